@@ -1,0 +1,1 @@
+"""Learn which routes drivers take, and rank the alternatives."""

@@ -1,0 +1,15 @@
+"""The database layer: connections, named queries and COPY."""
+
+from pathrank.db.connection import Connection, connect, connection_string, database_url, exclusive
+from pathrank.db.statements import copy_rows, query, scalar
+
+__all__ = [
+    "Connection",
+    "connect",
+    "connection_string",
+    "copy_rows",
+    "database_url",
+    "exclusive",
+    "query",
+    "scalar",
+]

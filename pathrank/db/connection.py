@@ -1,0 +1,99 @@
+"""From the user's settings to an open connection on a current schema."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import make_conninfo
+
+from pathrank.db import embedded
+from pathrank.db.statements import query, scalar
+from pathrank.errors import PathRankError
+from pathrank.progress import say
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+SCHEMA_REVISION = "0001"
+WRITER_LOCK = 0x7061_7468_7261_6E6B  # "pathrank" in ASCII
+
+
+def database_url(database: str | None = None) -> str:
+    """The URL of a database, given as a URL or as a name on the embedded server, which this starts."""
+    database = database or os.environ.get("PATHRANK_DATABASE") or "pathrank"
+    if re.match(r"postgres(ql)?(\+\w+)?://", database):
+        return re.sub(r"^(\w+)\+\w+", r"\1", database)  # SQLAlchemy's spelling names a driver
+    if not re.fullmatch(r"\w[\w-]{0,62}", database, re.ASCII):
+        raise PathRankError(
+            "The database must be a URL that starts with postgresql://, or a name of up to 63 "
+            "letters, digits, '_' and '-' for a database on the embedded server."
+        )
+    return embedded.database_url(database)
+
+
+def open_connection(conninfo: str) -> Connection:
+    """An autocommitting connection with PathRank, PostGIS and pgRouting on its search path."""
+    try:
+        conn = psycopg.connect(conninfo, autocommit=True, fallback_application_name="pathrank")
+    except (psycopg.OperationalError, psycopg.ProgrammingError) as error:
+        raise PathRankError(f"Cannot connect to the database: {error}".strip()) from error
+    conn.execute(query("schema.set_up_session"))
+    return conn
+
+
+def connect(database: str | None = None) -> Connection:
+    """Open the database, creating PathRank's schema if it has none.
+
+    `database` is a PostgreSQL URL or the name of a database on the embedded server. It defaults to
+    `PATHRANK_DATABASE`, and then to the embedded database `pathrank`.
+    """
+    url = database_url(database)
+    conn = open_connection(url)
+    try:
+        revision = _stored_revision(conn)
+        if revision is None:
+            from pathrank.db.migrate import upgrade  # Alembic is slow to import
+
+            upgrade(url)
+            conn.execute(query("schema.set_up_session"))
+        elif revision != SCHEMA_REVISION:
+            raise PathRankError(
+                f"The database has schema revision {revision}, and this PathRank needs {SCHEMA_REVISION}. "
+                "Run `pathrank db upgrade`, or install a newer PathRank if the database is the newer."
+            )
+    except BaseException:
+        conn.close()
+        raise
+    return conn
+
+
+def _stored_revision(conn: Connection) -> str | None:
+    try:
+        return scalar(conn, "SELECT version_num FROM pathrank.alembic_version")
+    except psycopg.errors.UndefinedTable:
+        return None
+    except psycopg.errors.InsufficientPrivilege as error:
+        raise PathRankError(
+            f"Role {conn.info.user} may not use the schema pathrank. Connect as the schema's owner, or "
+            "have that role granted to yours."
+        ) from error
+
+
+def connection_string(conn: Connection) -> str:
+    """What another process needs to reach the same database, password included."""
+    return make_conninfo(conn.info.dsn, password=conn.info.password or None)
+
+
+@contextmanager
+def exclusive(conn: Connection) -> Iterator[None]:
+    """Let one command at a time run a stage. It nests, and dies with the connection."""
+    if not scalar(conn, "SELECT pg_try_advisory_lock(%s)", [WRITER_LOCK]):
+        say("Waiting for another pathrank command on this database to finish.")
+        conn.execute("SELECT pg_advisory_lock(%s)", [WRITER_LOCK])
+    try:
+        yield
+    finally:
+        if conn.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+            conn.execute("SELECT pg_advisory_unlock(%s)", [WRITER_LOCK])

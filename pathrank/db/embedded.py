@@ -1,0 +1,154 @@
+"""The embedded server: a real PostgreSQL on a private socket, shared by all of a user's commands."""
+
+import hashlib
+import os
+import shutil
+import stat
+import subprocess
+import time
+from pathlib import Path
+from urllib.parse import quote
+
+import platformdirs
+import psycopg
+from filelock import FileLock
+from psycopg import sql
+
+from pathrank.db.programs import USE_ANOTHER_SERVER, programs_folder
+from pathrank.errors import PathRankError
+
+ROLE = "pathrank"
+START_TIMEOUT_S = 300
+SETTINGS = """
+listen_addresses = ''
+unix_socket_permissions = 0700
+shared_buffers = 512MB
+maintenance_work_mem = 256MB
+max_wal_size = 4GB
+random_page_cost = 1.1
+jit = off
+timezone = 'UTC'
+"""
+
+
+def home() -> Path:
+    """Where the server keeps its data."""
+    chosen = os.environ.get("PATHRANK_HOME")
+    return Path(chosen).expanduser().resolve() if chosen else platformdirs.user_data_path("pathrank")
+
+
+def database_url(name: str) -> str:
+    """The URL of a database, after starting the server and creating the database where needed."""
+    if os.name != "posix":
+        raise PathRankError(f"The embedded server needs Linux or macOS. {USE_ANOTHER_SERVER}")
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(home() / "server.lock"):
+        _make_socket_folder()
+        with _connect_or_start() as conn:
+            if not conn.execute("SELECT FROM pg_database WHERE datname = %s", [name]).rowcount:
+                conn.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
+    return _url(name)
+
+
+def stop() -> bool:
+    """Stop the server. Returns whether it was running."""
+    data = home() / "postgres"
+    if not (data / "postmaster.pid").exists():
+        return False
+    with FileLock(home() / "server.lock"):
+        if _run("pg_ctl", data, "status", check=False) != 0:
+            return False
+        _run("pg_ctl", data, "stop", "--mode=fast")
+    return True
+
+
+def _url(name: str) -> str:
+    return f"postgresql://{ROLE}@/{name}?host={quote(str(_socket_folder()))}&port=5432"
+
+
+def _socket_folder() -> Path:
+    # Not under home(): a socket's path holds only about 100 bytes.
+    digest = hashlib.sha256(os.fsencode(home())).hexdigest()[:16]
+    return Path(f"/tmp/pathrank-{os.geteuid()}-{digest}")
+
+
+def _server_account() -> tuple[int, int]:
+    """User and group of the server, which refuses to run as root."""
+    if os.geteuid() != 0:
+        return os.geteuid(), os.getegid()
+    import pwd
+
+    nobody = pwd.getpwnam("nobody")
+    return nobody.pw_uid, nobody.pw_gid
+
+
+def _make_socket_folder() -> None:
+    folder = _socket_folder()
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    owners = os.geteuid(), _server_account()[0]
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid not in owners or found.st_mode & 0o077:
+        raise PathRankError(f"{folder} is not a private folder of yours. Remove it and try again.")
+    os.chown(folder, *_server_account())
+
+
+def _connect_or_start() -> psycopg.Connection[tuple[object, ...]]:
+    data = home() / "postgres"
+    deadline = time.monotonic() + START_TIMEOUT_S
+    while True:
+        try:
+            return psycopg.connect(_url("postgres"), autocommit=True)
+        except psycopg.OperationalError as error:
+            if not data.exists():
+                _create_cluster(data)
+            if _run("pg_ctl", data, "status", check=False) != 0:
+                options = f"-k {_socket_folder()} -p 5432"
+                _run("pg_ctl", data, "start", "-l", "server.log", "-o", options, "-t", str(START_TIMEOUT_S))
+            elif time.monotonic() < deadline:
+                time.sleep(0.2)  # it is starting, recovering or stopping
+            else:
+                raise PathRankError(f"The server in {data} does not answer: {error}") from error
+
+
+def _create_cluster(data: Path) -> None:
+    # Built aside and renamed, so that an interrupted first start leaves no half-made cluster.
+    unfinished = data.with_suffix(".new")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir(mode=0o700)
+    os.chown(unfinished, *_server_account())
+    _run("initdb", unfinished, f"--username={ROLE}", "--encoding=UTF8", "--locale=C", "--auth=reject")
+    with (unfinished / "postgresql.conf").open("a") as settings:
+        settings.write(SETTINGS)
+    (unfinished / "pg_ident.conf").write_text(f'owner "{_login_name()}" {ROLE}\n')
+    (unfinished / "pg_hba.conf").write_text("local all,replication all peer map=owner\n")
+    unfinished.rename(data)
+
+
+def _login_name() -> str:
+    import pwd
+
+    return pwd.getpwuid(os.geteuid()).pw_name
+
+
+def _run(program: str, data: Path, *arguments: str, check: bool = True) -> int:
+    as_root = os.geteuid() == 0
+    user, group = _server_account()
+    result = subprocess.run(
+        # Through its working folder, root's server reaches its data inside folders closed to its account.
+        [programs_folder() / program, "-D", "/proc/self/cwd" if as_root else data, *arguments],
+        cwd=data,
+        user=user if as_root else None,
+        group=group if as_root else None,
+        extra_groups=[] if as_root else None,
+        env={"PATH": os.defpath, "LC_ALL": "C"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        start_new_session=True,  # Ctrl-C in this terminal must not reach a server that others share
+        check=False,
+    )
+    if check and result.returncode != 0:
+        log = data / "server.log"
+        last_lines = log.read_text(errors="replace").splitlines()[-5:] if log.exists() else []
+        raise PathRankError("\n".join([f"{program} failed in {data}:", result.stderr.strip(), *last_lines]))
+    return result.returncode

@@ -1,0 +1,1 @@
+"""Cost sets, candidates and models."""

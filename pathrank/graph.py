@@ -1,0 +1,113 @@
+"""The turn graph in arrays, for the compiled searches of matching and cost fitting."""
+
+from typing import NamedTuple
+from uuid import UUID
+
+import numpy as np
+import pyproj
+import shapely
+
+from pathrank.arrays import Bools, Floats, Ints, starts_of
+from pathrank.db import Connection, query, scalar
+from pathrank.errors import PathRankError
+
+ROAD_CLASSES = (
+    "road",
+    "motorway",
+    "motorway_link",
+    "trunk",
+    "trunk_link",
+    "primary",
+    "primary_link",
+    "secondary",
+    "secondary_link",
+    "tertiary",
+    "tertiary_link",
+    "unclassified",
+    "residential",
+    "living_street",
+    "service",
+    "track",
+)
+
+
+class RoadGraph(NamedTuple):
+    """Edge arrays are indexed by `edge.id`; row 0 is padding. Turn i has `turn.id` i + 1.
+
+    A named tuple of arrays, so that numba takes it as one argument.
+    """
+
+    source: Ints
+    target: Ints
+    reverse_id: Ints  # 0 on a one-way
+    original_id: Ints
+    component: Ints  # 0 where queries do not snap
+    road_class: Ints  # position in ROAD_CLASSES
+    length_m: Floats
+    travel_time_s: Floats
+    fuel_ml: Floats
+    point_starts: Ints  # edge e has the points point_starts[e]:point_starts[e + 1]
+    point_lon_lat: Floats
+    point_xy_m: Floats
+    turn_starts: Ints  # edge e has the turns turn_starts[e]:turn_starts[e + 1]
+    turn_from: Ints
+    turn_to: Ints
+    turn_angle_deg: Floats
+    turn_is_u_turn: Bools
+    turn_penalty_s: Floats
+    centre_lon: float
+    centre_lat: float
+
+
+def to_metres(centre_lon: float, centre_lat: float, lon_lat: Floats) -> Floats:
+    """Project (n, 2) degrees onto the plane that touches the earth at the network's centre."""
+    plane = pyproj.Proj(proj="sterea", lon_0=centre_lon, lat_0=centre_lat, ellps="WGS84")
+    return np.column_stack(plane(lon_lat[:, 0], lon_lat[:, 1]))
+
+
+_loaded: dict[UUID, RoadGraph] = {}
+
+
+def load_graph(conn: Connection) -> RoadGraph:
+    """The stored network. A process reads it once, and again only when the roads are replaced."""
+    version = scalar(conn, "SELECT version FROM network")
+    if version is None:
+        raise PathRankError("No roads are loaded. Run `pathrank ingest roads FILE` first.")
+    if version not in _loaded:
+        _loaded.clear()
+        _loaded[version] = _read_graph(conn)
+    return _loaded[version]
+
+
+def _read_graph(conn: Connection) -> RoadGraph:
+    ((centre_lon, centre_lat),) = conn.execute("SELECT centre_lon, centre_lat FROM network")
+    edges = conn.execute(query("graph.edges"), [list(ROAD_CLASSES)], binary=True).fetchall()
+    *edge_columns, lines = zip(*edges, strict=True)
+    source, target, reverse_id, original_id, component, road_class, length_m, travel_time_s, fuel_ml = (
+        np.array([0, *values]) for values in edge_columns
+    )
+    lon_lat, line_of_point = shapely.get_coordinates(shapely.from_wkb(lines), return_index=True)
+    turns = np.array(conn.execute(query("graph.turns"), binary=True).fetchall(), np.float64).reshape(-1, 5)
+    turn_from = turns[:, 0].astype(np.int32)
+    return RoadGraph(
+        source=source,
+        target=target,
+        reverse_id=reverse_id.astype(np.int32),
+        original_id=original_id.astype(np.int32),
+        component=component.astype(np.int32),
+        road_class=road_class.astype(np.int32),
+        length_m=length_m,
+        travel_time_s=travel_time_s,
+        fuel_ml=fuel_ml,
+        point_starts=starts_of(np.bincount(line_of_point + 1)),
+        point_lon_lat=lon_lat,
+        point_xy_m=to_metres(centre_lon, centre_lat, lon_lat),
+        turn_starts=starts_of(np.bincount(turn_from, minlength=len(source))),
+        turn_from=turn_from,
+        turn_to=turns[:, 1].astype(np.int32),
+        turn_angle_deg=turns[:, 2].copy(),
+        turn_is_u_turn=turns[:, 3].astype(bool),
+        turn_penalty_s=turns[:, 4].copy(),
+        centre_lon=centre_lon,
+        centre_lat=centre_lat,
+    )
