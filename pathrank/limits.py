@@ -1,0 +1,11 @@
+"""Stated limits, set well above real use. Input past one is refused with a message that names it."""
+
+MOST_ROUTES = 20  # k, the routes asked for in one query
+MOST_FIXES_IN_TRIP = 100_000  # more than a day at one a second
+MOST_ROADS_IN_PATH = 100_000
+MOST_LINE_BYTES = 8 * 2**20  # one row of a CSV file; a longest trip written as text fits
+MOST_LINES_ABOVE_HEADER = 100
+MOST_COLUMNS = 1_000
+MOST_ID_CHARACTERS = 500  # of a trip, driver or query
+MOST_NESTING = 32  # levels of a JSON or XML document
+MOST_DOCUMENT_BYTES = 2**28  # a JSON or GPX file is held in memory; tables are streamed
