@@ -1,0 +1,114 @@
+"""A cost set in memory, and its way to and from the database."""
+
+import hashlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from psycopg.types.json import Jsonb
+
+from pathrank.arrays import Floats, Ints
+from pathrank.costs.stretches import stretches
+from pathrank.db import Connection, copy_rows, query, scalar
+from pathrank.graph import RoadGraph
+
+# As in sql/30_time_slots.sql. In arrays, slot s of the database is row s - 1.
+SLOT_COUNT = 6
+# As in pathrank.plane_point() and the band of turn_cost.
+METRES_A_DEGREE = 111_195
+BAND_M = 500
+
+
+class Costs(NamedTuple):
+    edge_cost_s: Floats  # (slot, edge)
+    travel_time_s: Floats  # (slot, edge)
+    turn_cost_s: Floats  # (slot, turn), penalties included
+    trip_count: Ints  # (edge)
+
+
+def fingerprint(trip_ids: Ints, *settings: object) -> str:
+    """What tells whether this work has been done for these inputs."""
+    return hashlib.sha256(np.sort(trip_ids).astype("<i8").tobytes() + repr(settings).encode()).hexdigest()
+
+
+def store_costs(
+    conn: Connection,
+    graph: RoadGraph,
+    costs: Costs,
+    *,
+    purpose: str,
+    digest: str,
+    trip_ids: Ints,
+    cost_per_m: float,
+    figures: dict[str, Any],
+) -> int:
+    stretch_id = stretches(graph)
+    with conn.transaction():
+        cost_set_id: int = scalar(
+            conn, query("costs.add_set"), [purpose, digest, trip_ids.tolist(), cost_per_m, Jsonb(figures)]
+        )
+        edge_ids = np.arange(1, len(graph.length_m))
+        _copy_columns(
+            conn,
+            "edge_cost",
+            cost_set_id=np.full(len(edge_ids), cost_set_id),
+            edge_id=edge_ids,
+            cost_s=costs.edge_cost_s.T[1:],
+            travel_time_s=costs.travel_time_s.T[1:],
+            trip_count=costs.trip_count[1:],
+            stretch_id=stretch_id[1:],
+        )
+        end_xy_m = _plane_points(graph, graph.point_lon_lat[graph.point_starts[1:] - 1])
+        junction_xy_m, next_xy_m = end_xy_m[graph.turn_from], end_xy_m[graph.turn_to]
+        _copy_columns(
+            conn,
+            "turn_cost",
+            cost_set_id=np.full(len(graph.turn_to), cost_set_id),
+            turn_id=np.arange(1, len(graph.turn_to) + 1),
+            from_edge=graph.turn_from,
+            to_edge=graph.turn_to,
+            stretch_id=stretch_id[graph.turn_to],
+            band=np.floor(junction_xy_m[:, 1] / BAND_M).astype(np.int32),
+            x_m=junction_xy_m[:, 0],
+            y_m=junction_xy_m[:, 1],
+            next_x_m=next_xy_m[:, 0],
+            next_y_m=next_xy_m[:, 1],
+            step_cost_s=(costs.turn_cost_s + costs.edge_cost_s[:, graph.turn_to]).T,
+            cost_s=costs.turn_cost_s.T,
+        )
+        conn.execute("ANALYZE edge_cost, turn_cost")
+    return cost_set_id
+
+
+def _plane_points(graph: RoadGraph, lon_lat: Floats) -> Floats:
+    east_deg = (lon_lat[:, 0] - graph.centre_lon + 180) % 360 - 180
+    north_deg = lon_lat[:, 1] - graph.centre_lat
+    plane = np.column_stack([east_deg * np.cos(np.radians(graph.centre_lat)), north_deg])
+    return (plane * METRES_A_DEGREE).astype(np.float32)
+
+
+def _copy_columns(conn: Connection, table: str, **columns: Floats | Ints) -> None:
+    types = {
+        name: ("int4" if values.dtype.kind == "i" else "float4") + "[]" * (values.ndim - 1)
+        for name, values in columns.items()
+    }
+    count, chunk = len(columns["cost_set_id"]), 50_000
+    rows = (
+        row
+        for start in range(0, count, chunk)
+        for row in zip(*(values[start : start + chunk].tolist() for values in columns.values()), strict=True)
+    )
+    copy_rows(conn, table, types, rows)
+
+
+def load_costs(conn: Connection, cost_set_id: int) -> Costs:
+    def table(name: str) -> Floats:
+        return np.array([row for (row,) in conn.execute(query(name), [cost_set_id], binary=True)], np.float32)
+
+    edges, turns = table("costs.edge_rows"), table("costs.turn_rows")
+    edges = np.pad(edges, ((1, 0), (0, 0))).T.copy()
+    return Costs(
+        edge_cost_s=edges[:SLOT_COUNT],
+        travel_time_s=edges[SLOT_COUNT:-1],
+        turn_cost_s=turns.reshape(-1, SLOT_COUNT).T.copy(),
+        trip_count=edges[-1].astype(np.int32),
+    )

@@ -1,0 +1,21 @@
+-- name: add_set
+INSERT INTO cost_set (purpose, fingerprint, trip_ids, cost_per_m, figures)
+VALUES (%s, %s, %s::bigint[], %s, %s)
+RETURNING id;
+
+-- name: add_baselines
+-- The rankers that need no trips. The fastest route is active until a model beats it.
+WITH baseline (name, strategy) AS (
+    VALUES ('fastest', '{"name": "layers", "by": "time", "layers": 16}'::jsonb),
+           ('shortest', '{"name": "layers", "by": "distance", "layers": 16}')
+), added AS (
+    INSERT INTO candidate_set (cost_set_id, strategy) SELECT %s, strategy FROM baseline RETURNING id, strategy
+)
+INSERT INTO model (name, kind, is_active, candidate_set_id)
+SELECT name, 'least_cost', name = 'fastest', id FROM baseline JOIN added USING (strategy) ORDER BY name;
+
+-- name: edge_rows
+SELECT cost_s || travel_time_s || trip_count::real FROM edge_cost WHERE cost_set_id = %s ORDER BY edge_id;
+
+-- name: turn_rows
+SELECT cost_s FROM turn_cost WHERE cost_set_id = %s ORDER BY turn_id;
