@@ -1,0 +1,61 @@
+"""`pathrank ingest roads`."""
+
+from typing import Annotated
+
+import typer
+
+from pathrank.cli.common import Database
+
+Bbox = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WEST,SOUTH,EAST,NORTH", help="Keep only the roads that enter this box, in degrees."
+    ),
+]
+Replace = Annotated[
+    bool,
+    typer.Option("--replace", help="Replace other roads. Trips are kept; matches and models are deleted."),
+]
+
+
+def parse_bbox(text: str | None) -> tuple[float, float, float, float] | None:
+    if text is None:
+        return None
+    try:
+        west, south, east, north = map(float, text.split(","))
+    except ValueError as error:
+        raise typer.BadParameter("give four numbers: WEST,SOUTH,EAST,NORTH", param_hint="--bbox") from error
+    return west, south, east, north
+
+
+def roads(
+    source: Annotated[
+        str,
+        typer.Argument(help="An OSM, GeoPackage, Shapefile, GeoJSON or GraphML file.", show_default=False),
+    ],
+    bbox: Bbox = None,
+    replace: Replace = False,
+    layer: Annotated[str | None, typer.Option(help="The layer of roads, in a file that has several.")] = None,
+    crs: Annotated[
+        str | None, typer.Option(help="The coordinate system, such as EPSG:32629, if the file lacks it.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ROLE=NAME",
+            help="The column for a role: id, name, highway, oneway, maxspeed, speed, source, target and "
+            "others. Repeatable; ROLE= ignores a column.",
+        ),
+    ] = None,
+    database: Database = None,
+) -> None:
+    """Load the road network."""
+    from pathrank.db import connect
+    from pathrank.ingest.roads import ingest_roads
+
+    box = parse_bbox(bbox)
+    if any("=" not in pair for pair in column or []):
+        raise typer.BadParameter("give ROLE=NAME, such as oneway=DIRECTION", param_hint="--column")
+    columns = dict(pair.split("=", 1) for pair in column or [])
+    with connect(database) as conn:
+        print(ingest_roads(conn, source, bbox=box, replace=replace, layer=layer, crs=crs, columns=columns))

@@ -1,0 +1,79 @@
+"""What every reader of roads produces."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pathrank.arrays import Floats, Ints
+from pathrank.errors import InputError
+from pathrank.ingest.roads.car import Access, Rules
+
+# Past this the map is a continent, which would exhaust memory long before it was of use.
+MAX_POINTS = 30_000_000
+STEPS_PER_DEGREE = 10_000_000  # about a centimetre, and the precision of OSM
+
+Objects = NDArray[Any]
+
+
+class BoundingBox(NamedTuple):
+    west: float
+    south: float
+    east: float
+    north: float
+
+
+class Restriction(NamedTuple):
+    """An OSM turn restriction, through either a node or a chain of ways."""
+
+    is_only: bool
+    is_u_turn: bool
+    from_ways: tuple[str, ...]
+    via_node: int | None
+    via_ways: tuple[str, ...]
+    to_ways: tuple[str, ...]
+
+
+@dataclass
+class RoadLines:
+    """Line i has the points `point_starts[i]:point_starts[i + 1]`, at least two.
+
+    Lines meet at points with the same node. Where `is_noded`, only their end points have nodes.
+    """
+
+    road_ids: Objects
+    names: Objects
+    rules: Floats  # a row a line, with the fields of car.Rules
+    point_starts: Ints
+    lon_lat: Floats
+    nodes: Ints
+    reading: str
+    is_noded: bool = False
+    may_list_both_directions: bool = False
+    barriers: dict[int, Access] = field(default_factory=dict)
+    restrictions: list[Restriction] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def rule(self, name: str) -> Floats:
+        return self.rules[:, Rules._fields.index(name)]
+
+
+def check_size(source: str, point_count: int) -> None:
+    if point_count > MAX_POINTS:
+        raise InputError.at(
+            source, f"the roads have more than {MAX_POINTS:,} points. Cut out your area with --bbox."
+        )
+
+
+def place_keys(lon_lat: Floats) -> Ints:
+    """A number for each point, equal for points in the same place."""
+    steps = np.rint(lon_lat * STEPS_PER_DEGREE).astype(np.int64)
+    return (steps[:, 0] << 31) + steps[:, 1]
+
+
+def runs(firsts: Ints, counts: Ints, steps: Ints | int = 1) -> Ints:
+    """The ranges that start at `firsts` and have `counts` items, one after another."""
+    offsets = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.repeat(firsts, counts) + offsets * (steps if isinstance(steps, int) else steps.repeat(counts))

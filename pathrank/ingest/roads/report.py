@@ -1,0 +1,71 @@
+"""What ingest tells the user about their roads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pathrank.ingest.roads.lines import RoadLines
+from pathrank.ingest.roads.turns import TurnGraph
+
+POORLY_CONNECTED_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class RoadsReport:
+    source: str
+    reading: str
+    is_unchanged: bool
+    road_count: int
+    edge_count: int
+    turn_count: int
+    length_km: float
+    one_way_share: float
+    connected_share: float  # of the length, in the largest group of edges that all reach each other
+    island_count: int  # other groups that are large enough to route in
+    scrap_share: float
+    restrictions_found: int
+    restrictions_used: int
+    left_out: dict[str, int]
+
+    def __str__(self) -> str:
+        state = " These roads were already loaded; nothing changed." if self.is_unchanged else ""
+        islands = f", {self.island_count:,} more large enough to route in" if self.island_count else ""
+        lines = [
+            f"Roads: {self.source}, read as {self.reading}.{state}",
+            f"  {self.road_count:,} roads, {self.length_km:,.1f} km, {self.one_way_share:.0%} one-way: "
+            f"{self.edge_count:,} edges and {self.turn_count:,} turns",
+            f"  Connected: {self.connected_share:.1%} of the length in the largest part{islands}; "
+            f"{self.scrap_share:.1%} in scraps that queries avoid",
+            f"  Turn restrictions: {self.restrictions_used:,} used of {self.restrictions_found:,} for cars",
+        ]
+        if self.left_out:
+            lines.append("  Left out: " + ", ".join(f"{n:,} {reason}" for reason, n in self.left_out.items()))
+        if self.connected_share < POORLY_CONNECTED_SHARE:
+            lines.append("  Much of the network is cut off. Lines join only where they share a vertex.")
+        return "\n".join(lines)
+
+
+def report_on(roads: RoadLines, graph: TurnGraph, *, source: str, is_unchanged: bool) -> RoadsReport:
+    edges = graph.edges
+    is_one_way = edges.reverse < 0
+    is_original = graph.original == np.arange(len(graph.original))
+    # A stretch counts once, however many directions and copies it has.
+    road_m = edges.length_m * np.where(is_one_way, 1, 0.5) * is_original
+    in_largest = np.unique(graph.original[graph.component == 1])
+    in_any = np.unique(graph.original[graph.component > 0])
+    return RoadsReport(
+        source=source,
+        reading=roads.reading,
+        is_unchanged=is_unchanged,
+        road_count=len(set(roads.road_ids[edges.line])),
+        edge_count=len(edges.line),
+        turn_count=len(graph.from_edge),
+        length_km=float(road_m.sum() / 1000),
+        one_way_share=float(road_m[is_one_way].sum() / road_m.sum()),
+        connected_share=float(road_m[in_largest].sum() / road_m.sum()),
+        island_count=max(int(graph.component.max()) - 1, 0),
+        scrap_share=max(float(1 - road_m[in_any].sum() / road_m.sum()), 0),
+        restrictions_found=len(roads.restrictions),
+        restrictions_used=graph.restrictions_used,
+        left_out={reason: count for reason, count in roads.left_out.items() if count},
+    )

@@ -1,0 +1,134 @@
+"""Write a turn graph to the database, in place of any roads that are there."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import shapely
+import tzfpy
+
+from pathrank.arrays import Floats
+from pathrank.costs.base import store_base_costs
+from pathrank.db import Connection, copy_rows, query
+from pathrank.fuel import fuel_ml
+from pathrank.graph import ROAD_CLASSES
+from pathrank.ingest.roads.car import Access
+from pathrank.ingest.roads.edges import MIN_LENGTH_M, Edges
+from pathrank.ingest.roads.lines import STEPS_PER_DEGREE, Objects, RoadLines, place_keys, runs
+from pathrank.ingest.roads.turns import TurnGraph
+from pathrank.progress import progress
+
+BATCH_ROWS = 50_000
+EDGE_COLUMNS = {
+    "id": "int4",
+    "road_id": "text",
+    "source": "int8",
+    "target": "int8",
+    "reverse_id": "int4",
+    "original_id": "int4",
+    "component": "int4",
+    "name": "text",
+    "road_class": "text",
+    "is_local_access": "bool",
+    "length_m": "float8",
+    "travel_time_s": "float8",
+    "fuel_ml": "float8",
+    "geom": "bytea",
+}
+TURN_COLUMNS = {
+    "id": "int4",
+    "from_edge": "int4",
+    "to_edge": "int4",
+    "angle_deg": "float8",
+    "is_u_turn": "bool",
+    "penalty_s": "float8",
+}
+
+
+def digest_of(roads: RoadLines, graph: TurnGraph) -> str:
+    """Equal for the same roads, whatever their file is called or how it is compressed."""
+    edges = graph.edges
+    digest = hashlib.sha256(repr([roads.road_ids.tolist(), roads.names.tolist()]).encode())
+    for values in (place_keys(roads.lon_lat), roads.rules.round(3), edges.source, edges.target):
+        digest.update(values.tobytes())
+    for values in (graph.from_edge, graph.to_edge, graph.penalty_s):
+        digest.update(values.tobytes())
+    return digest.hexdigest()
+
+
+def store_network(conn: Connection, roads: RoadLines, graph: TurnGraph, *, source: str, digest: str) -> None:
+    centre_lon, centre_lat = _centre(roads.lon_lat[graph.edges.first_point])
+    with conn.transaction():
+        conn.execute(query("roads.clear"))
+        time_zone = tzfpy.get_tz(centre_lon, centre_lat) or "UTC"
+        conn.execute(query("roads.add_network"), [source, digest, time_zone, centre_lon, centre_lat])
+        copy_rows(conn, "edge", EDGE_COLUMNS, _edge_rows(roads, graph))
+        copy_rows(conn, "turn", TURN_COLUMNS, _turn_rows(graph))
+        conn.execute("ANALYZE network, edge, turn")
+        store_base_costs(conn)
+
+
+def _centre(lon_lat: Floats) -> tuple[float, float]:
+    """The median point, which a stray line cannot move, also across the date line."""
+    reference = lon_lat[0, 0]
+    lon = reference + np.median((lon_lat[:, 0] - reference + 180) % 360 - 180)
+    return float((lon + 180) % 360 - 180), float(np.median(lon_lat[:, 1]))
+
+
+def _batches(label: str, count: int) -> Iterator[Any]:
+    with progress(label, count) as advance:
+        for start in range(0, count, BATCH_ROWS):
+            rows = np.arange(start, min(start + BATCH_ROWS, count))
+            yield rows
+            advance(len(rows))
+
+
+def _edge_rows(roads: RoadLines, graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
+    for rows in _batches("Storing edges", len(graph.original)):
+        edges = graph.edges.take(rows)
+        travel_time_s = edges.length_m / (edges.speed_kmh / 3.6)
+        columns = (
+            rows + 1,
+            roads.road_ids[edges.line],
+            edges.source,
+            edges.target,
+            _null_for_zero(edges.reverse + 1),
+            graph.original[rows] + 1,
+            _null_for_zero(graph.component[rows]),
+            roads.names[edges.line],
+            np.array(ROAD_CLASSES, object)[roads.rule("road_class")[edges.line].astype(int)],
+            roads.rule("access")[edges.line] == Access.LOCAL,
+            edges.length_m,
+            travel_time_s,
+            fuel_ml(edges.length_m, travel_time_s),
+            _geometries(roads, edges),
+        )
+        yield from zip(*(column.tolist() for column in columns), strict=True)
+
+
+def _turn_rows(graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
+    for rows in _batches("Storing turns", len(graph.from_edge)):
+        columns = (
+            rows + 1,
+            graph.from_edge[rows] + 1,
+            graph.to_edge[rows] + 1,
+            graph.angle_deg[rows],
+            graph.is_u_turn[rows],
+            graph.penalty_s[rows],
+        )
+        yield from zip(*(column.tolist() for column in columns), strict=True)
+
+
+def _null_for_zero(values: Objects) -> Objects:
+    return np.where(values > 0, values.astype(object), np.array(None))
+
+
+def _geometries(roads: RoadLines, edges: Edges) -> Objects:
+    span = edges.last_point - edges.first_point
+    counts = np.abs(span) + 1
+    lon_lat = roads.lon_lat[runs(edges.first_point, counts, np.sign(span))]
+    # PostGIS cannot place a point along a line of no length.
+    lon_lat[np.cumsum(counts)[edges.length_m <= MIN_LENGTH_M] - 1, 1] += 1 / STEPS_PER_DEGREE
+    lines = shapely.linestrings(lon_lat, indices=np.arange(len(counts)).repeat(counts))
+    return shapely.to_wkb(shapely.set_srid(shapely.remove_repeated_points(lines), 4326), include_srid=True)

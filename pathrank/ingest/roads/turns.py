@@ -1,0 +1,98 @@
+"""The moves between edges, what they cost, and which edges can reach each other."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from pathrank.arrays import Bools, Floats, Ints
+from pathrank.errors import PathRankError
+from pathrank.ingest.roads.car import Access
+from pathrank.ingest.roads.edges import Edges
+from pathrank.ingest.roads.lines import RoadLines, runs
+from pathrank.ingest.roads.restrictions import restrict_turns
+
+U_TURN_PENALTY_S = 120
+DEAD_END_PENALTY_S = 40
+ENTRY_PENALTY_S = np.array([0, 60, 900])  # by Access, for entering such a road or passing such a gate
+MAX_EDGES_AT_JUNCTION = 100
+# A group of edges smaller than both of these is a scrap.
+ISLAND_SHARE = 0.1
+ISLAND_LENGTH_M = 50_000
+
+
+class TurnGraph(NamedTuple):
+    """`edges` ends with the copies that restrictions need. Turns are sorted by both their edges."""
+
+    edges: Edges
+    original: Ints
+    component: Ints  # 0 on scraps
+    from_edge: Ints
+    to_edge: Ints
+    angle_deg: Floats
+    is_u_turn: Bools
+    penalty_s: Floats
+    restrictions_used: int
+
+
+def build_turns(roads: RoadLines, edges: Edges) -> TurnGraph:
+    barrier = _barriers_at(roads, edges.target)
+    from_edge, to_edge = _adjacent_pairs(edges)
+    is_open = (barrier[from_edge] != Access.CLOSED) | _is_u_turn(edges, from_edge, to_edge)
+    from_edge, to_edge = from_edge[is_open], to_edge[is_open]
+    is_dead_end = np.bincount(from_edge, minlength=len(edges.line)) == 1
+
+    original, used_count = np.arange(len(edges.line)), 0
+    if roads.restrictions:
+        original, from_edge, to_edge, used_count = restrict_turns(roads, edges, from_edge, to_edge)
+        edges, barrier, is_dead_end = edges.take(original), barrier[original], is_dead_end[original]
+
+    is_u_turn = _is_u_turn(edges, from_edge, to_edge)
+    angle_deg = (edges.start_heading_deg[to_edge] - edges.end_heading_deg[from_edge] + 180) % 360 - 180
+    angle_deg[is_u_turn] = 180
+    access = roads.rule("access").astype(np.int8)[edges.line]
+    entered = np.maximum(access[to_edge], np.where(is_u_turn, 0, barrier[from_edge]))
+    penalty_s = ENTRY_PENALTY_S[np.where(entered > access[from_edge], entered, 0)].astype(np.float64)
+    penalty_s[is_u_turn] += np.where(is_dead_end[from_edge[is_u_turn]], DEAD_END_PENALTY_S, U_TURN_PENALTY_S)
+    component = _components(edges, from_edge, to_edge)
+    return TurnGraph(
+        edges, original, component, from_edge, to_edge, angle_deg, is_u_turn, penalty_s, used_count
+    )
+
+
+def _barriers_at(roads: RoadLines, nodes: Ints) -> Ints:
+    barrier = np.zeros(len(nodes), np.int8)
+    rows = np.flatnonzero(np.isin(nodes, np.array(list(roads.barriers), np.int64)))
+    barrier[rows] = [roads.barriers[node] for node in nodes[rows].tolist()]
+    return barrier
+
+
+def _adjacent_pairs(edges: Edges) -> tuple[Ints, Ints]:
+    by_source = np.argsort(edges.source, kind="stable").astype(np.int32)
+    sources = edges.source[by_source]
+    firsts = np.searchsorted(sources, edges.target)
+    counts = np.searchsorted(sources, edges.target, side="right") - firsts
+    if counts.max() > MAX_EDGES_AT_JUNCTION:
+        raise PathRankError(
+            f"{counts.max():,} roads leave junction {edges.target[counts.argmax()]}, and the limit is "
+            f"{MAX_EDGES_AT_JUNCTION}. Check that the lines are roads, and that none is repeated."
+        )
+    return np.arange(len(counts), dtype=np.int32).repeat(counts), by_source[runs(firsts, counts)]
+
+
+def _is_u_turn(edges: Edges, from_edge: Ints, to_edge: Ints) -> Bools:
+    return edges.course[from_edge] ^ 1 == edges.course[to_edge]
+
+
+def _components(edges: Edges, from_edge: Ints, to_edge: Ints) -> Ints:
+    count = len(edges.line)
+    arcs = csr_array((np.ones(len(from_edge), bool), (from_edge, to_edge)), shape=(count, count))
+    _, group = connected_components(arcs, connection="strong")
+    # An edge alone is on no round trip, however long it is.
+    size_m = np.bincount(group, edges.length_m) * (np.bincount(group) > 1)
+    by_size = np.argsort(-size_m, kind="stable")
+    is_kept = size_m[by_size] > min(ISLAND_SHARE * size_m.max(), ISLAND_LENGTH_M)
+    number = np.zeros(len(size_m), np.int64)
+    number[by_size[is_kept]] = np.arange(1, is_kept.sum() + 1)
+    return number[group]
