@@ -3,7 +3,7 @@
 MOST_ROUTES = 20  # k, the routes asked for in one query
 MOST_FIXES_IN_TRIP = 100_000  # more than a day at one a second
 MOST_ROADS_IN_PATH = 100_000
-MOST_LINE_BYTES = 8 * 2**20  # one row of a CSV file; a longest trip written as text fits
+MOST_LINE_CHARACTERS = 8_000_000  # one row of a CSV file; the longest trip, written as text, fits
 MOST_LINES_ABOVE_HEADER = 100
 MOST_COLUMNS = 1_000
 MOST_ID_CHARACTERS = 500  # of a trip, driver or query

@@ -24,6 +24,5 @@ def store_base_costs(conn: Connection) -> None:
         digest="ingest",
         trip_ids=np.zeros(0, np.int64),
         cost_per_m=float(np.min(graph.travel_time_s[1:] / graph.length_m[1:])),
-        figures={},
     )
     conn.execute(query("costs.add_baselines"), [cost_set_id])

@@ -1,15 +1,15 @@
 """A cost set in memory, and its way to and from the database."""
 
-import hashlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from psycopg.types.json import Jsonb
 
 from pathrank.arrays import Floats, Ints
 from pathrank.costs.stretches import stretches
 from pathrank.db import Connection, copy_rows, query, scalar
+from pathrank.errors import PathRankError
 from pathrank.graph import RoadGraph
+from pathrank.plan import Part
 
 # As in sql/30_time_slots.sql. In arrays, slot s of the database is row s - 1.
 SLOT_COUNT = 6
@@ -25,11 +25,6 @@ class Costs(NamedTuple):
     trip_count: Ints  # (edge)
 
 
-def fingerprint(trip_ids: Ints, *settings: object) -> str:
-    """What tells whether this work has been done for these inputs."""
-    return hashlib.sha256(np.sort(trip_ids).astype("<i8").tobytes() + repr(settings).encode()).hexdigest()
-
-
 def store_costs(
     conn: Connection,
     graph: RoadGraph,
@@ -39,12 +34,11 @@ def store_costs(
     digest: str,
     trip_ids: Ints,
     cost_per_m: float,
-    figures: dict[str, Any],
 ) -> int:
     stretch_id = stretches(graph)
     with conn.transaction():
         cost_set_id: int = scalar(
-            conn, query("costs.add_set"), [purpose, digest, trip_ids.tolist(), cost_per_m, Jsonb(figures)]
+            conn, query("costs.add_set"), [purpose, digest, trip_ids.tolist(), cost_per_m]
         )
         edge_ids = np.arange(1, len(graph.length_m))
         _copy_columns(
@@ -112,3 +106,18 @@ def load_costs(conn: Connection, cost_set_id: int) -> Costs:
         turn_cost_s=turns.reshape(-1, SLOT_COUNT).T.copy(),
         trip_count=edges[-1].astype(np.int32),
     )
+
+
+def find_cost_set(conn: Connection, part: Part) -> int | None:
+    return scalar(conn, "SELECT id FROM cost_set WHERE fingerprint = %s", [part.fingerprint])
+
+
+def cost_set_of(conn: Connection, part: Part) -> int:
+    cost_set_id = find_cost_set(conn, part)
+    if cost_set_id is None:
+        raise PathRankError("No costs have been learned from the present trips. Run `pathrank costs` first.")
+    return cost_set_id
+
+
+def ingest_cost_set(conn: Connection) -> int:
+    return scalar(conn, "SELECT id FROM cost_set WHERE purpose = 'ingest'")

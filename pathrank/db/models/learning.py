@@ -21,12 +21,11 @@ class CostSet(Base):
         "'ingest' (speeds from ingest), 'held_out' (learned from the training trips), 'fold' (from those "
         "less one fold, whose candidates it makes) or 'final' (from all usable trips)."
     )
-    fingerprint: Mapped[str] = column("Digest of its trips and settings.", unique=True)
+    fingerprint: Mapped[str] = column("Digest of its trips and purpose.", unique=True)
     trip_ids: Mapped[list[int]] = column("The trips that it was learned from.", ARRAY(BigInteger))
     cost_per_m: Mapped[float] = column(
         "A low cost for a metre of progress, which bounds and guides searches."
     )
-    figures: Mapped[dict[str, Any]] = column("Error of its travel times on the test trips.", default="'{}'")
     created_at: Mapped[datetime] = column("When it was written.", default="now()")
 
 

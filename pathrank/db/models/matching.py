@@ -22,6 +22,8 @@ class MatchedPath(Base):
     length_m: Mapped[float] = column("Length driven.")
     confidence: Mapped[float] = column("0 to 1, from the distance to the fixes and the speed needed.")
     break_reason: Mapped[str | None] = column("Why the piece ends before its trip does.")
+    fix_count: Mapped[int] = column("Fixes that lie on the piece; 0 if the trip came matched.", default="0")
+    stray_fix_count: Mapped[int] = column("Fixes in between that were left out as errors.", default="0")
     geom: Mapped[WKBElement] = geometry("The line driven.", "LINESTRING")
 
 

@@ -1,12 +1,46 @@
 """Trips, as ingest leaves them."""
 
 from datetime import datetime
+from uuid import UUID
 
 from geoalchemy2 import WKBElement
-from sqlalchemy import CheckConstraint, Index, text
+from sqlalchemy import BigInteger, CheckConstraint, Index, text
 from sqlalchemy.orm import Mapped
 
-from pathrank.db.models.base import Base, column, geometry, identity
+from pathrank.db.models.base import Base, column, geometry, identity, owner
+
+
+class TripSource(Base):
+    __tablename__ = "trip_source"
+    __table_args__ = ({"comment": "A file or table that trips were loaded from."},)
+
+    id: Mapped[int] = identity("Key.")
+    name: Mapped[str] = column("The file's path, or the table's name.")
+    digest: Mapped[str | None] = column("SHA-256 of the file, by which a second load is recognised.")
+    reading: Mapped[str] = column("How it was read: its form, and the meaning given to its columns.")
+    row_count: Mapped[int] = column("Rows read, not counting empty ones and headers.", BigInteger)
+    loaded_at: Mapped[datetime] = column("When it was loaded.", default="now()")
+
+
+class SourceCount(Base):
+    __tablename__ = "source_count"
+    __table_args__ = ({"comment": "What became of a source's rows and fixes when it was loaded."},)
+
+    source_id: Mapped[int] = owner("The source.", "trip_source.id", primary_key=True)
+    outcome: Mapped[str] = column("'stored', or why they were left out.", primary_key=True)
+    row_count: Mapped[int] = column("Rows; over a source they add up to its row_count.", BigInteger)
+    fix_count: Mapped[int] = column("Fixes; equal to row_count where a row is a fix.", BigInteger)
+
+
+class Forgotten(Base):
+    __tablename__ = "forgotten"
+    __table_args__ = ({"comment": "A driver or period that was forgotten, so that no file brings it back."},)
+
+    id: Mapped[int] = identity("Key.")
+    driver_digest: Mapped[bytes | None] = column("SHA-256 of the driver's id; null for all drivers.")
+    since: Mapped[datetime | None] = column("The start of the period; null for no start.")
+    before: Mapped[datetime | None] = column("The end of the period; null for no end.")
+    forgotten_at: Mapped[datetime] = column("When; trips that begin later are loaded again.", default="now()")
 
 
 class Trip(Base):
@@ -31,3 +65,9 @@ class Trip(Base):
     fixes: Mapped[WKBElement | None] = geometry(
         "The fixes in time order; M is seconds since the first.", "MULTIPOINTM", nullable=True
     )
+    arrive_at: Mapped[datetime | None] = column("When it ended, as far as is known.")
+    source_id: Mapped[int | None] = owner("Where it was loaded from.", "trip_source.id", index=True)
+    digest: Mapped[UUID | None] = column("Fingerprint, by which a second copy is recognised.", index=True)
+    has_own_name: Mapped[bool] = column("Whether the name is yours.", default="true")
+    may_start_earlier: Mapped[bool] = column("Whether another file could hold its start.", default="false")
+    may_end_later: Mapped[bool] = column("Whether another file could hold its end.", default="false")

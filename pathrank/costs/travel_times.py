@@ -1,0 +1,52 @@
+"""Observed travel times by edge and time slot, shrunk toward the road class where trips are few."""
+
+import numpy as np
+
+from pathrank.arrays import Floats, Ints
+from pathrank.costs.sets import SLOT_COUNT
+from pathrank.db import Connection, query, scalar
+from pathrank.graph import RoadGraph
+
+# Each level starts from the one above it, which weighs as much as this many passages.
+CLASS_PRIOR = 50
+EDGE_PRIOR = 5
+EDGE_SLOT_PRIOR = 20
+
+
+def observe_travel_times(conn: Connection, graph: RoadGraph, trip_ids: Ints) -> Floats:
+    """Seconds by (slot, edge) from the given trips; the times from ingest where they have no times."""
+    passages, seconds = np.zeros((2, SLOT_COUNT, len(graph.length_m)))
+    rows = conn.execute(query("costs.passages"), [trip_ids.tolist()], binary=True).fetchall()
+    if rows:
+        slot, edge_id, count, total_s = map(np.array, zip(*rows, strict=True))
+        where = slot - 1, graph.original_id[edge_id]
+        np.add.at(passages, where, count)
+        np.add.at(seconds, where, total_s)
+    return shrink(graph, passages, seconds)[:, graph.original_id].astype(np.float32)
+
+
+def shrink(graph: RoadGraph, passages: Floats, seconds: Floats) -> Floats:
+    """Multiply the times from ingest by one observed ratio for each level, from the fleet to an edge in a slot."""
+    slot, edge = np.indices(passages.shape)
+    road_class = graph.road_class[edge]
+    estimate_s = np.tile(graph.travel_time_s, (SLOT_COUNT, 1))
+    levels = [
+        (np.zeros_like(edge), CLASS_PRIOR),
+        (road_class, CLASS_PRIOR),
+        (slot, CLASS_PRIOR),
+        (road_class * SLOT_COUNT + slot, 10 * CLASS_PRIOR),
+        (edge, EDGE_PRIOR),
+        (edge * SLOT_COUNT + slot, EDGE_SLOT_PRIOR),
+    ]
+    for group, prior in levels:
+        count, observed_s, expected_s = (
+            np.bincount(group.ravel(), values.ravel()) for values in (passages, seconds, passages * estimate_s)
+        )
+        ratio = np.divide(observed_s, expected_s, out=np.ones_like(count), where=expected_s > 0)
+        estimate_s *= ((count * ratio + prior) / (count + prior))[group]
+    return estimate_s
+
+
+def travel_time_errors(conn: Connection, cost_set_id: int) -> dict[str, float]:
+    """Errors in the test trips' durations, from a cost set's times and from the speeds from ingest."""
+    return scalar(conn, query("costs.travel_time_errors"), [cost_set_id])

@@ -1,0 +1,54 @@
+"""The routes that drivers took, in arrays, and the stored split of their trips."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pathrank.arrays import Bools, Floats, Ints, ragged, starts_of
+from pathrank.db import Connection, query
+
+SPLITS = ("training", "validation", "test")
+TRAINING, VALIDATION, TEST = range(3)
+
+
+class History(NamedTuple):
+    """Route i has the edges `edge_ids[starts[i]:starts[i + 1]]`. Routes are in order of trip id."""
+
+    trip_id: Ints
+    split: Ints  # position in SPLITS
+    slot: Ints  # row in a cost set's arrays
+    driver: Ints  # a hash of driver_id; 0 where there is none
+    lot: Floats  # 0 to 1, from the trip's name: draws samples and folds
+    start_fraction: Floats
+    end_fraction: Floats
+    edge_ids: Ints
+    starts: Ints
+
+    def subset(self, keep: Bools) -> "History":
+        lengths = np.diff(self.starts)
+        *by_route, edge_ids, _ = self
+        return History._make(
+            [*(values[keep] for values in by_route), edge_ids[np.repeat(keep, lengths)], starts_of(lengths[keep])]
+        )
+
+
+def assign_splits(conn: Connection) -> None:
+    """Give each usable trip that has none its place in training, validation or test."""
+    conn.execute(query("history.assign_splits"))
+
+
+def load_history(conn: Connection, trip_ids: Sequence[int] | None = None) -> History:
+    """The routes of the given trips that still exist, or of all trips with a split."""
+    types = np.int64, np.int8, np.int8, np.int64, np.float64, np.float64, np.float64
+    columns = [[np.zeros(0, dtype)] for dtype in (*types, np.int32, np.int64)]
+    with conn.transaction(), conn.cursor("history", binary=True) as cursor:
+        cursor.execute(query("history.routes"), {"trip_ids": trip_ids, "splits": list(SPLITS)})
+        while rows := cursor.fetchmany(5000):
+            *by_route, edge_lists = zip(*rows, strict=True)
+            routes = ragged(edge_lists)
+            chunk = [*map(np.array, by_route, types), routes.values, np.diff(routes.starts)]
+            for column, values in zip(columns, chunk, strict=True):
+                column.append(values)
+    *arrays, lengths = map(np.concatenate, columns)
+    return History._make([*arrays, starts_of(lengths)])

@@ -1,0 +1,1 @@
+"""Read the files that users bring: roads, trips, queries and proposed routes."""

@@ -1,0 +1,95 @@
+"""A file of questions: a row for each pair of points."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from pathrank.arrays import Floats
+from pathrank.errors import InputError
+from pathrank.ingest import values
+from pathrank.ingest.delimited import open_table
+from pathrank.ingest.options import TimeFormat
+from pathrank.ingest.tables import Cells, find_columns
+from pathrank.ingest.times import Clock, instant, zone_named
+from pathrank.queries import Query
+
+ENDS = {
+    "from": ["from", "origin", "orig", "start", "source", "pickup", "o"],
+    "to": ["to", "destination", "dest", "end", "target", "dropoff", "d"],
+}
+AXES = {"lon": ["lon", "longitude", "lng", "long", "x"], "lat": ["lat", "latitude", "y"]}
+COORDINATES = {
+    f"{end}_{axis}": [name for one in ends for other in axes for name in (one + other, other + one)]
+    for end, ends in ENDS.items()
+    for axis, axes in AXES.items()
+}
+OPTIONAL = {
+    "depart_at": [
+        *["depart_at", "departure_time", "departure", "depart", "depart_time", "start_time"],
+        *["pickup_datetime", "timestamp", "datetime", "time"],
+    ],
+    "driver_id": ["driver_id", "driver", "vehicle_id", "vehicle", "taxi_id", "cab_id"],
+    "trip_count": ["trip_count", "trips", "count", "demand"],
+}
+VOCABULARY = {"query_id": ["query_id", "query", "id", "trip_id", "name"], **COORDINATES, **OPTIONAL}
+
+
+def read_queries(
+    file: Path | str,
+    *,
+    time_zone: str | ZoneInfo,
+    encoding: str = "utf-8",
+    time_format: TimeFormat | None = None,
+) -> list[Query]:
+    """The queries of a CSV or Parquet file, in its order. With no `query_id` they are numbered from 1."""
+    table = open_table(Path(file), VOCABULARY, encoding=encoding, optional=OPTIONAL)
+    columns = find_columns(table, VOCABULARY)
+    if missing := [role for role in COORDINATES if role not in columns]:
+        raise table.lacks(", ".join(missing), "The header needs query_id, from_lon, from_lat, to_lon, to_lat.")
+    clock = Clock(
+        zone_named(time_zone), time_format, lambda: (batch["depart_at"] for batch in table.batches(columns))
+    )
+    queries: list[Query] = []
+    first_line: dict[str, int] = {}
+    for batch in table.batches(columns):
+        for line, query in zip(batch["from_lon"].lines, _queries(batch, clock, len(queries)), strict=True):
+            if first_line.setdefault(query.name, line) != line:
+                where = f"{table.row_word} {first_line[query.name]}"
+                raise table.error(line, f"the id {query.name!r} is also on {where}. Give each query its own.")
+            queries.append(query)
+    if not queries:
+        raise InputError.at(file, "holds no queries.")
+    return queries
+
+
+def _queries(batch: dict[str, Cells], clock: Clock, count_so_far: int) -> Iterator[Query]:
+    count = len(batch["from_lon"].lines)
+    names = [str(count_so_far + number) for number in range(1, count + 1)]
+    if cells := batch.get("query_id"):
+        given = values.ids(cells)
+        cells.refuse(values.mask(given.is_null()), "and each query needs an id.")
+        names = given.to_pylist()
+    points = np.column_stack([_degrees(batch[role], 90 if "lat" in role else 180) for role in COORDINATES])
+    seconds = clock.read(batch["depart_at"]).seconds if "depart_at" in batch else np.full(count, np.nan)
+    drivers = values.ids(batch["driver_id"]).to_pylist() if "driver_id" in batch else [None] * count
+    trip_counts: Floats = np.ones(count)
+    if cells := batch.get("trip_count"):
+        decimal_commas = any(values.has_decimal_commas(batch[role]) for role in COORDINATES)
+        trip_counts = values.amounts(cells, decimal_commas=decimal_commas)
+        cells.refuse((trip_counts < 0) | np.isinf(trip_counts), "which is not a count of trips.")
+    for name, (from_lon, from_lat, to_lon, to_lat), second, driver, trip_count in zip(
+        names, points.tolist(), seconds.tolist(), drivers, np.nan_to_num(trip_counts, nan=1).tolist(), strict=True
+    ):
+        depart_at = None if math.isnan(second) else instant(second)
+        yield Query(name, from_lon, from_lat, to_lon, to_lat, depart_at, driver, trip_count)
+
+
+def _degrees(cells: Cells, most: int) -> Floats:
+    degrees = values.coordinates(cells)
+    advice = " Are longitude and latitude swapped?" if most == 90 else ""
+    cells.refuse(np.isnan(degrees), "and each query needs both its points.")
+    cells.refuse(np.abs(degrees) > most, f"which is not between -{most} and {most} degrees.{advice}")
+    return degrees

@@ -1,0 +1,24 @@
+"""Map matching: from GPS fixes, lists of roads and other routers' lines to paths on the turn graph."""
+
+from pathrank.match.line import match_line
+from pathrank.match.matcher import Matcher, default_turn_cost_s, prepare
+from pathrank.match.routes import Route, driven_routes
+from pathrank.match.rows import read_fixes
+from pathrank.match.settings import MatchSettings
+from pathrank.match.stage import MatchReport, match_trips
+from pathrank.match.tracks import Matches, match_tracks
+
+__all__ = [
+    "MatchReport",
+    "MatchSettings",
+    "Matcher",
+    "Matches",
+    "Route",
+    "default_turn_cost_s",
+    "driven_routes",
+    "match_line",
+    "match_tracks",
+    "match_trips",
+    "prepare",
+    "read_fixes",
+]

@@ -1,0 +1,52 @@
+"""Lay a line that another router drew on our roads."""
+
+import numpy as np
+
+from pathrank.arrays import Floats
+from pathrank.graph import RoadGraph, to_metres
+from pathrank.match.matcher import default_matcher
+from pathrank.match.routes import Route, piece_route
+from pathrank.match.settings import BREAK_REASONS, NO_ROUTE, MatchSettings
+from pathrank.match.tracks import match_tracks
+
+SPACING_M = 50.0
+LONGEST_LINE_M = 5e6
+FAITHFUL_CLOSENESS = 0.8
+# A simplified line cuts corners, so the path through its vertices may be this much longer than it.
+CUT_CORNERS = 1.25
+
+
+def match_line(
+    graph: RoadGraph,
+    lon_lat: Floats,
+    *,
+    settings: MatchSettings = MatchSettings(),  # noqa: B008 (frozen)
+) -> Route | str:
+    """The route along the (n, 2) vertices, from end to end and with its loops, or the reason why none."""
+    matcher, lon_lat = default_matcher(graph, settings), np.asarray(lon_lat, np.float64).reshape(-1, 2)
+    xy = to_metres(graph.centre_lon, graph.centre_lat, lon_lat)
+    if not np.isfinite(xy).all():
+        return "off the map"
+    along_m = np.r_[0, np.cumsum(np.hypot(*np.diff(xy, axis=0).T))]
+    if not 0 < along_m[-1] <= LONGEST_LINE_M:
+        return "too long" if along_m[-1] else "too short"
+
+    # A long segment is a straight road, or else a simplification; then only the vertices are on the route.
+    stops_m = np.union1d(along_m, np.arange(0, along_m[-1], SPACING_M))
+    dense = np.column_stack([np.interp(stops_m, along_m, values) for values in lon_lat.T])
+    reason = "off the map"
+    for points, least_closeness in (dense, FAITHFUL_CLOSENESS), (lon_lat, settings.min_confidence):
+        matches = match_tracks(matcher, points, np.zeros(len(points)), np.array([0, len(points)]))
+        if len(matches.pieces) == 0:
+            continue
+        piece = matches.pieces[0]
+        if (
+            piece["break_reason"] == NO_ROUTE
+            or piece["length_m"] > CUT_CORNERS * along_m[-1] + settings.radius_m
+        ):
+            reason = str(BREAK_REASONS[NO_ROUTE])
+        elif (piece["first_fix"], piece["last_fix"]) == (0, len(points) - 1):
+            if piece["closeness"] >= least_closeness:
+                return piece_route(matches, piece)
+            reason = "far from the roads"
+    return reason

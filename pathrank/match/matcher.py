@@ -1,0 +1,120 @@
+"""A road graph laid out for matching. Costs here are in nats: minus the logarithm of a likelihood."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pathrank.arrays import Floats
+from pathrank.graph import RoadGraph
+from pathrank.match.nearby import Grid, build_grid
+from pathrank.match.records import Records
+from pathrank.match.settings import MatchSettings
+
+SECONDS_PER_NAT = 12.0  # a route that takes this much longer is e times less likely
+RIGHT_ANGLE_S = 6.0
+STRAIGHT_ON_DEG = 20.0
+# No turn is so unlikely that a few clear fixes cannot prove it.
+DEAREST_TURN = 7.0
+
+EDGE = np.dtype(
+    [
+        *((name, "f4") for name in ("end_x", "end_y", "cost", "length_m", "time_s", "u_turn_cost")),
+        *((name, "i4") for name in ("first_turn", "end_turn", "reverse")),
+        ("twin", "i4"),  # the next edge on the same stretch of road: its other direction or a copy
+        ("is_backward", "?"),  # runs against the edge that stands for its stretch in the grid
+        ("is_copy", "?"),
+    ],
+    align=True,
+)
+TURN = np.dtype([("edge", "i4"), ("cost", "f4")], align=True)
+
+
+class Model(NamedTuple):
+    """What the compiled code needs of the network and the settings."""
+
+    edges: Records
+    turns: Records
+    low_cost_per_m: float
+    usual_cost_per_m: float
+    gps_error_m: float
+    radius_m: float
+    max_speed_m_s: float
+    max_gap_s: float
+
+
+class Matcher(NamedTuple):
+    graph: RoadGraph
+    settings: MatchSettings
+    model: Model
+    grid: Grid
+    point_places: Floats  # 2 × edge + fraction for each of the graph's points; it never falls
+
+
+def default_turn_cost_s(graph: RoadGraph) -> Floats:
+    """The penalty from ingest, and a reluctance to turn that grows with the angle."""
+    sharpness = np.maximum(np.abs(graph.turn_angle_deg) - STRAIGHT_ON_DEG, 0) / (90 - STRAIGHT_ON_DEG)
+    return graph.turn_penalty_s + RIGHT_ANGLE_S * sharpness
+
+
+def prepare(
+    graph: RoadGraph,
+    *,
+    settings: MatchSettings = MatchSettings(),  # noqa: B008 (frozen)
+    edge_cost_s: Floats | None = None,
+    turn_cost_s: Floats | None = None,
+) -> Matcher:
+    """Index a graph for matching.
+
+    The costs say which route between two fixes is the plausible one. They are on the scale of seconds and
+    laid out as `graph.travel_time_s` and `graph.turn_penalty_s`; a turn's cost includes its penalty.
+    """
+    edge_cost = (graph.travel_time_s if edge_cost_s is None else edge_cost_s) / SECONDS_PER_NAT
+    turn_cost = (default_turn_cost_s(graph) if turn_cost_s is None else turn_cost_s) / SECONDS_PER_NAT
+    if not ((edge_cost >= 0).all() and np.isfinite(edge_cost).all() and (turn_cost >= 0).all()):
+        raise ValueError("Costs must be numbers, and not negative.")
+    turns = np.empty(len(graph.turn_to), TURN)
+    turns["edge"], turns["cost"] = graph.turn_to, np.minimum(turn_cost, DEAREST_TURN)
+
+    ids = np.arange(len(graph.length_m))
+    edges = np.zeros(len(ids), EDGE)
+    edges["end_x"][1:], edges["end_y"][1:] = graph.point_xy_m[graph.point_starts[2:] - 1].T
+    edges["cost"], edges["length_m"], edges["time_s"] = edge_cost, graph.length_m, graph.travel_time_s
+    edges["first_turn"], edges["end_turn"] = graph.turn_starts[:-1], graph.turn_starts[1:]
+    opposite = graph.original_id[graph.reverse_id[graph.original_id]]
+    turns_back = graph.original_id[graph.turn_to] == opposite[graph.turn_from]
+    edges["reverse"][graph.turn_from[turns_back]] = graph.turn_to[turns_back]
+    edges["u_turn_cost"][graph.turn_from[turns_back]] = turns["cost"][turns_back]
+
+    stretch = np.where(opposite > 0, np.minimum(graph.original_id, opposite), graph.original_id)
+    edges["is_backward"], edges["is_copy"] = graph.original_id != stretch, graph.original_id != ids
+    order = np.lexsort((edges["is_backward"], edges["is_copy"], stretch))
+    edges["twin"][order[:-1]] = np.where(np.diff(stretch[order]) == 0, order[1:], 0)
+
+    edge_of_point = np.repeat(ids, np.diff(graph.point_starts))
+    along_m = np.r_[0, np.cumsum(np.hypot(*np.diff(graph.point_xy_m, axis=0).T))]
+    along_m -= along_m[graph.point_starts[edge_of_point]]
+    fractions = along_m / np.maximum(along_m[graph.point_starts[edge_of_point + 1] - 1], 1e-9)
+
+    cost_per_m = edge_cost[1:] / np.maximum(graph.length_m[1:], 1e-9)
+    model = Model(
+        edges,
+        turns,
+        low_cost_per_m=float(cost_per_m.min()),
+        usual_cost_per_m=float(np.median(cost_per_m)),
+        gps_error_m=float(settings.gps_error_m),
+        radius_m=float(settings.radius_m),
+        max_speed_m_s=float(settings.max_speed_m_s),
+        max_gap_s=float(settings.max_gap_s),
+    )
+    grid = build_grid(graph, edge_of_point, fractions, ids[stretch == ids], settings.radius_m)
+    return Matcher(graph, settings, model, grid, 2 * edge_of_point + fractions)
+
+
+_prepared: list[Matcher] = []
+
+
+def default_matcher(graph: RoadGraph, settings: MatchSettings) -> Matcher:
+    """`prepare` with the costs from ingest, done once while the graph and the settings stay the same."""
+    if not (_prepared and _prepared[0].graph is graph and _prepared[0].settings == settings):
+        _prepared[:] = [prepare(graph, settings=settings)]
+    return _prepared[0]

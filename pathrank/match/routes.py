@@ -1,0 +1,180 @@
+"""Which trips teach a choice of route, and the route that each teaches."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pathrank.graph import RoadGraph
+from pathrank.match.geometry import points_at
+from pathrank.match.matcher import Matcher
+from pathrank.match.records import Record
+from pathrank.match.search import TRAIL, Step, new_scratch, search
+from pathrank.match.settings import BREAK_REASONS
+from pathrank.match.trace import NO_LENGTH_M
+from pathrank.match.tracks import Matches, confidence
+
+FEWEST_PLACES = 3  # between two fixes alone, the path is the matcher's guess and not the driver's choice
+LONG_PIECE_M = 1000.0
+DETOUR_RATIO, DETOUR_SLACK_M = 1.8, 200.0  # against the shortest path between the same ends
+ROUND_TRIP_SHARE = 0.25  # of the length; a detour whose ends are closer than this is a round trip
+SAME_PLACE_M = 100.0
+
+
+class Route(NamedTuple):
+    edge_ids: list[int]
+    start_fraction: float
+    end_fraction: float
+
+
+def piece_route(matches: Matches, piece: Record) -> Route:
+    spans = matches.spans[piece["first_span"] : piece["end_span"]]
+    return Route(spans["edge"].tolist(), float(spans["start"][0]), float(spans["end"][-1]))
+
+
+def driven_routes(matcher: Matcher, matches: Matches) -> Iterator[tuple[int, Route | str]]:
+    """For each trip that has pieces: its longest, and the route that this teaches or the reason why none."""
+    graph, settings, pieces = matcher.graph, matcher.settings, matches.pieces
+    order = np.lexsort((-pieces["length_m"], pieces["trip"]))
+    longest = order[np.diff(pieces["trip"][order], prepend=-1) > 0]
+    breaks = np.zeros(pieces["trip"].max(initial=0) + 1, np.int64)
+    np.maximum.at(breaks, pieces["trip"], pieces["break_reason"])
+
+    best = pieces[longest]
+    is_unsure = confidence(best, settings.max_speed_m_s) < settings.min_confidence
+    flaws = np.select(
+        [
+            (breaks[best["trip"]] > 0) & (best["length_m"] < max(LONG_PIECE_M, settings.min_length_m)),
+            best["length_m"] < settings.min_length_m,
+            (best["places"] > 0) & (best["places"] < FEWEST_PLACES),
+            is_unsure & (best["closeness"] >= settings.min_confidence),
+            is_unsure,
+        ],
+        ["broken", "too short", "too few fixes", "impossible speed", "far from the roads"],
+        "",
+    ).tolist()
+    first, last = matches.spans[best["first_span"]], matches.spans[best["end_span"] - 1]
+    apart_m = np.hypot(
+        *(
+            points_at(matcher, graph.point_xy_m, first["edge"], first["start"])
+            - points_at(matcher, graph.point_xy_m, last["edge"], last["end"])
+        ).T
+    )
+    shortcuts = _Shortcuts(matcher)
+    for number, piece, flaw, straight_m in zip(longest.tolist(), best, flaws, apart_m.tolist(), strict=True):
+        if flaw == "broken":
+            flaw = BREAK_REASONS[breaks[piece["trip"]]]
+        yield (
+            number,
+            flaw or _teach(matcher, shortcuts, piece_route(matches, piece), piece["length_m"], straight_m),
+        )
+
+
+def _teach(
+    matcher: Matcher, shortcuts: "_Shortcuts", driven: Route, length_m: float, straight_m: float
+) -> Route | str:
+    graph, settings = matcher.graph, matcher.settings
+    if straight_m < min(SAME_PLACE_M, ROUND_TRIP_SHARE * length_m):
+        return "round trip"
+    detour = "round trip" if straight_m < ROUND_TRIP_SHARE * length_m else "detour"
+    route, longest_loop_m = erase_loops(graph, driven)
+    if longest_loop_m > settings.max_spur_m:
+        return detour
+    if route is not driven:
+        length_m = route_length_m(graph, route)
+    if length_m < max(settings.min_length_m, NO_LENGTH_M):
+        return "too short"
+    direct_m = (length_m - DETOUR_SLACK_M) / DETOUR_RATIO
+    if direct_m > straight_m and shortcuts.exists(route, direct_m):
+        return detour
+    return route
+
+
+def route_length_m(graph: RoadGraph, route: Route) -> float:
+    lengths_m = graph.length_m[route.edge_ids]
+    return float(
+        lengths_m.sum() - route.start_fraction * lengths_m[0] - (1 - route.end_fraction) * lengths_m[-1]
+    )
+
+
+def erase_loops(graph: RoadGraph, route: Route) -> tuple[Route, float]:
+    """The route without the spurs and loops that no turn ban forces, and the length of the longest erased."""
+    edges, start, end = route
+    ids = np.array(edges)
+    junctions = [graph.source[edges[0]], *graph.target[ids].tolist()]
+    if len(set(junctions)) == len(junctions):
+        return route, 0.0
+
+    # Position i is the junction before edge i. Erasing from its last visit first takes nested loops whole.
+    longest_m, position = 0.0, 0
+    while position < len(edges):
+        reached = len(junctions) if end == 1 else len(junctions) - 1
+        visits = [] if position == 0 and start > 0 else _visits(junctions, position, reached)
+        for again in reversed(visits):
+            shorter = _drivable(graph, edges[:position] + edges[again:])
+            if shorter:
+                longest_m = max(longest_m, float(graph.length_m[edges[position:again]].sum()))
+                edges, junctions = shorter, junctions[:position] + junctions[again:]
+                break
+        position += 1
+
+    # A route that starts by turning back, or ends so, has a spur that begins in mid-edge.
+    if len(edges) > 1 and _turns_back(graph, edges[0], edges[1]) and (len(edges) > 2 or end > 1 - start):
+        longest_m = max(longest_m, 2 * (1 - start) * graph.length_m[edges[0]])
+        edges, start = edges[1:], 1 - start
+    if len(edges) > 1 and _turns_back(graph, edges[-2], edges[-1]) and (len(edges) > 2 or 1 - end > start):
+        longest_m = max(longest_m, 2 * end * graph.length_m[edges[-1]])
+        edges, end = edges[:-1], 1 - end
+    while len(edges) > 1 and (1 - start) * graph.length_m[edges[0]] < NO_LENGTH_M:
+        edges, start = edges[1:], 0.0
+    while len(edges) > 1 and end * graph.length_m[edges[-1]] < NO_LENGTH_M:
+        edges, end = edges[:-1], 1.0
+    return Route(edges, start, end), longest_m
+
+
+def _visits(junctions: list[int], position: int, end: int) -> list[int]:
+    return [again for again in range(position + 1, end) if junctions[again] == junctions[position]]
+
+
+def _turns_back(graph: RoadGraph, left: int, entered: int) -> bool:
+    return bool(graph.original_id[graph.reverse_id[graph.original_id[left]]] == graph.original_id[entered])
+
+
+def _drivable(graph: RoadGraph, edges: list[int]) -> list[int] | None:
+    """The same roads joined by permitted turns, which may lead onto other copies; None if one is banned."""
+    originals = graph.original_id[edges].tolist()
+    path = originals[:1]
+    for original in originals[1:]:
+        onward = graph.turn_to[graph.turn_starts[path[-1]] : graph.turn_starts[path[-1] + 1]].tolist()
+        entered = next((edge for edge in onward if graph.original_id[edge] == original), None)
+        if entered is None:
+            return None
+        path.append(entered)
+    return path
+
+
+class _Shortcuts:
+    """Tells a detour by choice from one that the roads force, as to a distant bridge."""
+
+    def __init__(self, matcher: Matcher) -> None:
+        self.matcher = matcher
+        self.scratch = new_scratch(matcher.model, 2)
+        self.trail = np.empty(len(matcher.model.edges), TRAIL)
+        self.searches = 0
+
+    def exists(self, route: Route, within_m: float) -> bool:
+        """Whether a path no longer than `within_m` joins the route's ends."""
+        graph, (edges, start, end), states = self.matcher.graph, route, self.scratch.states
+        first, last = graph.original_id[[edges[0], edges[-1]]]
+        if first == last and start <= end:
+            return bool((end - start) * graph.length_m[first] <= within_m)
+        states.fill(0)
+        states["edge"], states["fraction"] = (first, last), (start, end)
+        states["score"], states["reach_m"] = (0, 2 * within_m), within_m
+        x, y = points_at(self.matcher, graph.point_xy_m, states["edge"][1:], states["fraction"][1:])[
+            0
+        ].tolist()
+        self.searches += 1
+        # At a nat a metre, length outweighs every other cost.
+        search(self.matcher.model, self.scratch, Step(self.searches, 0, 1, 2, x, y, 1.0, 0.0), self.trail, 0)
+        return bool(states[1]["score"] < 2 * within_m)

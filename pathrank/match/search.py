@@ -1,0 +1,174 @@
+"""One step of the Viterbi algorithm as a single A* search on the turn graph.
+
+A move's cost is a sum over its edges and turns, so one search that starts from all states of a fix, each
+at its own score, finds the best way into every state of the next fix.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from pathrank.match.matcher import Model
+from pathrank.match.records import Records
+
+# How a state was reached from the one before it.
+STARTED, ALONG, TURNED_BACK, ROUTED, STRAY, OFF_ROAD = range(6)
+
+STATE = np.dtype(
+    [
+        ("score", "f8"),
+        (
+            "outlook",
+            "f8",
+        ),  # the score with a guess at the next move; infinite if the next fix may not be a stray
+        ("fraction", "f8"),
+        ("distance_m", "f4"),  # from the fix
+        ("misfit", "f4"),  # the cost of that distance
+        ("reach_m", "f4"),  # the longest believable move to the next fix
+        ("unpaid", "f4"),  # a guess at the moves that stray fixes have put off, owed if the trip ends here
+        ("edge", "i4"),
+        ("fix", "i4"),  # a stray fix's state keeps the place and the fix of the state before it
+        ("move", "i4"),
+        ("before", "i4"),
+        ("trail", "i4"),  # where a ROUTED move's last whole edge is in the trail
+    ],
+    align=True,
+)
+# The best way known to the end of an edge, valid while `search` is the number of the current search.
+LABEL = np.dtype(
+    [("score", "f8"), ("reach_m", "f4"), *((name, "i4") for name in ("search", "origin", "trail", "target"))],
+    align=True,
+)
+QUEUED = np.dtype([("key", "f4"), ("edge", "i4")], align=True)
+# The trees of a trip's searches, from which its path is read back. A root's `before` is -1.
+TRAIL = np.dtype([("edge", "i4"), ("before", "i4")], align=True)
+
+
+class Scratch(NamedTuple):
+    labels: Records
+    queue: Records
+    states: Records
+
+
+class Step(NamedTuple):
+    """A search from the states `first_source:first_target` to `first_target:end_target`, about x, y."""
+
+    number: int
+    first_source: int
+    first_target: int
+    end_target: int
+    x: float
+    y: float
+    cost_per_m: float  # on top of the edges' own costs
+    beam: float  # targets that score this much worse than the best are given up
+
+
+def new_scratch(model: Model, state_count: int) -> Scratch:
+    return Scratch(
+        np.zeros(len(model.edges), LABEL),
+        np.empty(len(model.turns) + state_count + 1, QUEUED),
+        np.empty(state_count, STATE),
+    )
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def search(model: Model, scratch: Scratch, step: Step, trail: Records, trail_size: int) -> int:
+    """Improve the targets' scores, and return the trail's new size; it needs room for every edge."""
+    edges, turns = model.edges, model.turns
+    labels, queue, states = scratch
+    pace = model.low_cost_per_m + step.cost_per_m
+    for target in range(step.first_target, step.end_target):
+        labels[states[target]["edge"]]["target"] = target + 1
+
+    size, base = 0, states[step.first_target]["score"]  # keys are relative, to fit single precision
+    for source in range(step.first_source, step.first_target):
+        state = states[source]
+        edge, label = edges[state["edge"]], labels[state["edge"]]
+        rest = 1 - state["fraction"]
+        score = state["score"] + rest * (edge["cost"] + step.cost_per_m * edge["length_m"])
+        reach_m = state["reach_m"] - rest * edge["length_m"]
+        if reach_m >= 0 and (label["search"] != step.number or score < label["score"]):
+            label["search"], label["score"], label["reach_m"] = step.number, score, reach_m
+            label["origin"], label["trail"] = source, -1
+            ahead_m = np.sqrt((edge["end_x"] - step.x) ** 2 + (edge["end_y"] - step.y) ** 2)
+            _push(queue, size, score - base + pace * ahead_m, state["edge"])
+            size += 1
+
+    bound, is_bound_stale = 0.0, True
+    while size:
+        if is_bound_stale:
+            bound, is_bound_stale = _last_useful_key(states, step, pace) - base, False
+        if queue[0]["key"] >= bound:
+            break
+        here = queue[0]["edge"]
+        size -= 1
+        _pop(queue, size)
+        settled = labels[here]
+        score_here, reach_here_m = settled["score"], settled["reach_m"]
+        if score_here == -np.inf:
+            continue
+        settled["score"] = -np.inf
+        trail[trail_size]["edge"], trail[trail_size]["before"] = here, settled["trail"]
+        for turn in range(edges[here]["first_turn"], edges[here]["end_turn"]):
+            there = turns[turn]["edge"]
+            edge, label = edges[there], labels[there]
+            entry = score_here + turns[turn]["cost"]
+            cost = edge["cost"] + step.cost_per_m * edge["length_m"]
+            if label["target"]:
+                state = states[label["target"] - 1]
+                score = entry + state["fraction"] * cost + state["misfit"]
+                if score < state["score"] and state["fraction"] * edge["length_m"] <= reach_here_m:
+                    state["score"], state["move"] = score, ROUTED
+                    state["before"], state["trail"] = settled["origin"], trail_size
+                    is_bound_stale = True
+            score = entry + cost
+            if label["search"] == step.number and score >= label["score"]:
+                continue
+            ahead_m = np.sqrt((edge["end_x"] - step.x) ** 2 + (edge["end_y"] - step.y) ** 2)
+            key, reach_m = score - base + pace * ahead_m, reach_here_m - edge["length_m"]
+            if key < bound and reach_m >= max(ahead_m - model.radius_m, 0.0):
+                label["search"], label["score"], label["reach_m"] = step.number, score, reach_m
+                label["origin"], label["trail"] = settled["origin"], trail_size
+                _push(queue, size, key, there)
+                size += 1
+        trail_size += 1
+
+    for target in range(step.first_target, step.end_target):
+        labels[states[target]["edge"]]["target"] = 0
+    return trail_size
+
+
+@njit(inline="always")
+def _last_useful_key(states: Records, step: Step, pace: float) -> float:
+    """No edge with a higher key leads to a better score for a target within the beam."""
+    best = np.inf
+    for target in range(step.first_target, step.end_target):
+        best = min(best, states[target]["score"])
+    key = -np.inf
+    for target in range(step.first_target, step.end_target):
+        state = states[target]
+        key = max(key, min(state["score"], best + step.beam) - state["misfit"] + pace * state["distance_m"])
+    return key
+
+
+@njit(inline="always")
+def _push(heap: Records, size: int, key: float, edge: int) -> None:
+    slot = size
+    while slot > 0 and heap[(slot - 1) >> 1]["key"] > key:
+        heap[slot] = heap[(slot - 1) >> 1]
+        slot = (slot - 1) >> 1
+    heap[slot]["key"], heap[slot]["edge"] = key, edge
+
+
+@njit(inline="always")
+def _pop(heap: Records, size: int) -> None:
+    """Drop the first entry; `size` is the size afterwards."""
+    slot, child, key = 0, 1, heap[size]["key"]
+    while child < size:
+        child += heap[child + 1]["key"] < heap[child]["key"]
+        if heap[child]["key"] >= key:
+            break
+        heap[slot] = heap[child]
+        slot, child = child, 2 * child + 1
+    heap[slot] = heap[size]

@@ -1,0 +1,136 @@
+"""The matching stage: new trips in, `matched_path` and `driven_route` out."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import shapely
+
+from pathrank.arrays import Floats, Ints, ragged
+from pathrank.db import Connection, copy_rows, exclusive, query
+from pathrank.graph import load_graph, to_metres
+from pathrank.match import rows
+from pathrank.match.geometry import points_at
+from pathrank.match.given import index_roads, match_given
+from pathrank.match.matcher import Matcher, default_matcher
+from pathrank.match.routes import Route, driven_routes
+from pathrank.match.settings import MatchSettings
+from pathrank.match.tracks import Matches, match_tracks
+from pathrank.workers import run_batches
+
+# Of stored trips: about 25,000 fixes, or 2,000 short trips.
+BATCH_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class MatchReport:
+    """What became of the trips that were new."""
+
+    usable: int
+    unused: dict[str, int]  # by reason
+    fixes: int
+    fixes_left_out: int  # strays, and those off the map
+
+    def __str__(self) -> str:
+        unused = sum(self.unused.values())
+        if self.usable + unused == 0:
+            return "No new trips to match."
+        lines = [f"Matched {self.usable + unused:,} trips: {self.usable:,} usable, {unused:,} unused."]
+        width = len(f"{unused:,}")
+        lines += [f"  {count:>{width},} {reason}" for reason, count in Counter(self.unused).most_common()]
+        if self.fixes_left_out:
+            lines.append(f"{self.fixes_left_out:,} of {self.fixes:,} fixes are on no matched path.")
+        return "\n".join(lines)
+
+
+def match_trips(
+    conn: Connection,
+    *,
+    settings: MatchSettings = MatchSettings(),  # noqa: B008 (frozen)
+    workers: int | None = None,
+) -> MatchReport:
+    """Lay every new trip on the roads, and decide whether it teaches a choice of route."""
+    with exclusive(conn):
+        load_graph(conn)
+        batches = [ids for (ids,) in conn.execute(query("match.batches"), [BATCH_BYTES], binary=True)]
+        task = partial(match_batch, settings=settings)
+        reports = run_batches(conn, task, batches, label="Matching trips", workers=workers)
+        if reports:
+            conn.execute("ANALYZE trip, matched_path, driven_route")
+    return MatchReport(
+        usable=sum(report.usable for report in reports),
+        unused=dict(sum((Counter(report.unused) for report in reports), Counter[str]())),
+        fixes=sum(report.fixes for report in reports),
+        fixes_left_out=sum(report.fixes_left_out for report in reports),
+    )
+
+
+def match_batch(conn: Connection, trip_ids: list[int], *, settings: MatchSettings) -> MatchReport:
+    """Match those of the trips that are still new, in one transaction."""
+    matcher = default_matcher(load_graph(conn), settings)
+    with conn.transaction():
+        trips = conn.execute(query("match.claim_trips"), [trip_ids], binary=True).fetchall()
+        reasons: dict[int, str | None] = {}
+        fixes = fixes_matched = 0
+
+        if tracks := {trip_id: wkb for trip_id, wkb, road_ids in trips if not road_ids}:
+            lon_lat, times_s, starts = rows.read_fixes(list(tracks.values()))
+            matches = match_tracks(matcher, lon_lat, times_s, starts)
+            reasons |= zip(tracks, _why_unmatched(matcher, lon_lat, starts), strict=True)
+            reasons |= _store(conn, matcher, matches, np.array(list(tracks)), lon_lat)
+            fixes, fixes_matched = len(lon_lat), int(matches.pieces["fix_count"].sum())
+
+        if paths := {trip_id: road_ids for trip_id, _, road_ids in trips if road_ids}:
+            named = list({road for road_ids in paths.values() for road in road_ids})
+            roads = index_roads(matcher.graph, dict(conn.execute(query("match.edges_of_roads"), [named])))
+            matches = match_given(matcher.graph, roads, list(paths.values()))
+            reasons |= dict.fromkeys(paths, "unknown road")
+            reasons |= _store(conn, matcher, matches, np.array(list(paths)), None)
+
+        conn.execute(query("match.set_status"), [list(reasons), list(reasons.values())])
+    unused = Counter(reason for reason in reasons.values() if reason)
+    return MatchReport(len(reasons) - unused.total(), dict(unused), fixes, fixes - fixes_matched)
+
+
+def _why_unmatched(matcher: Matcher, lon_lat: Floats, starts: Ints) -> list[str]:
+    """For each track, the reason that applies if it has no piece."""
+    counts = np.diff(starts)
+    xy = to_metres(matcher.graph.centre_lon, matcher.graph.centre_lat, lon_lat).clip(-1e8, 1e8)
+    reach_m = np.zeros(len(counts))
+    owners = np.repeat(np.arange(len(counts)), counts)
+    np.fmax.at(reach_m, owners, np.hypot(*(xy - xy[starts[owners]]).T))
+    cases = [counts == 0, counts == 1, reach_m < matcher.settings.min_length_m]
+    return np.select(cases, ["no fixes", "too few fixes", "too short"], "off the map").tolist()
+
+
+def _store(
+    conn: Connection, matcher: Matcher, matches: Matches, trip_ids: Ints, lon_lat: Floats | None
+) -> dict[int, str | None]:
+    """Write the pieces and the routes. Returns why each trip that has pieces is unused, or None."""
+    copy_rows(
+        conn, "matched_path", rows.MATCHED_PATH_COLUMNS, rows.matched_path_rows(matcher, matches, trip_ids)
+    )
+    outcomes = dict(driven_routes(matcher, matches))
+    routes = {piece: route for piece, route in outcomes.items() if isinstance(route, Route)}
+    pieces, edges = matches.pieces[list(routes)], ragged([route.edge_ids for route in routes.values()])
+    start_fractions = [route.start_fraction for route in routes.values()]
+    end_fractions = [route.end_fraction for route in routes.values()]
+    if lon_lat is None:
+        points = matcher.graph.point_lon_lat
+        origins = points_at(matcher, points, edges.values[edges.starts[:-1]], np.array(start_fractions))
+        destinations = points_at(matcher, points, edges.values[edges.starts[1:] - 1], np.array(end_fractions))
+    else:
+        origins, destinations = lon_lat[pieces["first_fix"]], lon_lat[pieces["last_fix"]]
+    columns = (
+        trip_ids[pieces["trip"]].tolist(),
+        rows.binary_arrays(*edges, ">i4"),
+        start_fractions,
+        end_fractions,
+        rows.binary_geometries(shapely.points(origins)),
+        rows.binary_geometries(shapely.points(destinations)),
+    )
+    copy_rows(conn, "driven_route", rows.DRIVEN_ROUTE_COLUMNS, zip(*columns, strict=True))
+    judged = trip_ids[matches.pieces["trip"][list(outcomes)]].tolist()
+    reasons = [outcome if isinstance(outcome, str) else None for outcome in outcomes.values()]
+    return dict(zip(judged, reasons, strict=True))

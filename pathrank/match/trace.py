@@ -1,0 +1,134 @@
+"""Read a trip's likeliest states back as pieces of path, with times."""
+
+import numpy as np
+from numba import njit
+
+from pathrank.arrays import Ints
+from pathrank.match.matcher import Model
+from pathrank.match.records import Record, Records
+from pathrank.match.search import ALONG, OFF_ROAD, ROUTED, STARTED, STRAY
+from pathrank.match.settings import GAP, NO_ROUTE, OFF_MAP, UNBROKEN
+
+# The part of an edge that was driven. Only a piece's ends and U-turns in mid-road leave part of one out.
+SPAN = np.dtype([("edge", "i4"), ("start", "f8"), ("end", "f8"), ("enter_s", "f8")], align=True)
+PIECE = np.dtype(
+    [
+        *((name, "i8") for name in ("trip", "first_span", "end_span", "first_fix", "last_fix")),
+        ("places", "i8"),  # fixes that were laid on the road apart from each other
+        ("fix_count", "i8"),  # those, and the fixes taken together with them
+        ("strays", "i8"),
+        ("break_reason", "i8"),
+        *((name, "f8") for name in ("leave_s", "length_m", "closeness", "top_speed_m_s")),
+    ],
+    align=True,
+)
+
+NO_LENGTH_M = 0.01
+CLOSE_ERRORS = 3.0  # a fix this many GPS errors from its road has a closeness of 0.61
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def trace_piece(
+    model: Model,
+    fixes: Records,
+    states: Records,
+    trail: Records,
+    chosen: Ints,
+    first_fix: int,
+    end_fix: int,
+    spans: Records,
+    size: int,
+    piece: Record,
+) -> None:
+    """Fill in the piece that starts at `first_fix`, adding its spans from `size` on."""
+    edges, then = model.edges, states[chosen[first_fix]]
+    first = size
+    spans[size]["edge"], spans[size]["enter_s"] = then["edge"], fixes[first_fix]["arrive_s"]
+    spans[size]["start"] = spans[size]["end"] = then["fraction"]
+    size += 1
+    close_m = CLOSE_ERRORS * model.gps_error_m
+    closeness = np.exp(-((then["distance_m"] / close_m) ** 2) / 2)
+    places, fix_count, strays, top_speed_m_s, length_m = 1, fixes[first_fix]["count"], 0, 0.0, 0.0
+
+    fix = first_fix + 1
+    while (
+        fix < end_fix and states[chosen[fix]]["move"] != STARTED and states[chosen[fix]]["move"] != OFF_ROAD
+    ):
+        state = states[chosen[fix]]
+        fix += 1
+        if state["move"] == STRAY:
+            continue
+        left = size - 1
+        if state["move"] == ALONG:
+            spans[left]["end"] = state["fraction"]
+        else:
+            if state["move"] == ROUTED:
+                spans[left]["end"], start = 1.0, 0.0
+                node = state["trail"]
+                while trail[node]["before"] >= 0:
+                    node, size = trail[node]["before"], size + 1
+                node = state["trail"]
+                for span in range(size - 1, left, -1):
+                    spans[span]["edge"], spans[span]["start"], spans[span]["end"] = (
+                        trail[node]["edge"],
+                        0.0,
+                        1.0,
+                    )
+                    node = trail[node]["before"]
+            else:
+                spans[left]["end"] = max(then["fraction"], 1 - state["fraction"])
+                start = min(1 - then["fraction"], state["fraction"])
+            spans[size]["edge"], spans[size]["start"], spans[size]["end"] = (
+                state["edge"],
+                start,
+                state["fraction"],
+            )
+            size += 1
+
+        # Share the time between the two fixes among the edges, by their travel times.
+        moved_m = moved_s = 0.0
+        for span in range(left, size):
+            share = spans[span]["end"] - (then["fraction"] if span == left else spans[span]["start"])
+            if span > left:
+                spans[span]["enter_s"] = moved_s
+            moved_m += share * edges[spans[span]["edge"]]["length_m"]
+            moved_s += share * edges[spans[span]["edge"]]["time_s"]
+        leave_s = fixes[then["fix"]]["leave_s"]
+        elapsed_s = fixes[state["fix"]]["arrive_s"] - leave_s
+        for span in range(left + 1, size):
+            spans[span]["enter_s"] = leave_s + elapsed_s * (spans[span]["enter_s"] / max(moved_s, 1e-9))
+        top_speed_m_s = max(top_speed_m_s, (moved_m - model.radius_m) / max(elapsed_s, 1.0))
+        length_m += moved_m
+        closeness += np.exp(-((state["distance_m"] / close_m) ** 2) / 2)
+        places += 1
+        fix_count += fixes[state["fix"]]["count"]
+        strays += fixes[state["fix"]]["number"] - fixes[then["fix"]]["number"] - fixes[then["fix"]]["count"]
+        then = state
+
+    last_fix, leave_s = then["fix"], fixes[then["fix"]]["arrive_s"]
+    while first < size and _length_m(edges, spans[first]) < NO_LENGTH_M:
+        first += 1
+    while first < size and _length_m(edges, spans[size - 1]) < NO_LENGTH_M:
+        size -= 1
+        leave_s = spans[size]["enter_s"]
+
+    if last_fix == end_fix - 1:
+        piece["break_reason"] = UNBROKEN
+    elif fixes[last_fix + 1]["arrive_s"] - fixes[last_fix]["leave_s"] > model.max_gap_s:
+        piece["break_reason"] = GAP
+    else:
+        piece["break_reason"] = NO_ROUTE if states[chosen[last_fix + 1]]["move"] == STARTED else OFF_MAP
+    piece["first_span"], piece["end_span"] = first, size
+    piece["first_fix"], piece["last_fix"] = fixes[first_fix]["number"], fixes[last_fix]["number"]
+    piece["fix_count"] = fix_count
+    piece["places"], piece["strays"], piece["closeness"] = (
+        places,
+        strays,
+        closeness / (last_fix - first_fix + 1),
+    )
+    piece["leave_s"], piece["length_m"], piece["top_speed_m_s"] = leave_s, length_m, top_speed_m_s
+
+
+@njit(inline="always")
+def _length_m(edges: Records, span: Record) -> float:
+    return (span["end"] - span["start"]) * edges[span["edge"]]["length_m"]

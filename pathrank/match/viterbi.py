@@ -1,0 +1,149 @@
+"""The hidden Markov model: the likeliest states, given a trip's fixes. docs/matching.md has the reasons.
+
+A fix's states are, in this order: places on nearby edges; places kept from the fix before, in case this
+one is a stray; and one state for being off the roads.
+"""
+
+import numpy as np
+from numba import njit
+
+from pathrank.match.matcher import SECONDS_PER_NAT, Model
+from pathrank.match.records import Records
+from pathrank.match.search import ALONG, OFF_ROAD, STARTED, STRAY, TURNED_BACK, Scratch, Step, search
+
+# A fix stands for `count` rows of the input, from `number` on, which lie close together.
+FIX = np.dtype(
+    [("x", "f8"), ("y", "f8"), ("arrive_s", "f8"), ("leave_s", "f8"), ("number", "i8"), ("count", "i8")],
+    align=True,
+)
+
+MOST_PLACES, MOST_KEPT = 32, 8
+MOST_STATES = MOST_PLACES + MOST_KEPT + 1
+
+# Costs, in nats.
+OFF_ROAD_COST = 5.5
+STRAY_COST = 8.0
+BREAK_COST = 15.0
+BEAM = 10.0
+KEPT_BEAM = 3.0
+
+TAIL_DEGREES = 4.0  # of Student's t, for the distance from a fix to its road
+DETOUR_M, DETOUR_M_PER_S = 20.0, 4.0  # a move this much longer is e times less likely
+WINDING = 1.5  # a route may be this many times as long as the straight line, however fast that makes it
+STRAY_RUN_S = 20.0  # several fixes in a row may be strays if they lie within this time
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def advance(
+    model: Model,
+    scratch: Scratch,
+    fixes: Records,
+    nearby: Records,
+    fix: int,
+    first_source: int,
+    first: int,
+    trail: Records,
+    trail_size: int,
+) -> tuple[int, int]:
+    """Add the states of `fix` from `first` on. Returns where they end, and the trail's new size."""
+    edges, states, now = model.edges, scratch.states, fixes[fix]
+    off_road = first - 1
+    last = fixes[states[off_road]["fix"]]
+    straight_m = np.sqrt((now["x"] - last["x"]) ** 2 + (now["y"] - last["y"]) ** 2)
+    elapsed_s = max(now["arrive_s"] - last["leave_s"], straight_m / model.max_speed_m_s)
+    cost_per_m = 1 / (DETOUR_M + DETOUR_M_PER_S * elapsed_s)
+
+    # The best way here that follows no road, which is how a piece starts.
+    start_score, start_before, best_kept = np.inf, off_road, np.inf
+    for source in range(first_source, first):
+        state = states[source]
+        then = fixes[state["fix"]]
+        straight_m = np.sqrt((now["x"] - then["x"]) ** 2 + (now["y"] - then["y"]) ** 2)
+        elapsed_s = max(now["arrive_s"] - then["leave_s"], 0.0)
+        state["reach_m"] = max(WINDING * straight_m, model.max_speed_m_s / 2 * elapsed_s) + model.radius_m
+        if source == off_road or (elapsed_s > model.max_gap_s and straight_m > 2 * model.radius_m):
+            state["reach_m"] = -1
+        score = state["score"] + WINDING * straight_m * cost_per_m
+        score += max(elapsed_s / SECONDS_PER_NAT, WINDING * straight_m * model.usual_cost_per_m)
+        # The score so far, the move included, makes states of different fixes comparable.
+        may_stay = source != off_road and now["arrive_s"] - fixes[state["fix"] + 1]["arrive_s"] <= STRAY_RUN_S
+        state["outlook"] = score if may_stay else np.inf
+        best_kept = min(best_kept, state["outlook"])
+        if source != off_road:
+            score += BREAK_COST
+        if score < start_score:
+            start_score, start_before = score, source
+
+    end = first
+    for slot in range(nearby.shape[1]):
+        road = nearby[fix, slot]
+        edge, misfit = road["edge"], _misfit(road["distance_m"] ** 2, model.gps_error_m)
+        while edge and end < first + MOST_PLACES:
+            place = states[end]
+            place["edge"], place["fix"], place["distance_m"] = edge, fix, road["distance_m"]
+            place["fraction"] = 1 - road["fraction"] if edges[edge]["is_backward"] else road["fraction"]
+            place["misfit"], place["move"], place["before"] = misfit, STARTED, start_before
+            # A copy of an edge stands for having come a certain way, so nothing starts on it.
+            place["score"] = np.inf if edges[edge]["is_copy"] else start_score + misfit
+            place["unpaid"] = 0.0
+            edge = edges[edge]["twin"]
+            end += 1
+
+    # Moves that pass no junction.
+    for source in range(first_source, off_road):
+        state = states[source]
+        along = edges[state["edge"]]
+        for target in range(first, end):
+            place = states[target]
+            if place["edge"] == state["edge"]:
+                move, score, share = ALONG, state["score"], place["fraction"] - state["fraction"]
+            elif place["edge"] == along["reverse"]:
+                move, score = TURNED_BACK, state["score"] + along["u_turn_cost"]
+                share = abs(1 - place["fraction"] - state["fraction"])
+            else:
+                continue
+            if share >= 0:
+                score += share * (along["cost"] + cost_per_m * along["length_m"]) + place["misfit"]
+            else:  # The vehicle stood still; the two fixes share the error along the road.
+                squared = place["distance_m"] ** 2 + (share * along["length_m"]) ** 2 / 2
+                score += _misfit(squared, model.gps_error_m)
+                if squared > model.radius_m**2:
+                    continue
+            if score < place["score"] and abs(share) * along["length_m"] <= state["reach_m"]:
+                place["score"], place["move"], place["before"] = score, move, source
+
+    if end > first:
+        step = Step(fix + 1, first_source, first, end, now["x"], now["y"], cost_per_m, BEAM)
+        trail_size = search(model, scratch, step, trail, trail_size)
+
+    best, end_places = np.inf, end
+    for target in range(first, end_places):
+        best = min(best, states[target]["score"])
+    end = first
+    for target in range(first, end_places):
+        if states[target]["score"] <= best + BEAM:
+            states[end] = states[target]
+            if states[end]["move"] == ALONG:
+                states[end]["fraction"] = max(
+                    states[end]["fraction"], states[states[end]["before"]]["fraction"]
+                )
+            end += 1
+
+    end_places = end
+    for source in range(first_source, off_road):
+        if states[source]["outlook"] < best_kept + KEPT_BEAM and end < end_places + MOST_KEPT:
+            states[end] = states[source]
+            states[end]["unpaid"] = states[end]["outlook"] - states[end]["score"]
+            states[end]["score"] += STRAY_COST
+            states[end]["move"], states[end]["before"] = STRAY, source
+            end += 1
+
+    state = states[end]
+    state["edge"], state["fix"], state["fraction"], state["unpaid"] = 0, fix, 0.0, 0.0
+    state["score"], state["move"], state["before"] = start_score + OFF_ROAD_COST, OFF_ROAD, start_before
+    return end + 1, trail_size
+
+
+@njit(inline="always")
+def _misfit(squared_m: float, gps_error_m: float) -> float:
+    return (TAIL_DEGREES + 1) / 2 * np.log(1 + squared_m / (TAIL_DEGREES * gps_error_m**2))

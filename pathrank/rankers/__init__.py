@@ -1,0 +1,1 @@
+"""The ways to rank a query's candidates: baselines, learned costs and neural models."""

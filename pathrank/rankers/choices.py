@@ -1,0 +1,131 @@
+"""A batch of queries with their candidates, in the arrays that every ranker reads."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from pathrank.arrays import Bools, Floats, Ints, ragged
+from pathrank.db import Connection, query
+from pathrank.graph import RoadGraph, to_metres
+
+
+class Choices(NamedTuple):
+    """Queries and paths are rows; a query's paths lie together, cheapest first. All share one cost set."""
+
+    cost_set_id: int
+    # by query
+    query_id: Ints
+    trip_id: Ints  # 0 where the query was asked
+    slot: Ints  # row in a cost set's arrays
+    driver: Ints  # as in History
+    origin_xy_m: Floats
+    destination_xy_m: Floats
+    # by query and place among its paths
+    is_path: Bools
+    similarity: Floats  # (query, place, place)
+    # by path
+    votes: Floats
+    cost: Floats
+    start_fraction: Floats
+    end_fraction: Floats
+    start_gap_m: Floats
+    end_gap_m: Floats
+    label: Floats  # nan where the driven route is unknown
+    length_m: Floats
+    starts: Ints  # path p has the steps starts[p]:starts[p + 1]
+    # by step
+    edge_id: Ints
+    share: Floats  # how much of the edge is driven
+
+    def padded(self, by_path: Any) -> Any:
+        """From (path, ...) to (query, place, ...), with zeros where a query has fewer paths."""
+        result = np.zeros(self.is_path.shape + by_path.shape[1:], by_path.dtype)
+        result[self.is_path] = by_path
+        return result
+
+    def totals(self, by_edge: Floats) -> Floats:
+        """The sum along each path of a quantity given by edge, or by (slot, edge)."""
+        values = by_edge[self.edge_id] if by_edge.ndim == 1 else by_edge[self.step_slot(), self.edge_id]
+        return np.add.reduceat(values * self.share, self.starts[:-1])
+
+    def path_query(self) -> Ints:
+        return np.nonzero(self.is_path)[0]
+
+    def step_slot(self) -> Ints:
+        return np.repeat(self.slot[self.path_query()], np.diff(self.starts))
+
+
+Row = tuple[Any, ...]
+
+
+def fetch_rows(conn: Connection, candidate_set_id: int, query_ids: Sequence[int]) -> list[Row]:
+    """The stored candidates of these queries, as `choices_from` takes them."""
+    return conn.execute(query("ranking.stored_choices"), [query_ids, candidate_set_id], binary=True).fetchall()
+
+
+def choices_from(graph: RoadGraph, rows: Sequence[Row]) -> Choices:
+    """Build a batch from at least one row in the columns of `ranking.stored_choices`."""
+    cost_set_ids, query_ids, trip_ids, slots, drivers, *numbers, edge_lists = zip(*rows, strict=True)
+    from_lon, from_lat, to_lon, to_lat, *by_path = np.array(numbers, np.float64)
+    votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, label = by_path
+    query_id = np.array(query_ids, np.int64)
+    first = np.flatnonzero(np.r_[True, query_id[1:] != query_id[:-1]])
+    counts = np.diff(first, append=len(rows))
+    edge_id, starts = ragged(edge_lists)
+    from_fraction, to_fraction = np.zeros(len(edge_id)), np.ones(len(edge_id))
+    from_fraction[starts[:-1]], to_fraction[starts[1:] - 1] = start_fraction, end_fraction
+    length_m = np.add.reduceat(graph.length_m[edge_id] * (to_fraction - from_fraction), starts[:-1])
+    ends = np.column_stack([np.r_[from_lon[first], to_lon[first]], np.r_[from_lat[first], to_lat[first]]])
+    origin_xy_m, destination_xy_m = np.split(to_metres(graph.centre_lon, graph.centre_lat, ends), 2)
+    return Choices(
+        cost_set_id=cost_set_ids[0],
+        query_id=query_id[first],
+        trip_id=np.array(trip_ids, np.int64)[first],
+        slot=np.array(slots, np.int64)[first] - 1,
+        driver=np.array(drivers, np.int64)[first],
+        origin_xy_m=origin_xy_m,
+        destination_xy_m=destination_xy_m,
+        is_path=np.arange(counts.max()) < counts[:, None],
+        similarity=_similarities(
+            graph.original_id[edge_id], graph.length_m[edge_id], from_fraction, to_fraction, starts, first, counts
+        ),
+        votes=votes,
+        cost=cost,
+        start_fraction=start_fraction,
+        end_fraction=end_fraction,
+        start_gap_m=start_gap_m,
+        end_gap_m=end_gap_m,
+        label=label,
+        length_m=length_m,
+        starts=starts,
+        edge_id=edge_id,
+        share=to_fraction - from_fraction,
+    )
+
+
+@njit(cache=True, nogil=True)
+def _similarities(
+    edge_id: Ints, length_m: Floats, from_fraction: Floats, to_fraction: Floats, starts: Ints, first: Ints, counts: Ints
+) -> Floats:
+    """pathrank.path_similarity() for every pair of each query's paths."""
+    result = np.zeros((len(first), counts.max(), counts.max()), np.float32)
+    for row in range(len(first)):
+        count, offset = counts[row], starts[first[row]]
+        place = np.empty(starts[first[row] + count] - offset, np.int64)
+        for path in range(count):
+            place[starts[first[row] + path] - offset : starts[first[row] + path + 1] - offset] = path
+        steps = offset + np.argsort(edge_id[offset : offset + len(place)])
+        shared_m = np.zeros((count, count))
+        for index, a in enumerate(steps):
+            for b in steps[index:]:
+                if edge_id[b] != edge_id[a]:
+                    break
+                overlap = min(to_fraction[a], to_fraction[b]) - max(from_fraction[a], from_fraction[b])
+                shared_m[place[a - offset], place[b - offset]] += max(overlap, 0) * length_m[a]
+        for i in range(count):
+            for j in range(count):
+                both_m = shared_m[i, j] + shared_m[j, i] if i != j else shared_m[i, i]
+                result[row, i, j] = min(both_m / max(shared_m[i, i] + shared_m[j, j] - both_m, 1e-9), 1)
+    return result

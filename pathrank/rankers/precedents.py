@@ -1,0 +1,237 @@
+"""What past trips say about a query's candidates.
+
+Any past trip that passed near the origin and later near the destination is a precedent for the whole
+route, wherever it began and ended. One that only passed near the destination still shows which way
+drivers turn when bound there, and likewise for the origin. The query's own trip is always left out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy.spatial import KDTree
+
+from pathrank.arrays import Floats, Ints, starts_of
+from pathrank.costs.search import driven_steps
+from pathrank.graph import RoadGraph
+from pathrank.history import History
+from pathrank.rankers.choices import Choices
+
+NEAR_JUNCTIONS = 48
+FARTHEST_M = 600.0
+# These bound the work for a query, whatever the size of the fleet.
+MOST_VISITS = 12_000
+MOST_ONE_END_TRIPS = 500
+MOST_BOTH_END_TRIPS = 250
+MOST_DRIVER_TRIPS = 400
+
+# The groups of past trips whose passages are counted.
+CLOSE, WIDE, SAME_ENDS, SAME_DRIVER_ENDS, BOUND_THERE, COME_FROM_THERE, DRIVER, FLEET = range(8)
+BOTH_END_GROUPS = 4
+GROUPS = 8
+
+
+class Index(NamedTuple):
+    """The history by junction and by driver. A visit is a route at a junction, before its step `visit_step`."""
+
+    history: History
+    turn: Ints  # the turn onto each step's edge; -1 for a route's first
+    visit_starts: Ints
+    visit_route: Ints
+    visit_step: Ints
+    drivers: Ints  # sorted
+    driver_route: Ints  # newest first within a driver
+    fleet_edges: Floats
+    fleet_turns: Floats
+
+
+class Evidence(NamedTuple):
+    """Weighted counts of past trips, by group."""
+
+    on_edge: Floats  # (step, group): drove this edge
+    on_turn: Floats  # (step, group): came onto it from the path's previous edge
+    weight: Floats  # (query, group): all in the group
+    similarity: Floats  # (path, both-end group, 2): sum of similarities to the path, and of their 4th powers
+
+
+class Precedents:
+    def __init__(self, graph: RoadGraph, history: History) -> None:
+        self.graph = graph
+        junctions, first_use, junction_of = np.unique(
+            np.r_[graph.source[1:], graph.target[1:]], return_index=True, return_inverse=True
+        )
+        end_points = np.r_[graph.point_starts[1:-1], graph.point_starts[2:] - 1]
+        self.tree = KDTree(graph.point_xy_m[end_points[first_use]])
+        source, target = (np.r_[0, half].astype(np.int32) for half in np.split(junction_of, 2))
+        routes = np.arange(len(history.trip_id))
+        turns = driven_steps(graph, history, routes).turn
+        visits = np.bincount(target[history.edge_ids], minlength=len(junctions))
+        visits += np.bincount(source[history.edge_ids[history.starts[:-1]]], minlength=len(junctions))
+        visit_starts = starts_of(visits)
+        by_driver = np.lexsort((-routes, history.driver))
+        self.index = Index(
+            history,
+            np.insert(turns, history.starts[:-1] - routes, -1),
+            visit_starts,
+            *_visits(history, source, target, visit_starts),
+            drivers=history.driver[by_driver],
+            driver_route=by_driver,
+            fleet_edges=np.bincount(history.edge_ids, minlength=len(source)).astype(np.float32),
+            fleet_turns=np.bincount(turns, minlength=len(graph.turn_to)).astype(np.float32),
+        )
+
+    def evidence(self, choices: Choices, step_turn: Ints) -> Evidence:
+        ends = np.stack([choices.origin_xy_m, choices.destination_xy_m], axis=1)
+        distance_m, junction = self.tree.query(ends, NEAR_JUNCTIONS)  # (query, end, nearness)
+        # Where roads are sparse, "near" is counted from the nearest junction.
+        distance_m = distance_m - 0.8 * distance_m[:, :, :1]
+        return _evidence(self.index, self.graph.length_m, choices, step_turn, distance_m, junction)
+
+
+@njit(cache=True, nogil=True)
+def _visits(history: History, source: Ints, target: Ints, visit_starts: Ints) -> tuple[Ints, Ints]:
+    visit_route, visit_step = np.empty(visit_starts[-1], np.int32), np.empty(visit_starts[-1], np.int32)
+    cursor = visit_starts.copy()
+    for route in range(len(history.trip_id) - 1, -1, -1):  # newest first, as reading stops early
+        edges = history.edge_ids[history.starts[route] : history.starts[route + 1]]
+        for step in range(len(edges) + 1):
+            junction = target[edges[step - 1]] if step else source[edges[0]]
+            visit_route[cursor[junction]], visit_step[cursor[junction]] = route, step
+            cursor[junction] += 1
+    return visit_route, visit_step
+
+
+@njit(cache=True, nogil=True)
+def _passing(
+    index: Index, distance_m: Floats, junction: Ints, own_route: int, step_at: Ints, gap_m: Floats
+) -> Ints:
+    """The routes that pass near a point, nearest first. Notes where in `step_at`, and how near in `gap_m`."""
+    routes, count, budget = np.empty(MOST_VISITS, np.int32), 0, MOST_VISITS
+    for near in range(len(junction)):
+        if distance_m[near] > FARTHEST_M:
+            break
+        start = index.visit_starts[junction[near]]
+        stop = min(index.visit_starts[junction[near] + 1], start + min(budget, MOST_VISITS // 2))
+        budget -= stop - start
+        for visit in range(start, stop):
+            route = index.visit_route[visit]
+            if step_at[route] < 0 and route != own_route:
+                step_at[route], gap_m[route], routes[count] = index.visit_step[visit], distance_m[near], route
+                count += 1
+    return routes[:count]
+
+
+@njit(cache=True, nogil=True)
+def _count(
+    index: Index, start: int, stop: int, weight: float, local_edge: Ints, local_turn: Ints, edges: Floats, turns: Floats
+) -> None:
+    """Add the history's steps `start:stop` to the counts of the candidates' edges and turns."""
+    for step in range(start, stop):
+        edge = local_edge[index.history.edge_ids[step]]
+        if edge:
+            edges[edge] += weight
+            if step > start:
+                turns[local_turn[index.turn[step]]] += weight
+
+
+@njit(cache=True, nogil=True)
+def _evidence(
+    index: Index, length_m: Floats, choices: Choices, step_turn: Ints, distance_m: Floats, junction: Ints
+) -> Evidence:
+    history = index.history
+    on_edge = np.zeros((len(step_turn), GROUPS), np.float32)
+    on_turn = np.zeros((len(step_turn), GROUPS), np.float32)
+    weight = np.zeros((len(choices.query_id), GROUPS), np.float32)
+    similarity = np.zeros((len(choices.cost), BOTH_END_GROUPS, 2), np.float32)
+    # Each query numbers its candidates' edges and turns from 1; all others share the number 0.
+    local_edge, local_turn = np.zeros(len(length_m), np.int32), np.zeros(len(index.fleet_turns) + 1, np.int32)
+    step_at = np.full((2, len(history.trip_id)), -1, np.int32)
+    gap_m = np.empty((2, len(history.trip_id)), np.float32)
+    first_path = 0
+    for row in range(len(choices.query_id)):
+        path_count = choices.is_path[row].sum()
+        first, last = choices.starts[first_path], choices.starts[first_path + path_count]
+        on_path = np.zeros((last - first + 1, path_count), np.float32)
+        for step in range(first, last):
+            local_edge[choices.edge_id[step]] = local_turn[step_turn[step]] = step - first + 1
+        whole_m = np.zeros(path_count, np.float32)
+        for place in range(path_count):
+            for step in range(choices.starts[first_path + place], choices.starts[first_path + place + 1]):
+                edge = choices.edge_id[step]
+                on_path[local_edge[edge], place] = length_m[edge] * choices.share[step]
+                whole_m[place] += length_m[edge] * choices.share[step]
+        edges = np.zeros((GROUPS, len(on_path)), np.float32)
+        turns = np.zeros((GROUPS, len(on_path)), np.float32)
+
+        own = np.searchsorted(history.trip_id, choices.trip_id[row])
+        if own < len(history.trip_id) and history.trip_id[own] == choices.trip_id[row]:
+            start, stop = history.starts[own], history.starts[own + 1]
+            _count(index, start, stop, -1.0, local_edge, local_turn, edges[FLEET], turns[FLEET])
+        else:
+            own = -1
+        weight[row, FLEET] = len(history.trip_id) - (own >= 0)
+        leaving = _passing(index, distance_m[row, 0], junction[row, 0], own, step_at[0], gap_m[0])
+        arriving = _passing(index, distance_m[row, 1], junction[row, 1], own, step_at[1], gap_m[1])
+        wide_m = min(max(whole_m[0] / 10, 150.0), 400.0)
+
+        both = leaving[step_at[1][leaving] > step_at[0][leaving]]
+        apart_m = np.hypot(gap_m[0][both], gap_m[1][both])
+        for near in np.argsort(apart_m, kind="mergesort")[:MOST_BOTH_END_TRIPS]:
+            route = both[near]
+            start, stop = history.starts[route] + step_at[0, route], history.starts[route] + step_at[1, route]
+            shared_m, part_m, route_m = np.zeros(path_count, np.float32), 0.0, 0.0
+            for step in range(history.starts[route], history.starts[route + 1]):
+                edge = history.edge_ids[step]
+                route_m += length_m[edge]
+                if start <= step < stop:
+                    part_m += length_m[edge]
+                    for place in range(path_count):
+                        shared_m[place] += on_path[local_edge[edge], place]
+            wide = np.exp(-0.5 * (apart_m[near] / wide_m) ** 2)
+            close = np.exp(-0.5 * (apart_m[near] / 60) ** 2)
+            is_driver = choices.driver[row] != 0 and history.driver[route] == choices.driver[row]
+            same_ends = np.exp(-(apart_m[near] + route_m - part_m) / wide_m)
+            for group, route_weight in enumerate((close, wide, same_ends, wide * is_driver)):
+                if route_weight > 1e-3:
+                    weight[row, group] += route_weight
+                    _count(index, start, stop, route_weight, local_edge, local_turn, edges[group], turns[group])
+                    for place in range(path_count):
+                        alike = min(shared_m[place] / (part_m + whole_m[place] - shared_m[place]), 1.0)
+                        similarity[first_path + place, group, 0] += route_weight * alike
+                        similarity[first_path + place, group, 1] += route_weight * alike**4
+
+        for end, group in ((0, COME_FROM_THERE), (1, BOUND_THERE)):
+            # Of the trips near one end, only those that touch a candidate well away from it tell anything.
+            taken = 0
+            for route in leaving if end == 0 else arriving:
+                at = history.starts[route] + step_at[end, route]
+                start, stop = (at, history.starts[route + 1]) if end == 0 else (history.starts[route], at)
+                if stop - start > 1:
+                    route_weight = np.exp(-0.5 * (gap_m[end, route] / wide_m) ** 2)
+                    weight[row, group] += route_weight
+                    _count(index, start, stop, route_weight, local_edge, local_turn, edges[group], turns[group])
+                    taken += 1
+                    if taken == MOST_ONE_END_TRIPS:
+                        break
+
+        if choices.driver[row] != 0:
+            newest = np.searchsorted(index.drivers, choices.driver[row])
+            for route in index.driver_route[newest : newest + MOST_DRIVER_TRIPS]:
+                if history.driver[route] == choices.driver[row] and route != own:
+                    start, stop = history.starts[route], history.starts[route + 1]
+                    weight[row, DRIVER] += 1
+                    _count(index, start, stop, 1.0, local_edge, local_turn, edges[DRIVER], turns[DRIVER])
+
+        for step in range(first, last):
+            edge, turn = choices.edge_id[step], step_turn[step]
+            for group in range(GROUPS):
+                on_edge[step, group] = edges[group, local_edge[edge]]
+                on_turn[step, group] = turns[group, local_turn[turn]] if turn >= 0 else 0
+            on_edge[step, FLEET] += index.fleet_edges[edge]
+            on_turn[step, FLEET] += index.fleet_turns[turn] if turn >= 0 else 0
+        for step in range(first, last):
+            local_edge[choices.edge_id[step]] = local_turn[step_turn[step]] = 0
+        step_at[0][leaving] = -1
+        step_at[1][arriving] = -1
+        first_path += path_count
+    return Evidence(on_edge, on_turn, weight, similarity)

@@ -1,0 +1,65 @@
+-- A path is a list of edges with two fractions: where it starts on the first and ends on the last.
+
+CREATE FUNCTION pathrank.path_pieces(edge_ids integer[], start_fraction float8, end_fraction float8)
+RETURNS TABLE (step bigint, edge_id integer, from_fraction float8, to_fraction float8)
+LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 40
+BEGIN ATOMIC
+    SELECT step, edge_id,
+           CASE WHEN step = 1 THEN start_fraction ELSE 0 END,
+           CASE WHEN step = cardinality(edge_ids) THEN end_fraction ELSE 1 END
+    FROM unnest(edge_ids) WITH ORDINALITY AS piece (edge_id, step);
+END;
+COMMENT ON FUNCTION pathrank.path_pieces IS 'A row for each edge of a path, with the part of it that is driven.';
+
+CREATE FUNCTION pathrank.path_similarity(
+    a integer[], b integer[],
+    a_start float8 DEFAULT 0, a_end float8 DEFAULT 1, b_start float8 DEFAULT 0, b_end float8 DEFAULT 1
+) RETURNS float8
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN (
+        SELECT coalesce(sum(length_m * shared) / nullif(sum(length_m * (in_a + in_b - shared)), 0), 0)
+        FROM (
+            SELECT min(length_m) AS length_m,
+                   least(1, sum((to_fraction - from_fraction) * is_a::integer)) AS in_a,
+                   least(1, sum((to_fraction - from_fraction) * (NOT is_a)::integer)) AS in_b,
+                   least(max(to_fraction) FILTER (WHERE is_a), max(to_fraction) FILTER (WHERE NOT is_a))
+                   - greatest(min(from_fraction) FILTER (WHERE is_a), min(from_fraction) FILTER (WHERE NOT is_a))
+                       AS overlap
+            FROM (
+                SELECT true AS is_a, * FROM pathrank.path_pieces(a, a_start, a_end)
+                UNION ALL
+                SELECT false, * FROM pathrank.path_pieces(b, b_start, b_end)
+            ) AS piece
+            JOIN pathrank.edge ON edge.id = piece.edge_id
+            GROUP BY original_id
+        ) AS by_edge, LATERAL (SELECT greatest(0, least(in_a, in_b, overlap)) AS shared) AS both_paths
+    );
+END $$;
+COMMENT ON FUNCTION pathrank.path_similarity IS
+    'Shared length over joint length of two paths (weighted Jaccard), 0 to 1. Direction counts.';
+
+CREATE FUNCTION pathrank.line_part(line geometry, from_fraction float8, to_fraction float8) RETURNS geometry
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+-- Fractions are of the true length, so longitude is shrunk to the scale of latitude for the cut.
+RETURN ST_Scale(
+    ST_LineSubstring(ST_Scale(line, cosd(ST_YMin(line)), 1), from_fraction, to_fraction), 1 / cosd(ST_YMin(line)), 1
+);
+COMMENT ON FUNCTION pathrank.line_part IS 'The part of a line in EPSG:4326 between two fractions of its length.';
+
+CREATE FUNCTION pathrank.path_totals(
+    edge_ids integer[], start_fraction float8, end_fraction float8, cost_set_id integer, slot integer
+) RETURNS TABLE (length_m float8, travel_time_s float8, fuel_ml float8, geom geometry)
+LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
+BEGIN ATOMIC
+    SELECT sum(share * edge.length_m), sum(share * edge_cost.travel_time_s[slot]), sum(share * edge.fuel_ml),
+           ST_MakeLine(
+               CASE WHEN share = 1 THEN edge.geom ELSE pathrank.line_part(edge.geom, from_fraction, to_fraction) END
+               ORDER BY step
+           )
+    FROM pathrank.path_pieces(edge_ids, start_fraction, end_fraction) AS piece
+    JOIN pathrank.edge ON edge.id = piece.edge_id
+    JOIN pathrank.edge_cost ON edge_cost.cost_set_id = path_totals.cost_set_id AND edge_cost.edge_id = piece.edge_id
+    CROSS JOIN LATERAL (SELECT to_fraction - from_fraction AS share) AS driven;
+END;
+COMMENT ON FUNCTION pathrank.path_totals IS 'Length, expected time, estimated fuel and line of a path.';

@@ -1,0 +1,207 @@
+-- The graph that pgRouting searches. A vertex is "at the end of an edge", and an arc is a permitted turn
+-- together with the edge that it enters. Each query adds a vertex for its origin and one for its destination.
+-- Only numbers are ever written into pgRouting's inner queries.
+
+CREATE TYPE pathrank.routing AS (
+    cost_set_id integer,
+    slot integer,
+    measure text,  -- 'cost' (the set's own), 'distance' or 'fuel'
+    closed_edges integer[]
+);
+COMMENT ON TYPE pathrank.routing IS 'What a search makes least, and which edges it may not use.';
+
+CREATE TYPE pathrank.terminal_arc AS (
+    id bigint, source bigint, target bigint, drive_cost real, gap_cost real, stretch_id integer,
+    source_xy point, target_xy point, edge_id integer,
+    start_fraction float8, end_fraction float8, start_gap_m real, end_gap_m real
+);
+COMMENT ON TYPE pathrank.terminal_arc IS 'An arc from a query''s origin, to its destination, or both.';
+
+CREATE TYPE pathrank.arc_path AS (query_number integer, arc_ids bigint[]);
+COMMENT ON TYPE pathrank.arc_path IS 'A path as pgRouting returns it: a terminal arc, turns, a terminal arc.';
+
+CREATE TYPE pathrank.candidate AS (
+    query_number integer, position integer, votes integer, cost float8,
+    start_fraction float8, end_fraction float8, start_gap_m float8, end_gap_m float8, edge_ids integer[]
+);
+COMMENT ON TYPE pathrank.candidate IS 'A path for the nth query of a call; its fields are those of candidate_path.';
+
+CREATE FUNCTION pathrank.origin_vertex(query_number bigint) RETURNS bigint
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 4000000000 + 2 * query_number;
+COMMENT ON FUNCTION pathrank.origin_vertex IS 'The nth query''s origin, above all edge ids. Its destination is one more.';
+
+CREATE FUNCTION pathrank.vertex_query(vertex bigint) RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN (vertex - 4000000000) / 2;
+COMMENT ON FUNCTION pathrank.vertex_query IS 'The number of the query that an origin or destination vertex belongs to.';
+
+CREATE FUNCTION pathrank.measured_cost(measure text, cost_s float8, length_m float8, fuel_ml float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE measure WHEN 'cost' THEN cost_s WHEN 'distance' THEN length_m / 10 WHEN 'fuel' THEN fuel_ml END;
+COMMENT ON FUNCTION pathrank.measured_cost IS
+    'An edge''s cost by a measure, scaled to about a second of town driving, as penalties and gaps are in seconds.';
+
+CREATE FUNCTION pathrank.gap_cost(gap_m float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 1.5 * gap_m;
+COMMENT ON FUNCTION pathrank.gap_cost IS 'The cost of starting or ending this much farther from the point than need be.';
+
+CREATE FUNCTION pathrank.terminal_arcs(
+    origins geometry[], destinations geometry[], routing pathrank.routing, slack_m float8
+) RETURNS pathrank.terminal_arc[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN (
+        WITH terminal AS MATERIALIZED (
+            SELECT origin_vertex(number) AS vertex, is_origin, snap.*, stretch_id, plane_point(place) AS xy,
+                   gap_cost(gap_m - min(gap_m) OVER by_gap) AS gap_cost,
+                   row_number() OVER by_gap = 1 AS is_nearest,
+                   measured_cost(routing.measure, cost_s[routing.slot], length_m, fuel_ml) AS cost
+            FROM unnest(origins, destinations) WITH ORDINALITY AS asked (origin, destination, number)
+            CROSS JOIN LATERAL (VALUES (true, origin), (false, destination)) AS side (is_origin, place)
+            CROSS JOIN LATERAL snap(place, is_origin, routing.closed_edges, slack_m) AS snap
+            JOIN edge ON edge.id = snap.edge_id
+            JOIN edge_cost ON cost_set_id = routing.cost_set_id AND edge_cost.edge_id = snap.edge_id
+            WINDOW by_gap AS (PARTITION BY number, is_origin ORDER BY gap_m, snap.edge_id)
+        ), apart AS (
+            SELECT vertex FROM terminal WHERE is_nearest GROUP BY vertex
+            HAVING count(*) = 2 AND ST_Length(ST_MakeLine(snapped)) > 1e-5
+        ), arc AS (
+            SELECT vertex, vertex AS source, edge_id::bigint AS target, (1 - fraction) * cost AS drive_cost, gap_cost,
+                   stretch_id, xy AS source_xy, plane_point((SELECT ST_EndPoint(geom) FROM edge WHERE id = edge_id))
+                       AS target_xy,
+                   edge_id, fraction AS start_fraction, NULL::float8 AS end_fraction,
+                   gap_m AS start_gap_m, NULL::float8 AS end_gap_m
+            FROM terminal WHERE is_origin
+            UNION ALL
+            SELECT vertex, turn.from_edge, vertex + 1, cost_s[routing.slot] + fraction * cost, gap_cost,
+                   terminal.stretch_id, point(x_m, y_m), xy, edge_id, NULL, fraction, NULL, gap_m
+            FROM terminal
+            JOIN turn ON turn.to_edge = edge_id
+            JOIN turn_cost ON cost_set_id = routing.cost_set_id AND turn_id = turn.id
+            WHERE NOT is_origin
+            UNION ALL
+            -- Both points on one edge, in its direction.
+            SELECT vertex, vertex, vertex + 1, (max(fraction) - min(fraction)) * min(cost), sum(gap_cost),
+                   min(stretch_id), (array_agg(xy) FILTER (WHERE is_origin))[1],
+                   (array_agg(xy) FILTER (WHERE NOT is_origin))[1], edge_id, min(fraction), max(fraction),
+                   min(gap_m) FILTER (WHERE is_origin), min(gap_m) FILTER (WHERE NOT is_origin)
+            FROM terminal
+            GROUP BY vertex, edge_id
+            HAVING min(fraction) FILTER (WHERE is_origin) < min(fraction) FILTER (WHERE NOT is_origin)
+        )
+        SELECT array_agg(numbered::terminal_arc)
+        FROM (
+            SELECT origin_vertex(row_number() OVER (ORDER BY vertex, source, target, edge_id)), source, target,
+                   drive_cost, gap_cost, stretch_id, source_xy, target_xy, edge_id,
+                   start_fraction, end_fraction, start_gap_m, end_gap_m
+            FROM arc
+            WHERE vertex IN (SELECT vertex FROM apart)
+        ) AS numbered
+    );
+END $$;
+COMMENT ON FUNCTION pathrank.terminal_arcs IS
+    'The arcs that tie queries'' points into the turn graph; null where no query has two distinct ends near roads.';
+
+CREATE FUNCTION pathrank.cost_noise(key integer, layer integer) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN layer = 0 THEN 1 ELSE exp(hashint4(key # (layer << 24)) * (0.7::float8 / 2147483648)) END;
+COMMENT ON FUNCTION pathrank.cost_noise IS
+    'A fixed factor between 0.5 and 2 for each key and layer: one driver''s view of a street. 1 in layer 0.';
+
+CREATE FUNCTION pathrank.arcs_query(
+    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, ends lseg, reach_m float8
+) RETURNS text
+LANGUAGE plpgsql IMMUTABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    step_cost text := format('step_cost_s[%s]', routing.slot);
+    tables text := 'turn_cost';
+    filters text := format('cost_set_id = %s', routing.cost_set_id);
+    middle point := @@ ends;
+    half_width_m float8;
+    half_height_m float8;
+BEGIN
+    IF routing.measure <> 'cost' THEN
+        tables := 'turn_cost JOIN edge ON edge.id = to_edge';
+        step_cost := format('(cost_s[%s] + measured_cost(%L, 0, length_m, fuel_ml))', routing.slot, routing.measure);
+    END IF;
+    IF cardinality(routing.closed_edges) > 0 THEN
+        filters := filters || format(' AND to_edge <> ALL (%L::integer[])', routing.closed_edges);
+    END IF;
+    IF reach_m IS NOT NULL THEN
+        half_width_m := sqrt(reach_m ^ 2 - ((ends[0])[1] - (ends[1])[1]) ^ 2) / 2;
+        half_height_m := sqrt(reach_m ^ 2 - ((ends[0])[0] - (ends[1])[0]) ^ 2) / 2;
+        filters := filters || format(
+            ' AND band = ANY (%L::integer[]) AND x_m BETWEEN %L::real AND %L::real'
+            ' AND (point(x_m, y_m) <-> %L::point) + (point(x_m, y_m) <-> %L::point) <= %L::float8',
+            ARRAY(SELECT generate_series(
+                floor((middle[1] - half_height_m) / 500)::integer, floor((middle[1] + half_height_m) / 500)::integer
+            )),
+            middle[0] - half_width_m, middle[0] + half_width_m, ends[0], ends[1], reach_m
+        );
+    END IF;
+    RETURN format(
+        'SELECT turn_id::bigint AS id, from_edge::bigint AS source, to_edge::bigint AS target,'
+        '       %2$s * cost_noise(stretch_id, %1$s) AS cost, x_m AS x1, y_m AS y1, next_x_m AS x2, next_y_m AS y2 '
+        'FROM %3$s WHERE %4$s '
+        'UNION ALL '
+        'SELECT id, source, target,'
+        '       drive_cost * cost_noise(stretch_id, %1$s) + gap_cost * cost_noise(-edge_id, %1$s) ^ 3,'
+        '       source_xy[0]::real, source_xy[1]::real, target_xy[0]::real, target_xy[1]::real '
+        'FROM unnest(%5$L::terminal_arc[])',
+        layer, step_cost, tables, filters, terminals
+    );
+END $$;
+COMMENT ON FUNCTION pathrank.arcs_query IS
+    'pgRouting''s edges SQL for one layer of cost noise. Loading the graph is most of a call, so reach_m clips it '
+    'to the ellipse that a path of that length between the ends cannot leave; null loads all of it.';
+
+CREATE FUNCTION pathrank.has_needless_loop(edge_ids integer[]) RETURNS boolean
+LANGUAGE sql STABLE STRICT PARALLEL SAFE
+RETURN EXISTS (
+    SELECT FROM unnest(edge_ids) WITH ORDINALITY AS earlier (edge_id, step)
+    JOIN pathrank.turn ON turn.from_edge = earlier.edge_id AND NOT turn.is_u_turn
+    WHERE turn.to_edge = ANY (edge_ids[step + 2:])
+);
+COMMENT ON FUNCTION pathrank.has_needless_loop IS
+    'Whether a path comes back to a junction, only to leave it by a road that it could have taken the first time.';
+
+CREATE FUNCTION pathrank.as_candidates(
+    paths pathrank.arc_path[], routing pathrank.routing, terminals pathrank.terminal_arc[]
+) RETURNS SETOF pathrank.candidate
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN QUERY
+    WITH different AS (
+        SELECT query_number, arc_ids, count(*)::integer AS votes FROM unnest(paths) GROUP BY 1, 2
+    ), described AS MATERIALIZED (
+        SELECT query_number, votes, head.start_fraction, tail.end_fraction, head.start_gap_m, tail.end_gap_m,
+               head.drive_cost + head.gap_cost + coalesce(body.cost, 0)
+                   + (head.id <> tail.id)::integer * (tail.drive_cost + tail.gap_cost) AS cost,
+               CASE WHEN head.id = tail.id THEN ARRAY[head.edge_id]
+                    ELSE head.edge_id || body.edge_ids || tail.edge_id END AS edge_ids,
+               body.junction_count < cardinality(arc_ids) - 1 AS passes_twice
+        FROM different
+        JOIN unnest(terminals) AS head ON head.id = arc_ids[1]
+        JOIN unnest(terminals) AS tail ON tail.id = arc_ids[cardinality(arc_ids)]
+        CROSS JOIN LATERAL (
+            SELECT array_agg(to_edge ORDER BY step) AS edge_ids,
+                   sum(CASE WHEN routing.measure = 'cost' THEN step_cost_s[routing.slot]::float8
+                            ELSE cost_s[routing.slot] + (
+                                SELECT measured_cost(routing.measure, 0, length_m, fuel_ml) FROM edge WHERE id = to_edge
+                            ) END) AS cost,
+                   1 + count(DISTINCT next_x_m + 1e5::float8 * next_y_m)
+                     - count(*) FILTER (WHERE point(next_x_m, next_y_m) <-> head.target_xy < 0.1) AS junction_count
+            FROM unnest(arc_ids[2:cardinality(arc_ids) - 1]) WITH ORDINALITY AS arc (id, step)
+            JOIN turn_cost ON cost_set_id = routing.cost_set_id AND turn_id = arc.id::integer
+        ) AS body
+    ), judged AS (
+        SELECT *, rank() OVER (PARTITION BY query_number ORDER BY passes_twice AND has_needless_loop(edge_ids)) AS tier
+        FROM described
+    )
+    SELECT query_number, (row_number() OVER (PARTITION BY query_number ORDER BY cost, edge_ids))::integer, votes, cost,
+           start_fraction, end_fraction, start_gap_m::float8, end_gap_m::float8, edge_ids
+    FROM judged
+    WHERE tier = 1;
+END $$;
+COMMENT ON FUNCTION pathrank.as_candidates IS
+    'The different paths among pgRouting''s, in order of noise-free cost. A needless loop is kept only where every '
+    'search took one, as where drivers have taught a turn ban that the map lacks.';

@@ -1,0 +1,80 @@
+-- name: add_set
+INSERT INTO candidate_set (cost_set_id, strategy)
+SELECT %(cost_set_id)s, %(strategy)s
+WHERE NOT EXISTS (SELECT FROM candidate_set WHERE cost_set_id = %(cost_set_id)s AND strategy = %(strategy)s)
+ON CONFLICT DO NOTHING;
+
+-- name: find_set
+SELECT id FROM candidate_set WHERE cost_set_id = %(cost_set_id)s AND strategy = %(strategy)s;
+
+-- name: add_trip_queries
+INSERT INTO route_query (name, origin, destination, depart_at, driver_id, trip_id)
+SELECT name, origin, destination, depart_at, driver_id, trip.id
+FROM unnest(%s::bigint[]) AS chosen (id)
+JOIN trip USING (id)
+JOIN driven_route ON trip_id = trip.id
+WHERE NOT EXISTS (SELECT FROM route_query WHERE route_query.trip_id = trip.id)
+ORDER BY trip.id
+ON CONFLICT DO NOTHING;
+
+-- name: trip_queries
+SELECT id FROM route_query JOIN unnest(%s::bigint[]) AS chosen (trip_id) USING (trip_id) ORDER BY trip_id;
+
+-- name: unsearched
+-- The given queries that a set lacks, a row for each time slot. The costs from ingest know no slots.
+SELECT array_agg(route_query.id ORDER BY route_query.id)
+FROM route_query
+JOIN unnest(%s::bigint[]) AS chosen (id) USING (id)
+JOIN candidate_set ON candidate_set.id = %s
+JOIN cost_set ON cost_set.id = cost_set_id
+WHERE NOT EXISTS (SELECT FROM candidate_search WHERE candidate_set_id = candidate_set.id AND query_id = route_query.id)
+GROUP BY CASE WHEN purpose <> 'ingest' THEN time_slot(depart_at) END
+ORDER BY min(route_query.id);
+
+-- name: search
+-- One statement, so a query has all of its candidates or none. Running it twice stores nothing twice.
+WITH calls AS MATERIALIZED (
+    SELECT array_agg(id ORDER BY id) AS ids, array_agg(origin ORDER BY id) AS origins,
+           array_agg(destination ORDER BY id) AS destinations, time_slot(min(depart_at)) AS slot
+    FROM route_query
+    WHERE id = ANY (%(query_ids)s::bigint[])
+    GROUP BY CASE WHEN %(one_by_one)s THEN id END
+), found AS MATERIALIZED (
+    SELECT ids[query_number] AS query_id, candidate.*
+    FROM calls
+    JOIN candidate_set ON candidate_set.id = %(candidate_set_id)s
+    CROSS JOIN LATERAL find_candidates(origins, destinations, cost_set_id, slot, strategy) AS candidate
+), claimed AS (
+    INSERT INTO candidate_search (candidate_set_id, query_id, found_count)
+    SELECT %(candidate_set_id)s, query_id, count(position)
+    FROM (SELECT unnest(ids) FROM calls) AS asked (query_id)
+    LEFT JOIN found USING (query_id)
+    GROUP BY query_id
+    ORDER BY query_id
+    ON CONFLICT DO NOTHING
+    RETURNING query_id
+)
+INSERT INTO candidate_path (
+    candidate_set_id, query_id, position, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m,
+    label, edge_ids
+)
+SELECT %(candidate_set_id)s, query_id, position, votes, cost, found.start_fraction, found.end_fraction,
+       start_gap_m, end_gap_m,
+       path_similarity(
+           found.edge_ids, driven.edge_ids,
+           found.start_fraction, found.end_fraction, driven.start_fraction, driven.end_fraction
+       ),
+       found.edge_ids
+FROM found
+JOIN claimed USING (query_id)
+JOIN route_query ON route_query.id = query_id
+LEFT JOIN driven_route AS driven USING (trip_id);
+
+-- name: totals
+SELECT count(*), coalesce(sum(paths), 0)::bigint, coalesce(avg(best_label), 0)
+FROM (
+    SELECT count(*) AS paths, max(label) AS best_label
+    FROM unnest(%s::integer[], %s::bigint[]) AS chosen (candidate_set_id, query_id)
+    JOIN candidate_path USING (candidate_set_id, query_id)
+    GROUP BY query_id
+) AS by_query;

@@ -1,0 +1,28 @@
+-- name: batches
+-- The ids of the new trips, in groups of about this many stored bytes. A trip counts for at least 500.
+SELECT array_agg(id ORDER BY id)
+FROM (
+    SELECT id, sum(greatest(pg_column_size(fixes), pg_column_size(road_ids), 500)) OVER (ORDER BY id) / %s AS batch
+    FROM trip
+    WHERE status = 'new'
+) AS sized
+GROUP BY batch
+ORDER BY batch;
+
+-- name: claim_trips
+-- Those of these trips that are still new. A second worker waits here, and then finds none.
+SELECT id, ST_AsBinary(fixes, 'NDR'), road_ids
+FROM trip
+WHERE id = ANY (%s::bigint[]) AND status = 'new'
+ORDER BY id
+FOR NO KEY UPDATE;
+
+-- name: edges_of_roads
+SELECT id, road_id FROM edge WHERE road_id = ANY (%s::text[]);
+
+-- name: set_status
+-- A trip with no reason against it is usable.
+UPDATE trip
+SET status = CASE WHEN outcome.reason IS NULL THEN 'usable' ELSE 'unused' END, reason = outcome.reason
+FROM unnest(%s::bigint[], %s::text[]) AS outcome (id, reason)
+WHERE trip.id = outcome.id;
