@@ -1,0 +1,1 @@
+"""A simulated town and its drivers, for trying PathRank without any files."""
