@@ -31,7 +31,10 @@ def parse_bbox(text: str | None) -> tuple[float, float, float, float] | None:
 def roads(
     source: Annotated[
         str,
-        typer.Argument(help="An OSM, GeoPackage, Shapefile, GeoJSON or GraphML file.", show_default=False),
+        typer.Argument(
+            help="An OSM, GeoPackage, Shapefile, GeoJSON or GraphML file, or table:SCHEMA.NAME.",
+            show_default=False,
+        ),
     ],
     bbox: Bbox = None,
     replace: Replace = False,

@@ -100,7 +100,10 @@ def rules_of_rows(
     if "cost" in values:
         by_cost = _oneway_by_cost(source, values)
         stated = cells.get("oneway", by_cost)
-        cells["oneway"] = [first or second for first, second in zip(by_cost, stated, strict=True)]
+        # Either can close a direction; where both do, the costs are what the user routes on.
+        cells["oneway"] = [
+            tag or cost if cost in ("no", "") else cost for cost, tag in zip(by_cost, stated, strict=True)
+        ]
     kinds: dict[tuple[str, ...], int] = {}
     rows = zip(*cells.values(), strict=True) if cells else [()] * count
     kind_of_row = np.fromiter((kinds.setdefault(row, len(kinds)) for row in rows), np.int64, count)

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from pathrank.arrays import Floats, Ints
 from pathrank.errors import InputError
 from pathrank.ingest.roads.car import Access, Rules
+from pathrank.limits import MOST_ROAD_POINTS
 
-# Past this the map is a continent, which would exhaust memory long before it was of use.
-MAX_POINTS = 30_000_000
 STEPS_PER_DEGREE = 10_000_000  # about a centimetre, and the precision of OSM
 
 Objects = NDArray[Any]
@@ -61,9 +60,9 @@ class RoadLines:
 
 
 def check_size(source: str, point_count: int) -> None:
-    if point_count > MAX_POINTS:
+    if point_count > MOST_ROAD_POINTS:
         raise InputError.at(
-            source, f"the roads have more than {MAX_POINTS:,} points. Cut out your area with --bbox."
+            source, f"the roads have more than {MOST_ROAD_POINTS:,} points. Cut out your area with --bbox."
         )
 
 

@@ -1,15 +1,18 @@
 """Roads, barriers and turn restrictions from an OpenStreetMap file."""
 
+import math
 from array import array
 from collections import Counter
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import osmium
 from osmium.filter import KeyFilter
+from osmium.geom import haversine_distance
 from osmium.osm import NODE, RELATION, WAY
 
 from pathrank.arrays import starts_of
@@ -27,6 +30,7 @@ FORMATS = {
     ".xml.bz2": "osm.bz2",
     ".o5m": "o5m",
 }
+METRES_A_DEGREE = 111_000  # a little short, so that no way is passed over
 
 Point = tuple[int, int, int]  # node, longitude and latitude in steps
 
@@ -46,41 +50,36 @@ def read_osm(path: Path, bbox: BoundingBox | None) -> RoadLines:
 def _read(path: Path, bbox: BoundingBox | None) -> RoadLines:
     # An absolute path, because libosmium would fetch a name that looks like a URL.
     file = osmium.io.File(str(path.resolve()), osm_format(path) or "")
-    # Nodes get a pass of their own: Overpass writes them after their ways.
     locations = osmium.index.create_map("flex_mem")
     locator = osmium.NodeLocationsForWays(locations)
     locator.ignore_errors()
-    barriers, restrictions = {}, []
-    first_pass: Any = osmium.FileProcessor(file, NODE | RELATION).with_filter(locator)
-    for item in first_pass.with_filter(KeyFilter("barrier", "type")):
-        if item.is_node() and "barrier" in item.tags:
-            barriers[item.id] = car.barrier_access(dict(item.tags))
-        elif item.is_relation() and item.tags.get("type", "").startswith("restriction"):
-            restrictions += _restrictions(item)
+    # Nodes get a pass of their own: Overpass writes them after their ways.
+    barriers, restrictions = _read_nodes_and_relations(file, locator)
+    drawn_nodes = cache(partial(_drawn_nodes, file))
 
     road_ids, names, rules, counts = [], [], [], []
     points = array("q")
     left_out: Counter[str] = Counter()
-    closed_ways = set()
-    second_pass: Any = osmium.FileProcessor(file, WAY).with_filter(KeyFilter("highway"))
-    for way in second_pass.with_filter(locator):
-        way_rules = _cached_rules(tuple((tag.k, tag.v) for tag in way.tags if tag.k in car.WAY_KEYS))
-        if way_rules is None:
-            closed_ways.add(way.id)
-            left_out["not for cars"] += 1
+    is_for_cars: dict[int, bool] = {}
+    ways: Any = osmium.FileProcessor(file, WAY).with_filter(KeyFilter("highway"))
+    for way in ways.with_filter(locator):
+        if way.id in is_for_cars or (bbox and _cannot_reach(way, bbox)):  # joined extracts repeat ways
             continue
-        pieces = list(_pieces(way))
-        if not pieces:
-            left_out["nodes missing"] += 1
-        elif bbox and not any(_is_inside(point, bbox) for piece in pieces for point in piece):
+        pieces = list(_pieces(way, drawn_nodes))
+        if bbox and not any(_is_inside(point, bbox) for piece in pieces for point in piece):
+            continue
+        tags = dict(way.tags)
+        way_rules = _cached_rules(tuple(tag for tag in tags.items() if tag[0] in car.WAY_KEYS))
+        is_for_cars[way.id] = way_rules is not None
+        if way_rules is None or not pieces:
+            left_out["with their nodes missing" if way_rules else "not for cars"] += 1
             continue
         for piece in pieces:
             road_ids.append(str(way.id))
-            names.append(way.tags.get("name") or way.tags.get("ref"))
+            names.append(tags.get("name") or tags.get("ref"))
             rules.append(way_rules)
             counts.append(len(piece))
-            for point in piece:
-                points.extend(point)
+            points.extend(chain.from_iterable(piece))
         check_size(str(path), len(points) // 3)
 
     table = np.frombuffer(points, np.int64).reshape(-1, 3)
@@ -92,11 +91,35 @@ def _read(path: Path, bbox: BoundingBox | None) -> RoadLines:
         lon_lat=table[:, 1:] / STEPS_PER_DEGREE,
         nodes=table[:, 0].copy(),
         reading="OpenStreetMap",
-        barriers={node: access for node, access in barriers.items() if access != car.Access.OPEN},
-        # "Only into a road that is closed to cars" is a leftover, and would trap them.
-        restrictions=[r for r in restrictions if not closed_ways.issuperset(map(int, r.to_ways))],
+        barriers=barriers,
+        restrictions=[r for r in restrictions if _is_between_roads(r, is_for_cars)],
         left_out=left_out,
     )
+
+
+def _read_nodes_and_relations(
+    file: osmium.io.File, locator: osmium.NodeLocationsForWays
+) -> tuple[dict[int, car.Access], list[Restriction]]:
+    barriers, restrictions = {}, []
+    items: Any = osmium.FileProcessor(file, NODE | RELATION).with_filter(locator)
+    for item in items.with_filter(KeyFilter("barrier", "type")):
+        if item.is_node() and "barrier" in item.tags:
+            barriers[item.id] = car.barrier_access(dict(item.tags))
+        elif item.is_relation() and item.tags.get("type", "").startswith("restriction"):
+            restrictions += _restrictions(item)
+    return {node: access for node, access in barriers.items() if access != car.Access.OPEN}, restrictions
+
+
+def _drawn_nodes(file: osmium.io.File) -> dict[int, Point]:
+    """Nodes newly drawn in an editor have negative ids, which osmium's index drops."""
+    nodes: Any = osmium.FileProcessor(file, NODE)
+    return {n.id: (n.id, n.location.x, n.location.y) for n in nodes if n.id < 0 and n.location.valid()}
+
+
+def _is_between_roads(restriction: Restriction, is_for_cars: dict[int, bool]) -> bool:
+    """Its `to` may lie outside the map. "Only into a footway" is a leftover, and would trap cars."""
+    starts_on_road = any(is_for_cars.get(int(way), False) for way in restriction.from_ways)
+    return starts_on_road and any(is_for_cars.get(int(way), True) for way in restriction.to_ways)
 
 
 @lru_cache(maxsize=10_000)
@@ -104,19 +127,33 @@ def _cached_rules(tags: tuple[tuple[str, str], ...]) -> car.Rules | None:
     return car.way_rules(dict(tags))
 
 
-def _pieces(way: osmium.osm.Way) -> Iterator[list[Point]]:
+def _pieces(way: osmium.osm.Way, drawn_nodes: Callable[[], dict[int, Point]]) -> Iterator[list[Point]]:
     """The runs of nodes that the file holds; a way cut at the border is not bridged."""
     piece: list[Point] = []
     for node in way.nodes:
         location = node.location
         if location.valid():
             piece.append((node.ref, location.x, location.y))
-            continue
-        if len(piece) > 1:
-            yield piece
-        piece = []
+        elif node.ref < 0 and node.ref in drawn_nodes():
+            piece.append(drawn_nodes()[node.ref])
+        else:
+            if len(piece) > 1:
+                yield piece
+            piece = []
     if len(piece) > 1:
         yield piece
+
+
+def _cannot_reach(way: osmium.osm.Way, bbox: BoundingBox) -> bool:
+    """Whether a way starts farther from the box than it is long: quicker than reading its nodes."""
+    try:
+        start, reach_deg = way.nodes[0].location, haversine_distance(way.nodes) / METRES_A_DEGREE
+        lon, lat = start.lon, start.lat
+    except (osmium.InvalidLocationError, IndexError):
+        return False
+    lon_scale = math.cos(math.radians(min(abs(lat) + reach_deg, 90)))
+    east_west_deg = max(bbox.west - lon, lon - bbox.east) * lon_scale
+    return max(east_west_deg, bbox.south - lat, lat - bbox.north) > reach_deg
 
 
 def _is_inside(point: Point, bbox: BoundingBox) -> bool:

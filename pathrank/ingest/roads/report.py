@@ -41,7 +41,9 @@ class RoadsReport:
         if self.left_out:
             lines.append("  Left out: " + ", ".join(f"{n:,} {reason}" for reason, n in self.left_out.items()))
         if self.connected_share < POORLY_CONNECTED_SHARE:
-            lines.append("  Much of the network is cut off. Lines join only where they share a vertex.")
+            lines.append(
+                "  Much is cut off: by the edge of the map, or where lines meet with no shared vertex."
+            )
         return "\n".join(lines)
 
 
@@ -51,8 +53,6 @@ def report_on(roads: RoadLines, graph: TurnGraph, *, source: str, is_unchanged: 
     is_original = graph.original == np.arange(len(graph.original))
     # A stretch counts once, however many directions and copies it has.
     road_m = edges.length_m * np.where(is_one_way, 1, 0.5) * is_original
-    in_largest = np.unique(graph.original[graph.component == 1])
-    in_any = np.unique(graph.original[graph.component > 0])
     return RoadsReport(
         source=source,
         reading=roads.reading,
@@ -62,9 +62,9 @@ def report_on(roads: RoadLines, graph: TurnGraph, *, source: str, is_unchanged: 
         turn_count=len(graph.from_edge),
         length_km=float(road_m.sum() / 1000),
         one_way_share=float(road_m[is_one_way].sum() / road_m.sum()),
-        connected_share=float(road_m[in_largest].sum() / road_m.sum()),
+        connected_share=float(road_m[graph.component == 1].sum() / road_m.sum()),
         island_count=max(int(graph.component.max()) - 1, 0),
-        scrap_share=max(float(1 - road_m[in_any].sum() / road_m.sum()), 0),
+        scrap_share=float(road_m[graph.component == 0].sum() / road_m.sum()),
         restrictions_found=len(roads.restrictions),
         restrictions_used=graph.restrictions_used,
         left_out={reason: count for reason, count in roads.left_out.items() if count},

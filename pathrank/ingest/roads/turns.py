@@ -12,11 +12,11 @@ from pathrank.ingest.roads.car import Access
 from pathrank.ingest.roads.edges import Edges
 from pathrank.ingest.roads.lines import RoadLines, runs
 from pathrank.ingest.roads.restrictions import restrict_turns
+from pathrank.limits import MOST_EDGES_AT_JUNCTION
 
 U_TURN_PENALTY_S = 120
 DEAD_END_PENALTY_S = 40
 ENTRY_PENALTY_S = np.array([0, 60, 900])  # by Access, for entering such a road or passing such a gate
-MAX_EDGES_AT_JUNCTION = 100
 # A group of edges smaller than both of these is a scrap.
 ISLAND_SHARE = 0.1
 ISLAND_LENGTH_M = 50_000
@@ -56,6 +56,8 @@ def build_turns(roads: RoadLines, edges: Edges) -> TurnGraph:
     penalty_s = ENTRY_PENALTY_S[np.where(entered > access[from_edge], entered, 0)].astype(np.float64)
     penalty_s[is_u_turn] += np.where(is_dead_end[from_edge[is_u_turn]], DEAD_END_PENALTY_S, U_TURN_PENALTY_S)
     component = _components(edges, from_edge, to_edge)
+    # An edge that is only ever entered as its copy is still a place to start from.
+    np.maximum.at(component, original, component * (component[original] == 0))
     return TurnGraph(
         edges, original, component, from_edge, to_edge, angle_deg, is_u_turn, penalty_s, used_count
     )
@@ -73,10 +75,10 @@ def _adjacent_pairs(edges: Edges) -> tuple[Ints, Ints]:
     sources = edges.source[by_source]
     firsts = np.searchsorted(sources, edges.target)
     counts = np.searchsorted(sources, edges.target, side="right") - firsts
-    if counts.max() > MAX_EDGES_AT_JUNCTION:
+    if counts.max() > MOST_EDGES_AT_JUNCTION:
         raise PathRankError(
             f"{counts.max():,} roads leave junction {edges.target[counts.argmax()]}, and the limit is "
-            f"{MAX_EDGES_AT_JUNCTION}. Check that the lines are roads, and that none is repeated."
+            f"{MOST_EDGES_AT_JUNCTION}. Check that the lines are roads, and that none is repeated."
         )
     return np.arange(len(counts), dtype=np.int32).repeat(counts), by_source[runs(firsts, counts)]
 

@@ -33,7 +33,7 @@ def read_vector(
 def _read(
     path: Path, bbox: BoundingBox | None, layer: str | None, crs: str | None, chosen: Mapping[str, str]
 ) -> Features:
-    source, file = str(path), path.resolve()
+    source, file = str(path), _gdal_name(path)
     layer = _choose_layer(path, layer)
     info = pyogrio.read_info(file, layer=layer)
     crs = crs or info["crs"]
@@ -56,8 +56,12 @@ def _read(
     return Features(source, info["driver"], crs, wkb, columns, values)
 
 
+def _gdal_name(path: Path) -> str:
+    return f"/vsigzip/{path.resolve()}" if path.suffix.lower() == ".gz" else str(path.resolve())
+
+
 def _choose_layer(path: Path, wanted: str | None) -> str:
-    layers = {name: kind for name, kind in pyogrio.list_layers(path.resolve()) if kind}
+    layers = {name: kind for name, kind in pyogrio.list_layers(_gdal_name(path)) if kind}
     if wanted is None:
         names = [name for name, kind in layers.items() if "Line" in kind or "Curve" in kind] or list(layers)
         if len(names) > 1:
