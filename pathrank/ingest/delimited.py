@@ -112,7 +112,9 @@ def _rows(
     rows: list[tuple[str, ...]] = []
     try:
         for cells in reader:
-            if len(cells) != width or not cells[0].strip() or header[0] in cells[0]:  # rare, so checked slowly
+            if (
+                len(cells) != width or not cells[0].strip() or header[0] in cells[0]
+            ):  # rare, so checked slowly
                 filled = _trimmed(cells)
                 if not filled or filled == header:
                     cells = []
@@ -133,5 +135,7 @@ def _rows(
                     lines, rows, batch_end = [], [], text.characters + BATCH_CHARACTERS
             line = header_line + reader.line_num + 1
     except csv.Error as error:
-        raise InputError.at(file, f"a quotation mark is unpaired or misplaced ({error}).", line=line) from error
+        raise InputError.at(
+            file, f"a quotation mark is unpaired or misplaced ({error}).", line=line
+        ) from error
     yield lines, rows

@@ -13,8 +13,10 @@ from pathrank.ingest import values
 from pathrank.ingest.delimited import open_table
 from pathrank.ingest.options import TimeFormat
 from pathrank.ingest.tables import Cells, find_columns
-from pathrank.ingest.times import Clock, instant, zone_named
+from pathrank.ingest.times import Clock, instant, parse_time, zone_named
 from pathrank.queries import Query
+
+__all__ = ["parse_time", "read_queries"]
 
 ENDS = {
     "from": ["from", "origin", "orig", "start", "source", "pickup", "o"],
@@ -48,7 +50,9 @@ def read_queries(
     table = open_table(Path(file), VOCABULARY, encoding=encoding, optional=OPTIONAL)
     columns = find_columns(table, VOCABULARY)
     if missing := [role for role in COORDINATES if role not in columns]:
-        raise table.lacks(", ".join(missing), "The header needs query_id, from_lon, from_lat, to_lon, to_lat.")
+        raise table.lacks(
+            ", ".join(missing), "The header needs query_id, from_lon, from_lat, to_lon, to_lat."
+        )
     clock = Clock(
         zone_named(time_zone), time_format, lambda: (batch["depart_at"] for batch in table.batches(columns))
     )
@@ -81,7 +85,12 @@ def _queries(batch: dict[str, Cells], clock: Clock, count_so_far: int) -> Iterat
         trip_counts = values.amounts(cells, decimal_commas=decimal_commas)
         cells.refuse((trip_counts < 0) | np.isinf(trip_counts), "which is not a count of trips.")
     for name, (from_lon, from_lat, to_lon, to_lat), second, driver, trip_count in zip(
-        names, points.tolist(), seconds.tolist(), drivers, np.nan_to_num(trip_counts, nan=1).tolist(), strict=True
+        names,
+        points.tolist(),
+        seconds.tolist(),
+        drivers,
+        np.nan_to_num(trip_counts, nan=1).tolist(),
+        strict=True,
     ):
         depart_at = None if math.isnan(second) else instant(second)
         yield Query(name, from_lon, from_lat, to_lon, to_lat, depart_at, driver, trip_count)

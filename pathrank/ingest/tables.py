@@ -27,6 +27,7 @@ class Table:
     header: list[str]
     read: Callable[[list[int]], Iterator[Batch]]  # takes column positions; each call starts at the top
     row_word: str = "row"
+    crs: str | None = None  # of its geometries, where the source states one
 
     def batches(self, columns: Mapping[str, int]) -> Iterator[dict[str, "Cells"]]:
         for lines, arrays in self.read(list(columns.values())):
@@ -41,7 +42,9 @@ class Table:
 
     def lacks(self, what: str, advice: str) -> InputError:
         found = shortened(", ".join(self.header), 300) or "none"
-        return InputError.at(self.source, f"found no column for {what}. Its columns are: {found}. {advice}")
+        return InputError.at(
+            self.source, f"found no column for {what}. Its columns are: {found}. {advice}".strip()
+        )
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,12 @@ def find_columns(table: Table, vocabulary: Vocabulary) -> dict[str, int]:
 
 
 def table_of_rows(
-    source: str, form: str, rows: Sequence[Mapping[str, str | None]], lines: Sequence[int], row_word: str
+    source: str,
+    form: str,
+    rows: Sequence[Mapping[str, str | None]],
+    lines: Sequence[int],
+    row_word: str,
+    crs: str | None = None,
 ) -> Table:
     """A table of text that is already in memory."""
     header = list(dict.fromkeys(name for row in rows for name in row))
@@ -105,7 +113,7 @@ def table_of_rows(
             columns = [pa.array([row.get(header[at]) for row in rows[part]], pa.string()) for at in positions]
             yield np.array(lines[part]), columns
 
-    return Table(source, form, header, read, row_word)
+    return Table(source, form, header, read, row_word, crs)
 
 
 def open_parquet(file: Path) -> Table:
@@ -135,7 +143,9 @@ def open_parquet(file: Path) -> Table:
 
 def _decoded(values: pa.Array) -> pa.Array:
     if isinstance(values, pa.ExtensionArray):
-        return pa.array(map(_text_or_none, values.to_pylist())) if "uuid" in str(values.type) else values.storage
+        return (
+            pa.array(map(_text_or_none, values.to_pylist())) if "uuid" in str(values.type) else values.storage
+        )
     return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
 

@@ -53,7 +53,7 @@ def instant(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def parse_time(text: str, *, time_zone: str | ZoneInfo) -> datetime:
+def parse_time(text: str, time_zone: str | ZoneInfo) -> datetime:
     """One time in any spelling that a file may use. Without an offset it is local to `time_zone`."""
     table = table_of_rows("", "", [{"the time": text}], [1], "row")
     cells = next(table.batches({"time": 0}))["time"]
@@ -77,7 +77,9 @@ class Clock:
     def read(self, cells: Cells) -> Times:
         seconds, is_local = self._on_the_clock(cells)
         if self.time_format != TimeFormat.ELAPSED:
-            seconds = np.where((seconds >= 0) & (seconds < DAY_S), np.nan, seconds)  # a device with no time yet
+            seconds = np.where(
+                (seconds >= 0) & (seconds < DAY_S), np.nan, seconds
+            )  # a device with no time yet
             cells.refuse((seconds < EARLIEST_S) | (seconds > LATEST_S), "which is not between 1980 and 2100.")
         is_local = is_local & ~np.isnan(seconds)
         fold_s = np.zeros(len(seconds))

@@ -46,7 +46,9 @@ def ids(cells: Cells) -> pa.Array:
     """Ids as text, exactly as written but for the space around them; null where there is none."""
     if pa.types.is_floating(cells.values.type):  # pandas stores whole numbers so once one is missing
         number = coordinates(cells)
-        cells.refuse(np.abs(number) > 2**53, "a floating-point number too long to be exact. Store ids as text.")
+        cells.refuse(
+            np.abs(number) > 2**53, "a floating-point number too long to be exact. Store ids as text."
+        )
         if np.array_equal(number, number.round(), equal_nan=True):
             return pa.array(number, from_pandas=True).cast(pa.int64()).cast(pa.string())
     text = _null_where_in(as_text(cells), NO_ID)

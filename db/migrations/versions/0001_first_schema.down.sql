@@ -31,6 +31,8 @@ DROP VIEW pathrank.time_slot_name;
 DROP FUNCTION pathrank.driver_key;
 DROP FUNCTION pathrank.lot;
 DROP VIEW pathrank.matched_edge;
+DROP VIEW pathrank.trip_fix;
+DROP VIEW pathrank.ingested_rows;
 DROP TABLE pathrank.candidate_path;
 DROP TABLE pathrank.ranked_path;
 DROP TABLE pathrank.candidate_search;

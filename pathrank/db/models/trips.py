@@ -16,9 +16,14 @@ class TripSource(Base):
 
     id: Mapped[int] = identity("Key.")
     name: Mapped[str] = column("The file's path, or the table's name.")
-    digest: Mapped[str | None] = column("SHA-256 of the file, by which a second load is recognised.")
-    reading: Mapped[str] = column("How it was read: its form, and the meaning given to its columns.")
-    row_count: Mapped[int] = column("Rows read, not counting empty ones and headers.", BigInteger)
+    digest: Mapped[str | None] = column(
+        "SHA-256 of the file, by which a second load is recognised.", index=True
+    )
+    options: Mapped[str] = column("The options that it was read with.", default="''")
+    reading: Mapped[str] = column("Its form, and the meaning given to its columns.", default="''")
+    row_count: Mapped[int] = column(
+        "Rows read, not counting empty ones and headers.", BigInteger, default="0"
+    )
     loaded_at: Mapped[datetime] = column("When it was loaded.", default="now()")
 
 
@@ -49,6 +54,7 @@ class Trip(Base):
         CheckConstraint("status IN ('new', 'usable', 'unused')", name="status"),
         CheckConstraint("split IN ('training', 'validation', 'test')", name="split"),
         Index("trip_new_idx", "id", postgresql_where=text("status = 'new'")),
+        Index("trip_driver_time_idx", text("coalesce(driver_id, '')"), "arrive_at", "depart_at"),
         {"comment": "One journey of one vehicle: GPS fixes, or a path that was already matched."},
     )
 

@@ -1,0 +1,192 @@
+"""Decide what a table's columns mean, and whether a row is a fix, a trip or a matched path."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pathrank.ingest import geometries, values
+from pathrank.ingest.options import TimeFormat, TripOptions, flag_of
+from pathrank.ingest.tables import Cells, Table, Vocabulary, find_columns, plain_name
+from pathrank.ingest.times import Clock, Times
+
+
+def _names(text: str) -> list[str]:
+    return text.split()
+
+
+USUAL_NAMES = {
+    "trip": _names(
+        "trip_id trip trip_no trip_number trajectory_id traj_id tid track_id track_fid journey_id ride_id "
+        "order_id path_id"
+    ),
+    "driver": _names(
+        "driver_id driver vehicle_id vehicle veh_id taxi_id taxi cab_id cab car_id truck_id device_id device "
+        "unit_id asset_id user_id uid imei vin plate"
+    ),
+    "time": _names(
+        "timestamp datetime time gps_time fix_time device_time recorded_at timestamp_utc datetime_utc "
+        "time_utc utc_time utc local_time unix_time epoch timestamp_ms ts t depart_at departure_time "
+        "departure start_time started_at start pickup_datetime"
+    ),
+    "date": _names("date day date_utc utc_date local_date start_date"),
+    "end": _names("arrive_at arrival_time arrival end_time ended_at dropoff_datetime"),
+    "times": _names("coord_times times timestamps"),
+    "lon": _names("lon longitude lng long gps_lon gps_longitude lon_deg longitude_deg x"),
+    "lat": _names("lat latitude gps_lat gps_latitude lat_deg latitude_deg y"),
+    "geometry": _names(
+        "geometry geom the_geom wkb_geometry polyline wkt geog fixes coordinates location position"
+    ),
+    "path": _names("edge_ids road_ids link_ids edges cpath"),
+    "order": _names("seq sequence point_order point_no shape_pt_sequence"),
+    "track": ["track"],
+    "id": ["id"],
+    "name": ["name"],
+}
+OPTION_FOR = {"flag": "trip_flag"} | {
+    role: f"{role}_column" for role in ("trip", "driver", "time", "lon", "lat", "geometry", "path")
+}
+# The published format of the ECML/PKDD 2015 taxi challenge, which states its interval.
+TAXI_CHALLENGE_COLUMNS, TAXI_CHALLENGE_INTERVAL_S = {"tripid", "taxiid", "timestamp", "polyline"}, 15.0
+
+
+class Shape(StrEnum):
+    FIX = "a fix"
+    TRIP = "a trip"
+    PATH = "a matched path"
+
+
+ROLES_OF = {
+    Shape.FIX: _names("trip driver time date lon lat geometry flag order track"),
+    Shape.TRIP: _names("trip driver time date end times geometry flag"),
+    Shape.PATH: _names("trip driver time date end path flag"),
+}
+
+
+def vocabulary_for(options: TripOptions) -> Vocabulary:
+    """The usual names, except where an option gives one. Options choose first."""
+    chosen = {role: name for role, key in OPTION_FOR.items() if (name := getattr(options, key)) is not None}
+    usual = {role: names for role, names in USUAL_NAMES.items() if role not in chosen}
+    return {role: [name] for role, name in chosen.items() if name} | usual
+
+
+@dataclass
+class Reading:
+    """A table, and what we take it to mean."""
+
+    table: Table
+    shape: Shape
+    columns: dict[str, int]
+    options: TripOptions
+    zone: ZoneInfo
+
+    def __post_init__(self) -> None:
+        self.clock = self.new_clock("time")
+        self.interval_s = self.options.fix_interval_s
+        if self.interval_s is None and set(map(plain_name, self.table.header)) >= TAXI_CHALLENGE_COLUMNS:
+            self.interval_s = TAXI_CHALLENGE_INTERVAL_S
+        self.notes: set[str] = set()
+
+    @property
+    def is_dated(self) -> bool:
+        return self.options.time_format != TimeFormat.ELAPSED
+
+    def new_clock(self, role: str) -> Clock:
+        """GPX, and a column whose name says so, keep their times in UTC."""
+        name = self.table.header[self.columns[role]].lower() if role in self.columns else ""
+        is_utc = not self.options.time_zone and (self.table.form == "GPX" or "utc" in name or "gmt" in name)
+        return Clock(
+            ZoneInfo("UTC") if is_utc else self.zone,
+            self.options.time_format,
+            lambda: (time_cells(batch, role) for batch in self.table.batches(self.columns)),
+        )
+
+    def times(self, batch: dict[str, Cells], count: int) -> Times:
+        if "time" not in batch:
+            return Times(np.full(count, np.nan), np.zeros(count))
+        return self.clock.read(time_cells(batch, "time"))
+
+    def drivers(self, batch: dict[str, Cells], count: int) -> pa.Array:
+        otherwise = pa.scalar(self.options.driver, pa.string())
+        return (
+            pc.coalesce(values.ids(batch["driver"]), otherwise)
+            if "driver" in batch
+            else pa.repeat(otherwise, count)
+        )
+
+    def __str__(self) -> str:
+        parts = [f"{role} = {self.table.header[position]}" for role, position in self.columns.items()]
+        if self.clock.spellings:
+            parts.append(f"times are {', '.join(sorted(self.clock.spellings))}")
+        elif "time" not in self.columns:
+            parts.append("no column of times")
+        return "; ".join([f"{self.table.form}, each row {self.shape}", *parts, *sorted(self.notes)])
+
+
+def time_cells(batch: dict[str, Cells], role: str) -> Cells:
+    """A time of day is joined to the date beside it."""
+    cells = batch[role]
+    if "date" not in batch or values.is_number_type(cells.values) or pa.types.is_timestamp(cells.values.type):
+        return cells
+    text = values.as_text(cells)
+    joined = pc.binary_join_element_wise(values.words(batch["date"]), text, " ")
+    return replace(cells, values=pc.if_else(values.matches(text, r"\d\d?:\d\d.{0,16}"), joined, text))
+
+
+def choose_reading(table: Table, options: TripOptions, zone: ZoneInfo) -> Reading:
+    columns = find_columns(table, vocabulary_for(options))
+    for role, option in OPTION_FOR.items():
+        if (name := getattr(options, option)) and role not in columns:
+            raise table.lacks(f"{flag_of(option)} {name}", "")
+    if "time" not in columns and "date" in columns and options.time_column is None:
+        columns["time"] = columns.pop("date")
+    sample = next(table.batches(columns), {}) if columns else {}
+    shape = _shape(table, columns, sample, options)
+    if shape == Shape.FIX:
+        _identify_fixes(table, columns, sample, options)
+    elif options.trip_column is None and (named := columns.get("id", columns.get("name"))) is not None:
+        columns.setdefault("trip", named)
+    return Reading(
+        table, shape, {role: columns[role] for role in ROLES_OF[shape] if role in columns}, options, zone
+    )
+
+
+def _shape(table: Table, columns: dict[str, int], sample: dict[str, Cells], options: TripOptions) -> Shape:
+    has_degrees = "lon" in columns and "lat" in columns
+    if "path" in columns and not (options.geometry_column or options.lon_column):
+        return Shape.PATH
+    # Beside longitude and latitude, a column called "location" may hold an address.
+    geometry_is_sure = options.geometry_column or table.form == "GeoJSON" or table.crs
+    if "geometry" in columns and not options.lon_column and (geometry_is_sure or not has_degrees):
+        columns.pop("lon", None), columns.pop("lat", None)
+        return Shape.FIX if sample and geometries.holds_points(sample["geometry"]) else Shape.TRIP
+    if not has_degrees:
+        raise table.lacks(
+            "longitude and latitude, a geometry, or edge_ids",
+            "Name them with --lon-column and --lat-column, --geometry-column or --path-column. "
+            "If the file has no header, give --header, such as driver_id,time,lon,lat.",
+        )
+    columns.pop("geometry", None)
+    return Shape.FIX
+
+
+def _identify_fixes(
+    table: Table, columns: dict[str, int], sample: dict[str, Cells], options: TripOptions
+) -> None:
+    """Find what ties fixes together. A column `id` that repeats is a vehicle's, or with no times a trip's."""
+    if table.form == "GPX":
+        columns["trip"] = columns["name"]
+        return
+    columns.pop("track", None)  # elsewhere, a heading
+    if "trip" not in columns and "driver" not in columns and "id" in sample:
+        role = "driver" if "time" in columns else "trip"
+        ids = sample["id"].values
+        if len(ids.unique()) <= len(ids) / 2 and getattr(options, OPTION_FOR[role]) is None:
+            columns[role] = columns["id"]
+    if "time" in columns:
+        columns.pop("order", None)
+    elif "trip" not in columns:
+        raise table.lacks("times or trip ids", "Name one with --time-column or --trip-column.")

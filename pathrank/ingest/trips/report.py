@@ -1,0 +1,58 @@
+"""What a load of trips did."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+MOST_SOURCES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class SourceReport:
+    name: str
+    reading: str
+    outcomes: dict[str, tuple[int, int]]  # rows and fixes
+
+
+@dataclass(frozen=True)
+class TripsReport:
+    trips_added: int = 0
+    trips_extended: int = 0  # stored earlier, and continued by these sources
+    sources: list[SourceReport] = field(default_factory=list)
+    already_loaded: list[str] = field(default_factory=list)  # files that were recognised, and not read again
+
+    @property
+    def rows(self) -> Counter[str]:
+        """Every row that was read, by what became of it."""
+        return self._total(0)
+
+    @property
+    def fixes(self) -> Counter[str]:
+        return self._total(1)
+
+    def _total(self, which: int) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for source in self.sources:
+            total.update({outcome: counts[which] for outcome, counts in source.outcomes.items()})
+        return +total
+
+    def __str__(self) -> str:
+        lines = [
+            f"Read {_listed([each.name for each in self.sources if each.reading == reading])}: {reading}."
+            for reading in dict.fromkeys(source.reading for source in self.sources)
+        ]
+        if self.already_loaded:
+            lines.append(f"Already loaded: {_listed(self.already_loaded)}.")
+        if elsewhere := [source.name for source in self.sources if "off the map" in source.outcomes]:
+            lines.append(f"Nothing stored from {_listed(elsewhere)}: no fix lies on the map. Another city?")
+        extended = f" and extended {self.trips_extended:,}" if self.trips_extended else ""
+        rows, fixes = self.rows, self.fixes
+        lines.append(f"Added {self.trips_added:,} trips{extended} from {rows.total():,} rows.")
+        width = len(f"{rows.total():,}")
+        for outcome in sorted(rows | fixes, key=lambda outcome: -rows[outcome]):
+            detail = f" ({fixes[outcome]:,} fixes)" if fixes and fixes != rows else ""
+            lines.append(f"  {rows[outcome]:>{width},} {outcome}{detail}")
+        return "\n".join(lines)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names) if len(names) <= MOST_SOURCES_SHOWN else f"{names[0]} and {len(names) - 1:,} more"

@@ -1,0 +1,129 @@
+"""Put the fixes of all sources in order of vehicle and time, on disk, so that memory stays bounded."""
+
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from pathrank.arrays import Bools
+from pathrank.ingest import geometries, values
+from pathrank.ingest.tables import Cells
+from pathrank.ingest.trips.places import Places
+from pathrank.ingest.trips.reading import Reading
+
+SORT_MEMORY = "160MB"
+BATCH_ROWS = 2**16
+# No trip, and no hour that clocks repeat, reaches across a silence this much longer than the longest gap.
+SAFE_SILENCE_S = 3 * 3600
+MOST_HELD_BACK = 2**20  # past this, a log is cut anywhere, and the halves are joined as two files would be
+SERIES = "own_source", "track", "driver", "trip"
+SCHEMA = pa.schema(
+    {
+        "own_source": pa.int32(),  # 0, unless nothing ties the fix to those of other sources
+        "track": pa.int32(),  # of a GPX file, from 1
+        "driver": pa.string(),  # empty for none
+        "trip": pa.string(),
+        "time_s": pa.float64(),
+        "fold_s": pa.float32(),
+        "lon": pa.float64(),
+        "lat": pa.float64(),
+        "in_trip": pa.bool_(),
+        "source": pa.int32(),
+        "line": pa.float64(),
+    }
+)
+ORDER = f"{', '.join(SERIES)}, time_s, CASE WHEN isnan(time_s) THEN line ELSE lon + lat END, source"
+
+
+class FixSorter(ExitStack):
+    """Collects sources in which a row is a fix."""
+
+    def __enter__(self) -> Self:
+        self.folder = Path(self.enter_context(TemporaryDirectory(prefix="pathrank-")))
+        self.file = self.folder / "fixes.parquet"
+        self.writer = self.enter_context(
+            pq.ParquetWriter(self.file, SCHEMA, compression="lz4", use_dictionary=["driver", "trip"])
+        )
+        self.count = 0
+        return self
+
+    def add(self, reading: Reading, source_id: int, places: Places) -> Iterator[int]:
+        """Yields the size of each batch as it is read."""
+        for batch in reading.table.batches(reading.columns):
+            fixes = _fixes(reading, batch, source_id, places)
+            self.writer.write_batch(fixes)
+            self.count += len(fixes)
+            yield len(fixes)
+
+    def in_order(self, *, left_out: Collection[int], gap_s: float) -> Iterator[pa.RecordBatch]:
+        """Batches that end where no trip can be under way. `left_out` lists sources."""
+        self.writer.close()
+        if not self.count:
+            return
+        settings: dict[str, str | bool | int | float | list[str]] = {
+            "memory_limit": SORT_MEMORY,
+            "threads": 1,
+            "temp_directory": str(self.folder / "spill"),
+            "autoinstall_known_extensions": False,
+        }
+        db = self.enter_context(duckdb.connect(config=settings))
+        db.execute("SET enable_progress_bar = false")
+        fixes = db.read_parquet(str(self.file))
+        if left_out:
+            fixes = fixes.filter(f"source NOT IN ({', '.join(map(str, left_out))})")
+        held: list[pa.RecordBatch] = []
+        for batch in fixes.order(ORDER).to_arrow_reader(BATCH_ROWS):
+            is_break = series_starts(batch)
+            is_break[1:] |= np.diff(batch["time_s"].to_numpy()) > gap_s + SAFE_SILENCE_S
+            last_break = int(np.flatnonzero(is_break)[-1])
+            if last_break or sum(map(len, held)) > MOST_HELD_BACK:
+                yield pa.concat_batches([*held, batch[:last_break]])
+                held = []
+            held.append(batch[last_break:])
+        if held:
+            yield pa.concat_batches(held)
+
+
+def series_starts(fixes: pa.RecordBatch) -> Bools:
+    """Where the fixes of another vehicle, or of another named trip, begin."""
+    changes = [values.mask(pc.not_equal(fixes[key][1:], fixes[key][:-1])) for key in SERIES]
+    return np.concatenate([[True], np.logical_or.reduce(changes)])
+
+
+def _fixes(reading: Reading, batch: dict[str, Cells], source_id: int, places: Places) -> pa.RecordBatch:
+    lines = next(iter(batch.values())).lines
+    count = len(lines)
+    if "geometry" in batch:
+        lon, lat = places.degrees(*geometries.points(batch["geometry"]).T)
+    else:
+        lon, lat = places.degrees(values.coordinates(batch["lon"]), values.coordinates(batch["lat"]))
+    times = reading.times(batch, count)
+    drivers = reading.drivers(batch, count)
+    trips = values.ids(batch["trip"]) if "trip" in batch else pa.nulls(count, pa.string())
+    has_driver, has_trip = values.mask(drivers.is_valid()), values.mask(trips.is_valid())
+    tracks = values.floats(batch["track"].values) if "track" in batch else np.zeros(count)
+    in_trip = values.flags(batch["flag"]) if "flag" in batch else np.ones(count, bool)
+    if "trip" in batch and "track" not in batch:
+        in_trip &= has_trip
+    is_shared = (has_driver | has_trip) & (reading.is_dated and "time" in batch and "track" not in batch)
+    columns = {
+        "own_source": np.where(is_shared, 0, source_id),
+        "track": tracks.astype(np.int32),
+        "driver": drivers.fill_null(""),
+        "trip": trips.fill_null(""),
+        "time_s": times.seconds,
+        "fold_s": times.fold_s,
+        "lon": lon,
+        "lat": lat,
+        "in_trip": in_trip,
+        "source": np.full(count, source_id),
+        "line": values.coordinates(batch["order"]) if "order" in batch else lines,
+    }
+    return pa.record_batch(columns, schema=SCHEMA)

@@ -1,0 +1,205 @@
+"""Write trips without doubling any: copies are left out, and a trip that a later file continues grows."""
+
+import hashlib
+import struct
+from collections import defaultdict
+from datetime import UTC, datetime
+from itertools import groupby
+from math import isnan
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+
+from pathrank.db import Connection, copy_rows, query
+from pathrank.ingest.options import TripOptions
+from pathrank.ingest.trips.records import POINT, REUSED_ID_GAP_S, Outcome, Tally, Trip, new_points
+from pathrank.limits import MOST_FIXES_IN_TRIP
+
+MULTIPOINT_M = struct.pack("<BII", 1, 0x2000_0000 | 0x4000_0000 | 4, 4326)  # EWKB, with an SRID and a measure
+WKB_HEADER_BYTES = 9
+COLUMNS = {
+    "name": "text",
+    "has_own_name": "bool",
+    "driver_id": "text",
+    "depart_at": "timestamptz",
+    "arrive_at": "timestamptz",
+    "fixes": "bytea",
+    "road_ids": "text[]",
+    "source_id": "int4",
+    "digest": "uuid",
+    "may_start_earlier": "bool",
+    "may_end_later": "bool",
+}
+
+
+class TripStore:
+    """Takes trips that were tallied as stored, and recounts those that turn out not to be."""
+
+    def __init__(self, conn: Connection, options: TripOptions, tally: Tally) -> None:
+        self.conn, self.options, self.tally = conn, options, tally
+        self.extended: set[int] = set()
+        self.has_forgotten = not options.include_forgotten and bool(
+            conn.execute("TABLE forgotten").fetchall()
+        )
+
+    def write(self, trips: list[Trip]) -> None:
+        # Sorting brought each driver's fixes together. Logs with no driver meet only here, one after another.
+        def source_if_apart(trip: Trip) -> int:
+            return trip.source_id if not trip.has_own_name and trip.driver_id is None else 0
+
+        for _, group in groupby(trips, source_if_apart):
+            fresh = self._without_copies(self._without_forgotten(list(group)))
+            rows = [_row(trip, digest) for digest, trip in self._not_joined(fresh).items()]
+            copy_rows(self.conn, "trip", COLUMNS, rows)
+
+    def _without_forgotten(self, trips: list[Trip]) -> list[Trip]:
+        if not self.has_forgotten:
+            return trips
+        forgotten = {place for (place,) in self.conn.execute(query("trips.forgotten"), _described(trips))}
+        for place in forgotten:
+            self.tally.leave_out(trips[place], Outcome.FORGOTTEN)
+        return [trip for place, trip in enumerate(trips) if place not in forgotten]
+
+    def _without_copies(self, trips: list[Trip]) -> dict[UUID, Trip]:
+        fresh: dict[UUID, Trip] = {}
+        for trip in trips:
+            if fresh.setdefault(_digest(trip), trip) is not trip:
+                self.tally.leave_out(trip, Outcome.ALREADY_LOADED)
+        for (digest,) in self.conn.execute(query("trips.known_digests"), [list(fresh)], prepare=False):
+            self.tally.leave_out(fresh.pop(digest), Outcome.ALREADY_LOADED)
+        return fresh
+
+    def _not_joined(self, fresh: dict[UUID, Trip]) -> dict[UUID, Trip]:
+        """Add to stored trips those that repeat or continue them. Returns the others."""
+        neighbours, stored = self._neighbours(list(fresh.values()))
+        changed: set[int] = set()
+        separate = {}
+        for place, (digest, trip) in enumerate(fresh.items()):
+            same = [key for key in neighbours.get(place, ()) if self._is_same_journey(trip, stored[key])]
+            if same:
+                parts = list({stored[key].id: stored[key] for key in same}.values())
+                if joined := self._joined(trip, parts):
+                    keys = {part.id for part in parts}
+                    changed |= set(same)
+                    stored.update({key: joined for key in changed if stored[key].id in keys})
+            elif len(trip.points) == 1 and not trip.has_own_name and trip.point_sources is not None:
+                self.tally.leave_out(trip, Outcome.LONE_FIX)
+            else:
+                separate[digest] = trip
+        if changed:
+            # Deleting takes with it all that was derived. The id and the split stay, as models refer to them.
+            self.conn.execute("DELETE FROM trip WHERE id = ANY (%s::bigint[])", [list(changed)])
+            longer = {key: stored[key] for key in changed if stored[key].id == key}
+            rows = [(*_row(trip, _digest(trip)), key, trip.split) for key, trip in longer.items()]
+            copy_rows(self.conn, "trip", COLUMNS | {"id": "int8", "split": "text"}, rows)
+            self.extended.update(longer)
+        return separate
+
+    def _neighbours(self, trips: list[Trip]) -> tuple[dict[int, list[int]], dict[int, Trip]]:
+        """The ids of the stored trips that each of these could be part of, and those trips."""
+        gaps = {"gap_s": self.options.gap_s, "id_gap_s": max(REUSED_ID_GAP_S, self.options.gap_s)}
+        neighbours = defaultdict(list)
+        for place, key in self.conn.execute(
+            query("trips.neighbours"), _described(trips) | gaps, prepare=False
+        ):
+            neighbours[place].append(key)
+        keys = list({key for keys in neighbours.values() for key in keys})
+        stored = {}
+        for *head, wkb, source_id, before, after, key, split in self.conn.execute(
+            query("trips.stored"), [keys], binary=True, prepare=False
+        ):
+            points = np.frombuffer((wkb or b"")[WKB_HEADER_BYTES:], POINT)
+            trip = stored[key] = Trip(*head, points, source_id)  # type: ignore[call-arg]
+            trip.may_start_earlier, trip.may_end_later, trip.id, trip.split = before, after, key, split
+        return neighbours, stored
+
+    def _is_same_journey(self, new: Trip, old: Trip) -> bool:
+        if _shared_fix_count(new, old) >= max(1, min(2, len(new.points), len(old.points))):
+            return True
+        if new.has_own_name and old.has_own_name:
+            is_one_series = new.name == old.name
+        else:
+            is_one_series = new.driver_id is not None
+        first, second = sorted((old, new), key=lambda trip: trip.depart_s)
+        if not is_one_series or second.depart_s < first.arrive_s or second.depart_s == first.depart_s:
+            return is_one_series
+        fits = len(new.points) + len(old.points) <= MOST_FIXES_IN_TRIP
+        return (
+            first.may_end_later and second.may_start_earlier and new.has_own_name == old.has_own_name and fits
+        )
+
+    def _joined(self, new: Trip, parts: list[Trip]) -> Trip | None:
+        """The stored parts with those fixes of `new` that lie outside them; None if it adds nothing."""
+        parts.sort(key=lambda trip: trip.depart_s)
+        times_s = new.times_s
+        is_known = np.any([(times_s >= old.depart_s) & (times_s <= old.arrive_s) for old in parts], axis=0)
+        if is_known.all() or not all(map(_has_timed_fixes, (new, *parts))):
+            self.tally.leave_out(new, Outcome.ALREADY_LOADED)
+            return None
+        self.tally.leave_out(new, Outcome.ALREADY_LOADED, only=is_known)
+        times_s = np.concatenate([*(old.times_s for old in parts), times_s[~is_known]])
+        times_s, chosen = np.unique(times_s, return_index=True)
+        points = np.concatenate([*(old.points for old in parts), new.points[~is_known]])[chosen]
+        first = min(*parts, new, key=lambda trip: (trip.depart_s, trip.may_start_earlier))
+        last = max(*parts, new, key=lambda trip: (trip.arrive_s, not trip.may_end_later))
+        named = next((trip for trip in (*parts, new) if trip.has_own_name), first)
+        return Trip(
+            named.name,
+            named.has_own_name,
+            new.driver_id,
+            float(times_s[0]),
+            float(times_s[-1]),
+            new_points(points["lon"], points["lat"], times_s - times_s[0]),
+            parts[0].source_id,
+            may_start_earlier=first.may_start_earlier,
+            may_end_later=last.may_end_later,
+            id=parts[0].id,
+            split=parts[0].split,
+        )
+
+
+def _has_timed_fixes(trip: Trip) -> bool:
+    return len(trip.points) == 1 or (len(trip.points) > 1 and trip.points["elapsed_s"][-1] > 0)
+
+
+def _shared_fix_count(one: Trip, other: Trip) -> int:
+    _, here, there = np.intersect1d(one.times_s, other.times_s, return_indices=True)
+    apart_deg = sum(np.abs(one.points[axis][here] - other.points[axis][there]) for axis in ("lon", "lat"))
+    return int(np.sum(apart_deg < 2e-5))  # about 2 m, which allows for rounding
+
+
+def _described(trips: list[Trip]) -> dict[str, Any]:
+    return {
+        "names": [trip.name if trip.has_own_name else None for trip in trips],
+        "drivers": [trip.driver_id for trip in trips],
+        "departures": [None if isnan(trip.depart_s) else trip.depart_s for trip in trips],
+        "arrivals": [None if isnan(trip.arrive_s) else trip.arrive_s for trip in trips],
+    }
+
+
+def _digest(trip: Trip) -> UUID:
+    identity = (
+        trip.name if trip.has_own_name else trip.copy_number,
+        trip.driver_id,
+        trip.depart_s,
+        trip.road_ids,
+    )
+    return UUID(bytes=hashlib.sha256(ascii(identity).encode() + trip.points.tobytes()).digest()[:16])
+
+
+def _row(trip: Trip, digest: UUID) -> tuple[Any, ...]:
+    count = len(trip.points)
+    return (
+        trip.name,
+        trip.has_own_name,
+        trip.driver_id,
+        None if isnan(trip.depart_s) else datetime.fromtimestamp(trip.depart_s, UTC),
+        None if isnan(trip.arrive_s) else datetime.fromtimestamp(trip.arrive_s, UTC),
+        MULTIPOINT_M + count.to_bytes(4, "little") + trip.points.tobytes() if count else None,
+        trip.road_ids,
+        trip.source_id,
+        digest,
+        trip.may_start_earlier,
+        trip.may_end_later,
+    )

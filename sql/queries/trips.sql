@@ -1,0 +1,85 @@
+-- name: network
+-- The roads' time zone and extent.
+SELECT time_zone, ST_XMin(extent), ST_YMin(extent), ST_XMax(extent), ST_YMax(extent)
+FROM network, (SELECT ST_Extent(geom) AS extent FROM edge) AS roads;
+
+-- name: options_of_digest
+-- How a file with this content was read before. One that lay off the map may suit today's roads.
+SELECT options
+FROM trip_source
+WHERE digest = %s AND NOT EXISTS (SELECT FROM source_count WHERE source_id = id AND outcome = 'off the map')
+ORDER BY id DESC
+LIMIT 1;
+
+-- name: add_source
+INSERT INTO trip_source (name, digest, options) VALUES (%s, %s, %s) RETURNING id;
+
+-- name: finish_sources
+UPDATE trip_source
+SET reading = read.reading,
+    row_count = (SELECT coalesce(sum(row_count), 0) FROM source_count WHERE source_id = read.id)
+FROM unnest(%s::integer[], %s::text[]) AS read (id, reading)
+WHERE trip_source.id = read.id;
+
+-- name: unknown_roads
+-- The share of the road ids in a source's first paths that the map lacks, and one of them.
+SELECT avg((NOT is_known)::integer)::float8, min(road_id) FILTER (WHERE NOT is_known)
+FROM (
+    SELECT road_id, EXISTS (SELECT FROM edge WHERE edge.road_id = named.road_id) AS is_known
+    FROM (SELECT road_ids FROM trip WHERE source_id = %s ORDER BY id LIMIT 1000) AS path,
+         unnest(road_ids) AS named (road_id)
+) AS roads
+HAVING count(*) > 0;
+
+-- name: forgotten
+-- The places, from 0, of the trips that `pathrank forget` would have removed.
+SELECT DISTINCT place - 1
+FROM unnest(%(drivers)b::text[], %(departures)b::float8[], %(arrivals)b::float8[])
+     WITH ORDINALITY AS new (driver_id, depart_s, arrive_s, place)
+JOIN forgotten
+  ON (driver_digest IS NULL OR driver_digest = sha256(convert_to(driver_id, 'UTF8')))
+ AND (since IS NULL OR to_timestamp(arrive_s) >= since)
+ AND (before IS NULL OR to_timestamp(depart_s) < before)
+ AND (depart_s IS NULL OR to_timestamp(depart_s) < forgotten_at);
+
+-- name: known_digests
+SELECT digest
+FROM unnest(%b::uuid[]) AS new (digest)
+CROSS JOIN LATERAL (SELECT FROM trip WHERE trip.digest = new.digest LIMIT 1) AS stored;
+
+-- name: neighbours
+-- For each new trip, by its place from 0, the stored trips of its driver that it overlaps or could continue.
+-- OFFSET 0 keeps each search on its index, as the table's statistics are stale during a load.
+WITH new AS (
+    SELECT place - 1 AS place, name, driver_id, to_timestamp(depart_s) AS depart_at, to_timestamp(arrive_s) AS arrive_at
+    FROM unnest(%(names)b::text[], %(drivers)b::text[], %(departures)b::float8[], %(arrivals)b::float8[])
+         WITH ORDINALITY AS given (name, driver_id, depart_s, arrive_s, place)
+    WHERE depart_s IS NOT NULL
+)
+SELECT place, old.id
+FROM new
+CROSS JOIN LATERAL (
+    SELECT id, driver_id, depart_at, arrive_at FROM trip WHERE name = new.name OFFSET 0
+) AS old
+WHERE name IS NOT NULL
+  AND old.driver_id IS NOT DISTINCT FROM new.driver_id
+  AND old.arrive_at >= new.depart_at - make_interval(secs => %(id_gap_s)s)
+  AND old.depart_at <= new.arrive_at + make_interval(secs => %(id_gap_s)s)
+UNION
+SELECT place, old.id
+FROM new
+CROSS JOIN LATERAL (
+    SELECT id, has_own_name
+    FROM trip
+    WHERE coalesce(driver_id, '') = coalesce(new.driver_id, '')
+      AND arrive_at BETWEEN new.depart_at - make_interval(secs => %(gap_s)s) AND new.arrive_at + interval '24 hours'
+      AND depart_at <= new.arrive_at + make_interval(secs => %(gap_s)s)
+    OFFSET 0
+) AS old
+WHERE driver_id IS NOT NULL OR (name IS NULL AND NOT old.has_own_name AND arrive_at > depart_at);
+
+-- name: stored
+SELECT name, has_own_name, driver_id, extract(epoch FROM depart_at)::float8, extract(epoch FROM arrive_at)::float8,
+       ST_AsBinary(fixes, 'NDR'), source_id, may_start_earlier, may_end_later, id, split
+FROM trip
+WHERE id = ANY (%b::bigint[]);
