@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pathrank.arrays import Bools, Floats, Ints, ragged, starts_of
+from pathrank.arrays import Bools, Floats, Ints, starts_of, unpack
 from pathrank.db import Connection, query
 
 SPLITS = ("training", "validation", "test")
@@ -46,7 +46,7 @@ def load_history(conn: Connection, trip_ids: Sequence[int] | None = None) -> His
         cursor.execute(query("history.routes"), {"trip_ids": trip_ids, "splits": list(SPLITS)})
         while rows := cursor.fetchmany(5000):
             *by_route, edge_lists = zip(*rows, strict=True)
-            routes = ragged(edge_lists)
+            routes = unpack(edge_lists)
             chunk = [*map(np.array, by_route, types), routes.values, np.diff(routes.starts)]
             for column, values in zip(columns, chunk, strict=True):
                 column.append(values)

@@ -37,13 +37,13 @@ DECLARE
     );
     -- From here on the ellipse holds every road, the bands being 500 m high.
     whole_m float8 := (
-        SELECT @-@ ends + 2000 * (max(band) - min(band) + 2) FROM turn_cost WHERE cost_set_id = routing.cost_set_id
+        SELECT length(ends) + 2000 * (max(band) - min(band) + 2) FROM turn_cost WHERE cost_set_id = routing.cost_set_id
     );
     needed_m float8;
 BEGIN
-    reach_m := 1.5 * @-@ ends + 1200;
+    reach_m := 1.5 * length(ends) + 1200;
     LOOP
-        path := (SELECT found FROM search_layer(routing, terminals, 0, ends, reach_m, NULL) AS found);
+        path := (SELECT hit FROM search_layer(routing, terminals, 0, ends, reach_m, NULL) AS hit);
         EXIT WHEN reach_m IS NULL;
         -- A cheaper path cannot be longer than this one's cost allows.
         needed_m := (SELECT cost / least_per_m FROM as_candidates(ARRAY[path], routing, terminals));
@@ -72,23 +72,23 @@ BEGIN
         RETURN;
     ELSIF cardinality(origins) = 1 THEN
         ends := lseg(plane_point(origins[1]), plane_point(destinations[1]));
-        SELECT ARRAY[found.path], found.reach_m INTO paths, reach_m FROM search_outward(routing, terminals, ends) AS found;
+        SELECT ARRAY[hit.path], hit.reach_m INTO paths, reach_m FROM search_outward(routing, terminals, ends) AS hit;
         IF paths[1] IS NULL THEN
             RETURN;
         END IF;
         -- Alternatives lie in an ellipse a little wider than the one around the cheapest path.
-        SELECT 1.2 * greatest(@-@ ends, max((point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]))) + 600
+        SELECT 1.2 * greatest(length(ends), max((point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]))) + 600
         INTO reach_m
         FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = ANY ((paths[1]).arc_ids);
     ELSE
-        paths := ARRAY(SELECT found FROM search_layer(routing, terminals, 0, NULL, NULL, NULL) AS found);
+        paths := ARRAY(SELECT hit FROM search_layer(routing, terminals, 0, NULL, NULL, NULL) AS hit);
         SELECT measured_cost(routing.measure, cost_per_m, 1, 0.03) INTO guide_per_m
         FROM cost_set WHERE id = routing.cost_set_id;
     END IF;
     paths := paths || ARRAY(
-        SELECT found
+        SELECT hit
         FROM generate_series(1, layers - 1) AS layer,
-             search_layer(routing, terminals, layer, ends, reach_m, guide_per_m) AS found
+             search_layer(routing, terminals, layer, ends, reach_m, guide_per_m) AS hit
     );
     RETURN QUERY SELECT * FROM as_candidates(paths, routing, terminals);
 END $$;

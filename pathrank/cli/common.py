@@ -7,6 +7,7 @@ import psycopg
 import typer
 
 from pathrank.errors import PathRankError
+from pathrank.limits import MOST_ROUTES
 from pathrank.progress import say
 
 Database = Annotated[
@@ -19,6 +20,10 @@ Database = Annotated[
 ]
 Workers = Annotated[
     int | None, typer.Option(min=1, show_default="one a core, up to 8", help="Processes to work with.")
+]
+K = Annotated[int, typer.Option("-k", min=1, max=MOST_ROUTES, help="The most routes for a query.")]
+By = Annotated[
+    str | None, typer.Option(show_default="the active model", help="shortest, fastest, or a model's name.")
 ]
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from pathrank.arrays import Bools, Floats, Ints, ragged
+from pathrank.arrays import Bools, Floats, Ints, unpack
 from pathrank.db import Connection, query
 from pathrank.graph import RoadGraph, to_metres
 
@@ -53,6 +53,9 @@ class Choices(NamedTuple):
     def path_query(self) -> Ints:
         return np.nonzero(self.is_path)[0]
 
+    def path_edges(self, path: int) -> list[int]:
+        return self.edge_id[self.starts[path] : self.starts[path + 1]].tolist()
+
     def step_slot(self) -> Ints:
         return np.repeat(self.slot[self.path_query()], np.diff(self.starts))
 
@@ -73,7 +76,7 @@ def choices_from(graph: RoadGraph, rows: Sequence[Row]) -> Choices:
     query_id = np.array(query_ids, np.int64)
     first = np.flatnonzero(np.r_[True, query_id[1:] != query_id[:-1]])
     counts = np.diff(first, append=len(rows))
-    edge_id, starts = ragged(edge_lists)
+    edge_id, starts = unpack(edge_lists)
     from_fraction, to_fraction = np.zeros(len(edge_id)), np.ones(len(edge_id))
     from_fraction[starts[:-1]], to_fraction[starts[1:] - 1] = start_fraction, end_fraction
     length_m = np.add.reduceat(graph.length_m[edge_id] * (to_fraction - from_fraction), starts[:-1])

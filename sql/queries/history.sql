@@ -14,7 +14,7 @@ WHERE trip.id = unassigned.id;
 
 -- name: routes
 SELECT trip.id, array_position(%(splits)s::text[], split) - 1, local_time_slot(depart_at AT TIME ZONE time_zone) - 1,
-       driver_key(driver_id), lot(trip.name), start_fraction, end_fraction, edge_ids
+       driver_key(driver_id), lot(trip.name), start_fraction, end_fraction, array_send(edge_ids)
 FROM trip
 JOIN driven_route ON trip_id = trip.id
 CROSS JOIN network

@@ -7,10 +7,125 @@ WITH asked AS MATERIALIZED (
     JOIN route_query USING (id)
 )
 SELECT cost_set_id, asked.id, trip_id, slot, driver, from_lon, from_lat, to_lon, to_lat,
-       votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, label, edge_ids
+       votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, label, array_send(edge_ids)
 FROM asked
 JOIN candidate_set ON candidate_set.id = %s
 CROSS JOIN LATERAL (
     SELECT * FROM candidate_path WHERE candidate_set_id = candidate_set.id AND query_id = asked.id ORDER BY position
 ) AS candidate
 ORDER BY place, position;
+
+-- name: fresh_choices
+-- The same columns for one query that is not stored. Nothing is written.
+SELECT cost_set_id, 0, 0, slot, driver_key(%(driver_id)s::text),
+       %(from_lon)s::float8, %(from_lat)s::float8, %(to_lon)s::float8, %(to_lat)s::float8,
+       votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, NULL::float8, array_send(edge_ids)
+FROM candidate_set
+CROSS JOIN time_slot(%(depart_at)s::timestamptz) AS slot
+CROSS JOIN LATERAL find_candidates(
+    ARRAY[ST_Point(%(from_lon)s, %(from_lat)s, 4326)], ARRAY[ST_Point(%(to_lon)s, %(to_lat)s, 4326)],
+    cost_set_id, slot, strategy
+) AS candidate
+WHERE candidate_set.id = %(candidate_set_id)s
+ORDER BY position;
+
+-- name: lock
+-- Two writers of the same queries take turns.
+SELECT FROM route_query WHERE id = ANY (%(query_ids)s::bigint[]) ORDER BY id FOR NO KEY UPDATE;
+
+-- name: clear
+DELETE FROM ranked_path WHERE query_id = ANY (%(query_ids)s::bigint[]) AND model_id = %(model_id)s;
+
+-- name: store
+-- Offers name a candidate by its position.
+INSERT INTO ranked_path (
+    query_id, model_id, ranker, rank, score, probability, in_sample,
+    length_m, travel_time_s, fuel_ml, start_fraction, end_fraction, edge_ids, geom
+)
+SELECT offer.query_id, %(model_id)s, %(ranker)s, rank, score, probability, in_sample,
+       totals.length_m, totals.travel_time_s, totals.fuel_ml, start_fraction, end_fraction, edge_ids, totals.geom
+FROM unnest(
+    %(query_id)s::bigint[], %(position)s::integer[], %(rank)s::integer[], %(score)s::float8[],
+    %(probability)s::float8[], %(in_sample)s::boolean[]
+) AS offer (query_id, position, rank, score, probability, in_sample)
+JOIN route_query ON route_query.id = offer.query_id
+JOIN candidate_path AS candidate ON candidate_set_id = %(candidate_set_id)s
+    AND candidate.query_id = offer.query_id AND candidate.position = offer.position
+CROSS JOIN LATERAL path_totals(edge_ids, start_fraction, end_fraction, %(cost_set_id)s, time_slot(depart_at)) AS totals
+ORDER BY offer.query_id, rank;
+
+-- name: set_status
+UPDATE route_query
+SET status = CASE WHEN has_route THEN 'ranked' ELSE 'failed' END,
+    reason = CASE WHEN NOT has_route THEN why_no_route(origin, destination) END
+FROM (
+    SELECT id, EXISTS (SELECT FROM ranked_path WHERE query_id = given.id AND model_id = %(model_id)s) AS has_route
+    FROM unnest(%(query_ids)s::bigint[]) AS given (id)
+) AS outcome
+WHERE route_query.id = outcome.id;
+
+-- name: unranked
+-- Of the asked queries and those given, the ones that this model has not answered or given up on.
+SELECT id
+FROM route_query
+WHERE (trip_id IS NULL OR id IN (SELECT unnest(%(query_ids)s::bigint[])))
+  AND (
+      status = 'new' OR NOT (
+          EXISTS (SELECT FROM ranked_path WHERE query_id = route_query.id AND model_id = %(model_id)s)
+          OR status = 'failed' AND EXISTS (
+              SELECT FROM candidate_search WHERE query_id = route_query.id AND candidate_set_id = %(candidate_set_id)s
+          )
+      )
+  )
+ORDER BY id;
+
+-- name: trips_to_rank
+-- Usable trips in the order of their lot: those with the given names, or else up to a number of them.
+SELECT id
+FROM trip
+WHERE status = 'usable' AND (%(names)s::text[] IS NULL OR name = ANY (%(names)s::text[]))
+ORDER BY lot(name), id
+LIMIT %(most)s;
+
+-- name: totals
+SELECT count(*) FILTER (WHERE trip_id IS NOT NULL), count(*) FILTER (WHERE trip_id IS NULL),
+       (SELECT count(*) FROM route_query WHERE status = 'failed'), (SELECT count(*) FROM driven_route)
+FROM route_query
+WHERE EXISTS (SELECT FROM ranked_path WHERE query_id = route_query.id AND model_id = %s);
+
+-- name: ask
+-- The id of each query, in the order given. One that was asked before is not stored again.
+WITH given AS MATERIALIZED (
+    SELECT place, name, ST_Point(from_lon, from_lat, 4326) AS origin, ST_Point(to_lon, to_lat, 4326) AS destination,
+           depart_at, driver_id, trip_count
+    FROM unnest(
+        %(name)s::text[], %(from_lon)s::float8[], %(from_lat)s::float8[], %(to_lon)s::float8[], %(to_lat)s::float8[],
+        %(depart_at)s::timestamptz[], %(driver_id)s::text[], %(trip_count)s::float8[]
+    ) WITH ORDINALITY AS asked (name, from_lon, from_lat, to_lon, to_lat, depart_at, driver_id, trip_count, place)
+), keyed AS MATERIALIZED (
+    SELECT *, (name, origin, destination, depart_at, driver_id)::text AS key FROM given
+), known AS MATERIALIZED (
+    SELECT min(id) AS id, (name, origin, destination, depart_at, driver_id)::text AS key
+    FROM route_query
+    WHERE trip_id IS NULL AND name IN (SELECT name FROM given)
+    GROUP BY 2
+), recounted AS (
+    UPDATE route_query SET trip_count = keyed.trip_count
+    FROM known JOIN keyed USING (key)
+    WHERE route_query.id = known.id AND route_query.trip_count <> keyed.trip_count
+), added AS (
+    INSERT INTO route_query (name, origin, destination, depart_at, driver_id, trip_count)
+    SELECT name, origin, destination, depart_at, driver_id, trip_count
+    FROM (SELECT DISTINCT ON (key) * FROM keyed WHERE key NOT IN (SELECT key FROM known) ORDER BY key, place) AS fresh
+    ORDER BY place
+    RETURNING id, (name, origin, destination, depart_at, driver_id)::text AS key
+)
+SELECT id FROM keyed JOIN (SELECT * FROM known UNION ALL SELECT * FROM added) AS stored USING (key) ORDER BY place;
+
+-- name: answers
+-- A row for each route of each query; one with no rank where the query has no route.
+SELECT place, reason, rank, ranker, score, probability, length_m, travel_time_s, fuel_ml, ST_AsBinary(geom)
+FROM unnest(%s::bigint[]) WITH ORDINALITY AS asked (query_id, place)
+JOIN route_query ON route_query.id = asked.query_id
+LEFT JOIN ranked_path ON ranked_path.query_id = asked.query_id AND model_id = %s
+ORDER BY place, rank;

@@ -1,5 +1,15 @@
 -- Frozen by db/freeze.py. Today's source is pathrank/db/models/ and sql/.
 
+DROP FUNCTION pathrank.rank_routes;
+DROP FUNCTION pathrank.diverse_paths;
+DROP FUNCTION pathrank.edges_of_roads;
+DROP FUNCTION pathrank.checked_k;
+DROP VIEW pathrank.current_ranking;
+DROP VIEW pathrank.active_turn_cost;
+DROP VIEW pathrank.active_edge_cost;
+DROP VIEW pathrank.sql_ranker;
+DROP FUNCTION pathrank.choose_routes;
+DROP FUNCTION pathrank.shared_lengths;
 DROP FUNCTION pathrank.find_candidates;
 DROP FUNCTION pathrank.layered_candidates;
 DROP FUNCTION pathrank.search_outward;

@@ -917,13 +917,13 @@ DECLARE
     );
     -- From here on the ellipse holds every road, the bands being 500 m high.
     whole_m float8 := (
-        SELECT @-@ ends + 2000 * (max(band) - min(band) + 2) FROM turn_cost WHERE cost_set_id = routing.cost_set_id
+        SELECT length(ends) + 2000 * (max(band) - min(band) + 2) FROM turn_cost WHERE cost_set_id = routing.cost_set_id
     );
     needed_m float8;
 BEGIN
-    reach_m := 1.5 * @-@ ends + 1200;
+    reach_m := 1.5 * length(ends) + 1200;
     LOOP
-        path := (SELECT found FROM search_layer(routing, terminals, 0, ends, reach_m, NULL) AS found);
+        path := (SELECT hit FROM search_layer(routing, terminals, 0, ends, reach_m, NULL) AS hit);
         EXIT WHEN reach_m IS NULL;
         -- A cheaper path cannot be longer than this one's cost allows.
         needed_m := (SELECT cost / least_per_m FROM as_candidates(ARRAY[path], routing, terminals));
@@ -952,23 +952,23 @@ BEGIN
         RETURN;
     ELSIF cardinality(origins) = 1 THEN
         ends := lseg(plane_point(origins[1]), plane_point(destinations[1]));
-        SELECT ARRAY[found.path], found.reach_m INTO paths, reach_m FROM search_outward(routing, terminals, ends) AS found;
+        SELECT ARRAY[hit.path], hit.reach_m INTO paths, reach_m FROM search_outward(routing, terminals, ends) AS hit;
         IF paths[1] IS NULL THEN
             RETURN;
         END IF;
         -- Alternatives lie in an ellipse a little wider than the one around the cheapest path.
-        SELECT 1.2 * greatest(@-@ ends, max((point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]))) + 600
+        SELECT 1.2 * greatest(length(ends), max((point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]))) + 600
         INTO reach_m
         FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = ANY ((paths[1]).arc_ids);
     ELSE
-        paths := ARRAY(SELECT found FROM search_layer(routing, terminals, 0, NULL, NULL, NULL) AS found);
+        paths := ARRAY(SELECT hit FROM search_layer(routing, terminals, 0, NULL, NULL, NULL) AS hit);
         SELECT measured_cost(routing.measure, cost_per_m, 1, 0.03) INTO guide_per_m
         FROM cost_set WHERE id = routing.cost_set_id;
     END IF;
     paths := paths || ARRAY(
-        SELECT found
+        SELECT hit
         FROM generate_series(1, layers - 1) AS layer,
-             search_layer(routing, terminals, layer, ends, reach_m, guide_per_m) AS found
+             search_layer(routing, terminals, layer, ends, reach_m, guide_per_m) AS hit
     );
     RETURN QUERY SELECT * FROM as_candidates(paths, routing, terminals);
 END $$;
@@ -993,3 +993,281 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank.find_candidates IS
     'Candidates for pairs of points in EPSG:4326, by a strategy as candidate_set stores it.';
+
+-- From one query's candidates to the few worth offering. pathrank/rankers/offers.py is the same in Python.
+
+CREATE FUNCTION pathrank.shared_lengths(candidates pathrank.candidate[]) RETURNS float8[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    shared_m float8[] := array_fill(0, ARRAY[cardinality(candidates), cardinality(candidates)]);
+    run record;
+    a integer;
+    b integer;
+BEGIN
+    -- Most pieces are driven by the same few groups of paths, so lengths are summed by group first.
+    FOR run IN
+        WITH piece AS MATERIALIZED (
+            SELECT original_id, length_m, from_fraction, to_fraction, paths
+            FROM (
+                SELECT edge_id, from_fraction, to_fraction, array_agg(path.ordinality::integer) AS paths
+                FROM unnest(candidates) WITH ORDINALITY AS path, path_pieces(edge_ids, start_fraction, end_fraction)
+                GROUP BY 1, 2, 3
+            ) AS driven
+            JOIN edge ON edge.id = edge_id
+        )
+        SELECT one.paths AS these, other.paths AS those,
+               sum(one.length_m * greatest(
+                   0, least(one.to_fraction, other.to_fraction) - greatest(one.from_fraction, other.from_fraction)
+               )) AS length_m
+        FROM piece AS one JOIN piece AS other USING (original_id)
+        GROUP BY 1, 2
+    LOOP
+        FOREACH a IN ARRAY run.these LOOP
+            FOREACH b IN ARRAY run.those LOOP
+                shared_m[a][b] := shared_m[a][b] + run.length_m;
+            END LOOP;
+        END LOOP;
+    END LOOP;
+    RETURN shared_m;
+END $$;
+COMMENT ON FUNCTION pathrank.shared_lengths IS 'The metres that each two candidates share; on the diagonal, their lengths.';
+
+CREATE FUNCTION pathrank.choose_routes(
+    candidates pathrank.candidate[], k integer, most_similarity float8, ranker jsonb
+) RETURNS TABLE (rank integer, place integer, score float8, probability float8)
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    count integer := cardinality(candidates);
+    shared_m float8[] := shared_lengths(candidates);
+    alike float8[] := shared_m;
+    is_open boolean[] := array_fill(true, ARRAY[count]);
+    served float8[] := array_fill(0, ARRAY[count]);  -- each candidate's similarity to the offer most like it
+    served_by integer[];
+    weight float8[];
+    overlap float8[] := served;
+    offered integer[] := '{}';
+    gain float8;
+    best_gain float8;
+    best integer;
+BEGIN
+    IF count = 0 THEN
+        RETURN;
+    END IF;
+    SELECT array_agg(odds / total ORDER BY position) INTO weight
+    FROM (
+        SELECT position, odds, sum(odds) OVER () AS total
+        FROM unnest(candidates),
+             exp(greatest(-500, (ranker -> 'vote_weight')::float8 * ln(votes)
+                 - (ranker -> 'cost_weight')::float8 * ln((cost + 30) / (candidates[1].cost + 30)))) AS odds
+    ) AS logit;
+    FOR a IN 1..count LOOP
+        FOR b IN 1..count LOOP
+            alike[a][b] := least(1, shared_m[a][b] / greatest(shared_m[a][a] + shared_m[b][b] - shared_m[a][b], 1e-9));
+            overlap[a] := overlap[a] + weight[b] * alike[a][b];
+        END LOOP;
+    END LOOP;
+
+    WHILE cardinality(offered) < k AND true = ANY (is_open) LOOP
+        best_gain := '-Infinity';
+        FOR a IN 1..count LOOP
+            CONTINUE WHEN NOT is_open[a];
+            gain := 0;
+            FOR b IN 1..count LOOP
+                EXIT WHEN ranker IS NULL;
+                gain := gain + weight[b] * greatest(alike[a][b], served[b]);
+            END LOOP;
+            IF gain > best_gain THEN
+                best := a;
+                best_gain := gain;
+            END IF;
+        END LOOP;
+        offered := offered || best;
+        FOR a IN 1..count LOOP
+            is_open[a] := is_open[a] AND a <> best AND alike[best][a] < most_similarity
+                AND shared_m[a][a] - shared_m[best][a] >= 50 AND candidates[a].cost <= 1.5 * candidates[1].cost;
+            IF served_by[a] IS NULL OR alike[best][a] > served[a] THEN
+                served[a] := alike[best][a];
+                served_by[a] := best;
+            END IF;
+        END LOOP;
+    END LOOP;
+
+    RETURN QUERY
+    SELECT (row_number() OVER (ORDER BY CASE WHEN ranker IS NOT NULL THEN overlap[offer] END DESC, offer))::integer,
+           offer,
+           1 / (1 + exp(-(
+               (ranker -> 'overlap_weight')::float8 * overlap[offer] + (ranker -> 'bias')::float8
+               + (ranker -> 'length_weight')::float8 * ln(shared_m[1][1] / 1000 + 0.1)
+           ))),
+           (SELECT sum(share) FROM unnest(weight, served_by) AS rival (share, nearest)
+            WHERE nearest = offer AND ranker IS NOT NULL)
+    FROM unnest(offered) AS offer;
+END $$;
+COMMENT ON FUNCTION pathrank.choose_routes IS
+    'Up to k different routes among candidates in order of cost: scored by the settings of a model of the kind '
+    '''costs'' or, where those are null, the cheapest.';
+
+-- What is in force now.
+
+CREATE VIEW pathrank.sql_ranker AS
+SELECT model.id AS model_id, name, CASE WHEN kind = 'costs' THEN settings END AS settings, cost_set_id
+FROM pathrank.model
+JOIN pathrank.candidate_set ON candidate_set.id = candidate_set_id
+WHERE name = 'fastest' OR (figures -> 'beats_fastest')::boolean AND model.id = (
+    SELECT max(id) FROM pathrank.model WHERE name = 'costs'
+)
+ORDER BY model.id DESC
+LIMIT 1;
+COMMENT ON VIEW pathrank.sql_ranker IS
+    'What rank_routes() ranks by: the newest learned costs if they beat the fastest route on validation, or else that.';
+COMMENT ON COLUMN pathrank.sql_ranker.model_id IS 'Refers to model.id.';
+COMMENT ON COLUMN pathrank.sql_ranker.name IS '''costs'' or ''fastest''.';
+COMMENT ON COLUMN pathrank.sql_ranker.settings IS 'The weights that turn costs into scores; null for ''fastest''.';
+COMMENT ON COLUMN pathrank.sql_ranker.cost_set_id IS 'The active cost set.';
+
+CREATE VIEW pathrank.active_edge_cost AS
+SELECT edge_id, road_id, source, target, slot, cost_s[slot] AS cost_s, edge_cost.travel_time_s[slot] AS travel_time_s,
+       trip_count
+FROM pathrank.edge_cost
+JOIN pathrank.edge ON edge.id = edge_id
+CROSS JOIN pathrank.time_slot_name
+WHERE cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker);
+COMMENT ON VIEW pathrank.active_edge_cost IS 'The active cost set''s edges, a row for each time slot.';
+COMMENT ON COLUMN pathrank.active_edge_cost.edge_id IS 'Refers to edge.id.';
+COMMENT ON COLUMN pathrank.active_edge_cost.road_id IS 'Your id of the road, or the OSM way.';
+COMMENT ON COLUMN pathrank.active_edge_cost.source IS 'The junction where the edge starts.';
+COMMENT ON COLUMN pathrank.active_edge_cost.target IS 'The junction where the edge ends.';
+COMMENT ON COLUMN pathrank.active_edge_cost.slot IS 'As from pathrank.time_slot(); 1 is any time.';
+COMMENT ON COLUMN pathrank.active_edge_cost.cost_s IS 'How long the edge feels to drivers.';
+COMMENT ON COLUMN pathrank.active_edge_cost.travel_time_s IS 'How long it is expected to take.';
+COMMENT ON COLUMN pathrank.active_edge_cost.trip_count IS 'How many trips drove it, at any time.';
+
+CREATE VIEW pathrank.active_turn_cost AS
+SELECT turn_id, from_edge, to_edge, slot, cost_s[slot] AS cost_s, step_cost_s[slot] AS step_cost_s
+FROM pathrank.turn_cost
+CROSS JOIN pathrank.time_slot_name
+WHERE cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker);
+COMMENT ON VIEW pathrank.active_turn_cost IS
+    'The active cost set''s turns, a row for each time slot: the arcs of a graph whose vertices are edges.';
+COMMENT ON COLUMN pathrank.active_turn_cost.turn_id IS 'Refers to turn.id.';
+COMMENT ON COLUMN pathrank.active_turn_cost.from_edge IS 'The edge that is left.';
+COMMENT ON COLUMN pathrank.active_turn_cost.to_edge IS 'The edge that is entered.';
+COMMENT ON COLUMN pathrank.active_turn_cost.slot IS 'As from pathrank.time_slot(); 1 is any time.';
+COMMENT ON COLUMN pathrank.active_turn_cost.cost_s IS 'Cost of the turn alone.';
+COMMENT ON COLUMN pathrank.active_turn_cost.step_cost_s IS 'Cost of the turn plus that of the entered edge.';
+
+CREATE VIEW pathrank.current_ranking AS
+SELECT ranked_path.id, route_query.name AS query_name, driver_id, depart_at, rank, score, probability,
+       length_m, travel_time_s, fuel_ml, ranker, in_sample, query_id, trip_id, model_id, edge_ids, geom
+FROM pathrank.ranked_path
+JOIN pathrank.route_query ON route_query.id = query_id
+WHERE model_id = (SELECT id FROM pathrank.model WHERE is_active);
+COMMENT ON VIEW pathrank.current_ranking IS 'The active model''s routes for each query, with your own names.';
+COMMENT ON COLUMN pathrank.current_ranking.id IS 'Key; that of ranked_path.';
+COMMENT ON COLUMN pathrank.current_ranking.query_name IS 'Your id of the query, or of its trip.';
+COMMENT ON COLUMN pathrank.current_ranking.driver_id IS 'Your id of the driver.';
+COMMENT ON COLUMN pathrank.current_ranking.depart_at IS 'When to leave; null for any time.';
+COMMENT ON COLUMN pathrank.current_ranking.rank IS '1 is the best.';
+COMMENT ON COLUMN pathrank.current_ranking.score IS 'Expected similarity, 0 to 1, to the route that a driver would take.';
+COMMENT ON COLUMN pathrank.current_ranking.probability IS 'Share of drivers expected on this route or one most like it.';
+COMMENT ON COLUMN pathrank.current_ranking.length_m IS 'Length.';
+COMMENT ON COLUMN pathrank.current_ranking.travel_time_s IS 'Expected time.';
+COMMENT ON COLUMN pathrank.current_ranking.fuel_ml IS 'Estimated fuel.';
+COMMENT ON COLUMN pathrank.current_ranking.ranker IS 'The model''s name.';
+COMMENT ON COLUMN pathrank.current_ranking.in_sample IS 'The model saw this trip, so its ranking is flattered.';
+COMMENT ON COLUMN pathrank.current_ranking.query_id IS 'Refers to route_query.id.';
+COMMENT ON COLUMN pathrank.current_ranking.trip_id IS 'Refers to trip.id; null for an asked query.';
+COMMENT ON COLUMN pathrank.current_ranking.model_id IS 'Refers to model.id.';
+COMMENT ON COLUMN pathrank.current_ranking.edge_ids IS 'The edges, in order.';
+COMMENT ON COLUMN pathrank.current_ranking.geom IS 'From the snapped origin to the snapped destination.';
+
+-- What the routing functions do with their arguments.
+
+CREATE FUNCTION pathrank.checked_k(k integer) RETURNS integer
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
+    IF k NOT BETWEEN 1 AND 20 THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('k is %s, and must lie between 1 and the limit of 20 routes', k);
+    END IF;
+    RETURN coalesce(k, 3);
+END $$;
+COMMENT ON FUNCTION pathrank.checked_k IS 'The number of routes asked for, 3 if null; an error outside the limits.';
+
+CREATE FUNCTION pathrank.edges_of_roads(road_ids text[]) RETURNS integer[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    unknown text := (
+        SELECT given FROM unnest(road_ids) AS given
+        WHERE given IS NOT NULL AND NOT EXISTS (SELECT FROM pathrank.edge WHERE road_id = given) LIMIT 1
+    );
+BEGIN
+    -- A mistyped id must not send traffic down the road that was meant.
+    IF unknown IS NOT NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('no road has the id %L', unknown),
+            HINT = 'Closed roads are values of pathrank.edge.road_id.';
+    END IF;
+    RETURN ARRAY(SELECT id FROM pathrank.edge WHERE road_id = ANY (road_ids));
+END $$;
+COMMENT ON FUNCTION pathrank.edges_of_roads IS 'The edges of roads given by your ids; an error for an unknown one.';
+
+CREATE FUNCTION pathrank.diverse_paths(
+    origin geometry, destination geometry, k integer DEFAULT 3, measure text DEFAULT 'cost',
+    threshold float8 DEFAULT 0.85, depart_at timestamptz DEFAULT NULL, closed_roads text[] DEFAULT '{}'
+) RETURNS TABLE (
+    rank integer, cost float8, length_m float8, travel_time_s float8, fuel_ml float8,
+    edge_ids integer[], start_fraction float8, end_fraction float8, geom geometry
+)
+LANGUAGE plpgsql STABLE ROWS 3 SET search_path FROM CURRENT SET jit = off AS $$
+DECLARE
+    slot integer := time_slot(depart_at);
+    set_id integer := (SELECT cost_set_id FROM sql_ranker);
+    candidates candidate[] := ARRAY(
+        SELECT one FROM find_candidates(
+            ARRAY[as_lon_lat(origin)], ARRAY[as_lon_lat(destination)], set_id, slot,
+            jsonb_build_object('name', 'layers', 'measure', coalesce(measure, 'cost'), 'layers', 3 * checked_k(k) + 3),
+            edges_of_roads(closed_roads)
+        ) AS one ORDER BY position
+    );
+BEGIN
+    RETURN QUERY
+    SELECT chosen.rank, path.cost, totals.length_m, totals.travel_time_s, totals.fuel_ml,
+           path.edge_ids, path.start_fraction, path.end_fraction, totals.geom
+    FROM choose_routes(candidates, checked_k(k), coalesce(threshold, 0.85), NULL) AS chosen
+    JOIN unnest(candidates) AS path ON path.position = chosen.place
+    CROSS JOIN LATERAL path_totals(path.edge_ids, path.start_fraction, path.end_fraction, set_id, slot) AS totals
+    ORDER BY 1;
+END $$;
+COMMENT ON FUNCTION pathrank.diverse_paths IS
+    'Up to k good routes, cheapest first, each less similar than the threshold to those before it.';
+
+CREATE FUNCTION pathrank.rank_routes(
+    origin geometry, destination geometry, depart_at timestamptz DEFAULT NULL, driver_id text DEFAULT NULL,
+    k integer DEFAULT 3, closed_roads text[] DEFAULT '{}'
+) RETURNS TABLE (
+    rank integer, score float8, probability float8, length_m float8, travel_time_s float8, fuel_ml float8,
+    ranker text, edge_ids integer[], geom geometry
+)
+LANGUAGE plpgsql STABLE ROWS 3 SET search_path FROM CURRENT SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    slot integer := time_slot(depart_at);
+    active record;
+    candidates candidate[];
+BEGIN
+    SELECT * INTO active FROM sql_ranker;
+    candidates := ARRAY(
+        SELECT one FROM layered_candidates(
+            ARRAY[as_lon_lat(origin)], ARRAY[as_lon_lat(destination)],
+            (active.cost_set_id, slot, 'cost', edges_of_roads(closed_roads)), greatest(16, 2 * checked_k(k))
+        ) AS one ORDER BY position
+    );
+    RETURN QUERY
+    SELECT chosen.rank, chosen.score, chosen.probability, totals.length_m, totals.travel_time_s, totals.fuel_ml,
+           active.name, path.edge_ids, totals.geom
+    FROM choose_routes(candidates, checked_k(k), 0.85, active.settings) AS chosen
+    JOIN unnest(candidates) AS path ON path.position = chosen.place
+    CROSS JOIN LATERAL path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active.cost_set_id, slot) AS totals
+    ORDER BY 1;
+END $$;
+COMMENT ON FUNCTION pathrank.rank_routes IS
+    'Up to k routes between two points, ranked by the learned costs; read-only. No rows where there is no route: '
+    'why_no_route() says why. The costs are the whole fleet''s, so driver_id changes nothing here.';

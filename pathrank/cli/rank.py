@@ -1,0 +1,106 @@
+"""`pathrank rank`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pathrank.cli.common import By, Database, K, Workers
+from pathrank.db import connect, scalar
+from pathrank.errors import PathRankError
+from pathrank.progress import say
+from pathrank.queries import Query
+
+if TYPE_CHECKING:
+    from pathrank.rank import Answer
+
+
+def rank(
+    origin: Annotated[str | None, typer.Option("--from", metavar="LON,LAT", help="Where to start.")] = None,
+    destination: Annotated[str | None, typer.Option("--to", metavar="LON,LAT", help="Where to go.")] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="When to leave; local unless it has an offset.")] = None,
+    driver: Annotated[str | None, typer.Option(metavar="ID", help="Who drives.")] = None,
+    queries: Annotated[
+        Path | None, typer.Option(help="A file of query_id, from_lon, from_lat, to_lon, to_lat, depart_at, driver_id.")
+    ] = None,
+    paths: Annotated[
+        Path | None, typer.Option(help="Routes from another router: GeoJSON lines, GPX or a saved OSRM reply.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option(help="A file for the routes. Without it, a table is printed.")] = None,
+    by: By = None,
+    k: K = 3,
+    workers: Workers = None,
+    database: Database = None,
+) -> None:
+    """Rank the routes between two points, for a file of such queries, or that another router proposed."""
+    if [bool(origin or destination), bool(queries), bool(paths)].count(True) != 1:
+        raise typer.BadParameter("give --from and --to, or --queries, or --paths")
+    source = queries or paths
+    if output and source and output.resolve() == source.resolve():
+        raise typer.BadParameter("it would overwrite the input", param_hint="--output")
+    from dataclasses import replace
+
+    from pathrank.ingest.queries import parse_time, read_queries
+    from pathrank.models import get_model
+    from pathrank.output import check_output, write_answers
+    from pathrank.rank import rank_queries
+
+    if output:
+        check_output(output)
+    with connect(database) as conn:
+        get_model(conn, by)
+        time_zone = scalar(conn, "SELECT time_zone FROM network")
+        depart_at = parse_time(at, time_zone) if at else None
+        if paths:
+            from pathrank.ingest.proposals import read_proposals
+            from pathrank.proposals import rank_proposals
+
+            proposals = [
+                replace(one, depart_at=one.depart_at or depart_at, driver_id=one.driver_id or driver)
+                for one in read_proposals(paths, time_zone=time_zone)
+            ]
+            answers = rank_proposals(conn, proposals, by=by)
+        else:
+            if queries:
+                asked = read_queries(queries, time_zone=time_zone)
+            else:
+                asked = [Query(f"{origin} to {destination}", *_point(origin, "--from"), *_point(destination, "--to"))]
+            asked = [replace(q, depart_at=q.depart_at or depart_at, driver_id=q.driver_id or driver) for q in asked]
+            answers = rank_queries(conn, asked, by=by, k=k, workers=workers)
+    if len(answers) == 1 and not answers[0].routes:
+        raise PathRankError(f"No route: {answers[0].reason}.")
+    if output:
+        write_answers(answers, output)
+    else:
+        _print_table(answers)
+    _report(answers, output)
+
+
+def _point(text: str | None, option: str) -> tuple[float, float]:
+    try:
+        lon, lat = map(float, (text or "").split(","))
+    except ValueError as error:
+        raise typer.BadParameter("give two numbers: LON,LAT", param_hint=option) from error
+    if not (abs(lon) <= 180 and abs(lat) <= 90):
+        raise typer.BadParameter("give longitude, then latitude, in degrees", param_hint=option)
+    return lon, lat
+
+
+def _print_table(answers: "list[Answer]") -> None:
+    for answer in answers:
+        if answer.routes:
+            print(f"{answer.query.name}, by {answer.routes[0].ranker}\nrank  score  probability      km  minutes")
+        for route in answer.routes:
+            score, share = ("-" if value is None else f"{value:.2f}" for value in (route.score, route.probability))
+            size = f"{route.length_m / 1000:>8.2f}{route.travel_time_s / 60:>9.1f}"
+            print(f"{route.rank:>4}{score:>7}{share:>13}{size}  {route.name or ''}".rstrip())
+
+
+def _report(answers: "list[Answer]", output: Path | None) -> None:
+    if output:
+        say(f"Answered {sum(bool(answer.routes) for answer in answers):,} of {len(answers):,} queries in {output}.")
+    counts = Counter(answer.reason for answer in answers if answer.reason)
+    for reason, count in counts.most_common():
+        names = [answer.query.name for answer in answers if answer.reason == reason]
+        say(f"{', '.join(names[:5])}{f' and {count - 5:,} more' if count > 5 else ''}: {reason}")

@@ -1,0 +1,18 @@
+"""What every ranker does."""
+
+from typing import NamedTuple, Protocol
+
+from pathrank.arrays import Floats
+from pathrank.rankers.choices import Choices
+
+
+class Prediction(NamedTuple):
+    """By path."""
+
+    merit: Floats  # the higher, the better
+    is_score: bool = False  # whether merit is the expected similarity to the driven route
+    weight: Floats | None = None  # the share of a query's drivers expected nearest to the path
+
+
+class Ranker(Protocol):
+    def predict(self, choices: Choices) -> Prediction: ...

@@ -1,0 +1,1 @@
+"""The train stage: rankers learned from candidates that stream out of PostgreSQL."""

@@ -1,0 +1,73 @@
+-- What is in force now.
+
+CREATE VIEW pathrank.sql_ranker AS
+SELECT model.id AS model_id, name, CASE WHEN kind = 'costs' THEN settings END AS settings, cost_set_id
+FROM pathrank.model
+JOIN pathrank.candidate_set ON candidate_set.id = candidate_set_id
+WHERE name = 'fastest' OR (figures -> 'beats_fastest')::boolean AND model.id = (
+    SELECT max(id) FROM pathrank.model WHERE name = 'costs'
+)
+ORDER BY model.id DESC
+LIMIT 1;
+COMMENT ON VIEW pathrank.sql_ranker IS
+    'What rank_routes() ranks by: the newest learned costs if they beat the fastest route on validation, or else that.';
+COMMENT ON COLUMN pathrank.sql_ranker.model_id IS 'Refers to model.id.';
+COMMENT ON COLUMN pathrank.sql_ranker.name IS '''costs'' or ''fastest''.';
+COMMENT ON COLUMN pathrank.sql_ranker.settings IS 'The weights that turn costs into scores; null for ''fastest''.';
+COMMENT ON COLUMN pathrank.sql_ranker.cost_set_id IS 'The active cost set.';
+
+CREATE VIEW pathrank.active_edge_cost AS
+SELECT edge_id, road_id, source, target, slot, cost_s[slot] AS cost_s, edge_cost.travel_time_s[slot] AS travel_time_s,
+       trip_count
+FROM pathrank.edge_cost
+JOIN pathrank.edge ON edge.id = edge_id
+CROSS JOIN pathrank.time_slot_name
+WHERE cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker);
+COMMENT ON VIEW pathrank.active_edge_cost IS 'The active cost set''s edges, a row for each time slot.';
+COMMENT ON COLUMN pathrank.active_edge_cost.edge_id IS 'Refers to edge.id.';
+COMMENT ON COLUMN pathrank.active_edge_cost.road_id IS 'Your id of the road, or the OSM way.';
+COMMENT ON COLUMN pathrank.active_edge_cost.source IS 'The junction where the edge starts.';
+COMMENT ON COLUMN pathrank.active_edge_cost.target IS 'The junction where the edge ends.';
+COMMENT ON COLUMN pathrank.active_edge_cost.slot IS 'As from pathrank.time_slot(); 1 is any time.';
+COMMENT ON COLUMN pathrank.active_edge_cost.cost_s IS 'How long the edge feels to drivers.';
+COMMENT ON COLUMN pathrank.active_edge_cost.travel_time_s IS 'How long it is expected to take.';
+COMMENT ON COLUMN pathrank.active_edge_cost.trip_count IS 'How many trips drove it, at any time.';
+
+CREATE VIEW pathrank.active_turn_cost AS
+SELECT turn_id, from_edge, to_edge, slot, cost_s[slot] AS cost_s, step_cost_s[slot] AS step_cost_s
+FROM pathrank.turn_cost
+CROSS JOIN pathrank.time_slot_name
+WHERE cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker);
+COMMENT ON VIEW pathrank.active_turn_cost IS
+    'The active cost set''s turns, a row for each time slot: the arcs of a graph whose vertices are edges.';
+COMMENT ON COLUMN pathrank.active_turn_cost.turn_id IS 'Refers to turn.id.';
+COMMENT ON COLUMN pathrank.active_turn_cost.from_edge IS 'The edge that is left.';
+COMMENT ON COLUMN pathrank.active_turn_cost.to_edge IS 'The edge that is entered.';
+COMMENT ON COLUMN pathrank.active_turn_cost.slot IS 'As from pathrank.time_slot(); 1 is any time.';
+COMMENT ON COLUMN pathrank.active_turn_cost.cost_s IS 'Cost of the turn alone.';
+COMMENT ON COLUMN pathrank.active_turn_cost.step_cost_s IS 'Cost of the turn plus that of the entered edge.';
+
+CREATE VIEW pathrank.current_ranking AS
+SELECT ranked_path.id, route_query.name AS query_name, driver_id, depart_at, rank, score, probability,
+       length_m, travel_time_s, fuel_ml, ranker, in_sample, query_id, trip_id, model_id, edge_ids, geom
+FROM pathrank.ranked_path
+JOIN pathrank.route_query ON route_query.id = query_id
+WHERE model_id = (SELECT id FROM pathrank.model WHERE is_active);
+COMMENT ON VIEW pathrank.current_ranking IS 'The active model''s routes for each query, with your own names.';
+COMMENT ON COLUMN pathrank.current_ranking.id IS 'Key; that of ranked_path.';
+COMMENT ON COLUMN pathrank.current_ranking.query_name IS 'Your id of the query, or of its trip.';
+COMMENT ON COLUMN pathrank.current_ranking.driver_id IS 'Your id of the driver.';
+COMMENT ON COLUMN pathrank.current_ranking.depart_at IS 'When to leave; null for any time.';
+COMMENT ON COLUMN pathrank.current_ranking.rank IS '1 is the best.';
+COMMENT ON COLUMN pathrank.current_ranking.score IS 'Expected similarity, 0 to 1, to the route that a driver would take.';
+COMMENT ON COLUMN pathrank.current_ranking.probability IS 'Share of drivers expected on this route or one most like it.';
+COMMENT ON COLUMN pathrank.current_ranking.length_m IS 'Length.';
+COMMENT ON COLUMN pathrank.current_ranking.travel_time_s IS 'Expected time.';
+COMMENT ON COLUMN pathrank.current_ranking.fuel_ml IS 'Estimated fuel.';
+COMMENT ON COLUMN pathrank.current_ranking.ranker IS 'The model''s name.';
+COMMENT ON COLUMN pathrank.current_ranking.in_sample IS 'The model saw this trip, so its ranking is flattered.';
+COMMENT ON COLUMN pathrank.current_ranking.query_id IS 'Refers to route_query.id.';
+COMMENT ON COLUMN pathrank.current_ranking.trip_id IS 'Refers to trip.id; null for an asked query.';
+COMMENT ON COLUMN pathrank.current_ranking.model_id IS 'Refers to model.id.';
+COMMENT ON COLUMN pathrank.current_ranking.edge_ids IS 'The edges, in order.';
+COMMENT ON COLUMN pathrank.current_ranking.geom IS 'From the snapped origin to the snapped destination.';

@@ -1,0 +1,31 @@
+CREATE FUNCTION pathrank.rank_routes(
+    origin geometry, destination geometry, depart_at timestamptz DEFAULT NULL, driver_id text DEFAULT NULL,
+    k integer DEFAULT 3, closed_roads text[] DEFAULT '{}'
+) RETURNS TABLE (
+    rank integer, score float8, probability float8, length_m float8, travel_time_s float8, fuel_ml float8,
+    ranker text, edge_ids integer[], geom geometry
+)
+LANGUAGE plpgsql STABLE ROWS 3 SET search_path FROM CURRENT SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    slot integer := time_slot(depart_at);
+    active record;
+    candidates candidate[];
+BEGIN
+    SELECT * INTO active FROM sql_ranker;
+    candidates := ARRAY(
+        SELECT one FROM layered_candidates(
+            ARRAY[as_lon_lat(origin)], ARRAY[as_lon_lat(destination)],
+            (active.cost_set_id, slot, 'cost', edges_of_roads(closed_roads)), greatest(16, 2 * checked_k(k))
+        ) AS one ORDER BY position
+    );
+    RETURN QUERY
+    SELECT chosen.rank, chosen.score, chosen.probability, totals.length_m, totals.travel_time_s, totals.fuel_ml,
+           active.name, path.edge_ids, totals.geom
+    FROM choose_routes(candidates, checked_k(k), 0.85, active.settings) AS chosen
+    JOIN unnest(candidates) AS path ON path.position = chosen.place
+    CROSS JOIN LATERAL path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active.cost_set_id, slot) AS totals
+    ORDER BY 1;
+END $$;
+COMMENT ON FUNCTION pathrank.rank_routes IS
+    'Up to k routes between two points, ranked by the learned costs; read-only. No rows where there is no route: '
+    'why_no_route() says why. The costs are the whole fleet''s, so driver_id changes nothing here.';

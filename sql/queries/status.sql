@@ -1,0 +1,34 @@
+-- name: roads
+SELECT source, time_zone, (SELECT max(id) FROM edge), (SELECT coalesce(max(id), 0) FROM turn) FROM network;
+
+-- name: trips
+SELECT status, reason, count(*) FROM trip GROUP BY 1, 2 ORDER BY 3 DESC, 2;
+
+-- name: models
+-- The newest of each name, and the active one. A baseline's figure is stored with the model that it was held against.
+SELECT name, is_active,
+       coalesce(
+           figures #> '{test,top1}',
+           (SELECT other.figures #> ARRAY['baselines', model.name, 'test'] FROM model AS other
+            WHERE other.name = 'default' ORDER BY id DESC LIMIT 1)
+       )::float8,
+       (SELECT count(*) FROM ranked_path WHERE model_id = model.id AND rank = 1)
+FROM model
+WHERE is_active OR id IN (SELECT max(id) FROM model GROUP BY name)
+   AND NOT EXISTS (SELECT FROM model AS refitted WHERE refitted.held_out_id = model.id)
+ORDER BY id;
+
+-- name: next_step
+WITH usable AS (SELECT coalesce(array_agg(id ORDER BY id), '{}') AS ids FROM trip WHERE status = 'usable')
+SELECT CASE
+    WHEN EXISTS (SELECT FROM trip WHERE status = 'new') THEN 'match'
+    WHEN cardinality(ids) < 20 THEN 'ingest trips FILE...'
+    WHEN NOT EXISTS (SELECT FROM cost_set WHERE purpose = 'final' AND trip_ids = ids) THEN 'costs'
+    WHEN NOT EXISTS (SELECT FROM model WHERE name = 'default' AND trip_ids = ids) THEN 'train'
+    WHEN NOT EXISTS (SELECT FROM current_ranking WHERE trip_id IS NOT NULL) THEN 'score'
+END
+FROM usable;
+
+-- name: example_query
+-- A ranked trip with the most routes.
+SELECT quote_literal(query_name) FROM current_ranking ORDER BY rank DESC, query_id LIMIT 1;
