@@ -1,12 +1,26 @@
 """The `pathrank` command: a thin shell around the stages, which it imports only when they run."""
 
-from pathrank.cli import db
+from pathrank.cli import db, ingest, stages
 from pathrank.cli.common import new_app, run_app
 from pathrank.cli.match import match
+from pathrank.cli.rank import rank
+from pathrank.cli.run import demo, run
+from pathrank.cli.score import score
+from pathrank.cli.train import train
 
 app = new_app("Learn from a fleet's GPS history which routes drivers take, and rank the alternatives.")
-app.command()(match)
-app.add_typer(db.app, name="db")
+app.command()(demo)
+app.command()(run)
+app.command()(rank)
+app.command()(stages.status)
+
+app.add_typer(ingest.app, name="ingest", rich_help_panel="Stages")
+for stage in match, stages.costs, stages.candidates, train, score:
+    app.command(rich_help_panel="Stages")(stage)
+
+app.command(rich_help_panel="Upkeep")(stages.activate)
+app.command(rich_help_panel="Upkeep")(stages.prune)
+app.add_typer(db.app, name="db", rich_help_panel="Upkeep")
 
 
 def main() -> None:

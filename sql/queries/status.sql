@@ -31,4 +31,4 @@ FROM usable;
 
 -- name: example_query
 -- A ranked trip with the most routes.
-SELECT quote_literal(query_name) FROM current_ranking ORDER BY rank DESC, query_id LIMIT 1;
+SELECT query_id FROM current_ranking ORDER BY rank DESC, query_id LIMIT 1;
