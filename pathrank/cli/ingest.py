@@ -15,7 +15,7 @@ from pathrank.ingest.options import TripOptions, flag_of
 TripSources = Annotated[
     list[str],
     typer.Argument(
-        help="CSV, TSV, Parquet, GPX or GeoJSON files, folders or patterns of them, or a PostGIS table.",
+        help="CSV, Parquet, GPX, GeoJSON or GeoPackage files, folders, patterns, or table:SCHEMA.NAME.",
         show_default=False,
     ),
 ]

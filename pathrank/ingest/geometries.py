@@ -1,7 +1,8 @@
 """Points and lines in a table's cells: WKT, WKB, GeoJSON, lists of coordinates and encoded polylines."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 import shapely
 
 from pathrank.arrays import Floats
+from pathrank.errors import InputError
 from pathrank.ingest import values
 from pathrank.ingest.nesting import parse_json
 from pathrank.ingest.tables import Cells
@@ -20,7 +22,30 @@ WKB_HEX = re.compile(r"(?:\\x)?(0[01](?:[0-9a-f]{2}){8,})", re.IGNORECASE)
 ENCODED_POLYLINE = re.compile(r"[?-~]*[?-^]")
 PLAIN_WKT_POINT = r"^POINT ?\((?P<x>-?\d+\.?\d*) (?P<y>-?\d+\.?\d*)\)$"
 WKB_LINES_AND_POINTS = 1, 2, 4, 5
+MOST_WKB_POINT_BYTES = 41
+METRES_PER_DEGREE = 111_195.0
 NOT_A_LINE = "which is not a point or a line (WKT, WKB, GeoJSON, [[lon, lat], ...] or an encoded polyline)"
+
+
+@lru_cache(maxsize=1)
+def to_degrees(source: str, crs: str | None) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
+    """A function from x and y to longitude and latitude."""
+    if not crs:
+        return lambda x, y: (x, y)
+    import pyproj  # slow to load, and seldom needed
+
+    try:
+        transformer = pyproj.Transformer.from_crs(crs, 4326, always_xy=True)
+    except pyproj.exceptions.ProjError as error:
+        raise InputError.at(
+            source, f"{crs[:60]!r} is not a coordinate system, such as EPSG:32629."
+        ) from error
+
+    def transform(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        lon, lat = transformer.transform(x.tolist(), y.tolist())
+        return np.array(lon), np.array(lat)
+
+    return transform
 
 
 def holds_points(cells: Cells) -> bool:
@@ -31,10 +56,15 @@ def holds_points(cells: Cells) -> bool:
 
 def points(cells: Cells) -> Floats:
     """x and y of a column of points; NaN where there is none."""
+    is_wkb = pa.types.is_binary(cells.values.type) or pa.types.is_large_binary(cells.values.type)
     if pa.types.is_string(cells.values.type):
         parts = pc.extract_regex(cells.values, PLAIN_WKT_POINT)
         if not parts.null_count:
             return np.column_stack([values.floats(parts.field(axis)) for axis in "xy"])
+    if is_wkb and pc.max(pc.binary_length(cells.values)).as_py() in range(1, MOST_WKB_POINT_BYTES + 1):
+        parsed = shapely.from_wkb(cells.values.to_numpy(zero_copy_only=False), on_invalid="ignore")
+        if (shapely.get_num_coordinates(parsed) == 1).all():
+            return shapely.get_coordinates(parsed)
     xy = np.full((len(cells.lines), 2), np.nan)
     for row, vertices in enumerate(lines(cells)):
         if len(vertices) > 1:

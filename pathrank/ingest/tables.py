@@ -1,5 +1,6 @@
 """A table from any source, read a batch at a time as the columns that a reader asks for."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import pyarrow.parquet as pq
 
 from pathrank.arrays import Bools, Ints
 from pathrank.errors import InputError
+from pathrank.ingest.nesting import parse_json
 
 BATCH_BYTES = 2**22
 BATCH_ROWS = 2**16
@@ -28,6 +30,7 @@ class Table:
     read: Callable[[list[int]], Iterator[Batch]]  # takes column positions; each call starts at the top
     row_word: str = "row"
     crs: str | None = None  # of its geometries, where the source states one
+    has_geometry_type: bool = False  # so that its geometry column cannot be anything else
 
     def batches(self, columns: Mapping[str, int]) -> Iterator[dict[str, "Cells"]]:
         for lines, arrays in self.read(list(columns.values())):
@@ -113,7 +116,7 @@ def table_of_rows(
             columns = [pa.array([row.get(header[at]) for row in rows[part]], pa.string()) for at in positions]
             yield np.array(lines[part]), columns
 
-    return Table(source, form, header, read, row_word, crs)
+    return Table(source, form, header, read, row_word, crs, has_geometry_type=form == "GeoJSON")
 
 
 def open_parquet(file: Path) -> Table:
@@ -121,8 +124,9 @@ def open_parquet(file: Path) -> Table:
         return InputError.at(file, f"cannot be read as Parquet: {error}")
 
     try:
-        header = pq.read_schema(file).names
-    except (pa.ArrowException, OSError) as error:
+        schema = pq.read_schema(file)
+        header, crs = schema.names, _geoparquet_crs(schema)
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise unreadable(error) from error
 
     def read(positions: list[int]) -> Iterator[Batch]:
@@ -138,7 +142,15 @@ def open_parquet(file: Path) -> Table:
         except (pa.ArrowException, OSError) as error:
             raise unreadable(error) from error
 
-    return Table(str(file), "Parquet", header, read)
+    return Table(str(file), "Parquet", header, read, crs=crs, has_geometry_type=crs is not None)
+
+
+def _geoparquet_crs(schema: pa.Schema) -> str | None:
+    if b"geo" not in (schema.metadata or {}):
+        return None
+    about = parse_json(schema.metadata[b"geo"].decode())
+    crs = dict(about["columns"][about["primary_column"]]).get("crs")
+    return json.dumps(crs) if isinstance(crs, dict) else crs
 
 
 def _decoded(values: pa.Array) -> pa.Array:

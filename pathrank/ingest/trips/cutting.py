@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from pathrank.arrays import Bools, Floats, Ints, starts_of
 from pathrank.errors import InputError
 from pathrank.ingest import values
+from pathrank.ingest.geometries import METRES_PER_DEGREE
 from pathrank.ingest.options import TimeFormat, TripOptions
 from pathrank.ingest.trips import motion
 from pathrank.ingest.trips.records import REUSED_ID_GAP_S, Outcome, Tally, Trip, new_points
@@ -133,7 +134,7 @@ class Cutter:
             np.maximum.reduceat(axis, starts) - np.minimum.reduceat(axis, starts)
             for axis in (fixes.lon, fixes.lat)
         ]
-        span_m = motion.METRES_PER_DEGREE * np.hypot(span[0] * np.cos(np.radians(fixes.lat[starts])), span[1])
+        span_m = METRES_PER_DEGREE * np.hypot(span[0] * np.cos(np.radians(fixes.lat[starts])), span[1])
         is_standing = is_by_stop & (span_m < 3 * motion.STOP_RADIUS_M)
         is_between = ~fixes.in_trip[starts]
         # A lone fix at either end of a log may continue a stored trip, which the store finds out.

@@ -16,7 +16,7 @@ from pathrank.ingest.trips.reading import Reading, Shape, choose_reading
 from pathrank.ingest.trips.records import Outcome, Tally
 from pathrank.ingest.trips.report import SourceReport, TripsReport
 from pathrank.ingest.trips.sorting import FixSorter
-from pathrank.ingest.trips.sources import digest_of, expand, open_source
+from pathrank.ingest.trips.sources import Source, digest_of, expand, full_name, open_source
 from pathrank.ingest.trips.store import TripStore
 from pathrank.ingest.trips.whole import whole_trips
 from pathrank.progress import progress
@@ -65,16 +65,17 @@ class _Load:
         self.elsewhere: dict[int, InputError] = {}
         self.already_loaded: list[str] = []
 
-    def read(self, file: Path) -> None:
+    def read(self, file: Source) -> None:
         digest = digest_of(file)
         if self._is_loaded(file, digest):
             self.already_loaded.append(str(file))
             return
-        reading = choose_reading(open_source(file, self.options), self.options, self.zone)
+        reading = choose_reading(open_source(self.conn, file, self.options), self.options, self.zone)
         source_id = scalar(
-            self.conn, query("trips.add_source"), [str(file.resolve()), digest, self.options.as_flags()]
+            self.conn, query("trips.add_source"), [full_name(file), digest, self.options.as_flags()]
         )
-        places = Places(reading.table.source, self.options.crs or reading.table.crs, self.box)
+        crs = self.options.crs or (reading.table.crs if "geometry" in reading.columns else None)
+        places = Places(reading.table.source, crs, self.box)
         if reading.shape == Shape.FIX:
             row_count = sum(self.sorter.add(reading, source_id, places))
         else:
@@ -86,7 +87,7 @@ class _Load:
             self.tally.add(source_id, Outcome.OFF_THE_MAP, rows=row_count, fixes=max(row_count, places.given))
         self.names[source_id], self.readings[source_id] = reading.table.source, str(reading)
 
-    def _is_loaded(self, file: Path, digest: str) -> bool:
+    def _is_loaded(self, file: Source, digest: str | None) -> bool:
         earlier, flags = (
             scalar(self.conn, query("trips.options_of_digest"), [digest]),
             self.options.as_flags(),

@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 
 from pathrank.arrays import Bools, Floats, Ints
+from pathrank.ingest.geometries import METRES_PER_DEGREE
 
-METRES_PER_DEGREE = 111_195.0
 STOP_RADIUS_M = 60.0
 JUMP_M, JUMP_M_S = 500.0, 100.0
 

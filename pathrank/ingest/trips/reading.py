@@ -159,7 +159,7 @@ def _shape(table: Table, columns: dict[str, int], sample: dict[str, Cells], opti
     if "path" in columns and not (options.geometry_column or options.lon_column):
         return Shape.PATH
     # Beside longitude and latitude, a column called "location" may hold an address.
-    geometry_is_sure = options.geometry_column or table.form == "GeoJSON" or table.crs
+    geometry_is_sure = options.geometry_column or table.has_geometry_type
     if "geometry" in columns and not options.lon_column and (geometry_is_sure or not has_degrees):
         columns.pop("lon", None), columns.pop("lat", None)
         return Shape.FIX if sample and geometries.holds_points(sample["geometry"]) else Shape.TRIP

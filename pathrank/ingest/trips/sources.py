@@ -5,29 +5,40 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from pathrank.db import Connection
 from pathrank.errors import InputError
 from pathrank.ingest.delimited import PARQUET_SUFFIXES, open_table
 from pathrank.ingest.documents import JSON_SUFFIXES, gpx_table, json_table, read_json
 from pathrank.ingest.files import format_suffix
+from pathrank.ingest.layers import LAYER_SUFFIXES, database_table, layer_table
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.tables import Table
 from pathrank.ingest.trips.reading import vocabulary_for
 
-SUFFIXES_IN_FOLDERS = (".csv", ".tsv", ".txt", ".gpx", *PARQUET_SUFFIXES, *JSON_SUFFIXES)
+SUFFIXES_IN_FOLDERS = (".csv", ".tsv", ".txt", ".gpx", *PARQUET_SUFFIXES, *JSON_SUFFIXES, *LAYER_SUFFIXES)
+TABLE_PREFIX = "table:"
+Source = Path | str  # a file, or a table with its prefix
 NOTES = ("readme", "license", "licence")
 
 
-def expand(sources: Iterable[Path | str]) -> list[Path]:
-    """Each file once, in a fixed order."""
-    files: list[Path] = []
+def expand(sources: Iterable[Path | str]) -> list[Source]:
+    """Each file or table once, in a fixed order."""
+    files: list[Source] = []
     for source in sources:
+        if str(source).startswith(TABLE_PREFIX):
+            files.append(str(source))
+            continue
         path = Path(source).expanduser()
         found = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
         if not found:
             raise InputError.at(source, "there is no such file.")
         for match in found:
             files += _files_in(match) if match.is_dir() else [match]
-    return list({file.resolve(): file for file in files}.values())
+    return list({full_name(file): file for file in files}.values())
+
+
+def full_name(source: Source) -> str:
+    return str(source.resolve()) if isinstance(source, Path) else source
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -44,14 +55,21 @@ def _files_in(folder: Path) -> list[Path]:
     return files
 
 
-def digest_of(file: Path) -> str:
+def digest_of(file: Source) -> str | None:
+    """None where one file does not hold it all, as with a Shapefile's attributes."""
+    if not isinstance(file, Path) or format_suffix(file) in LAYER_SUFFIXES:
+        return None
     if not file.is_file():
         raise InputError.at(file, "is not a regular file. Save what the pipe holds first.")
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def open_source(file: Path, options: TripOptions) -> Table:
+def open_source(conn: Connection, file: Source, options: TripOptions) -> Table:
+    if not isinstance(file, Path):
+        return database_table(conn, file.removeprefix(TABLE_PREFIX))
+    if format_suffix(file) in LAYER_SUFFIXES:
+        return layer_table(file)
     if format_suffix(file) == ".gpx":
         return gpx_table(file)
     if format_suffix(file) in JSON_SUFFIXES:

@@ -1,0 +1,66 @@
+-- name: trips
+-- Matches, queries, candidates and rankings go with their trip.
+WITH deleted AS (
+    DELETE FROM trip
+    WHERE (%(driver)s::text IS NULL OR driver_id = %(driver)s)
+      AND (%(since)s::timestamptz IS NULL OR coalesce(arrive_at, depart_at) >= %(since)s)
+      AND (%(before)s::timestamptz IS NULL OR depart_at < %(before)s)
+      AND (%(source_ids)s::integer[] IS NULL OR source_id = ANY (%(source_ids)s))
+    RETURNING source_id
+)
+SELECT count(*), coalesce(array_agg(DISTINCT source_id), '{}') FROM deleted;
+
+-- name: asked_queries
+-- Queries that were asked for a driver hold that driver's id and places too.
+DELETE FROM route_query
+WHERE trip_id IS NULL AND driver_id = %(driver)s
+  AND (%(since)s::timestamptz IS NULL OR depart_at >= %(since)s)
+  AND (%(before)s::timestamptz IS NULL OR depart_at < %(before)s);
+
+-- name: emptied_sources
+-- A file's name can be a driver's, so its record goes with its last trip.
+DELETE FROM trip_source
+WHERE id = ANY (%s::integer[]) AND NOT EXISTS (SELECT FROM trip WHERE source_id = trip_source.id);
+
+-- name: remember
+INSERT INTO forgotten (driver_digest, since, before)
+VALUES (sha256(convert_to(%(driver)s, 'UTF8')), %(since)s, %(before)s);
+
+-- name: find_sources
+-- The loads of a file, a table, or all that is in a folder.
+SELECT array_agg(id) FROM trip_source WHERE name = ANY (%(names)s::text[]) OR starts_with(name, %(folder)s);
+
+-- name: reopen_overlapping_sources
+-- Rows that were left out as copies may now be missing, so their files are read again when next given.
+UPDATE trip_source SET digest = NULL WHERE id IN (SELECT source_id FROM source_count WHERE outcome = 'already loaded');
+
+-- name: stale_cost_sets
+-- Those that learned from a trip that is gone.
+SELECT coalesce(array_agg(DISTINCT cost_set.id), '{}')
+FROM cost_set, unnest(trip_ids) AS seen (trip_id)
+WHERE NOT EXISTS (SELECT FROM trip WHERE trip.id = seen.trip_id);
+
+-- name: stale_models
+-- Those that saw a trip that is gone, or route on these cost sets.
+SELECT model.id, name, is_active
+FROM model
+JOIN candidate_set ON candidate_set.id = candidate_set_id
+WHERE cost_set_id = ANY (%s::integer[])
+   OR EXISTS (
+       SELECT FROM unnest(trip_ids) AS seen (trip_id) WHERE NOT EXISTS (SELECT FROM trip WHERE trip.id = seen.trip_id)
+   )
+ORDER BY model.id;
+
+-- name: unneeded_cost_sets
+-- Those of these that no model ranks with or learned from.
+DELETE FROM cost_set
+WHERE id = ANY (%s::integer[])
+  AND NOT EXISTS (
+      SELECT FROM candidate_set JOIN model ON candidate_set.id = ANY (candidate_set_id || training_set_ids)
+      WHERE cost_set_id = cost_set.id
+  );
+
+-- name: fall_back
+-- With the active model gone, the fastest route takes its place, and asked queries are to be ranked again.
+UPDATE model SET is_active = true WHERE id = (SELECT min(id) FROM model WHERE name = 'fastest');
+UPDATE route_query SET status = 'new' WHERE status = 'ranked';
