@@ -2,6 +2,7 @@
 
 from pathrank.cli import db, ingest, stages
 from pathrank.cli.common import new_app, run_app
+from pathrank.cli.forget import forget
 from pathrank.cli.match import match
 from pathrank.cli.rank import rank
 from pathrank.cli.run import demo, run
@@ -20,6 +21,7 @@ for stage in match, stages.costs, stages.candidates, train, score:
 
 app.command(rich_help_panel="Upkeep")(stages.activate)
 app.command(rich_help_panel="Upkeep")(stages.prune)
+app.command(rich_help_panel="Upkeep")(forget)
 app.add_typer(db.app, name="db", rich_help_panel="Upkeep")
 
 

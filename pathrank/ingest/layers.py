@@ -17,12 +17,14 @@ from pathrank.ingest.tables import BATCH_BYTES, BATCH_ROWS, Batch, Table
 LAYER_SUFFIXES = (".gpkg", ".shp", ".fgb")
 FIRST_FETCH_ROWS = 100
 # Geometries come as WKB in degrees. All else is text, with times and arrays as JSON spells them.
-GEOMETRY = "ST_AsEWKB(CASE WHEN ST_SRID({0}::geometry) = 0 THEN {0}::geometry ELSE ST_Transform({0}::geometry, 4326) END)"
+GEOMETRY = """ST_AsEWKB(
+    CASE WHEN ST_SRID({0}::geometry) = 0 THEN {0}::geometry ELSE ST_Transform({0}::geometry, 4326) END
+)"""
 TEXT = "to_jsonb({0}) #>> '{{}}'"
 
 
 def database_table(conn: Connection, name: str) -> Table:
-    """`name` is `SCHEMA.TABLE`, or a table's name alone if only one schema has it. Read it in a transaction."""
+    """`name` is `SCHEMA.TABLE`, or a name that only one schema has. Read it in a transaction."""
     source = f"table {name}"
     found = conn.execute(query("trips.find_table"), [name]).fetchall()
     if len(found) != 1:

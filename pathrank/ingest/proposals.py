@@ -49,7 +49,7 @@ def read_proposals(
     encoding: str = "utf-8",
     time_format: TimeFormat | None = None,
 ) -> list[Proposal]:
-    """The file's routes, in its order. Those with no `query_id` share one where their ends are the same places."""
+    """The file's routes, in its order. Those with no `query_id` share one if their ends agree."""
     file = Path(file)
     if format_suffix(file) == ".gpx":
         proposals = list(_from_gpx(gpx_table(file)))

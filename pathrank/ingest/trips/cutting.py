@@ -107,9 +107,13 @@ class Cutter:
         is_new_night = (np.diff(fixes.series[folded]) != 0) | (np.diff(fixes.time_s[folded]) > 86_400)
         for rows in np.split(folded, np.flatnonzero(is_new_night) + 1):
             start, end = np.searchsorted(fixes.series, fixes.series[rows[0]] + np.array([0, 1]))
-            columns = (column[start:end] for column in (fixes.time_s, fixes.lon, fixes.lat, line))
+            time_s, lon, lat, lines = (
+                column[start:end] for column in (fixes.time_s, fixes.lon, fixes.lat, line)
+            )
             shift_s = float(fold_s[rows[0]])
-            is_second = motion.second_passes(*columns, rows - start, shift_s, self.options.gap_s)  # type: ignore[call-arg]
+            is_second = motion.second_passes(
+                time_s, lon, lat, lines, rows - start, shift_s, self.options.gap_s
+            )
             if is_second is None:
                 outcomes[rows] = Outcome.UNCLEAR_HOUR
             else:
@@ -185,7 +189,8 @@ class Cutter:
             is_open_after,
         )
         labels, drivers = (batch[key].take(first.row).to_pylist() for key in ("trip", "driver"))
-        trips, numbers = [], Counter[int]()
+        trips: list[Trip] = []
+        numbers: Counter[int] = Counter()
         for label, driver, start, end, series, is_named, source, depart_s, arrive_s, before, after in zip(
             labels, drivers, *(column.tolist() for column in columns), strict=True
         ):
