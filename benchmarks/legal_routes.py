@@ -1,0 +1,169 @@
+"""Do routes obey the one-way streets and turn restrictions of real OpenStreetMap extracts?
+
+    python -m benchmarks.legal_routes DATA_FOLDER [--pairs 3000]
+
+`TrafficLaw` reads the OSM file itself and sees only the coordinates of each route, so it shares no code,
+tables or ids with ingest. As a control, the same pairs are routed on the map with its rules removed.
+"""
+
+import argparse
+import json
+import random
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import osmium
+
+from pathrank.db import Connection, connect
+from pathrank.ingest.roads import ingest_roads
+
+Point = tuple[float, float]
+Step = tuple[Point, Point]
+
+ROUTES = """
+    SELECT ST_AsGeoJSON(ST_MakeLine(edge.geom ORDER BY step), 7)
+    FROM pathrank.find_candidates(
+        %s::text[]::geometry[], %s::text[]::geometry[], (SELECT id FROM cost_set WHERE purpose = 'ingest'), 1,
+        '{"name": "layers", "measure": "cost", "layers": 2}'
+    ) AS route
+    CROSS JOIN unnest(route.edge_ids) WITH ORDINALITY AS piece (edge_id, step)
+    JOIN edge ON edge.id = piece.edge_id
+    GROUP BY route.query_number, route.position
+"""
+PAIRS_PER_RESTRICTION = 20
+FAULTS = ("off the roads", "wrong way", "banned turn")
+
+
+class TrafficLaw:
+    def __init__(self, file: Path) -> None:
+        self.ways: dict[int, list[Point]] = {}
+        self._ways_of_step: dict[Step, set[int]] = defaultdict(set)
+        self._legal_steps: set[Step] = set()
+        # By the way that each starts on and the point where it is left: kind, points to follow, last way.
+        self.restrictions: dict[tuple[int, Point], list[tuple[str, list[Point], int]]] = defaultdict(list)
+        self._places: dict[int, Point] = {}
+        items: Any = osmium.FileProcessor(file)
+        for item in items:
+            if item.is_node():
+                self._places[item.id] = round(item.lon, 7), round(item.lat, 7)
+            elif item.is_way() and "highway" in item.tags:
+                self._add_way(item.id, [self._places.get(node.ref) for node in item.nodes], dict(item.tags))
+            elif item.is_relation() and item.tags.get("type", "").startswith("restriction"):
+                self._add_restriction(item)
+
+    def _add_way(self, way: int, points: list[Point | None], tags: dict[str, str]) -> None:
+        is_implied = tags["highway"] in ("motorway", "motorway_link") or tags.get("junction") == "roundabout"
+        oneway = tags.get("oneway", "yes" if is_implied else "no")
+        self.ways[way] = [point for point in points if point]
+        for here, there in pairwise(points):
+            if here and there:
+                self._ways_of_step[here, there].add(way)
+                self._ways_of_step[there, here].add(way)
+                if oneway != "-1":
+                    self._legal_steps.add((here, there))
+                if oneway not in ("yes", "true", "1"):
+                    self._legal_steps.add((there, here))
+
+    def _add_restriction(self, relation: Any) -> None:
+        kind = relation.tags.get("restriction:motorcar") or relation.tags.get("restriction")
+        members = defaultdict(list)
+        for member in relation.members:
+            members[member.role, member.type].append(member.ref)
+        if not kind or "motorcar" in relation.tags.get("except", "") or not members["to", "w"]:
+            return
+        for from_way in members["from", "w"]:
+            vias = [[self._places[node]] for node in members["via", "n"] if node in self._places]
+            if members["via", "w"]:
+                vias = list(self._chains(self.ways.get(from_way, []), members["via", "w"]))
+            for via in vias:
+                self.restrictions[from_way, via[0]].append((kind, via, members["to", "w"][0]))
+
+    def _chains(self, starts: list[Point], ways: list[int]) -> Iterator[list[Point]]:
+        """The points along `ways`, joined end to end, from any of `starts`."""
+        line = self.ways.get(ways[0], [])
+        for points in (line, line[::-1]):
+            if points and points[0] in starts:
+                rests = self._chains(points[-1:], ways[1:]) if ways[1:] else [points[-1:]]
+                yield from (points[:-1] + rest for rest in rests)
+
+    def judge(self, route: list[Point]) -> set[str]:
+        """The route's faults, and "restricted" if a restriction had a say in it."""
+        found = set()
+        for position, step in enumerate(pairwise(route), 1):
+            if step not in self._legal_steps:
+                found.add("wrong way" if self._ways_of_step[step] else "off the roads")
+            for way in self._ways_of_step[step]:
+                for kind, via, to_way in self.restrictions.get((way, step[1]), []):
+                    ahead = route[position : position + len(via) + 1]
+                    if len(ahead) > 1:
+                        found.add("restricted")
+                    follows_via = ahead[: len(via)] == via[: len(ahead)]
+                    if follows_via and len(ahead) <= len(via):
+                        continue  # it ends on the way
+                    makes_move = follows_via and to_way in self._ways_of_step[ahead[-2], ahead[-1]]
+                    if makes_move != kind.startswith("only_"):
+                        found.add("banned turn")
+        return found
+
+
+def draw_pairs(law: TrafficLaw, count: int) -> list[tuple[Point, Point]]:
+    """Random pairs, and more that start just before each restriction, which few of those would meet."""
+    rng = random.Random(0)
+    points = sorted({point for line in law.ways.values() for point in line})
+    pairs = [(rng.choice(points), rng.choice(points)) for _ in range(count)]
+    for from_way, (lon, lat) in law.restrictions:
+        near = [point for point in points if abs(point[0] - lon) + abs(point[1] - lat) < 0.003]
+        for _ in range(PAIRS_PER_RESTRICTION if from_way in law.ways else 0):
+            pairs.append((rng.choice(law.ways[from_way]), rng.choice(near)))
+    return pairs
+
+
+def judge_routes(conn: Connection, law: TrafficLaw, pairs: list[tuple[Point, Point]]) -> Counter[str]:
+    """How many routes the loaded roads give for the pairs, and how many have each finding."""
+    ends = [[f"SRID=4326;POINT({lon} {lat})" for lon, lat in side] for side in zip(*pairs, strict=True)]
+    counts: Counter[str] = Counter()
+    for (line,) in conn.execute(ROUTES, ends):
+        counts.update(["routes", *law.judge([(lon, lat) for lon, lat in json.loads(line)["coordinates"]])])
+    return counts
+
+
+def without_rules(file: Path, folder: Path) -> Path:
+    """A copy of the map with no relations and no one-way streets."""
+    copy = folder / "lawless.osm.pbf"
+    items: Any = osmium.FileProcessor(file, osmium.osm.NODE | osmium.osm.WAY)
+    with osmium.SimpleWriter(str(copy), overwrite=True) as writer:
+        for item in items:
+            writer.add(item.replace(tags=dict(item.tags) | {"oneway": "no"}) if item.is_way() else item)
+    return copy
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data_folder", type=Path)
+    parser.add_argument("--pairs", type=int, default=3000, help="random pairs for each extract")
+    parser.add_argument("--database", default="benchmark_legal_routes", help="its roads are replaced")
+    options = parser.parse_args()
+
+    columns = ("routes", "restricted", *FAULTS)
+    print("| Extract | Map | Pairs | " + " | ".join(columns) + " |\n" + "|---" * (len(columns) + 3) + "|")
+    fault_count = 0
+    with connect(options.database) as conn, tempfile.TemporaryDirectory() as folder:
+        for file in sorted((options.data_folder / "osm").iterdir()):
+            law = TrafficLaw(file)
+            pairs = draw_pairs(law, options.pairs)
+            for name, roads in (("as it is", file), ("without rules", without_rules(file, Path(folder)))):
+                ingest_roads(conn, roads, replace=True)
+                counts = judge_routes(conn, law, pairs)
+                cells = " | ".join(f"{counts[column]:,}" for column in columns)
+                print(f"| {file.name} | {name} | {len(pairs):,} | {cells} |", flush=True)
+                fault_count += sum(counts[fault] for fault in FAULTS) if roads == file else 0
+    sys.exit(1 if fault_count else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""Real maps load, and routes on them are legal by a reading of the file that owes nothing to ingest."""
+
+import pytest
+
+from benchmarks.legal_routes import FAULTS, TrafficLaw, draw_pairs, judge_routes, without_rules
+from pathrank.db import scalar
+from pathrank.ingest.roads import ingest_roads
+from tests.networks import lon_lat, restriction, road, write_osm
+
+
+def test_routes_in_krems_are_legal_and_would_not_be_without_its_rules(db, real_data, tmp_path):
+    file = real_data / "osm" / "krems.osm.gz"
+    law = TrafficLaw(file)
+    pairs = draw_pairs(law, 300)
+    assert ingest_roads(db, file).restrictions_used == 9
+    counts = judge_routes(db, law, pairs)
+    assert counts["routes"] > len(pairs)
+    assert counts["restricted"] > 100
+    assert [counts[fault] for fault in FAULTS] == [0, 0, 0]
+
+    ingest_roads(db, without_rules(file, tmp_path), replace=True)
+    counts = judge_routes(db, law, pairs)
+    assert min(counts["wrong way"], counts["banned turn"]) > 10
+
+
+@pytest.mark.parametrize(("kind", "banned_end"), [("no_u_turn", (0, 100)), ("only_u_turn", (100, 200))])
+def test_the_check_follows_restrictions_through_ways(tmp_path, kind, banned_end):
+    points = [(0, 0), (100, 0), (100, 100)]
+    roads = [road(1, points[:2]), road(2, points[:0:-1]), road(3, [points[2], (0, 100)])]
+    roads.append(road(4, [points[2], (100, 200)]))
+    law = TrafficLaw(write_osm(tmp_path / "r.osm", roads, restrictions=[restriction(kind, 1, [2], 3)]))
+    for end in [(0, 100), (100, 200)]:
+        route = [lon_lat(*point) for point in [*points, end]]
+        assert ("banned turn" in law.judge(route)) == (end == banned_end)
+        assert law.judge(route[1:]) == set()
+
+
+def test_shanghai_keeps_its_ids(db, real_data):
+    report = ingest_roads(db, real_data / "shanghai" / "roads.geojson")
+    assert report.edge_count == report.road_count == 714
+    assert report.connected_share > 0.99
+    assert scalar(db, "SELECT ARRAY[source, target] FROM edge WHERE road_id = '0'") == [62917024, 477597199]
+    assert scalar(db, "SELECT time_zone FROM network") == "Asia/Shanghai"
