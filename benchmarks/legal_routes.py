@@ -1,6 +1,6 @@
 """Do routes obey the one-way streets and turn restrictions of real OpenStreetMap extracts?
 
-    python -m benchmarks.legal_routes DATA_FOLDER [--pairs 3000]
+    python -m benchmarks.legal_routes DATA_FOLDER [--pairs 2000]
 
 `TrafficLaw` reads the OSM file itself and sees only the coordinates of each route, so it shares no code,
 tables or ids with ingest. As a control, the same pairs are routed on the map with its rules removed.
@@ -28,13 +28,14 @@ Step = tuple[Point, Point]
 ROUTES = """
     SELECT ST_AsGeoJSON(ST_MakeLine(edge.geom ORDER BY step), 7)
     FROM pathrank.find_candidates(
-        %s::text[]::geometry[], %s::text[]::geometry[], (SELECT id FROM cost_set WHERE purpose = 'ingest'), 1,
-        '{"name": "layers", "measure": "cost", "layers": 2}'
+        %s::text[]::geometry[], %s::text[]::geometry[],
+        (SELECT id FROM cost_set WHERE purpose = 'ingest'), 1, '{"name": "layers", "measure": "cost", "layers": 2}'
     ) AS route
     CROSS JOIN unnest(route.edge_ids) WITH ORDINALITY AS piece (edge_id, step)
     JOIN edge ON edge.id = piece.edge_id
     GROUP BY route.query_number, route.position
 """
+BATCH_PAIRS = 25
 PAIRS_PER_RESTRICTION = 20
 FAULTS = ("off the roads", "wrong way", "banned turn")
 
@@ -125,10 +126,13 @@ def draw_pairs(law: TrafficLaw, count: int) -> list[tuple[Point, Point]]:
 
 def judge_routes(conn: Connection, law: TrafficLaw, pairs: list[tuple[Point, Point]]) -> Counter[str]:
     """How many routes the loaded roads give for the pairs, and how many have each finding."""
-    ends = [[f"SRID=4326;POINT({lon} {lat})" for lon, lat in side] for side in zip(*pairs, strict=True)]
     counts: Counter[str] = Counter()
-    for (line,) in conn.execute(ROUTES, ends):
-        counts.update(["routes", *law.judge([(lon, lat) for lon, lat in json.loads(line)["coordinates"]])])
+    for start in range(0, len(pairs), BATCH_PAIRS):
+        sides = zip(*pairs[start : start + BATCH_PAIRS], strict=True)
+        ends = [[f"SRID=4326;POINT({lon} {lat})" for lon, lat in side] for side in sides]
+        for (line,) in conn.execute(ROUTES, ends):
+            route = [(lon, lat) for lon, lat in json.loads(line)["coordinates"]]
+            counts.update(["routes", *law.judge(route)])
     return counts
 
 
@@ -145,7 +149,7 @@ def without_rules(file: Path, folder: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_folder", type=Path)
-    parser.add_argument("--pairs", type=int, default=3000, help="random pairs for each extract")
+    parser.add_argument("--pairs", type=int, default=2000, help="random pairs for each extract")
     parser.add_argument("--database", default="benchmark_legal_routes", help="its roads are replaced")
     options = parser.parse_args()
 

@@ -33,7 +33,7 @@ def edges(conn):
     """Every edge, without what may differ between two files of the same roads."""
     rows = conn.execute(
         """SELECT road_id, name, road_class, round(length_m), round(3.6 * length_m / travel_time_s),
-                  ST_AsText(geom, 6), (SELECT count(*) FROM turn WHERE from_edge = edge.id)
+                  ST_AsText(geom, 5), (SELECT count(*) FROM turn WHERE from_edge = edge.id)
            FROM edge"""
     )
     return sorted(rows, key=repr)

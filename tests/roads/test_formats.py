@@ -48,11 +48,13 @@ def write_vector(path, crs, roads=ROADS, *, rename=str, **options):
 
 def write_table(conn, name, srid, kind="geometry"):
     conn.execute(
-        f"CREATE TABLE {name} (k int PRIMARY KEY, highway text, name text, oneway text, maxspeed text, line {kind})"
+        f"CREATE TABLE {name} "
+        f"(k int PRIMARY KEY, highway text, name text, oneway text, maxspeed text, line {kind})"
     )
     for feature, line in zip(ROADS, projected(ROADS, srid), strict=True):
         conn.execute(
-            f"INSERT INTO {name.replace('%', '%%')} VALUES (%s, %s, %s, %s, %s, ST_Multi(ST_GeomFromWKB(%s, %s)))",
+            f"INSERT INTO {name.replace('%', '%%')} "
+            "VALUES (%s, %s, %s, %s, %s, ST_Multi(ST_GeomFromWKB(%s, %s)))",
             [*feature["properties"].values(), line.wkb, srid],
         )
 
@@ -164,15 +166,17 @@ def test_osm2pgrouting_keeps_the_road_class_in_another_table(db):
         """CREATE TABLE public.configuration (tag_id, tag_key, tag_value) AS
                VALUES (106, 'highway', 'primary'), (119, 'highway', 'footway'), (401, 'junction', 'roundabout');
            CREATE TABLE public.ways AS
-           SELECT gid, 900 AS osm_id, tag_id, gid + 70 AS source, gid + 71 AS target, 0.001 AS cost, reverse_cost,
-                  oneway, 50.0 AS maxspeed_forward, 30.0 AS maxspeed_backward,
-                  ST_MakeLine(ST_Point(gid / 1e3, 50, 4326), ST_Point((gid + 1) / 1e3, 50, 4326)) AS the_geom
+           SELECT gid, 900 AS osm_id, tag_id, gid + 70 AS source, gid + 71 AS target, 0.001 AS cost,
+                  reverse_cost, oneway, 50.0 AS maxspeed_forward, 30.0 AS maxspeed_backward,
+                  ST_MakeLine(ST_Point(gid / 1e3, 50, 4326), ST_Point((gid + 1) / 1e3, 50, 4326))
+                      AS the_geom
            FROM (VALUES (1, 106, 0.001, 'UNKNOWN'), (2, 401, -0.001, 'YES'), (3, 119, 0.001, 'NO'))
                AS way (gid, tag_id, reverse_cost, oneway)"""
     )
     ingest_roads(db, "table:ways")
     rows = db.execute(
-        "SELECT road_id, source, target, road_class, round(3.6 * length_m / travel_time_s) FROM edge ORDER BY 1, 2"
+        "SELECT road_id, source, target, road_class, round(3.6 * length_m / travel_time_s) "
+        "FROM edge ORDER BY 1, 2"
     )
     assert rows.fetchall() == [
         ("1", 71, 72, "primary", 45),

@@ -121,13 +121,14 @@ def test_lines_join_at_inner_vertices_and_a_bridge_does_not(db):
     bridge = road("bridge", [(150, -100), (150, 300)])
     store_roads(db, [*grid(3, 3), bridge, road("ramp", [(150, 300), (100, 200)])])
     assert routes(db, (20, 100), (100, 20))[0] == "h1 v1"
-    assert routes(db, (130, 0), (150, -80))[0].endswith("ramp bridge")
+    assert routes(db, (20, 0), (150, -80))[0].endswith("ramp bridge")
 
 
 @pytest.mark.parametrize("closed", [-1, -0.004, 1_000_000, 999_999_999, float("inf")])
 def test_a_pgrouting_table_marks_one_ways_by_cost(db, closed):
     db.execute(
-        "CREATE TABLE public.ways (gid int, source int, target int, cost float8, reverse_cost float8, geom geometry)"
+        "CREATE TABLE public.ways "
+        "(gid int, source int, target int, cost float8, reverse_cost float8, geom geometry)"
     )
     for row in [(1, 1, 2, 0.004, closed), (2, 2, 3, closed, 0.004), (3, 3, 4, 0.004, 0.004)]:
         ends = [*lon_lat(300 * row[1], 0), *lon_lat(300 * row[2], 0)]

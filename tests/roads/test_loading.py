@@ -75,7 +75,8 @@ def test_replacing_takes_a_flag_keeps_trips_and_queries_and_clears_the_rest(db):
            CREATE TEMP VIEW path AS
                SELECT trip.id AS trip_id, '{1}'::integer[] AS edge_ids, geom, ST_StartPoint(geom) AS place
                FROM trip, edge WHERE trip.name = 'used' AND edge.id = 1;
-           INSERT INTO matched_path (trip_id, piece, edge_ids, start_fraction, end_fraction, length_m, confidence, geom)
+           INSERT INTO matched_path
+                   (trip_id, piece, edge_ids, start_fraction, end_fraction, length_m, confidence, geom)
                SELECT trip_id, 1, edge_ids, 0, 1, 100, 1, geom FROM path;
            INSERT INTO driven_route (trip_id, edge_ids, start_fraction, end_fraction, origin, destination)
                SELECT trip_id, edge_ids, 0, 1, place, place FROM path;
@@ -84,8 +85,8 @@ def test_replacing_takes_a_flag_keeps_trips_and_queries_and_clears_the_rest(db):
                UNION ALL SELECT 'asked', NULL, place, place, 'ranked' FROM path;
            INSERT INTO candidate_search (candidate_set_id, query_id, found_count)
                SELECT candidate_set.id, route_query.id, 0 FROM candidate_set, route_query;
-           INSERT INTO ranked_path (query_id, model_id, ranker, rank, in_sample, length_m, travel_time_s, fuel_ml,
-                                    start_fraction, end_fraction, edge_ids, geom)
+           INSERT INTO ranked_path (query_id, model_id, ranker, rank, in_sample, length_m, travel_time_s,
+                                    fuel_ml, start_fraction, end_fraction, edge_ids, geom)
                SELECT route_query.id, model.id, model.name, 1, false, 1, 1, 1, 0, 1, edge_ids, geom
                FROM route_query, model, path"""
     )

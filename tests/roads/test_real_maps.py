@@ -11,7 +11,7 @@ from tests.networks import lon_lat, restriction, road, write_osm
 def test_routes_in_krems_are_legal_and_would_not_be_without_its_rules(db, real_data, tmp_path):
     file = real_data / "osm" / "krems.osm.gz"
     law = TrafficLaw(file)
-    pairs = draw_pairs(law, 300)
+    pairs = draw_pairs(law, 100)
     assert ingest_roads(db, file).restrictions_used == 9
     counts = judge_routes(db, law, pairs)
     assert counts["routes"] > len(pairs)

@@ -2,7 +2,7 @@
 
 from itertools import pairwise, product
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from pathrank.ingest.roads.edges import build_edges
@@ -41,7 +41,6 @@ def as_relation(kind, move):
     return restriction(f"{kind}_{'u_turn' if move in U_TURNS else 'left_turn'}", first, via or move[1], last)
 
 
-@settings(max_examples=60)
 @given(st.lists(st.tuples(st.sampled_from(["no", "only"]), st.sampled_from(MOVES + U_TURNS)), max_size=6))
 def test_walks_in_the_graph_are_the_legal_ones(tmp_path_factory, rules):
     file = write_osm(

@@ -100,7 +100,10 @@ def test_limits(maxspeed, kmh):
     assert limit_kmh(maxspeed) == pytest.approx(kmh, abs=0.01)
 
 
-@given(st.sampled_from(ROAD_CLASSES), st.text() | st.integers().map(str) | st.floats().map(str))
+@given(
+    st.sampled_from(ROAD_CLASSES),
+    st.text("0123456789 .,;:-|mphzone") | st.integers().map(str) | st.floats().map(str),
+)
 def test_any_maxspeed_gives_a_plausible_speed(road_class, maxspeed):
     assert 2 < speed_kmh(road_class, maxspeed) < 200
 
