@@ -29,7 +29,8 @@ ROUTES = """
     SELECT ST_AsGeoJSON(ST_MakeLine(edge.geom ORDER BY step), 7)
     FROM pathrank.find_candidates(
         %s::text[]::geometry[], %s::text[]::geometry[],
-        (SELECT id FROM cost_set WHERE purpose = 'ingest'), 1, '{"name": "layers", "measure": "cost", "layers": 2}'
+        (SELECT id FROM cost_set WHERE purpose = 'ingest'), 1,
+        '{"name": "layers", "measure": "cost", "layers": 2}'
     ) AS route
     CROSS JOIN unnest(route.edge_ids) WITH ORDINALITY AS piece (edge_id, step)
     JOIN edge ON edge.id = piece.edge_id

@@ -155,9 +155,9 @@ def _cut_at_junctions(streets: list[Street]) -> list[Link]:
             continue
         is_clear = np.linalg.norm(xy_m[:, None] - place_m[ends], axis=2).min(axis=1) > JUNCTION_WIDTH_M / 2
         inner_m = xy_m[1:-1][is_clear[1:-1]]
-        links.append(
-            Link(streets[owner], *ends.tolist(), np.vstack([place_m[ends[0]], inner_m, place_m[ends[1]]]))
-        )
+        source, target = ends.tolist()
+        shape_m = np.vstack([place_m[source], inner_m, place_m[target]])
+        links.append(Link(streets[owner], source, target, shape_m))
     return links
 
 

@@ -36,7 +36,8 @@ def write_town(
 
 
 def _lon_lat(xy_m: Floats) -> list[tuple[float, float]]:
-    return list(zip(*_PLANE(*xy_m.T.tolist(), inverse=True), strict=True))
+    lons, lats = _PLANE(xy_m[:, 0].tolist(), xy_m[:, 1].tolist(), inverse=True)
+    return list(zip(lons, lats, strict=True))
 
 
 def _write_roads(path: Path, links: list[Link], banned_left_turns: Ints) -> None:

@@ -164,7 +164,8 @@ def test_a_table_that_cannot_be_read_says_why(db, change, message):
 def test_osm2pgrouting_keeps_the_road_class_in_another_table(db):
     db.execute(
         """CREATE TABLE public.configuration (tag_id, tag_key, tag_value) AS
-               VALUES (106, 'highway', 'primary'), (119, 'highway', 'footway'), (401, 'junction', 'roundabout');
+               VALUES (106, 'highway', 'primary'), (119, 'highway', 'footway'),
+                      (401, 'junction', 'roundabout');
            CREATE TABLE public.ways AS
            SELECT gid, 900 AS osm_id, tag_id, gid + 70 AS source, gid + 71 AS target, 0.001 AS cost,
                   reverse_cost, oneway, 50.0 AS maxspeed_forward, 30.0 AS maxspeed_backward,
@@ -279,6 +280,14 @@ def test_one_way_conventions(db, words, expected_headings):
         feature["properties"]["DIR"] = word
     store_roads(db, roads, columns={"oneway": "dir"})
     assert [headings(db).get(str(n)) for n in range(len(words))] == expected_headings
+
+
+def test_a_list_of_directed_edges_with_no_oneway_column(db):
+    there, onward = [(0, 0), (100, 0)], [(100, 0), (100, 100)]
+    store_roads(db, [road("a", there), road("b", there[::-1]), road("c", onward)])
+    assert headings(db) == {"a": "E", "b": "W", "c": "N"}
+    store_roads(db, [road("a", there), road("c", onward)], replace=True)
+    assert headings(db) == {"a": "EW", "c": "NS"}
 
 
 def test_a_line_drawn_from_its_target_is_turned_round(db):

@@ -53,7 +53,7 @@ def test_odd_geometry_is_read_or_counted(db):
     loop = road("loop", [(100, 0), (200, 0), (200, -80), (100, 0)])
     blank = road(2, LINE) | {"geometry": None}
     report = store_roads(db, [shaped("MultiLineString", parts), loop, shaped("Point", [10, 50]), blank])
-    assert report.left_out == {"not lines": 2}
+    assert report.left_out == {"with no valid line as geometry (the first is feature 3)": 2}
     assert [(edge[0], edge[3]) for edge in edges(db)] == [("1", 100)] * 4 + [("loop", 308)] * 2
 
 

@@ -10,6 +10,8 @@ from pathrank.ingest.roads.lines import STEPS_PER_DEGREE, RoadLines, place_keys
 
 HEADING_SPAN_M = 10  # a shorter first segment says more about the mapper's hand than about the road
 MIN_LENGTH_M = 0.01
+# Where more lines than this are also drawn the other way, a line that is not must be one-way.
+EDGE_LIST_TWIN_SHARE = 0.25
 WGS84 = pyproj.Geod(ellps="WGS84")
 
 
@@ -29,7 +31,7 @@ class Edges(NamedTuple):
     reverse: Ints  # -1 on a one-way
 
     def take(self, rows: Ints) -> "Edges":
-        return Edges(*(column[rows] for column in self))
+        return Edges._make(column[rows] for column in self)
 
 
 def build_edges(roads: RoadLines) -> Edges:
@@ -45,7 +47,9 @@ def build_edges(roads: RoadLines) -> Edges:
     if roads.may_list_both_directions:
         # OSMnx writes a two-way street twice, once in each direction, and marks both two-way.
         is_two_way = (forward_kmh > 0) & (backward_kmh > 0)
-        backward_kmh[is_two_way & np.isin(course ^ 1, course[is_two_way])] = 0
+        has_twin = is_two_way & np.isin(course ^ 1, course[is_two_way])
+        is_edge_list = not roads.states_directions and has_twin.sum() > EDGE_LIST_TWIN_SHARE * len(line)
+        backward_kmh[is_two_way if is_edge_list else has_twin] = 0
 
     past_first = np.searchsorted(along_m, along_m[first] + HEADING_SPAN_M).clip(first + 1, last)
     before_last = (np.searchsorted(along_m, along_m[last] - HEADING_SPAN_M) - 1).clip(first, last - 1)

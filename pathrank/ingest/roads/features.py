@@ -7,7 +7,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from pathrank.arrays import Floats, Ints, starts_of
+from pathrank.arrays import Bools, Floats, Ints, starts_of
 from pathrank.errors import InputError
 from pathrank.ingest.roads.columns import OTHER_THEMES, rules_of_rows, texts
 from pathrank.ingest.roads.edges import WGS84
@@ -43,7 +43,7 @@ def bounds_in(source: str, crs: str | None, bbox: BoundingBox) -> tuple[float, f
 def lines_of_features(features: Features) -> RoadLines:
     count, values = len(features.wkb), features.values
     rules = rules_of_rows(features.source, features.columns, values, count)
-    is_for_cars = rules[:, -2:].any(axis=1)
+    is_for_cars = rules[:, -2:].sum(axis=1) > 0
     feature, point_starts, xy = _parts(features, np.flatnonzero(is_for_cars))
     lon_lat = _to_degrees(features, xy)
     road_ids = _road_ids(features)[feature]
@@ -76,13 +76,16 @@ def lines_of_features(features: Features) -> RoadLines:
         f"(columns: {', '.join(columns) or 'none recognised'})",
         is_noded=junctions is not None,
         may_list_both_directions=True,
-        left_out=Counter(
-            {
-                "not for cars": int(count - is_for_cars.sum()),
-                "not lines": int(is_for_cars.sum() - np.count_nonzero(np.bincount(feature))),
-            }
-        ),
+        states_directions=not values.keys().isdisjoint(("oneway", "cost", "other_tags")),
+        left_out=_left_out(is_for_cars, feature),
     )
+
+
+def _left_out(is_for_cars: Bools, kept: Ints) -> Counter[str]:
+    left_out = Counter({"not for cars": int((~is_for_cars).sum())})
+    if len(lost := np.setdiff1d(np.flatnonzero(is_for_cars), kept)):
+        left_out[f"with no valid line as geometry (the first is feature {lost[0] + 1})"] = len(lost)
+    return left_out
 
 
 def _parts(features: Features, rows: Ints) -> tuple[Ints, Ints, Floats]:

@@ -51,6 +51,7 @@ class RoadLines:
     reading: str
     is_noded: bool = False
     may_list_both_directions: bool = False
+    states_directions: bool = True
     barriers: dict[int, Access] = field(default_factory=dict)
     restrictions: list[Restriction] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
