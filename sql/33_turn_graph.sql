@@ -50,33 +50,42 @@ CREATE FUNCTION pathrank.terminal_arcs(
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN (
-        WITH terminal AS MATERIALIZED (
-            SELECT origin_vertex(number) AS vertex, is_origin, snap.*, stretch_id, plane_point(place) AS xy,
-                   gap_cost(gap_m - min(gap_m) OVER by_gap) AS gap_cost,
-                   row_number() OVER by_gap = 1 AS is_nearest,
-                   measured_cost(routing.measure, cost_s[routing.slot], length_m, fuel_ml) AS cost
+        -- No step joins two lists of terminals: the planner cannot know their size, and would loop over both.
+        WITH near AS MATERIALIZED (
+            SELECT origin_vertex(number) AS vertex, is_origin, snap.*, plane_point(place) AS xy,
+                   gap_cost(gap_m - min(gap_m) OVER by_gap) AS gap_cost, row_number() OVER by_gap = 1 AS is_nearest
             FROM unnest(origins, destinations) WITH ORDINALITY AS asked (origin, destination, number)
             CROSS JOIN LATERAL (VALUES (true, origin), (false, destination)) AS side (is_origin, place)
             CROSS JOIN LATERAL snap(place, is_origin, routing.closed_edges, slack_m) AS snap
-            JOIN edge ON edge.id = snap.edge_id
-            JOIN edge_cost ON cost_set_id = routing.cost_set_id AND edge_cost.edge_id = snap.edge_id
             WINDOW by_gap AS (PARTITION BY number, is_origin ORDER BY gap_m, snap.edge_id)
-        ), apart AS (
-            SELECT vertex FROM terminal WHERE is_nearest GROUP BY vertex
-            HAVING count(*) = 2 AND ST_Length(ST_MakeLine(snapped)) > 1e-5
+        ), terminal AS MATERIALIZED (
+            SELECT judged.*, road.*
+            FROM (
+                SELECT *, ST_Distance(
+                    min(snapped::text) FILTER (WHERE is_nearest AND is_origin) OVER by_query::geometry,
+                    min(snapped::text) FILTER (WHERE is_nearest AND NOT is_origin) OVER by_query::geometry
+                ) > 1e-5 AS is_apart
+                FROM near
+                WINDOW by_query AS (PARTITION BY vertex)
+            ) AS judged, LATERAL (
+                SELECT stretch_id, CASE WHEN is_origin THEN plane_point(ST_EndPoint(geom)) END AS end_xy,
+                       measured_cost(routing.measure, cost_s[routing.slot], length_m, fuel_ml) AS cost
+                FROM edge, edge_cost
+                WHERE edge.id = judged.edge_id AND cost_set_id = routing.cost_set_id AND edge_cost.edge_id = edge.id
+                LIMIT 1
+            ) AS road
+            WHERE is_apart
         ), arc AS (
             SELECT vertex, vertex AS source, edge_id::bigint AS target, (1 - fraction) * cost AS drive_cost, gap_cost,
-                   stretch_id, xy AS source_xy, plane_point((SELECT ST_EndPoint(geom) FROM edge WHERE id = edge_id))
-                       AS target_xy,
+                   stretch_id, xy AS source_xy, end_xy AS target_xy,
                    edge_id, fraction AS start_fraction, NULL::float8 AS end_fraction,
                    gap_m AS start_gap_m, NULL::float8 AS end_gap_m
             FROM terminal WHERE is_origin
             UNION ALL
-            SELECT vertex, turn.from_edge, vertex + 1, cost_s[routing.slot] + fraction * cost, gap_cost,
+            SELECT vertex, onto.from_edge, vertex + 1, cost_s[routing.slot] + fraction * cost, gap_cost,
                    terminal.stretch_id, point(x_m, y_m), xy, edge_id, NULL, fraction, NULL, gap_m
-            FROM terminal
-            JOIN turn ON turn.to_edge = edge_id
-            JOIN turn_cost ON cost_set_id = routing.cost_set_id AND turn_id = turn.id
+            FROM terminal, unnest(ARRAY(SELECT id FROM turn WHERE to_edge = edge_id)) AS entry (id),
+                 LATERAL (SELECT * FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = entry.id LIMIT 1) AS onto
             WHERE NOT is_origin
             UNION ALL
             -- Both points on one edge, in its direction.
@@ -94,7 +103,6 @@ BEGIN
                    drive_cost, gap_cost, stretch_id, source_xy, target_xy, edge_id,
                    start_fraction, end_fraction, start_gap_m, end_gap_m
             FROM arc
-            WHERE vertex IN (SELECT vertex FROM apart)
         ) AS numbered
     );
 END $$;
