@@ -1,7 +1,7 @@
 """Map matching: from GPS fixes, lists of roads and other routers' lines to paths on the turn graph."""
 
 from pathrank.match.line import match_line
-from pathrank.match.matcher import Matcher, default_turn_cost_s, prepare
+from pathrank.match.matcher import Matcher, prepare
 from pathrank.match.routes import Route, driven_routes
 from pathrank.match.rows import read_fixes
 from pathrank.match.settings import MatchSettings
@@ -14,7 +14,6 @@ __all__ = [
     "Matcher",
     "Matches",
     "Route",
-    "default_turn_cost_s",
     "driven_routes",
     "match_line",
     "match_tracks",

@@ -19,7 +19,7 @@ def points_at(matcher: Matcher, coordinates: Floats, edges: Ints, fractions: Flo
 
 def piece_lines(matcher: Matcher, matches: Matches) -> Records:
     """The line that each piece drove, in degrees."""
-    graph, (pieces, spans) = matcher.graph, matches
+    graph, (pieces, spans, _) = matcher.graph, matches
     edges = spans["edge"]
     # A span gives its points after the first, which the span before it has given already.
     first, last = graph.point_starts[edges] + 1, graph.point_starts[edges + 1] - 1

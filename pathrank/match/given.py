@@ -56,7 +56,9 @@ def match_given(graph: RoadGraph, roads: Roads, trips: Sequence[Sequence[str]]) 
     pieces["first_span"] = pieces["end_span"] - counts
     pieces["length_m"] = np.add.reduceat(graph.length_m[spans["edge"]], pieces["first_span"])
     pieces["closeness"], pieces["leave_s"] = 1, np.nan
-    return Matches(pieces, spans)
+    breaks = np.array([UNBROKEN if road_ids[0] in roads.edges_of else UNKNOWN_ROAD for road_ids in trips])
+    np.maximum.at(breaks, pieces["trip"], pieces["break_reason"])
+    return Matches(pieces, spans, breaks)
 
 
 def _pieces(roads: Roads, road_ids: list[str]) -> Iterator[tuple[list[int], int]]:

@@ -10,15 +10,21 @@ from pathrank.match.nearby import Grid, build_grid
 from pathrank.match.records import Records
 from pathrank.match.settings import MatchSettings
 
-SECONDS_PER_NAT = 12.0  # a route that takes this much longer is e times less likely
-RIGHT_ANGLE_S = 6.0
+SECONDS_PER_NAT = 40.0  # a route that costs this much more is e times less likely
+LENGTH_SHARE = 0.35  # of an edge's cost; drivers care less for fast roads than their speeds suggest
+RIGHT_ANGLE_S = 20.0
 STRAIGHT_ON_DEG = 20.0
-# No turn is so unlikely that a few clear fixes cannot prove it.
-DEAREST_TURN = 7.0
+# Penalties weigh more, or a wandering fix would buy a U-turn; but a few clear fixes can prove any turn.
+PENALTY_S_PER_NAT, DEAREST_TURN = 12.0, 7.0
+# The search assumes that the road ahead is among this cheapest share. It is inexact only on cheaper ones.
+CHEAP_SHARE = 0.15
+# Nobody keeps up more than this many times a road's speed, plus this.
+SPEEDING, SPEEDING_M_S = 1.5, 12.0
 
 EDGE = np.dtype(
     [
-        *((name, "f4") for name in ("end_x", "end_y", "cost", "length_m", "time_s", "u_turn_cost")),
+        *((name, "f4") for name in ("end_x", "end_y", "cost", "length_m", "u_turn_cost")),
+        *((name, "f4") for name in ("time_s", "least_time_s")),
         *((name, "i4") for name in ("first_turn", "end_turn", "reverse")),
         ("twin", "i4"),  # the next edge on the same stretch of road: its other direction or a copy
         ("is_backward", "?"),  # runs against the edge that stands for its stretch in the grid
@@ -50,7 +56,12 @@ class Matcher(NamedTuple):
     point_places: Floats  # 2 × edge + fraction for each of the graph's points; it never falls
 
 
-def default_turn_cost_s(graph: RoadGraph) -> Floats:
+def _default_edge_cost_s(graph: RoadGraph) -> Floats:
+    mean_s_per_m = graph.travel_time_s.sum() / graph.length_m.sum()
+    return (1 - LENGTH_SHARE) * graph.travel_time_s + LENGTH_SHARE * mean_s_per_m * graph.length_m
+
+
+def _default_turn_cost_s(graph: RoadGraph) -> Floats:
     """The penalty from ingest, and a reluctance to turn that grows with the angle."""
     sharpness = np.maximum(np.abs(graph.turn_angle_deg) - STRAIGHT_ON_DEG, 0) / (90 - STRAIGHT_ON_DEG)
     return graph.turn_penalty_s + RIGHT_ANGLE_S * sharpness
@@ -68,17 +79,22 @@ def prepare(
     The costs say which route between two fixes is the plausible one. They are on the scale of seconds and
     laid out as `graph.travel_time_s` and `graph.turn_penalty_s`; a turn's cost includes its penalty.
     """
-    edge_cost = (graph.travel_time_s if edge_cost_s is None else edge_cost_s) / SECONDS_PER_NAT
-    turn_cost = (default_turn_cost_s(graph) if turn_cost_s is None else turn_cost_s) / SECONDS_PER_NAT
+    edge_cost = (_default_edge_cost_s(graph) if edge_cost_s is None else edge_cost_s) / SECONDS_PER_NAT
+    turn_cost = (_default_turn_cost_s(graph) if turn_cost_s is None else turn_cost_s) / SECONDS_PER_NAT
     if not ((edge_cost >= 0).all() and np.isfinite(edge_cost).all() and (turn_cost >= 0).all()):
         raise ValueError("Costs must be numbers, and not negative.")
     turns = np.empty(len(graph.turn_to), TURN)
+    turn_cost += graph.turn_penalty_s * (1 / PENALTY_S_PER_NAT - 1 / SECONDS_PER_NAT)
     turns["edge"], turns["cost"] = graph.turn_to, np.minimum(turn_cost, DEAREST_TURN)
 
     ids = np.arange(len(graph.length_m))
     edges = np.zeros(len(ids), EDGE)
     edges["end_x"][1:], edges["end_y"][1:] = graph.point_xy_m[graph.point_starts[2:] - 1].T
     edges["cost"], edges["length_m"], edges["time_s"] = edge_cost, graph.length_m, graph.travel_time_s
+    # A road of no known class may be a motorway, whatever speed ingest gave it.
+    speeding_m_s = SPEEDING * graph.length_m / np.maximum(graph.travel_time_s, 1e-9) + SPEEDING_M_S
+    top_m_s = np.minimum(np.where(graph.road_class > 0, speeding_m_s, np.inf), settings.max_speed_m_s)
+    edges["least_time_s"] = graph.length_m / top_m_s
     edges["first_turn"], edges["end_turn"] = graph.turn_starts[:-1], graph.turn_starts[1:]
     opposite = graph.original_id[graph.reverse_id[graph.original_id]]
     turns_back = graph.original_id[graph.turn_to] == opposite[graph.turn_from]
@@ -99,7 +115,7 @@ def prepare(
     model = Model(
         edges,
         turns,
-        low_cost_per_m=float(cost_per_m.min()),
+        low_cost_per_m=float(np.quantile(cost_per_m, CHEAP_SHARE)),
         usual_cost_per_m=float(np.median(cost_per_m)),
         gps_error_m=float(settings.gps_error_m),
         radius_m=float(settings.radius_m),

@@ -9,7 +9,7 @@ from pathrank.graph import RoadGraph
 from pathrank.match.geometry import points_at
 from pathrank.match.matcher import Matcher
 from pathrank.match.records import Record
-from pathrank.match.search import TRAIL, Step, new_scratch, search
+from pathrank.match.search import Step, new_scratch, search
 from pathrank.match.settings import BREAK_REASONS
 from pathrank.match.trace import NO_LENGTH_M
 from pathrank.match.tracks import Matches, confidence
@@ -37,17 +37,14 @@ def driven_routes(matcher: Matcher, matches: Matches) -> Iterator[tuple[int, Rou
     graph, settings, pieces = matcher.graph, matcher.settings, matches.pieces
     order = np.lexsort((-pieces["length_m"], pieces["trip"]))
     longest = order[np.diff(pieces["trip"][order], prepend=-1) > 0]
-    breaks = np.zeros(pieces["trip"].max(initial=0) + 1, np.int64)
-    np.maximum.at(breaks, pieces["trip"], pieces["break_reason"])
-
-    best = pieces[longest]
-    is_unsure = confidence(best, settings.max_speed_m_s) < settings.min_confidence
+    best, breaks = pieces[longest], matches.breaks
+    is_unsure = confidence(best) < settings.min_confidence
     flaws = np.select(
         [
             (breaks[best["trip"]] > 0) & (best["length_m"] < max(LONG_PIECE_M, settings.min_length_m)),
             best["length_m"] < settings.min_length_m,
             (best["places"] > 0) & (best["places"] < FEWEST_PLACES),
-            is_unsure & (best["closeness"] >= settings.min_confidence),
+            is_unsure & (confidence(best) < best["closeness"] ** 2),
             is_unsure,
         ],
         ["broken", "too short", "too few fixes", "impossible speed", "far from the roads"],
@@ -87,7 +84,21 @@ def _teach(
     direct_m = (length_m - DETOUR_SLACK_M) / DETOUR_RATIO
     if direct_m > straight_m and shortcuts.exists(route, direct_m):
         return detour
-    return route
+    return _within_one_component(graph, route, settings.min_length_m)
+
+
+def _within_one_component(graph: RoadGraph, route: Route, min_length_m: float) -> Route | str:
+    """Cut off what no query can reach, such as the last stretch of a motorway that leaves the map."""
+    edges, start, end = route
+    if graph.component[edges[0]] == graph.component[edges[-1]] != 0 or not graph.component.any():
+        return route
+    components = graph.component[edges]
+    main = np.bincount(components, graph.length_m[edges] * (components > 0)).argmax()
+    first, last = np.flatnonzero(components == main)[[0, -1]]
+    part = Route(
+        edges[first : last + 1], start if first == 0 else 0.0, end if last == len(edges) - 1 else 1.0
+    )
+    return part if main and route_length_m(graph, part) >= min_length_m else "on unconnected roads"
 
 
 def route_length_m(graph: RoadGraph, route: Route) -> float:
@@ -159,7 +170,6 @@ class _Shortcuts:
     def __init__(self, matcher: Matcher) -> None:
         self.matcher = matcher
         self.scratch = new_scratch(matcher.model, 2)
-        self.trail = np.empty(len(matcher.model.edges), TRAIL)
         self.searches = 0
 
     def exists(self, route: Route, within_m: float) -> bool:
@@ -176,5 +186,5 @@ class _Shortcuts:
         ].tolist()
         self.searches += 1
         # At a nat a metre, length outweighs every other cost.
-        search(self.matcher.model, self.scratch, Step(self.searches, 0, 1, 2, x, y, 1.0, 0.0), self.trail, 0)
+        search(self.matcher.model, self.scratch, Step(self.searches, 0, 1, 2, x, y, 1.0, 0.0))
         return bool(states[1]["score"] < 2 * within_m)

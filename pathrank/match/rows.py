@@ -68,7 +68,7 @@ def binary_geometries(geometries: Records) -> list[bytes]:
 
 
 def matched_path_rows(matcher: Matcher, matches: Matches, trip_ids: Ints) -> Iterator[tuple[Any, ...]]:
-    pieces, spans = matches
+    pieces, spans, _ = matches
     starts, numbers = np.append(pieces["first_span"], len(spans)), np.arange(len(pieces))
     times_s = np.insert(spans["enter_s"], pieces["end_span"], pieces["leave_s"])
     times = binary_arrays(times_s, starts + np.arange(len(starts)), ">f4")
@@ -80,7 +80,7 @@ def matched_path_rows(matcher: Matcher, matches: Matches, trip_ids: Ints) -> Ite
         spans["end"][pieces["end_span"] - 1].tolist(),
         [None if untimed else row for row, untimed in zip(times, np.isnan(pieces["leave_s"]), strict=True)],
         pieces["length_m"].tolist(),
-        confidence(pieces, matcher.settings.max_speed_m_s).tolist(),
+        confidence(pieces).tolist(),
         [BREAK_REASONS[reason] for reason in pieces["break_reason"]],
         pieces["fix_count"].tolist(),
         pieces["strays"].tolist(),

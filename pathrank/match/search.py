@@ -18,10 +18,7 @@ STARTED, ALONG, TURNED_BACK, ROUTED, STRAY, OFF_ROAD = range(6)
 STATE = np.dtype(
     [
         ("score", "f8"),
-        (
-            "outlook",
-            "f8",
-        ),  # the score with a guess at the next move; infinite if the next fix may not be a stray
+        ("outlook", "f8"),  # the score with a guess at the next move, if the next fix may be a stray
         ("fraction", "f8"),
         ("distance_m", "f4"),  # from the fix
         ("misfit", "f4"),  # the cost of that distance
@@ -31,18 +28,23 @@ STATE = np.dtype(
         ("fix", "i4"),  # a stray fix's state keeps the place and the fix of the state before it
         ("move", "i4"),
         ("before", "i4"),
-        ("trail", "i4"),  # where a ROUTED move's last whole edge is in the trail
+        ("via", "i4"),  # the edge from which a ROUTED move entered this one
+        ("first_passed", "i4"),  # the whole edges of that move are a run of the trip's trail, last first
+        ("end_passed", "i4"),
     ],
     align=True,
 )
 # The best way known to the end of an edge, valid while `search` is the number of the current search.
+# `before` is the edge before it, or 0 if the way starts here, at the state `origin`.
 LABEL = np.dtype(
-    [("score", "f8"), ("reach_m", "f4"), *((name, "i4") for name in ("search", "origin", "trail", "target"))],
+    [
+        ("score", "f8"),
+        ("reach_m", "f4"),
+        *((name, "i4") for name in ("search", "origin", "before", "target")),
+    ],
     align=True,
 )
 QUEUED = np.dtype([("key", "f4"), ("edge", "i4")], align=True)
-# The trees of a trip's searches, from which its path is read back. A root's `before` is -1.
-TRAIL = np.dtype([("edge", "i4"), ("before", "i4")], align=True)
 
 
 class Scratch(NamedTuple):
@@ -73,8 +75,8 @@ def new_scratch(model: Model, state_count: int) -> Scratch:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def search(model: Model, scratch: Scratch, step: Step, trail: Records, trail_size: int) -> int:
-    """Improve the targets' scores, and return the trail's new size; it needs room for every edge."""
+def search(model: Model, scratch: Scratch, step: Step) -> None:
+    """Improve the targets' scores. The labels hold the ways to them until the next search."""
     edges, turns = model.edges, model.turns
     labels, queue, states = scratch
     pace = model.low_cost_per_m + step.cost_per_m
@@ -90,7 +92,7 @@ def search(model: Model, scratch: Scratch, step: Step, trail: Records, trail_siz
         reach_m = state["reach_m"] - rest * edge["length_m"]
         if reach_m >= 0 and (label["search"] != step.number or score < label["score"]):
             label["search"], label["score"], label["reach_m"] = step.number, score, reach_m
-            label["origin"], label["trail"] = source, -1
+            label["origin"], label["before"] = source, 0
             ahead_m = np.sqrt((edge["end_x"] - step.x) ** 2 + (edge["end_y"] - step.y) ** 2)
             _push(queue, size, score - base + pace * ahead_m, state["edge"])
             size += 1
@@ -109,7 +111,6 @@ def search(model: Model, scratch: Scratch, step: Step, trail: Records, trail_siz
         if score_here == -np.inf:
             continue
         settled["score"] = -np.inf
-        trail[trail_size]["edge"], trail[trail_size]["before"] = here, settled["trail"]
         for turn in range(edges[here]["first_turn"], edges[here]["end_turn"]):
             there = turns[turn]["edge"]
             edge, label = edges[there], labels[there]
@@ -120,7 +121,7 @@ def search(model: Model, scratch: Scratch, step: Step, trail: Records, trail_siz
                 score = entry + state["fraction"] * cost + state["misfit"]
                 if score < state["score"] and state["fraction"] * edge["length_m"] <= reach_here_m:
                     state["score"], state["move"] = score, ROUTED
-                    state["before"], state["trail"] = settled["origin"], trail_size
+                    state["before"], state["via"] = settled["origin"], here
                     is_bound_stale = True
             score = entry + cost
             if label["search"] == step.number and score >= label["score"]:
@@ -129,14 +130,12 @@ def search(model: Model, scratch: Scratch, step: Step, trail: Records, trail_siz
             key, reach_m = score - base + pace * ahead_m, reach_here_m - edge["length_m"]
             if key < bound and reach_m >= max(ahead_m - model.radius_m, 0.0):
                 label["search"], label["score"], label["reach_m"] = step.number, score, reach_m
-                label["origin"], label["trail"] = settled["origin"], trail_size
+                label["origin"], label["before"] = settled["origin"], here
                 _push(queue, size, key, there)
                 size += 1
-        trail_size += 1
 
     for target in range(step.first_target, step.end_target):
         labels[states[target]["edge"]]["target"] = 0
-    return trail_size
 
 
 @njit(inline="always")

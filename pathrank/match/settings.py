@@ -6,8 +6,8 @@ from math import isfinite
 from pathrank.errors import PathRankError
 
 # Why a piece ends before its trip does. Compiled code refers to them by position.
-BREAK_REASONS = (None, "off the map", "no route", "gap in the fixes", "unknown road")
-UNBROKEN, OFF_MAP, NO_ROUTE, GAP, UNKNOWN_ROAD = range(len(BREAK_REASONS))
+BREAK_REASONS = (None, "off the map", "no route", "impossible speed", "gap in the fixes", "unknown road")
+UNBROKEN, OFF_MAP, NO_ROUTE, JUMP, GAP, UNKNOWN_ROAD = range(len(BREAK_REASONS))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +16,7 @@ class MatchSettings:
 
     gps_error_m: float = 10.0  # how far a typical fix lies from its road
     radius_m: float = 80.0  # how far from a fix its road may be
-    max_speed_m_s: float = 55.0
+    max_speed_m_s: float = 55.0  # on any road; less is believed on a minor one
     max_gap_s: float = 300.0  # no route is guessed across a longer silence
     min_length_m: float = 300.0  # a shorter trip holds no choice of route
     max_spur_m: float = 1000.0  # a loop up to this long, there and back, is erased; a longer one is an errand

@@ -15,7 +15,7 @@ from pathrank.match.geometry import points_at
 from pathrank.match.given import index_roads, match_given
 from pathrank.match.matcher import Matcher, default_matcher
 from pathrank.match.routes import Route, driven_routes
-from pathrank.match.settings import MatchSettings
+from pathrank.match.settings import BREAK_REASONS, MatchSettings
 from pathrank.match.tracks import Matches, match_tracks
 from pathrank.workers import run_batches
 
@@ -77,7 +77,7 @@ def match_batch(conn: Connection, trip_ids: list[int], *, settings: MatchSetting
         if tracks := {trip_id: wkb for trip_id, wkb, road_ids in trips if not road_ids}:
             lon_lat, times_s, starts = rows.read_fixes(list(tracks.values()))
             matches = match_tracks(matcher, lon_lat, times_s, starts)
-            reasons |= zip(tracks, _why_unmatched(matcher, lon_lat, starts), strict=True)
+            reasons |= zip(tracks, _why_unmatched(matches, starts), strict=True)
             reasons |= _store(conn, matcher, matches, np.array(list(tracks)), lon_lat)
             fixes, fixes_matched = len(lon_lat), int(matches.pieces["fix_count"].sum())
 
@@ -93,15 +93,12 @@ def match_batch(conn: Connection, trip_ids: list[int], *, settings: MatchSetting
     return MatchReport(len(reasons) - unused.total(), dict(unused), fixes, fixes - fixes_matched)
 
 
-def _why_unmatched(matcher: Matcher, lon_lat: Floats, starts: Ints) -> list[str]:
+def _why_unmatched(matches: Matches, starts: Ints) -> list[str]:
     """For each track, the reason that applies if it has no piece."""
-    counts = np.diff(starts)
-    xy = to_metres(matcher.graph.centre_lon, matcher.graph.centre_lat, lon_lat).clip(-1e8, 1e8)
-    reach_m = np.zeros(len(counts))
-    owners = np.repeat(np.arange(len(counts)), counts)
-    np.fmax.at(reach_m, owners, np.hypot(*(xy - xy[starts[owners]]).T))
-    cases = [counts == 0, counts == 1, reach_m < matcher.settings.min_length_m]
-    return np.select(cases, ["no fixes", "too few fixes", "too short"], "off the map").tolist()
+    return [
+        "no fixes" if count == 0 else "too few fixes" if count == 1 else BREAK_REASONS[reason] or "too short"
+        for count, reason in zip(np.diff(starts).tolist(), matches.breaks.tolist(), strict=True)
+    ]
 
 
 def _store(
@@ -116,12 +113,12 @@ def _store(
     pieces, edges = matches.pieces[list(routes)], ragged([route.edge_ids for route in routes.values()])
     start_fractions = [route.start_fraction for route in routes.values()]
     end_fractions = [route.end_fraction for route in routes.values()]
-    if lon_lat is None:
-        points = matcher.graph.point_lon_lat
-        origins = points_at(matcher, points, edges.values[edges.starts[:-1]], np.array(start_fractions))
-        destinations = points_at(matcher, points, edges.values[edges.starts[1:] - 1], np.array(end_fractions))
-    else:
-        origins, destinations = lon_lat[pieces["first_fix"]], lon_lat[pieces["last_fix"]]
+    points = matcher.graph.point_lon_lat
+    origins = points_at(matcher, points, edges.values[edges.starts[:-1]], np.array(start_fractions))
+    destinations = points_at(matcher, points, edges.values[edges.starts[1:] - 1], np.array(end_fractions))
+    if lon_lat is not None:
+        origins = _fixes_if_near(matcher, lon_lat[pieces["first_fix"]], origins)
+        destinations = _fixes_if_near(matcher, lon_lat[pieces["last_fix"]], destinations)
     columns = (
         trip_ids[pieces["trip"]].tolist(),
         rows.binary_arrays(*edges, ">i4"),
@@ -134,3 +131,10 @@ def _store(
     judged = trip_ids[matches.pieces["trip"][list(outcomes)]].tolist()
     reasons = [outcome if isinstance(outcome, str) else None for outcome in outcomes.values()]
     return dict(zip(judged, reasons, strict=True))
+
+
+def _fixes_if_near(matcher: Matcher, fixes: Floats, route_ends: Floats) -> Floats:
+    """A real question starts from a fix, off the road's centre line; but a route cut short has none."""
+    centre = matcher.graph.centre_lon, matcher.graph.centre_lat
+    apart_m = np.hypot(*(to_metres(*centre, fixes) - to_metres(*centre, route_ends)).T)
+    return np.where(apart_m[:, None] <= matcher.settings.radius_m, fixes, route_ends)

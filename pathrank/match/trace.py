@@ -8,6 +8,7 @@ from pathrank.match.matcher import Model
 from pathrank.match.records import Record, Records
 from pathrank.match.search import ALONG, OFF_ROAD, ROUTED, STARTED, STRAY
 from pathrank.match.settings import GAP, NO_ROUTE, OFF_MAP, UNBROKEN
+from pathrank.match.viterbi import forced_break
 
 # The part of an edge that was driven. Only a piece's ends and U-turns in mid-road leave part of one out.
 SPAN = np.dtype([("edge", "i4"), ("start", "f8"), ("end", "f8"), ("enter_s", "f8")], align=True)
@@ -18,13 +19,16 @@ PIECE = np.dtype(
         ("fix_count", "i8"),  # those, and the fixes taken together with them
         ("strays", "i8"),
         ("break_reason", "i8"),
-        *((name, "f8") for name in ("leave_s", "length_m", "closeness", "top_speed_m_s")),
+        *((name, "f8") for name in ("leave_s", "length_m", "closeness")),
+        ("haste", "f8"),  # how far it ever ran ahead of the fastest believable car, over what is forgiven
     ],
     align=True,
 )
 
 NO_LENGTH_M = 0.01
 CLOSE_ERRORS = 3.0  # a fix this many GPS errors from its road has a closeness of 0.61
+# Fixes lost in a tunnel or stamped late make a trip run ahead by a little; but by no more than this share.
+FORGIVEN_S, FORGIVEN_SHARE = 15.0, 0.1
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -32,7 +36,7 @@ def trace_piece(
     model: Model,
     fixes: Records,
     states: Records,
-    trail: Records,
+    trail: Ints,
     chosen: Ints,
     first_fix: int,
     end_fix: int,
@@ -48,7 +52,8 @@ def trace_piece(
     size += 1
     close_m = CLOSE_ERRORS * model.gps_error_m
     closeness = np.exp(-((then["distance_m"] / close_m) ** 2) / 2)
-    places, fix_count, strays, top_speed_m_s, length_m = 1, fixes[first_fix]["count"], 0, 0.0, 0.0
+    places, fix_count, strays = 1, fixes[first_fix]["count"], 0
+    length_m = ahead_s = most_ahead_s = 0.0
 
     fix = first_fix + 1
     while (
@@ -64,41 +69,33 @@ def trace_piece(
         else:
             if state["move"] == ROUTED:
                 spans[left]["end"], start = 1.0, 0.0
-                node = state["trail"]
-                while trail[node]["before"] >= 0:
-                    node, size = trail[node]["before"], size + 1
-                node = state["trail"]
-                for span in range(size - 1, left, -1):
-                    spans[span]["edge"], spans[span]["start"], spans[span]["end"] = (
-                        trail[node]["edge"],
-                        0.0,
-                        1.0,
-                    )
-                    node = trail[node]["before"]
+                for passed in range(state["end_passed"] - 1, state["first_passed"] - 1, -1):
+                    added = spans[size]
+                    added["edge"], added["start"], added["end"] = trail[passed], 0.0, 1.0
+                    size += 1
             else:
                 spans[left]["end"] = max(then["fraction"], 1 - state["fraction"])
                 start = min(1 - then["fraction"], state["fraction"])
-            spans[size]["edge"], spans[size]["start"], spans[size]["end"] = (
-                state["edge"],
-                start,
-                state["fraction"],
-            )
+            added = spans[size]
+            added["edge"], added["start"], added["end"] = state["edge"], start, state["fraction"]
             size += 1
 
         # Share the time between the two fixes among the edges, by their travel times.
-        moved_m = moved_s = 0.0
+        moved_s = 0.0
         for span in range(left, size):
             share = spans[span]["end"] - (then["fraction"] if span == left else spans[span]["start"])
             if span > left:
                 spans[span]["enter_s"] = moved_s
-            moved_m += share * edges[spans[span]["edge"]]["length_m"]
-            moved_s += share * edges[spans[span]["edge"]]["time_s"]
+            edge = edges[spans[span]["edge"]]
+            length_m += share * edge["length_m"]
+            moved_s += share * edge["time_s"]
+            ahead_s += share * edge["least_time_s"]
         leave_s = fixes[then["fix"]]["leave_s"]
         elapsed_s = fixes[state["fix"]]["arrive_s"] - leave_s
         for span in range(left + 1, size):
             spans[span]["enter_s"] = leave_s + elapsed_s * (spans[span]["enter_s"] / max(moved_s, 1e-9))
-        top_speed_m_s = max(top_speed_m_s, (moved_m - model.radius_m) / max(elapsed_s, 1.0))
-        length_m += moved_m
+        ahead_s = max(ahead_s - (fixes[state["fix"]]["arrive_s"] - fixes[then["fix"]]["arrive_s"]), 0.0)
+        most_ahead_s = max(most_ahead_s, ahead_s)
         closeness += np.exp(-((state["distance_m"] / close_m) ** 2) / 2)
         places += 1
         fix_count += fixes[state["fix"]]["count"]
@@ -114,19 +111,17 @@ def trace_piece(
 
     if last_fix == end_fix - 1:
         piece["break_reason"] = UNBROKEN
-    elif fixes[last_fix + 1]["arrive_s"] - fixes[last_fix]["leave_s"] > model.max_gap_s:
-        piece["break_reason"] = GAP
     else:
-        piece["break_reason"] = NO_ROUTE if states[chosen[last_fix + 1]]["move"] == STARTED else OFF_MAP
+        forced = forced_break(model, fixes[last_fix], fixes[last_fix + 1])
+        is_off_map = forced != GAP and states[chosen[last_fix + 1]]["move"] != STARTED
+        piece["break_reason"] = OFF_MAP if is_off_map else forced if forced else NO_ROUTE
     piece["first_span"], piece["end_span"] = first, size
     piece["first_fix"], piece["last_fix"] = fixes[first_fix]["number"], fixes[last_fix]["number"]
-    piece["fix_count"] = fix_count
-    piece["places"], piece["strays"], piece["closeness"] = (
-        places,
-        strays,
-        closeness / (last_fix - first_fix + 1),
-    )
-    piece["leave_s"], piece["length_m"], piece["top_speed_m_s"] = leave_s, length_m, top_speed_m_s
+    piece["fix_count"], piece["places"], piece["strays"] = fix_count, places, strays
+    piece["leave_s"], piece["length_m"] = leave_s, length_m
+    piece["closeness"] = closeness / (last_fix - first_fix + 1)
+    duration_s = fixes[last_fix]["arrive_s"] - fixes[first_fix]["arrive_s"]
+    piece["haste"] = most_ahead_s / min(FORGIVEN_S, 1 + FORGIVEN_SHARE * duration_s)
 
 
 @njit(inline="always")

@@ -10,11 +10,12 @@ from pathrank.graph import to_metres
 from pathrank.match.matcher import Matcher, Model
 from pathrank.match.nearby import nearby_roads
 from pathrank.match.records import Record, Records
-from pathrank.match.search import OFF_ROAD, STARTED, TRAIL, Scratch, new_scratch
+from pathrank.match.search import OFF_ROAD, STARTED, Scratch, new_scratch
+from pathrank.match.settings import OFF_MAP, UNBROKEN
 from pathrank.match.trace import PIECE, SPAN, trace_piece
 from pathrank.match.viterbi import FIX, MOST_STATES, advance
 
-APART_ERRORS = 2.5  # a fix within this many GPS errors of the last one says nothing new about the road
+APART_ERRORS = 3.0  # a fix within this many GPS errors of the last one says nothing new about the road
 ASSUMED_M_S = 10.0  # for tracks that have no times
 CREEPING_M_S = 5.0
 FAR_AWAY_M = 1e8
@@ -25,6 +26,7 @@ class Matches(NamedTuple):
 
     pieces: Records
     spans: Records
+    breaks: Ints  # for each trip, a reason why it is not one whole piece; or UNBROKEN
 
 
 def match_tracks(matcher: Matcher, lon_lat: Floats, times_s: Floats, starts: Ints) -> Matches:
@@ -52,34 +54,34 @@ def match_tracks(matcher: Matcher, lon_lat: Floats, times_s: Floats, starts: Int
     # The memory is sized for the worst case, but pages that are never written cost nothing.
     scratch = new_scratch(model, MOST_STATES * np.diff(fix_starts).max(initial=0) + 1)
     chosen, pieces = np.empty(len(fixes), np.int64), np.empty(len(fixes) + 1, PIECE)
-    room = 2 * len(model.edges) + 16 * len(fixes)
+    breaks, room = np.empty(len(starts) - 1, np.int64), 10_000 + 16 * len(fixes)
     while True:
-        trail, spans = np.empty(room, TRAIL), np.empty(room, SPAN)
-        count = _match_all(model, scratch, fixes, nearby, fix_starts, trail, chosen, spans, pieces)
+        trail, spans = np.empty(room, np.int32), np.empty(room, SPAN)
+        count = _match_all(model, scratch, fixes, nearby, fix_starts, trail, chosen, spans, pieces, breaks)
         if count >= 0:
             break
         room *= 4
         scratch.labels.fill(0)
 
     pieces = pieces[:count].copy()
-    matches = _without_gaps(pieces, spans)
+    spans = _close_gaps(pieces, spans)
     is_untimed = times_s[starts[pieces["trip"]]] == times_s[starts[pieces["trip"] + 1] - 1]
-    pieces["leave_s"][is_untimed], pieces["top_speed_m_s"][is_untimed] = np.nan, 0
-    matches.spans["enter_s"][np.repeat(is_untimed, pieces["end_span"] - pieces["first_span"])] = np.nan
-    return matches
+    pieces["leave_s"][is_untimed], pieces["haste"][is_untimed] = np.nan, 0
+    spans["enter_s"][np.repeat(is_untimed, pieces["end_span"] - pieces["first_span"])] = np.nan
+    return Matches(pieces, spans, breaks)
 
 
-def _without_gaps(pieces: Records, spans: Records) -> Matches:
+def _close_gaps(pieces: Records, spans: Records) -> Records:
     counts = pieces["end_span"] - pieces["first_span"]
     ends = np.cumsum(counts)
     spans = spans[np.arange(counts.sum()) + np.repeat(pieces["end_span"] - ends, counts)]
     pieces["first_span"], pieces["end_span"] = ends - counts, ends
-    return Matches(pieces, spans)
+    return spans
 
 
-def confidence(pieces: Records, max_speed_m_s: float) -> Floats:
-    """The fixes' closeness to the path, scaled down to 0 as its top speed nears the impossible."""
-    return pieces["closeness"] * np.clip((1 - pieces["top_speed_m_s"] / max_speed_m_s) / 0.2, 0, 1)
+def confidence(pieces: Records) -> Floats:
+    """The fixes' closeness to the path, halved where its speed is as much as can be forgiven."""
+    return pieces["closeness"] * 0.5 ** np.minimum(pieces["haste"] ** 2, 100)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -115,10 +117,11 @@ def _match_all(
     fixes: Records,
     nearby: Records,
     starts: Ints,
-    trail: Records,
+    trail: Ints,
     chosen: Ints,
     spans: Records,
     pieces: Records,
+    breaks: Ints,
 ) -> int:
     """Returns the number of pieces, or -1 if the trail or the spans need more room."""
     states = scratch.states
@@ -129,8 +132,6 @@ def _match_all(
         states[0]["edge"], states[0]["fraction"] = 0, 0.0
         first, end, trail_size = np.int64(0), np.int64(1), np.int64(0)
         for fix in range(first_fix, end_fix):
-            if trail_size + len(model.edges) > len(trail):
-                return -1
             added_end, trail_size = advance(model, scratch, fixes, nearby, fix, first, end, trail, trail_size)
             first, end = end, added_end
         if span_count + trail_size + end_fix - first_fix > len(spans):
@@ -143,10 +144,13 @@ def _match_all(
         for fix in range(end_fix - 1, first_fix - 1, -1):
             chosen[fix], state = state, states[state]["before"]
 
+        starts_off_map = first_fix < end_fix and states[chosen[first_fix]]["move"] == OFF_ROAD
+        breaks[trip] = OFF_MAP if starts_off_map else UNBROKEN
         for fix in range(first_fix, end_fix):
             if states[chosen[fix]]["move"] == STARTED:
                 piece = pieces[piece_count]
                 trace_piece(model, fixes, states, trail, chosen, fix, end_fix, spans, span_count, piece)
+                breaks[trip] = max(breaks[trip], piece["break_reason"])
                 if piece["end_span"] > piece["first_span"]:
                     piece["trip"], span_count = trip, piece["end_span"]
                     piece_count += 1

@@ -7,9 +7,11 @@ one is a stray; and one state for being off the roads.
 import numpy as np
 from numba import njit
 
+from pathrank.arrays import Ints
 from pathrank.match.matcher import SECONDS_PER_NAT, Model
-from pathrank.match.records import Records
-from pathrank.match.search import ALONG, OFF_ROAD, STARTED, STRAY, TURNED_BACK, Scratch, Step, search
+from pathrank.match.records import Record, Records
+from pathrank.match.search import ALONG, OFF_ROAD, ROUTED, STARTED, STRAY, TURNED_BACK, Scratch, Step, search
+from pathrank.match.settings import GAP, JUMP, UNBROKEN
 
 # A fix stands for `count` rows of the input, from `number` on, which lie close together.
 FIX = np.dtype(
@@ -21,16 +23,18 @@ MOST_PLACES, MOST_KEPT = 32, 8
 MOST_STATES = MOST_PLACES + MOST_KEPT + 1
 
 # Costs, in nats.
-OFF_ROAD_COST = 5.5
-STRAY_COST = 8.0
-BREAK_COST = 15.0
+OFF_ROAD_COST = 8.0
+STRAY_COST = 10.0
+BREAK_COST = 22.0
 BEAM = 10.0
 KEPT_BEAM = 3.0
 
 TAIL_DEGREES = 4.0  # of Student's t, for the distance from a fix to its road
-DETOUR_M, DETOUR_M_PER_S = 20.0, 4.0  # a move this much longer is e times less likely
+DETOUR_M, DETOUR_M_PER_S = 30.0, 5.0  # a move this much longer is e times less likely
 WINDING = 1.5  # a route may be this many times as long as the straight line, however fast that makes it
 STRAY_RUN_S = 20.0  # several fixes in a row may be strays if they lie within this time
+INDEPENDENT_S, LEAST_WEIGHT = 15.0, 0.1  # fixes closer in time share their error, so each counts for less
+LOST_S = 30.0  # a move that needs this much more time than passed, as the crow flies, is not even tried
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -42,16 +46,23 @@ def advance(
     fix: int,
     first_source: int,
     first: int,
-    trail: Records,
+    trail: Ints,
     trail_size: int,
 ) -> tuple[int, int]:
-    """Add the states of `fix` from `first` on. Returns where they end, and the trail's new size."""
+    """Add the states of `fix` from `first` on. Returns where they end, and the trail's new size.
+
+    A size beyond the trail's length means that it needs more room.
+    """
     edges, states, now = model.edges, scratch.states, fixes[fix]
     off_road = first - 1
     last = fixes[states[off_road]["fix"]]
     straight_m = np.sqrt((now["x"] - last["x"]) ** 2 + (now["y"] - last["y"]) ** 2)
     elapsed_s = max(now["arrive_s"] - last["leave_s"], straight_m / model.max_speed_m_s)
     cost_per_m = 1 / (DETOUR_M + DETOUR_M_PER_S * elapsed_s)
+    is_first = states[off_road]["fix"] == fix
+    weight = (
+        1.0 if is_first else min(max((now["arrive_s"] - last["arrive_s"]) / INDEPENDENT_S, LEAST_WEIGHT), 1.0)
+    )
 
     # The best way here that follows no road, which is how a piece starts.
     start_score, start_before, best_kept = np.inf, off_road, np.inf
@@ -61,7 +72,7 @@ def advance(
         straight_m = np.sqrt((now["x"] - then["x"]) ** 2 + (now["y"] - then["y"]) ** 2)
         elapsed_s = max(now["arrive_s"] - then["leave_s"], 0.0)
         state["reach_m"] = max(WINDING * straight_m, model.max_speed_m_s / 2 * elapsed_s) + model.radius_m
-        if source == off_road or (elapsed_s > model.max_gap_s and straight_m > 2 * model.radius_m):
+        if source == off_road or forced_break(model, then, now):
             state["reach_m"] = -1
         score = state["score"] + WINDING * straight_m * cost_per_m
         score += max(elapsed_s / SECONDS_PER_NAT, WINDING * straight_m * model.usual_cost_per_m)
@@ -77,7 +88,7 @@ def advance(
     end = first
     for slot in range(nearby.shape[1]):
         road = nearby[fix, slot]
-        edge, misfit = road["edge"], _misfit(road["distance_m"] ** 2, model.gps_error_m)
+        edge, misfit = road["edge"], weight * _misfit(road["distance_m"] ** 2, model.gps_error_m)
         while edge and end < first + MOST_PLACES:
             place = states[end]
             place["edge"], place["fix"], place["distance_m"] = edge, fix, road["distance_m"]
@@ -106,7 +117,7 @@ def advance(
                 score += share * (along["cost"] + cost_per_m * along["length_m"]) + place["misfit"]
             else:  # The vehicle stood still; the two fixes share the error along the road.
                 squared = place["distance_m"] ** 2 + (share * along["length_m"]) ** 2 / 2
-                score += _misfit(squared, model.gps_error_m)
+                score += weight * _misfit(squared, model.gps_error_m)
                 if squared > model.radius_m**2:
                     continue
             if score < place["score"] and abs(share) * along["length_m"] <= state["reach_m"]:
@@ -114,7 +125,7 @@ def advance(
 
     if end > first:
         step = Step(fix + 1, first_source, first, end, now["x"], now["y"], cost_per_m, BEAM)
-        trail_size = search(model, scratch, step, trail, trail_size)
+        search(model, scratch, step)
 
     best, end_places = np.inf, end
     for target in range(first, end_places):
@@ -123,10 +134,14 @@ def advance(
     for target in range(first, end_places):
         if states[target]["score"] <= best + BEAM:
             states[end] = states[target]
-            if states[end]["move"] == ALONG:
-                states[end]["fraction"] = max(
-                    states[end]["fraction"], states[states[end]["before"]]["fraction"]
-                )
+            place = states[end]
+            if place["move"] == ALONG:
+                place["fraction"] = max(place["fraction"], states[place["before"]]["fraction"])
+            place["first_passed"], edge = trail_size, place["via"]
+            while place["move"] == ROUTED and scratch.labels[edge]["before"]:
+                trail[min(trail_size, len(trail) - 1)] = edge
+                trail_size, edge = trail_size + 1, scratch.labels[edge]["before"]
+            place["end_passed"] = trail_size
             end += 1
 
     end_places = end
@@ -134,14 +149,28 @@ def advance(
         if states[source]["outlook"] < best_kept + KEPT_BEAM and end < end_places + MOST_KEPT:
             states[end] = states[source]
             states[end]["unpaid"] = states[end]["outlook"] - states[end]["score"]
-            states[end]["score"] += STRAY_COST
+            states[end]["score"] += weight * STRAY_COST
             states[end]["move"], states[end]["before"] = STRAY, source
             end += 1
 
     state = states[end]
     state["edge"], state["fix"], state["fraction"], state["unpaid"] = 0, fix, 0.0, 0.0
-    state["score"], state["move"], state["before"] = start_score + OFF_ROAD_COST, OFF_ROAD, start_before
+    state["score"], state["move"], state["before"] = (
+        start_score + weight * OFF_ROAD_COST,
+        OFF_ROAD,
+        start_before,
+    )
     return end + 1, trail_size
+
+
+@njit(cache=True, error_model="numpy")
+def forced_break(model: Model, then: Record, now: Record) -> int:
+    """Why no route may be guessed between two fixes, whatever the roads; or UNBROKEN."""
+    straight_m = np.sqrt((now["x"] - then["x"]) ** 2 + (now["y"] - then["y"]) ** 2)
+    elapsed_s = now["arrive_s"] - then["leave_s"]
+    if elapsed_s > model.max_gap_s and straight_m > 2 * model.radius_m:
+        return GAP
+    return JUMP if straight_m > model.max_speed_m_s * (elapsed_s + LOST_S) else UNBROKEN
 
 
 @njit(inline="always")
