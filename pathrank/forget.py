@@ -1,6 +1,7 @@
 """Delete trips with all that was derived from them, and find the models that learned from them."""
 
 import os
+import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -58,8 +59,9 @@ def forget(
     `source` instead undoes the load of a file, folder or table, which can then be loaded again. `models` also
     deletes the models that learned from any trip that is gone; otherwise they keep serving, and are named.
     """
+    driver = driver and unicodedata.normalize("NFC", driver.strip())  # as ingest stores it
     is_personal = any(choice is not None for choice in (driver, since, before))
-    if not is_personal and source is None and not models:
+    if driver == "" or (not is_personal and source is None and not models):
         raise PathRankError("Say what to forget: --driver, --since, --before, --source or --models.")
     if is_personal and source is not None:
         raise PathRankError("--source undoes a whole load. Give it without --driver, --since and --before.")

@@ -15,7 +15,7 @@ def possible_dates(text: str) -> dict[TimeFormat, date]:
 
     A spelling with one meaning, such as 2013-07-01 or 1 July 2013, has that meaning under every order.
     """
-    text = re.sub(rf"{WEEKDAY}|(?<=\d)(st|nd|rd|th)\b|\b(at|of)\b", " ", text).strip(" ,")
+    text = re.sub(rf"{WEEKDAY}|(?<=\d)(st|nd|rd|th)\b|\b(at?|of)\b", " ", text).strip(" ,")
     if compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text):
         text = "-".join(compact.groups())
     parts = re.findall(r"[^\s,./-]+", text)

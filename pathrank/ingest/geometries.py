@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,8 @@ WKT = re.compile(r"(?:srid=\d+;)?\s*((?:multi)?(?:point|linestring)\b.*)", re.IG
 WKB_HEX = re.compile(r"(?:\\x)?(0[01](?:[0-9a-f]{2}){8,})", re.IGNORECASE)
 ENCODED_POLYLINE = re.compile(r"[?-~]*[?-^]")
 PLAIN_WKT_POINT = r"^POINT ?\((?P<x>-?\d+\.?\d*) (?P<y>-?\d+\.?\d*)\)$"
-WKB_LINES_AND_POINTS = 1, 2, 4, 5
+POINT, LINE, MULTIPLE = 1, 2, (4, 5)  # kinds in WKB
+EWKB_Z, EWKB_M, EWKB_SRID = 0x8000_0000, 0x4000_0000, 0x2000_0000
 MOST_WKB_POINT_BYTES = 41
 METRES_PER_DEGREE = 111_195.0
 NOT_A_LINE = "which is not a point or a line (WKT, WKB, GeoJSON, [[lon, lat], ...] or an encoded polyline)"
@@ -131,9 +132,20 @@ def _from_text(text: str) -> Floats:
 
 
 def _from_wkb(wkb: bytes) -> Floats:
-    kind = int.from_bytes(wkb[1:5], "little" if wkb[:1] == b"\1" else "big") & 0xFFFF
-    if kind % 1000 not in WKB_LINES_AND_POINTS:  # collections could nest without end
-        raise ValueError("it is another kind of geometry")
+    """GEOS crashes on collections nested deeply enough, so each part's kind is checked first."""
+    at, parts_left = 0, 1
+    while parts_left and at + 9 <= len(wkb):
+        order: Literal["little", "big"] = "little" if wkb[at] else "big"
+        code = int.from_bytes(wkb[at + 1 : at + 5], order)
+        iso_axes, kind = divmod(code & 0xFFFF, 1000)
+        if wkb[at] > 1 or kind not in (POINT, LINE, *(MULTIPLE if at == 0 else ())):
+            raise ValueError("it is another kind of geometry")
+        has_z, has_m = code & EWKB_Z or iso_axes in (1, 3), code & EWKB_M or iso_axes in (2, 3)
+        point_bytes = 8 * (2 + bool(has_z) + bool(has_m))
+        at += 9 if code & EWKB_SRID else 5
+        count = int.from_bytes(wkb[at : at + 4], order)
+        at += point_bytes if kind == POINT else 4 + count * point_bytes if kind == LINE else 4
+        parts_left += count - 1 if kind in MULTIPLE else -1
     return _from_geometry(shapely.from_wkb(wkb, on_invalid="ignore"))
 
 

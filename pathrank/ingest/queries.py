@@ -13,7 +13,7 @@ from pathrank.ingest import values
 from pathrank.ingest.delimited import open_table
 from pathrank.ingest.options import TimeFormat
 from pathrank.ingest.tables import Cells, find_columns
-from pathrank.ingest.times import Clock, instant, parse_time, zone_named
+from pathrank.ingest.times import Clock, column_clock, instant, parse_time, says_utc, time_cells, zone_named
 from pathrank.queries import Query
 
 __all__ = ["parse_time", "read_queries"]
@@ -31,8 +31,9 @@ COORDINATES = {
 OPTIONAL = {
     "depart_at": [
         *["depart_at", "departure_time", "departure", "depart", "depart_time", "start_time"],
-        *["pickup_datetime", "timestamp", "datetime", "time"],
+        *["pickup_datetime", "timestamp", "datetime", "time", "depart_at_utc", "time_utc"],
     ],
+    "date": ["date", "depart_date", "departure_date"],
     "driver_id": ["driver_id", "driver", "vehicle_id", "vehicle", "taxi_id", "cab_id"],
     "trip_count": ["trip_count", "trips", "count", "demand"],
 }
@@ -53,9 +54,10 @@ def read_queries(
         raise table.lacks(
             ", ".join(missing), "The header needs query_id, from_lon, from_lat, to_lon, to_lat."
         )
-    clock = Clock(
-        zone_named(time_zone), time_format, lambda: (batch["depart_at"] for batch in table.batches(columns))
-    )
+    if "depart_at" not in columns and "date" in columns:
+        columns["depart_at"] = columns.pop("date")
+    zone = zone_named("UTC" if says_utc(table, columns, "depart_at") else time_zone)
+    clock = column_clock(table, columns, "depart_at", zone, time_format)
     queries: list[Query] = []
     first_line: dict[str, int] = {}
     for batch in table.batches(columns):
@@ -77,7 +79,9 @@ def _queries(batch: dict[str, Cells], clock: Clock, count_so_far: int) -> Iterat
         cells.refuse(values.mask(given.is_null()), "and each query needs an id.")
         names = given.to_pylist()
     points = np.column_stack([_degrees(batch[role], 90 if "lat" in role else 180) for role in COORDINATES])
-    seconds = clock.read(batch["depart_at"]).seconds if "depart_at" in batch else np.full(count, np.nan)
+    seconds = (
+        clock.read(time_cells(batch, "depart_at")).seconds if "depart_at" in batch else np.full(count, np.nan)
+    )
     drivers = values.ids(batch["driver_id"]).to_pylist() if "driver_id" in batch else [None] * count
     trip_counts: Floats = np.ones(count)
     if cells := batch.get("trip_count"):

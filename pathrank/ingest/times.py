@@ -1,6 +1,7 @@
 """Times in files, as instants: epoch numbers, ISO 8601, and local dates and clock times."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
@@ -16,7 +17,7 @@ from pathrank.errors import InputError, PathRankError
 from pathrank.ingest import values
 from pathrank.ingest.dates import ORDERS, possible_dates
 from pathrank.ingest.options import TimeFormat
-from pathrank.ingest.tables import Cells, table_of_rows
+from pathrank.ingest.tables import Cells, Table, table_of_rows
 
 EPOCH = datetime(1970, 1, 1)
 DAY_S = 86_400
@@ -215,6 +216,27 @@ class Clock:
         offsets = [[self.zone.utcoffset(moment.replace(fold=fold)) for moment in moments] for fold in (0, 1)]
         first, second = np.array(offsets, "timedelta64[s]").astype(float)
         return first[which], second[which]
+
+
+def column_clock(
+    table: Table, columns: Mapping[str, int], role: str, zone: ZoneInfo, time_format: TimeFormat | None
+) -> Clock:
+    return Clock(zone, time_format, lambda: (time_cells(batch, role) for batch in table.batches(columns)))
+
+
+def says_utc(table: Table, columns: Mapping[str, int], role: str) -> bool:
+    """Whether a column's name says that its times are not local."""
+    return role in columns and bool(re.search(r"(utc|gmt)(?!\s*[+-])", table.header[columns[role]].lower()))
+
+
+def time_cells(batch: dict[str, Cells], role: str) -> Cells:
+    """A time of day is joined to the date beside it."""
+    cells = batch[role]
+    if "date" not in batch or values.is_number_type(cells.values) or pa.types.is_timestamp(cells.values.type):
+        return cells
+    text = values.as_text(cells)
+    joined = pc.binary_join_element_wise(values.words(batch["date"]), text, " ")
+    return replace(cells, values=pc.if_else(values.matches(text, r"\d\d?:\d\d.{0,16}"), joined, text))
 
 
 def _spelled_out(cells: Cells) -> pa.Array:

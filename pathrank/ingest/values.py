@@ -1,5 +1,7 @@
 """Strict conversions of a column's cells: a value is understood, missing, or refused with its line."""
 
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -43,7 +45,7 @@ def words(cells: Cells) -> pa.Array:
 
 
 def ids(cells: Cells) -> pa.Array:
-    """Ids as text, exactly as written but for the space around them; null where there is none."""
+    """Ids as text, less the space around them and with accents composed; null where there is none."""
     if pa.types.is_floating(cells.values.type):  # pandas stores whole numbers so once one is missing
         number = coordinates(cells)
         cells.refuse(
@@ -52,7 +54,12 @@ def ids(cells: Cells) -> pa.Array:
         if np.array_equal(number, number.round(), equal_nan=True):
             return pa.array(number, from_pandas=True).cast(pa.int64()).cast(pa.string())
     text = _null_where_in(as_text(cells), NO_ID)
-    distinct = text.unique()
+    distinct = text.unique().drop_null()
+    if matches(distinct, r"\d+[.,]0").all():  # and writes them so
+        text = pc.utf8_slice_codeunits(text, 0, -2)
+    elif not mask(pc.string_is_ascii(distinct)).all():
+        composed = pa.array([unicodedata.normalize("NFC", one) for one in distinct.to_pylist()])
+        text, distinct = composed.take(pc.index_in(text, distinct)), composed
     for is_bad, problem in [
         (mask(pc.greater(pc.utf8_length(distinct), MOST_ID_CHARACTERS)), "longer than the limit for an id."),
         (matches(distinct, ROUNDED_BY_SPREADSHEET), "an id that a spreadsheet rounded. Export it as text."),

@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from pathrank.arrays import Bools, Floats, Ints, starts_of
 from pathrank.errors import InputError
 from pathrank.ingest import values
-from pathrank.ingest.geometries import METRES_PER_DEGREE
 from pathrank.ingest.options import TimeFormat, TripOptions
 from pathrank.ingest.trips import motion
 from pathrank.ingest.trips.records import REUSED_ID_GAP_S, Outcome, Tally, Trip, new_points
@@ -23,6 +22,7 @@ from pathrank.limits import MOST_FIXES_IN_TRIP
 
 # One vehicle's log has a few wild fixes. Several vehicles' logs, taken as one, have little else.
 MOST_JUMP_SHARE, FEWEST_JUMPS = 0.25, 10
+MOST_SPREAD_M = 60.0  # of fixes taken within one second
 
 
 @dataclass
@@ -66,7 +66,7 @@ class Cutter:
                     self.source_names[source],
                     f"{jumps / self.steps[source]:.0%} of the steps from one fix to the next are faster than "
                     "any car. If it holds several vehicles, name their column with --driver-column or "
-                    "--trip-column. If not, check --time-column.",
+                    "--trip-column. If not, its times have lost their seconds or are in another column.",
                 )
 
     def _usable_fixes(self, batch: pa.RecordBatch, outcomes: Ints) -> Fixes:
@@ -89,30 +89,35 @@ class Cutter:
         outcomes[has_no_time & ~is_untimed_trip] = Outcome.NO_TIME
         outcomes[np.isnan(fixes.lon) & fixes.in_trip] = Outcome.NO_POSITION  # the others still end trips
         if (fold_s := batch["fold_s"].to_numpy()).any():
-            self._unfold(fixes, fold_s, batch["line"].to_numpy(), outcomes)
+            self._unfold(fixes, fold_s, batch["place"].to_numpy(), outcomes)
             fixes = fixes[np.lexsort((fixes.time_s, fixes.series))]
         fixes = fixes[outcomes[fixes.row] == Outcome.STORED]
-        is_step = fixes.continues()[1:]
-        is_jump = is_step & motion.are_jumps(fixes.time_s, fixes.lon, fixes.lat)
-        for counter, counted in (self.steps, is_step), (self.jumps, is_jump):
-            sources, counts = np.unique(fixes.source[1:][counted], return_counts=True)
-            counter.update(dict(zip(sources.tolist(), counts.tolist(), strict=True)))
         is_repeat = fixes.continues() & (np.diff(fixes.time_s, prepend=np.nan) == 0)
+        self._count_jumps(fixes, is_repeat)
         outcomes[fixes.row[is_repeat]] = Outcome.REPEATED_TIME
         return fixes[~is_repeat]
 
-    def _unfold(self, fixes: Fixes, fold_s: Floats, line: Floats, outcomes: Ints) -> None:
+    def _count_jumps(self, fixes: Fixes, is_repeat: Bools) -> None:
+        """A jump is a step too fast for a car, or two places at one time."""
+        first = np.maximum.accumulate(np.where(is_repeat, 0, np.arange(len(is_repeat))))
+        is_jump = motion.distances_m(fixes.lon, fixes.lat, fixes.lon[first], fixes.lat[first]) > MOST_SPREAD_M
+        is_jump[1:] |= motion.are_jumps(fixes.time_s, fixes.lon, fixes.lat)
+        for counter, counted in (self.steps, fixes.continues()), (self.jumps, fixes.continues() & is_jump):
+            sources, counts = np.unique(fixes.source[counted], return_counts=True)
+            counter.update(dict(zip(sources.tolist(), counts.tolist(), strict=True)))
+
+    def _unfold(self, fixes: Fixes, fold_s: Floats, place: Floats, outcomes: Ints) -> None:
         """Move the fixes of the second pass through a repeated hour to their true time."""
         folded = np.flatnonzero(fold_s)
         is_new_night = (np.diff(fixes.series[folded]) != 0) | (np.diff(fixes.time_s[folded]) > 86_400)
         for rows in np.split(folded, np.flatnonzero(is_new_night) + 1):
             start, end = np.searchsorted(fixes.series, fixes.series[rows[0]] + np.array([0, 1]))
-            time_s, lon, lat, lines = (
-                column[start:end] for column in (fixes.time_s, fixes.lon, fixes.lat, line)
+            time_s, lon, lat, places = (
+                column[start:end] for column in (fixes.time_s, fixes.lon, fixes.lat, place)
             )
             shift_s = float(fold_s[rows[0]])
             is_second = motion.second_passes(
-                time_s, lon, lat, lines, rows - start, shift_s, self.options.gap_s
+                time_s, lon, lat, places, rows - start, shift_s, self.options.gap_s
             )
             if is_second is None:
                 outcomes[rows] = Outcome.UNCLEAR_HOUR
@@ -134,12 +139,12 @@ class Cutter:
 
         # What lies next to a stop and never leaves it is only wandering fixes.
         is_by_stop = is_stopped[starts] | np.append(is_stopped, False)[ends]
-        span = [
-            np.maximum.reduceat(axis, starts) - np.minimum.reduceat(axis, starts)
+        corners = [
+            edge.reduceat(axis, starts)
+            for edge in (np.minimum, np.maximum)
             for axis in (fixes.lon, fixes.lat)
         ]
-        span_m = METRES_PER_DEGREE * np.hypot(span[0] * np.cos(np.radians(fixes.lat[starts])), span[1])
-        is_standing = is_by_stop & (span_m < 3 * motion.STOP_RADIUS_M)
+        is_standing = is_by_stop & (motion.distances_m(*corners) < 3 * motion.STOP_RADIUS_M)
         is_between = ~fixes.in_trip[starts]
         # A lone fix at either end of a log may continue a stored trip, which the store finds out.
         is_at_end = ~fixes.continues()[starts] | ~np.append(fixes.continues(), False)[ends]

@@ -132,8 +132,15 @@ class _Load:
         counts = [
             (key, word, *count) for key, report in reports.items() for word, count in report.outcomes.items()
         ]
-        if self.names and not counts and not self.already_loaded:
-            raise InputError.at(next(iter(self.names.values())), "holds no trips: it has no rows.")
+        faults = {word for _, word, *_ in counts}
+        if (
+            self.names
+            and not self.already_loaded
+            and faults <= {str(Outcome.NO_POSITION), str(Outcome.NO_TIME)}
+        ):
+            first = next(iter(reports.values()))
+            why = f"every row has {' or '.join(sorted(faults))}" if faults else "it has no rows"
+            raise InputError.at(first.name, f"holds no trips: {why}. It was read as {first.reading}.")
         copy_rows(self.conn, "source_count", COUNT_COLUMNS, counts)
         self.conn.execute(query("trips.finish_sources"), [list(self.readings), list(self.readings.values())])
         return TripsReport(

@@ -10,13 +10,13 @@ STOP_RADIUS_M = 60.0
 JUMP_M, JUMP_M_S = 500.0, 100.0
 
 
-def steps_m(lon: Floats, lat: Floats) -> Floats:
-    return METRES_PER_DEGREE * np.hypot(np.diff(lon) * np.cos(np.radians(lat[1:])), np.diff(lat))
+def distances_m(lon: Floats, lat: Floats, other_lon: Floats, other_lat: Floats) -> Floats:
+    return METRES_PER_DEGREE * np.hypot((lon - other_lon) * np.cos(np.radians(lat)), lat - other_lat)
 
 
 def are_jumps(time_s: Floats, lon: Floats, lat: Floats) -> Bools:
     """For each step, whether it is beyond any car and any ordinary GPS error."""
-    return steps_m(lon, lat) > JUMP_M + JUMP_M_S * np.diff(time_s)
+    return distances_m(lon[1:], lat[1:], lon[:-1], lat[:-1]) > JUMP_M + JUMP_M_S * np.diff(time_s)
 
 
 @njit(cache=True, nogil=True)
@@ -48,14 +48,15 @@ def stopped_steps(is_linked: Bools, time_s: Floats, lon: Floats, lat: Floats, st
 
 
 def second_passes(
-    time_s: Floats, lon: Floats, lat: Floats, line: Floats, rows: Ints, fold_s: float, gap_s: float
+    time_s: Floats, lon: Floats, lat: Floats, place: Floats, rows: Ints, fold_s: float, gap_s: float
 ) -> Bools | None:
     """Which of a vehicle's fixes in the hour that clocks repeated belong to its second pass; None if unclear.
 
-    The arrays hold the vehicle's fixes, sorted as if all `rows` were of the first pass.
+    The arrays hold the vehicle's fixes, sorted as if all `rows` were of the first pass. `place` is the
+    order in the file.
     """
     times = time_s[rows]
-    in_file_order = np.argsort(line[rows], kind="stable")
+    in_file_order = np.argsort(place[rows], kind="stable")
     readings = []
     for order in in_file_order, in_file_order[::-1]:  # a log runs forwards or backwards, and steps back once
         if len(back := np.flatnonzero(np.diff(times[order]) < 0)) == 1 and len(rows) > 3:

@@ -1,6 +1,7 @@
 """Decide what a table's columns mean, and whether a row is a fix, a trip or a matched path."""
 
-from dataclasses import dataclass, replace
+import unicodedata
+from dataclasses import dataclass
 from enum import StrEnum
 from zoneinfo import ZoneInfo
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from pathrank.ingest import geometries, values
 from pathrank.ingest.options import TimeFormat, TripOptions, flag_of
 from pathrank.ingest.tables import Cells, Table, Vocabulary, find_columns, plain_name
-from pathrank.ingest.times import Clock, Times
+from pathrank.ingest.times import Clock, Times, column_clock, says_utc, time_cells
 
 
 def _names(text: str) -> list[str]:
@@ -95,14 +96,10 @@ class Reading:
         return self.options.time_format != TimeFormat.ELAPSED
 
     def new_clock(self, role: str) -> Clock:
-        """GPX, and a column whose name says so, keep their times in UTC."""
-        name = self.table.header[self.columns[role]].lower() if role in self.columns else ""
-        is_utc = not self.options.time_zone and (self.table.form == "GPX" or "utc" in name or "gmt" in name)
-        return Clock(
-            ZoneInfo("UTC") if is_utc else self.zone,
-            self.options.time_format,
-            lambda: (time_cells(batch, role) for batch in self.table.batches(self.columns)),
-        )
+        """GPX keeps its times in UTC, whether or not they say so."""
+        is_utc = self.table.form == "GPX" or says_utc(self.table, self.columns, role)
+        zone = ZoneInfo("UTC") if is_utc and not self.options.time_zone else self.zone
+        return column_clock(self.table, self.columns, role, zone, self.options.time_format)
 
     def times(self, batch: dict[str, Cells], count: int) -> Times:
         if "time" not in batch:
@@ -110,7 +107,9 @@ class Reading:
         return self.clock.read(time_cells(batch, "time"))
 
     def drivers(self, batch: dict[str, Cells], count: int) -> pa.Array:
-        otherwise = pa.scalar(self.options.driver, pa.string())
+        otherwise = pa.scalar(
+            unicodedata.normalize("NFC", self.options.driver or "").strip() or None, pa.string()
+        )
         return (
             pc.coalesce(values.ids(batch["driver"]), otherwise)
             if "driver" in batch
@@ -124,16 +123,6 @@ class Reading:
         elif "time" not in self.columns:
             parts.append("no column of times")
         return "; ".join([f"{self.table.form}, each row {self.shape}", *parts, *sorted(self.notes)])
-
-
-def time_cells(batch: dict[str, Cells], role: str) -> Cells:
-    """A time of day is joined to the date beside it."""
-    cells = batch[role]
-    if "date" not in batch or values.is_number_type(cells.values) or pa.types.is_timestamp(cells.values.type):
-        return cells
-    text = values.as_text(cells)
-    joined = pc.binary_join_element_wise(values.words(batch["date"]), text, " ")
-    return replace(cells, values=pc.if_else(values.matches(text, r"\d\d?:\d\d.{0,16}"), joined, text))
 
 
 def choose_reading(table: Table, options: TripOptions, zone: ZoneInfo) -> Reading:

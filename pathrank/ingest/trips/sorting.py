@@ -36,10 +36,10 @@ SCHEMA = pa.schema(
         "lat": pa.float64(),
         "in_trip": pa.bool_(),
         "source": pa.int32(),
-        "line": pa.float64(),
+        "place": pa.float64(),  # in the source
     }
 )
-ORDER = f"{', '.join(SERIES)}, time_s, CASE WHEN isnan(time_s) THEN line ELSE lon + lat END, source"
+ORDER = f"{', '.join(SERIES)}, time_s, CASE WHEN isnan(time_s) THEN place ELSE lon + lat END, source"
 
 
 class FixSorter(ExitStack):
@@ -57,7 +57,7 @@ class FixSorter(ExitStack):
     def add(self, reading: Reading, source_id: int, places: Places) -> Iterator[int]:
         """Yields the size of each batch as it is read."""
         for batch in reading.table.batches(reading.columns):
-            fixes = _fixes(reading, batch, source_id, places)
+            fixes = _fixes(reading, batch, source_id, places, self.count)
             self.writer.write_batch(fixes)
             self.count += len(fixes)
             yield len(fixes)
@@ -97,9 +97,10 @@ def series_starts(fixes: pa.RecordBatch) -> Bools:
     return np.concatenate([[True], np.logical_or.reduce(changes)])
 
 
-def _fixes(reading: Reading, batch: dict[str, Cells], source_id: int, places: Places) -> pa.RecordBatch:
-    lines = next(iter(batch.values())).lines
-    count = len(lines)
+def _fixes(
+    reading: Reading, batch: dict[str, Cells], source_id: int, places: Places, rows_before: int
+) -> pa.RecordBatch:
+    count = len(next(iter(batch.values())).lines)
     if "geometry" in batch:
         lon, lat = places.degrees(*geometries.points(batch["geometry"]).T)
     else:
@@ -124,6 +125,6 @@ def _fixes(reading: Reading, batch: dict[str, Cells], source_id: int, places: Pl
         "lat": lat,
         "in_trip": in_trip,
         "source": np.full(count, source_id),
-        "line": values.coordinates(batch["order"]) if "order" in batch else lines,
+        "place": values.coordinates(batch["order"]) if "order" in batch else rows_before + np.arange(count),
     }
     return pa.record_batch(columns, schema=SCHEMA)

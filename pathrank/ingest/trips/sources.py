@@ -34,6 +34,9 @@ def expand(sources: Iterable[Path | str]) -> list[Source]:
             raise InputError.at(source, "there is no such file.")
         for match in found:
             files += _files_in(match) if match.is_dir() else [match]
+    for name in map(full_name, files):
+        if (printable := name.encode(errors="replace").decode()) != name:
+            raise InputError.at(printable, "its name is not UTF-8. Rename it.")
     return list({full_name(file): file for file in files}.values())
 
 

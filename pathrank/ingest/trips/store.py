@@ -11,13 +11,16 @@ from uuid import UUID
 
 import numpy as np
 
-from pathrank.db import Connection, copy_rows, query
+from pathrank.arrays import Bools
+from pathrank.db import Connection, copy_rows, query, scalar
+from pathrank.ingest.geometries import EWKB_M, EWKB_SRID
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.trips.records import POINT, REUSED_ID_GAP_S, Outcome, Tally, Trip, new_points
 from pathrank.limits import MOST_FIXES_IN_TRIP
 
-MULTIPOINT_M = struct.pack("<BII", 1, 0x2000_0000 | 0x4000_0000 | 4, 4326)  # EWKB, with an SRID and a measure
+MULTIPOINT_M = struct.pack("<BII", 1, EWKB_SRID | EWKB_M | 4, 4326)
 WKB_HEADER_BYTES = 9
+MOST_MISSED_STEPS = 4
 COLUMNS = {
     "name": "text",
     "has_own_name": "bool",
@@ -39,9 +42,7 @@ class TripStore:
     def __init__(self, conn: Connection, options: TripOptions, tally: Tally) -> None:
         self.conn, self.options, self.tally = conn, options, tally
         self.extended: set[int] = set()
-        self.has_forgotten = not options.include_forgotten and bool(
-            conn.execute("TABLE forgotten").fetchall()
-        )
+        self.has_forgotten = not options.include_forgotten and scalar(conn, "SELECT count(*) FROM forgotten")
 
     def write(self, trips: list[Trip]) -> None:
         # Sorting brought each driver's fixes together. Logs with no driver meet only here, one after another.
@@ -124,21 +125,23 @@ class TripStore:
         first, second = sorted((old, new), key=lambda trip: trip.depart_s)
         if not is_one_series or second.depart_s < first.arrive_s or second.depart_s == first.depart_s:
             return is_one_series
+        is_open = first.may_end_later and second.may_start_earlier and new.has_own_name == old.has_own_name
         fits = len(new.points) + len(old.points) <= MOST_FIXES_IN_TRIP
-        return (
-            first.may_end_later and second.may_start_earlier and new.has_own_name == old.has_own_name and fits
-        )
+        # After a longer pause, a file in between may have shown the vehicle empty or standing.
+        steps_s = np.concatenate([np.diff(trip.points["elapsed_s"]) for trip in (new, old)])
+        pause_s = second.depart_s - first.arrive_s
+        is_prompt = new.has_own_name or not len(steps_s) or pause_s <= MOST_MISSED_STEPS * np.median(steps_s)
+        return bool(is_open and fits and is_prompt)
 
     def _joined(self, new: Trip, parts: list[Trip]) -> Trip | None:
-        """The stored parts with those fixes of `new` that lie outside them; None if it adds nothing."""
+        """The stored parts with those fixes of `new` that they lack; None if it adds nothing."""
         parts.sort(key=lambda trip: trip.depart_s)
-        times_s = new.times_s
-        is_known = np.any([(times_s >= old.depart_s) & (times_s <= old.arrive_s) for old in parts], axis=0)
+        is_known = np.logical_or.reduce([_known_fixes(new, old) for old in parts])
         if is_known.all() or not all(map(_has_timed_fixes, (new, *parts))):
             self.tally.leave_out(new, Outcome.ALREADY_LOADED)
             return None
         self.tally.leave_out(new, Outcome.ALREADY_LOADED, only=is_known)
-        times_s = np.concatenate([*(old.times_s for old in parts), times_s[~is_known]])
+        times_s = np.concatenate([*(old.times_s for old in parts), new.times_s[~is_known]])
         times_s, chosen = np.unique(times_s, return_index=True)
         points = np.concatenate([*(old.points for old in parts), new.points[~is_known]])[chosen]
         first = min(*parts, new, key=lambda trip: (trip.depart_s, trip.may_start_earlier))
@@ -161,6 +164,16 @@ class TripStore:
 
 def _has_timed_fixes(trip: Trip) -> bool:
     return len(trip.points) == 1 or (len(trip.points) > 1 and trip.points["elapsed_s"][-1] > 0)
+
+
+def _known_fixes(new: Trip, old: Trip) -> Bools:
+    """A copy may have lost its seconds or its decimals, so either the time or the place will do."""
+    is_during = (new.times_s >= old.depart_s) & (new.times_s <= old.arrive_s)
+    if new.point_sources is None:
+        return is_during  # a row that is a whole trip fills no holes
+    new_places, old_places = (trip.points["lon"] + 1j * trip.points["lat"] for trip in (new, old))
+    is_near = (new.times_s > old.depart_s - 60) & (new.times_s < old.arrive_s + 1)
+    return np.isin(new.times_s, old.times_s) | (is_near & np.isin(new_places, old_places))
 
 
 def _shared_fix_count(one: Trip, other: Trip) -> int:

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pathrank.arrays import Floats, starts_of
+from pathrank.arrays import Floats, Ints, starts_of
 from pathrank.ingest import geometries, values
 from pathrank.ingest.tables import Cells
-from pathrank.ingest.times import EARLIEST_S, Clock
+from pathrank.ingest.times import EARLIEST_S, Clock, time_cells
 from pathrank.ingest.trips.places import Places
-from pathrank.ingest.trips.reading import Reading, Shape, time_cells
+from pathrank.ingest.trips.reading import Reading, Shape
 from pathrank.ingest.trips.records import Outcome, Tally, Trip, new_points
 from pathrank.limits import MOST_ROADS_IN_PATH
 
@@ -36,16 +36,20 @@ def whole_trips(reading: Reading, source_id: int, places: Places, tally: Tally) 
         else:
             fix_counts = _add_points(reading, batch, trips, places, point_clock)
         is_wanted = values.flags(batch["flag"]).tolist() if "flag" in batch else [True] * len(trips)
+        kept = []
         for trip, fix_count, wanted in zip(trips, fix_counts, is_wanted, strict=True):
-            tally.add(
-                source_id, Outcome.STORED if wanted else Outcome.BETWEEN_TRIPS, rows=1, fixes=len(trip.points)
-            )
+            # A row that says nothing of a journey is a total, or the units under the header.
+            is_blank = not (len(trip.points) or trip.road_ids or trip.driver_id) and isnan(trip.depart_s)
+            outcome = Outcome.NO_POSITION if is_blank else Outcome.STORED if wanted else Outcome.BETWEEN_TRIPS
+            tally.add(source_id, outcome, rows=1, fixes=len(trip.points))
             tally.add(source_id, Outcome.NO_POSITION, rows=0, fixes=fix_count - len(trip.points))
             if not trip.has_own_name and isnan(trip.depart_s):
-                content = hash((trip.points.tobytes(), *(trip.road_ids or ())))
+                content = hash((trip.driver_id, trip.points.tobytes(), *(trip.road_ids or ())))
                 trip.copy_number = copies[content]
                 copies[content] += 1
-        yield [trip for trip, wanted in zip(trips, is_wanted, strict=True) if wanted]
+            if outcome == Outcome.STORED:
+                kept.append(trip)
+        yield kept
 
 
 def _bare_trips(reading: Reading, batch: dict[str, Cells], source_id: int, end_clock: Clock) -> list[Trip]:
@@ -125,7 +129,7 @@ def _point_times(
     return times_s
 
 
-def _listed_times(cells: Cells) -> tuple[Cells, Any]:
+def _listed_times(cells: Cells) -> tuple[Cells, Ints]:
     lists = [_items(value, r"[,;]") for value in cells.values.to_pylist()]
     lengths = np.array([len(times) for times in lists])
     flat = pa.array([time for times in lists for time in times], pa.string())
@@ -149,8 +153,8 @@ def _paths(cells: Cells) -> Iterator[list[str]]:
 def _items(value: Any, separator: str) -> list[str]:
     """The items of a list, or of one written as text, with or without brackets and quotes."""
     if isinstance(value, list):
-        return [str(item) for item in value]
+        return [str(item).replace("\0", "") for item in value if item is not None]
     if value is None or str(value).strip().lower() in values.NO_VALUE:
         return []
-    items = (item.strip(" \t\r\n[]{}()'\"\0") for item in re.split(separator, str(value)))
+    items = (item.strip(" \t\r\n[]{}()'\"") for item in re.split(separator, str(value).replace("\0", "")))
     return [item for item in items if item]
