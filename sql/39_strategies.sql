@@ -1,5 +1,36 @@
 -- The one door to every way of making candidates.
 
+CREATE FUNCTION pathrank.enumerated_candidates(
+    origins geometry[], destinations geometry[], routing pathrank.routing, strategy jsonb
+) RETURNS SETOF pathrank.candidate
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+DECLARE
+    k integer := strategy -> 'k';
+    threshold float8 := CASE WHEN strategy ->> 'name' = 'top_k' THEN 1 ELSE (strategy -> 'threshold')::float8 END;
+    most_paths integer := strategy -> 'most_paths';
+    most_cost_ratio float8 := strategy -> 'most_cost_ratio';
+    pair record;
+    paths candidate[];
+BEGIN
+    FOR pair IN
+        SELECT origin, destination, array_agg(number::integer) AS numbers
+        FROM unnest(origins, destinations) WITH ORDINALITY AS asked (origin, destination, number)
+        GROUP BY origin, destination
+    LOOP
+        IF strategy ->> 'name' = 'multi_cost' THEN
+            paths := multi_cost_paths(pair.origin, pair.destination, routing, k, threshold, most_paths, most_cost_ratio);
+        ELSE
+            paths := top_k_paths(pair.origin, pair.destination, routing, k, threshold, most_paths, most_cost_ratio);
+        END IF;
+        RETURN QUERY
+        SELECT number, (row_number() OVER (PARTITION BY number ORDER BY cost, edge_ids))::integer, votes, cost,
+               start_fraction, end_fraction, start_gap_m, end_gap_m, edge_ids
+        FROM unnest(pair.numbers) AS number, unnest(paths);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION pathrank.enumerated_candidates IS
+    'The candidates of the strategies top_k, diversified and multi_cost. Queries with the same ends share a search.';
+
 CREATE FUNCTION pathrank.find_candidates(
     origins geometry[], destinations geometry[], cost_set_id integer, slot integer, strategy jsonb,
     closed_edges integer[] DEFAULT '{}'
@@ -11,6 +42,11 @@ BEGIN
     CASE strategy ->> 'name'
     WHEN 'layers' THEN
         RETURN QUERY SELECT * FROM layered_candidates(origins, destinations, routing, (strategy -> 'layers')::integer);
+    WHEN 'top_k', 'diversified', 'multi_cost' THEN
+        RETURN QUERY SELECT * FROM enumerated_candidates(origins, destinations, routing, strategy);
+    ELSE
+        RAISE invalid_parameter_value USING MESSAGE = format('no strategy is named %L', strategy ->> 'name'),
+            HINT = 'The strategies are layers, top_k, diversified and multi_cost.';
     END CASE;
 END $$;
 COMMENT ON FUNCTION pathrank.find_candidates IS

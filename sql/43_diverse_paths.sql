@@ -1,6 +1,7 @@
 CREATE FUNCTION pathrank.diverse_paths(
     origin geometry, destination geometry, k integer DEFAULT 3, measure text DEFAULT 'cost',
-    threshold float8 DEFAULT 0.85, depart_at timestamptz DEFAULT NULL, closed_roads text[] DEFAULT '{}'
+    threshold float8 DEFAULT 0.85, depart_at timestamptz DEFAULT NULL, closed_roads text[] DEFAULT '{}',
+    strategy text DEFAULT 'layers', most_paths integer DEFAULT 100, most_cost_ratio float8 DEFAULT 1.5
 ) RETURNS TABLE (
     rank integer, cost float8, length_m float8, travel_time_s float8, fuel_ml float8,
     edge_ids integer[], start_fraction float8, end_fraction float8, geom geometry
@@ -8,22 +9,59 @@ CREATE FUNCTION pathrank.diverse_paths(
 LANGUAGE plpgsql STABLE ROWS 3 SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
     slot integer := time_slot(depart_at);
-    set_id integer := (SELECT cost_set_id FROM sql_ranker);
-    candidates candidate[] := ARRAY(
+    active_set_id integer := (SELECT cost_set_id FROM sql_ranker);
+    candidates candidate[];
+    places integer[];
+BEGIN
+    k := checked_k(k);
+    measure := coalesce(measure, 'cost');
+    threshold := coalesce(threshold, 0.85);
+    strategy := coalesce(strategy, 'layers');
+    most_paths := coalesce(most_paths, 100);
+    most_cost_ratio := coalesce(most_cost_ratio, 1.5);
+    IF measure NOT IN ('cost', 'time', 'distance', 'fuel') THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('no measure is named %L', measure),
+            HINT = 'The measures are cost, time, distance and fuel.';
+    ELSIF NOT (threshold > 0 AND threshold <= 1) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'threshold must be above 0 and at most 1';
+    ELSIF most_paths NOT BETWEEN k AND 1000 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'most_paths must lie between k and the limit of 1000';
+    ELSIF most_cost_ratio NOT BETWEEN 1 AND 10 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'most_cost_ratio must lie between 1 and the limit of 10';
+    END IF;
+    candidates := ARRAY(
         SELECT one FROM find_candidates(
-            ARRAY[as_lon_lat(origin)], ARRAY[as_lon_lat(destination)], set_id, slot,
-            jsonb_build_object('name', 'layers', 'measure', coalesce(measure, 'cost'), 'layers', 3 * checked_k(k) + 3),
+            ARRAY[as_lon_lat(origin)], ARRAY[as_lon_lat(destination)],
+            -- Learned turn costs would bend the plain measures.
+            CASE WHEN measure = 'cost' THEN active_set_id ELSE (SELECT id FROM cost_set WHERE purpose = 'ingest') END,
+            slot,
+            jsonb_build_object(
+                'name', strategy, 'measure', replace(measure, 'time', 'cost'), 'layers', 3 * k + 3,
+                'k', k, 'threshold', threshold, 'most_paths', most_paths, 'most_cost_ratio', most_cost_ratio
+            ),
             edges_of_roads(closed_roads)
         ) AS one ORDER BY position
     );
-BEGIN
+    IF strategy = 'layers' THEN
+        places := ARRAY(SELECT place FROM choose_routes(candidates, k, threshold, NULL) AS chosen ORDER BY chosen.rank);
+    ELSE
+        places := ARRAY(SELECT generate_series(1, cardinality(candidates)));
+        IF cardinality(places) BETWEEN 1 AND k - 1 THEN
+            RAISE NOTICE 'found % of % routes among the % cheapest paths that cost up to % times the least',
+                cardinality(places), k, most_paths, most_cost_ratio
+                USING HINT = 'A higher threshold, most_paths or most_cost_ratio may find more.';
+        END IF;
+    END IF;
     RETURN QUERY
-    SELECT chosen.rank, path.cost, totals.length_m, totals.travel_time_s, totals.fuel_ml,
+    SELECT chosen.rank::integer, path.cost, totals.length_m, totals.travel_time_s, totals.fuel_ml,
            path.edge_ids, path.start_fraction, path.end_fraction, totals.geom
-    FROM choose_routes(candidates, checked_k(k), coalesce(threshold, 0.85), NULL) AS chosen
+    FROM unnest(places) WITH ORDINALITY AS chosen (place, rank)
     JOIN unnest(candidates) AS path ON path.position = chosen.place
-    CROSS JOIN LATERAL path_totals(path.edge_ids, path.start_fraction, path.end_fraction, set_id, slot) AS totals
+    CROSS JOIN LATERAL path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active_set_id, slot) AS totals
     ORDER BY 1;
 END $$;
 COMMENT ON FUNCTION pathrank.diverse_paths IS
-    'Up to k good routes, cheapest first, each less similar than the threshold to those before it.';
+    'Up to k good routes, cheapest first, each less similar than the threshold to those before it. The measure is '
+    'cost (as learned), time (at the speeds from ingest), distance or fuel. The strategy is layers (quick), or one '
+    'that lists paths in exact order, within most_paths and most_cost_ratio: top_k (no threshold), diversified, '
+    'multi_cost.';

@@ -984,7 +984,217 @@ COMMENT ON FUNCTION pathrank.layered_candidates IS
     'The cheapest path for each pair of points in EPSG:4326, and those that further layers of cost noise find. '
     'One pair searches a clipped graph; many share the whole.';
 
+-- The paper's candidates: paths in order of cost, from pgr_KSP on the turn graph, thinned out by similarity.
+
+CREATE FUNCTION pathrank.nearest_terminals(origin geometry, destination geometry, routing pathrank.routing)
+RETURNS pathrank.terminal_arc[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+DECLARE
+    terminals terminal_arc[] := terminal_arcs(ARRAY[origin], ARRAY[destination], routing, 0);
+    starts_at_junction boolean := EXISTS (SELECT FROM unnest(terminals) WHERE start_fraction = 0);
+    ends_at_junction boolean := EXISTS (SELECT FROM unnest(terminals) WHERE end_fraction = 1);
+BEGIN
+    -- Where a junction is as near as any road, the sliver of road that leads to it would only copy each path.
+    RETURN (
+        SELECT array_agg(arc) FROM unnest(terminals) AS arc
+        WHERE NOT coalesce(starts_at_junction AND start_fraction > 0.5 OR ends_at_junction AND end_fraction < 0.5, false)
+    );
+END $$;
+COMMENT ON FUNCTION pathrank.nearest_terminals IS
+    'One query''s terminal arcs at the nearest road alone, so that no two paths differ merely in where they snap.';
+
+CREATE FUNCTION pathrank.corridor_query(arcs text, most_cost float8) RETURNS text
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET enable_nestloop = off AS $$
+DECLARE
+    -- Whole numbers: pgr_KSP takes a path for a new one if its sum was rounded differently.
+    forward text := format('SELECT id, source, target, round(1e4 * cost) AS cost FROM (%s) AS arc', arcs);
+    backward text := format('SELECT id, target AS source, source AS target, cost FROM (%s) AS arc', forward);
+    corridor text;
+BEGIN
+    EXECUTE format(
+        $query$
+        SELECT format(
+            'SELECT * FROM unnest(%%L::bigint[], %%L::bigint[], %%L::bigint[], %%L::bigint[]) '
+            'AS arc (id, source, target, cost)',
+            array_agg(id ORDER BY id), array_agg(source ORDER BY id), array_agg(target ORDER BY id),
+            array_agg(detour ORDER BY id)
+        )
+        FROM (
+            WITH ahead AS MATERIALIZED (SELECT node, agg_cost FROM pgr_drivingDistance($2, origin_vertex(1) + 1, $3))
+            SELECT id, source, target, (arc.cost + next.agg_cost - here.agg_cost)::bigint AS detour
+            FROM (%s) AS arc
+            JOIN pgr_drivingDistance($1, origin_vertex(1), $3) AS behind ON behind.node = source
+            JOIN ahead AS here ON here.node = source
+            JOIN ahead AS next ON next.node = target
+            WHERE behind.agg_cost + arc.cost + next.agg_cost <= $3
+        ) AS arc
+        $query$,
+        forward
+    ) INTO corridor USING forward, backward, 1e4 * most_cost;
+    RETURN corridor;
+END $$;
+COMMENT ON FUNCTION pathrank.corridor_query IS
+    'pgRouting''s edges SQL for the arcs that one query''s paths up to a cost can use. An arc costs what it adds to '
+    'the cheapest way on, which keeps the paths'' order and leads each of pgr_KSP''s many searches straight home.';
+
+CREATE FUNCTION pathrank.different_paths(paths pathrank.candidate[], k integer, threshold float8)
+RETURNS pathrank.candidate[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+DECLARE
+    kept candidate[] := '{}';
+    path candidate;
+    rival candidate;
+BEGIN
+    <<each_path>>
+    FOREACH path IN ARRAY paths LOOP
+        EXIT WHEN cardinality(kept) = k;
+        FOREACH rival IN ARRAY kept LOOP
+            CONTINUE each_path WHEN path.edge_ids = rival.edge_ids OR threshold < 1 AND threshold <= path_similarity(
+                path.edge_ids, rival.edge_ids,
+                path.start_fraction, path.end_fraction, rival.start_fraction, rival.end_fraction
+            );
+        END LOOP;
+        kept := kept || path;
+    END LOOP;
+    RETURN kept;
+END $$;
+COMMENT ON FUNCTION pathrank.different_paths IS
+    'Going through paths in the order given, the first k whose similarity to each one kept is below the threshold.';
+
+CREATE FUNCTION pathrank.top_k_paths(
+    origin geometry, destination geometry, routing pathrank.routing,
+    k integer, threshold float8, most_paths integer, most_cost_ratio float8
+) RETURNS pathrank.candidate[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
+DECLARE
+    terminals terminal_arc[] := nearest_terminals(origin, destination, routing);
+    ends lseg := lseg(plane_point(origin), plane_point(destination));
+    least_per_m float8 := (
+        SELECT measured_cost(routing.measure, cost_per_m, 1, 0.03) FROM cost_set WHERE id = routing.cost_set_id
+    );
+    cheapest candidate;
+    most_cost float8;
+    corridor text;
+    sought integer := CASE WHEN threshold < 1 THEN 3 * k ELSE k + 2 END;
+    paths arc_path[];
+    within candidate[];
+    kept candidate[];
+BEGIN
+    SELECT path.* INTO cheapest
+    FROM search_outward(routing, terminals, ends) AS hit, as_candidates(ARRAY[hit.path], routing, terminals) AS path;
+    IF cheapest.cost IS NULL THEN
+        RETURN '{}';
+    END IF;
+    most_cost := most_cost_ratio * cheapest.cost + 0.1;
+    corridor := corridor_query(
+        arcs_query(
+            routing, terminals, 0, ends, 1.05 * (most_cost / least_per_m + cheapest.start_gap_m + cheapest.end_gap_m)
+        ),
+        most_cost
+    );
+    -- pgr_KSP cannot carry on where it stopped, so it is asked again for more.
+    LOOP
+        sought := least(sought, most_paths);
+        paths := ARRAY(
+            SELECT (1, array_agg(edge ORDER BY path_seq))::arc_path
+            FROM pgr_KSP(corridor, origin_vertex(1), origin_vertex(1) + 1, sought)
+            WHERE edge > 0
+            GROUP BY path_id
+            HAVING sum(cost) / 1e4 <= most_cost - cheapest.cost
+        );
+        within := ARRAY(SELECT path FROM as_candidates(paths, routing, terminals) AS path ORDER BY position);
+        kept := different_paths(within, k, threshold);
+        EXIT WHEN cardinality(kept) = k OR cardinality(paths) < sought OR sought = most_paths;
+        sought := 4 * sought;
+    END LOOP;
+    RETURN kept;
+END $$;
+COMMENT ON FUNCTION pathrank.top_k_paths IS
+    'The k cheapest paths with no needless loop, each less similar than the threshold to those before it. Fewer, if '
+    'the most_paths cheapest, up to most_cost_ratio times the least cost, do not hold that many.';
+
+-- The union of the paths that are good by distance, by time and by fuel.
+
+CREATE FUNCTION pathrank.path_cost(
+    edge_ids integer[], start_fraction float8, end_fraction float8, routing pathrank.routing
+) RETURNS float8
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN (
+        SELECT sum((to_fraction - from_fraction) * (
+            SELECT measured_cost(routing.measure, cost_s[routing.slot], length_m, fuel_ml) FROM edge, edge_cost
+            WHERE edge.id = piece.edge_id AND cost_set_id = routing.cost_set_id AND edge_cost.edge_id = piece.edge_id
+        ) + coalesce((
+            SELECT cost_s[routing.slot] FROM turn_cost
+            WHERE cost_set_id = routing.cost_set_id
+              AND turn_id = (SELECT id FROM turn WHERE from_edge = edge_ids[step - 1] AND to_edge = piece.edge_id)
+        ), 0))
+        FROM path_pieces(edge_ids, start_fraction, end_fraction) AS piece
+    );
+END $$;
+COMMENT ON FUNCTION pathrank.path_cost IS 'What a search would find any path to cost, its turns included.';
+
+CREATE FUNCTION pathrank.multi_cost_paths(
+    origin geometry, destination geometry, routing pathrank.routing,
+    k integer, threshold float8, most_paths integer, most_cost_ratio float8
+) RETURNS pathrank.candidate[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+DECLARE
+    in_turn candidate[] := ARRAY(
+        SELECT path
+        FROM unnest('{cost,distance,fuel}'::text[]) WITH ORDINALITY AS listed (measure, place),
+             unnest(top_k_paths(
+                 origin, destination, (routing.cost_set_id, routing.slot, measure, routing.closed_edges),
+                 k, threshold, most_paths, most_cost_ratio
+             )) AS path
+        ORDER BY row_number() OVER (PARTITION BY place ORDER BY path.position), place
+    );
+BEGIN
+    RETURN ARRAY(
+        SELECT (
+            1, position, votes, path_cost(edge_ids, start_fraction, end_fraction, routing),
+            start_fraction, end_fraction, start_gap_m, end_gap_m, edge_ids
+        )::candidate
+        FROM unnest(different_paths(in_turn, k, threshold))
+    );
+END $$;
+COMMENT ON FUNCTION pathrank.multi_cost_paths IS
+    'Up to k different paths, taken in turn from the top k by the set''s cost, by distance and by fuel. '
+    'Their costs are all in the routing''s measure.';
+
 -- The one door to every way of making candidates.
+
+CREATE FUNCTION pathrank.enumerated_candidates(
+    origins geometry[], destinations geometry[], routing pathrank.routing, strategy jsonb
+) RETURNS SETOF pathrank.candidate
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+DECLARE
+    k integer := strategy -> 'k';
+    threshold float8 := CASE WHEN strategy ->> 'name' = 'top_k' THEN 1 ELSE (strategy -> 'threshold')::float8 END;
+    most_paths integer := strategy -> 'most_paths';
+    most_cost_ratio float8 := strategy -> 'most_cost_ratio';
+    pair record;
+    paths candidate[];
+BEGIN
+    FOR pair IN
+        SELECT origin, destination, array_agg(number::integer) AS numbers
+        FROM unnest(origins, destinations) WITH ORDINALITY AS asked (origin, destination, number)
+        GROUP BY origin, destination
+    LOOP
+        IF strategy ->> 'name' = 'multi_cost' THEN
+            paths := multi_cost_paths(pair.origin, pair.destination, routing, k, threshold, most_paths, most_cost_ratio);
+        ELSE
+            paths := top_k_paths(pair.origin, pair.destination, routing, k, threshold, most_paths, most_cost_ratio);
+        END IF;
+        RETURN QUERY
+        SELECT number, (row_number() OVER (PARTITION BY number ORDER BY cost, edge_ids))::integer, votes, cost,
+               start_fraction, end_fraction, start_gap_m, end_gap_m, edge_ids
+        FROM unnest(pair.numbers) AS number, unnest(paths);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION pathrank.enumerated_candidates IS
+    'The candidates of the strategies top_k, diversified and multi_cost. Queries with the same ends share a search.';
 
 CREATE FUNCTION pathrank.find_candidates(
     origins geometry[], destinations geometry[], cost_set_id integer, slot integer, strategy jsonb,
@@ -997,6 +1207,11 @@ BEGIN
     CASE strategy ->> 'name'
     WHEN 'layers' THEN
         RETURN QUERY SELECT * FROM layered_candidates(origins, destinations, routing, (strategy -> 'layers')::integer);
+    WHEN 'top_k', 'diversified', 'multi_cost' THEN
+        RETURN QUERY SELECT * FROM enumerated_candidates(origins, destinations, routing, strategy);
+    ELSE
+        RAISE invalid_parameter_value USING MESSAGE = format('no strategy is named %L', strategy ->> 'name'),
+            HINT = 'The strategies are layers, top_k, diversified and multi_cost.';
     END CASE;
 END $$;
 COMMENT ON FUNCTION pathrank.find_candidates IS
@@ -1220,7 +1435,8 @@ COMMENT ON FUNCTION pathrank.edges_of_roads IS 'The edges of roads given by your
 
 CREATE FUNCTION pathrank.diverse_paths(
     origin geometry, destination geometry, k integer DEFAULT 3, measure text DEFAULT 'cost',
-    threshold float8 DEFAULT 0.85, depart_at timestamptz DEFAULT NULL, closed_roads text[] DEFAULT '{}'
+    threshold float8 DEFAULT 0.85, depart_at timestamptz DEFAULT NULL, closed_roads text[] DEFAULT '{}',
+    strategy text DEFAULT 'layers', most_paths integer DEFAULT 100, most_cost_ratio float8 DEFAULT 1.5
 ) RETURNS TABLE (
     rank integer, cost float8, length_m float8, travel_time_s float8, fuel_ml float8,
     edge_ids integer[], start_fraction float8, end_fraction float8, geom geometry
@@ -1228,25 +1444,62 @@ CREATE FUNCTION pathrank.diverse_paths(
 LANGUAGE plpgsql STABLE ROWS 3 SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
     slot integer := time_slot(depart_at);
-    set_id integer := (SELECT cost_set_id FROM sql_ranker);
-    candidates candidate[] := ARRAY(
+    active_set_id integer := (SELECT cost_set_id FROM sql_ranker);
+    candidates candidate[];
+    places integer[];
+BEGIN
+    k := checked_k(k);
+    measure := coalesce(measure, 'cost');
+    threshold := coalesce(threshold, 0.85);
+    strategy := coalesce(strategy, 'layers');
+    most_paths := coalesce(most_paths, 100);
+    most_cost_ratio := coalesce(most_cost_ratio, 1.5);
+    IF measure NOT IN ('cost', 'time', 'distance', 'fuel') THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('no measure is named %L', measure),
+            HINT = 'The measures are cost, time, distance and fuel.';
+    ELSIF NOT (threshold > 0 AND threshold <= 1) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'threshold must be above 0 and at most 1';
+    ELSIF most_paths NOT BETWEEN k AND 1000 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'most_paths must lie between k and the limit of 1000';
+    ELSIF most_cost_ratio NOT BETWEEN 1 AND 10 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'most_cost_ratio must lie between 1 and the limit of 10';
+    END IF;
+    candidates := ARRAY(
         SELECT one FROM find_candidates(
-            ARRAY[as_lon_lat(origin)], ARRAY[as_lon_lat(destination)], set_id, slot,
-            jsonb_build_object('name', 'layers', 'measure', coalesce(measure, 'cost'), 'layers', 3 * checked_k(k) + 3),
+            ARRAY[as_lon_lat(origin)], ARRAY[as_lon_lat(destination)],
+            -- Learned turn costs would bend the plain measures.
+            CASE WHEN measure = 'cost' THEN active_set_id ELSE (SELECT id FROM cost_set WHERE purpose = 'ingest') END,
+            slot,
+            jsonb_build_object(
+                'name', strategy, 'measure', replace(measure, 'time', 'cost'), 'layers', 3 * k + 3,
+                'k', k, 'threshold', threshold, 'most_paths', most_paths, 'most_cost_ratio', most_cost_ratio
+            ),
             edges_of_roads(closed_roads)
         ) AS one ORDER BY position
     );
-BEGIN
+    IF strategy = 'layers' THEN
+        places := ARRAY(SELECT place FROM choose_routes(candidates, k, threshold, NULL) AS chosen ORDER BY chosen.rank);
+    ELSE
+        places := ARRAY(SELECT generate_series(1, cardinality(candidates)));
+        IF cardinality(places) BETWEEN 1 AND k - 1 THEN
+            RAISE NOTICE 'found % of % routes among the % cheapest paths that cost up to % times the least',
+                cardinality(places), k, most_paths, most_cost_ratio
+                USING HINT = 'A higher threshold, most_paths or most_cost_ratio may find more.';
+        END IF;
+    END IF;
     RETURN QUERY
-    SELECT chosen.rank, path.cost, totals.length_m, totals.travel_time_s, totals.fuel_ml,
+    SELECT chosen.rank::integer, path.cost, totals.length_m, totals.travel_time_s, totals.fuel_ml,
            path.edge_ids, path.start_fraction, path.end_fraction, totals.geom
-    FROM choose_routes(candidates, checked_k(k), coalesce(threshold, 0.85), NULL) AS chosen
+    FROM unnest(places) WITH ORDINALITY AS chosen (place, rank)
     JOIN unnest(candidates) AS path ON path.position = chosen.place
-    CROSS JOIN LATERAL path_totals(path.edge_ids, path.start_fraction, path.end_fraction, set_id, slot) AS totals
+    CROSS JOIN LATERAL path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active_set_id, slot) AS totals
     ORDER BY 1;
 END $$;
 COMMENT ON FUNCTION pathrank.diverse_paths IS
-    'Up to k good routes, cheapest first, each less similar than the threshold to those before it.';
+    'Up to k good routes, cheapest first, each less similar than the threshold to those before it. The measure is '
+    'cost (as learned), time (at the speeds from ingest), distance or fuel. The strategy is layers (quick), or one '
+    'that lists paths in exact order, within most_paths and most_cost_ratio: top_k (no threshold), diversified, '
+    'multi_cost.';
 
 CREATE FUNCTION pathrank.rank_routes(
     origin geometry, destination geometry, depart_at timestamptz DEFAULT NULL, driver_id text DEFAULT NULL,
