@@ -115,36 +115,57 @@ RETURN CASE WHEN layer = 0 THEN 1 ELSE exp(hashint4(key # (layer << 24)) * (0.7:
 COMMENT ON FUNCTION pathrank.cost_noise IS
     'A fixed factor between 0.5 and 2 for each key and layer: one driver''s view of a street. 1 in layer 0.';
 
+CREATE FUNCTION pathrank.turns_near(cost_set_id integer, ends lseg, span_m float8, least_reach_m real) RETURNS tid[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off AS $$
+DECLARE
+    middle point := @@ ends;
+    half_width_m float8 := sqrt(span_m ^ 2 - ((ends[0])[1] - (ends[1])[1]) ^ 2) / 2;
+    half_height_m float8 := sqrt(span_m ^ 2 - ((ends[0])[0] - (ends[1])[0]) ^ 2) / 2;
+BEGIN
+    RETURN ARRAY(
+        SELECT ctid
+        FROM turn_cost
+        WHERE turn_cost.cost_set_id = turns_near.cost_set_id
+          AND band = ANY (ARRAY(SELECT generate_series(
+              floor((middle[1] - half_height_m) / 500)::integer, floor((middle[1] + half_height_m) / 500)::integer
+          )))
+          AND x_m BETWEEN (middle[0] - half_width_m)::real AND (middle[0] + half_width_m)::real
+          AND reach_m >= least_reach_m
+          AND (point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]) <= span_m
+          AND (least_reach_m = 0 OR reach_m + 250 >= least(point(x_m, y_m) <-> ends[0], point(x_m, y_m) <-> ends[1]))
+    );
+END $$;
+COMMENT ON FUNCTION pathrank.turns_near IS
+    'The rows of turn_cost in the ellipse that a path of length span_m between the ends cannot leave. With a least '
+    'reach above 0, only those that reach an end. Row addresses are the quickest way to read them again and again.';
+
+CREATE FUNCTION pathrank.main_turns(cost_set_id integer, ends lseg, span_m float8) RETURNS tid[]
+LANGUAGE sql STABLE STRICT
+RETURN pathrank.turns_near(cost_set_id, ends, span_m, 150)
+    || pathrank.turns_near(cost_set_id, lseg(ends[0], ends[0]), 800, 0)
+    || pathrank.turns_near(cost_set_id, lseg(ends[1], ends[1]), 800, 0);
+COMMENT ON FUNCTION pathrank.main_turns IS 'The turns of an ellipse that a good route may take, and all within 400 m of an end.';
+
 CREATE FUNCTION pathrank.arcs_query(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, ends lseg, reach_m float8
+    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[]
 ) RETURNS text
 LANGUAGE plpgsql IMMUTABLE SET search_path FROM CURRENT AS $$
 DECLARE
     step_cost text := format('step_cost_s[%s]', routing.slot);
     tables text := 'turn_cost';
     filters text := format('cost_set_id = %s', routing.cost_set_id);
-    middle point := @@ ends;
-    half_width_m float8;
-    half_height_m float8;
 BEGIN
     IF routing.measure <> 'cost' THEN
         tables := 'turn_cost JOIN edge ON edge.id = to_edge';
         step_cost := format('(cost_s[%s] + measured_cost(%L, 0, length_m, fuel_ml))', routing.slot, routing.measure);
     END IF;
+    IF turns IS NOT NULL THEN
+        -- As a subquery, the list is hidden from the planner, which would think a long one dearer than a full scan.
+        filters := format('turn_cost.ctid = ANY ((SELECT %L::tid[])::tid[])', turns);
+    END IF;
     IF cardinality(routing.closed_edges) > 0 THEN
         filters := filters || format(' AND to_edge <> ALL (%L::integer[])', routing.closed_edges);
-    END IF;
-    IF reach_m IS NOT NULL THEN
-        half_width_m := sqrt(reach_m ^ 2 - ((ends[0])[1] - (ends[1])[1]) ^ 2) / 2;
-        half_height_m := sqrt(reach_m ^ 2 - ((ends[0])[0] - (ends[1])[0]) ^ 2) / 2;
-        filters := filters || format(
-            ' AND band = ANY (%L::integer[]) AND x_m BETWEEN %L::real AND %L::real'
-            ' AND (point(x_m, y_m) <-> %L::point) + (point(x_m, y_m) <-> %L::point) <= %L::float8',
-            ARRAY(SELECT generate_series(
-                floor((middle[1] - half_height_m) / 500)::integer, floor((middle[1] + half_height_m) / 500)::integer
-            )),
-            middle[0] - half_width_m, middle[0] + half_width_m, ends[0], ends[1], reach_m
-        );
     END IF;
     RETURN format(
         'SELECT turn_id::bigint AS id, from_edge::bigint AS source, to_edge::bigint AS target,'
@@ -159,8 +180,7 @@ BEGIN
     );
 END $$;
 COMMENT ON FUNCTION pathrank.arcs_query IS
-    'pgRouting''s edges SQL for one layer of cost noise. Loading the graph is most of a call, so reach_m clips it '
-    'to the ellipse that a path of that length between the ends cannot leave; null loads all of it.';
+    'pgRouting''s edges SQL for one layer of cost noise, over the given rows of turn_cost, or all if null.';
 
 CREATE FUNCTION pathrank.has_needless_loop(edge_ids integer[]) RETURNS boolean
 LANGUAGE sql STABLE STRICT PARALLEL SAFE

@@ -2,12 +2,11 @@
 -- the paths found resemble a sample of real choices, and all of a call's queries share each loaded graph.
 
 CREATE FUNCTION pathrank.search_layer(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, ends lseg, reach_m float8,
-    guide_per_m float8
+    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[], guide_per_m float8
 ) RETURNS SETOF pathrank.arc_path
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    arcs text := arcs_query(routing, terminals, layer, ends, reach_m);
+    arcs text := arcs_query(routing, terminals, layer, turns);
     pairs text := format(
         'SELECT source, source + 1 AS target FROM unnest(%L::bigint[]) AS source',
         ARRAY(SELECT DISTINCT source FROM unnest(terminals) WHERE start_fraction IS NOT NULL)
@@ -27,10 +26,9 @@ COMMENT ON FUNCTION pathrank.search_layer IS
     'Each query''s cheapest path in one layer: by Dijkstra or, given a cost for a metre, by the quicker, inexact A*.';
 
 CREATE FUNCTION pathrank.search_outward(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], ends lseg,
-    OUT path pathrank.arc_path, OUT reach_m float8
-)
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+    routing pathrank.routing, terminals pathrank.terminal_arc[], ends lseg, is_exact boolean
+) RETURNS pathrank.arc_path
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     least_per_m float8 := (
         SELECT measured_cost(routing.measure, cost_per_m, 1, 0.03) FROM cost_set WHERE id = routing.cost_set_id
@@ -39,23 +37,38 @@ DECLARE
     whole_m float8 := (
         SELECT length(ends) + 2000 * (max(band) - min(band) + 2) FROM turn_cost WHERE cost_set_id = routing.cost_set_id
     );
+    span_m float8 := CASE WHEN is_exact THEN 1.5 ELSE 2.2 END * length(ends) + 1200;
     needed_m float8;
+    path arc_path;
 BEGIN
-    reach_m := 1.5 * length(ends) + 1200;
     LOOP
-        path := (SELECT hit FROM search_layer(routing, terminals, 0, ends, reach_m, NULL) AS hit);
-        EXIT WHEN reach_m IS NULL;
+        path := (
+            SELECT hit FROM search_layer(routing, terminals, 0, CASE
+                WHEN is_exact THEN turns_near(routing.cost_set_id, ends, span_m, 0)
+                ELSE main_turns(routing.cost_set_id, ends, span_m)
+            END, NULL) AS hit
+        );
         -- A cheaper path cannot be longer than this one's cost allows.
         needed_m := (SELECT cost / least_per_m FROM as_candidates(ARRAY[path], routing, terminals));
-        EXIT WHEN needed_m <= reach_m;
-        reach_m := coalesce(needed_m + 1, 3 * reach_m);
-        IF reach_m > whole_m THEN
-            reach_m := NULL;
+        IF span_m IS NULL OR needed_m <= span_m THEN
+            RETURN path;
         END IF;
+        is_exact := is_exact OR needed_m IS NULL;
+        span_m := coalesce(needed_m + 1, CASE WHEN 3 * span_m < whole_m THEN 3 * span_m END);
     END LOOP;
 END $$;
 COMMENT ON FUNCTION pathrank.search_outward IS
-    'One query''s cheapest path, in a clipped graph that widens until no better one can lie outside it.';
+    'One query''s cheapest path, in a clipped graph that widens until no better one can lie outside it. Unless it '
+    'is to be exact, side streets far from both ends are left out for as long as a path is found.';
+
+CREATE FUNCTION pathrank.span_around(cost_set_id integer, ends lseg, path pathrank.arc_path) RETURNS float8
+LANGUAGE sql STABLE STRICT
+RETURN (
+    SELECT 1.2 * greatest(length(ends), max((point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]))) + 600
+    FROM pathrank.turn_cost
+    WHERE turn_cost.cost_set_id = span_around.cost_set_id AND turn_id = ANY ((path).arc_ids)
+);
+COMMENT ON FUNCTION pathrank.span_around IS 'The ellipse that alternatives lie in: a little wider than the one around a path.';
 
 CREATE FUNCTION pathrank.layered_candidates(
     origins geometry[], destinations geometry[], routing pathrank.routing, layers integer
@@ -63,32 +76,37 @@ CREATE FUNCTION pathrank.layered_candidates(
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
     terminals terminal_arc[] := terminal_arcs(origins, destinations, routing, 30);
+    costs record;
+    has_closures boolean := cardinality(routing.closed_edges) > 0;  -- side streets then become the way round
     paths arc_path[];
     ends lseg;
-    reach_m float8;
+    turns tid[];
     guide_per_m float8;
 BEGIN
+    SELECT purpose, cost_per_m INTO costs FROM cost_set WHERE id = routing.cost_set_id;
     IF terminals IS NULL THEN
         RETURN;
     ELSIF cardinality(origins) = 1 THEN
         ends := lseg(plane_point(origins[1]), plane_point(destinations[1]));
-        SELECT ARRAY[hit.path], hit.reach_m INTO paths, reach_m FROM search_outward(routing, terminals, ends) AS hit;
+        paths := ARRAY[search_outward(
+            routing, terminals, ends, has_closures OR costs.purpose = 'ingest' OR routing.measure <> 'cost'
+        )];
         IF paths[1] IS NULL THEN
             RETURN;
+        ELSIF has_closures THEN
+            turns := turns_near(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1]), 0);
+        ELSE
+            turns := main_turns(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1])) || ARRAY(
+                SELECT ctid FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = ANY ((paths[1]).arc_ids)
+            );
         END IF;
-        -- Alternatives lie in an ellipse a little wider than the one around the cheapest path.
-        SELECT 1.2 * greatest(length(ends), max((point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]))) + 600
-        INTO reach_m
-        FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = ANY ((paths[1]).arc_ids);
     ELSE
-        paths := ARRAY(SELECT hit FROM search_layer(routing, terminals, 0, NULL, NULL, NULL) AS hit);
-        SELECT measured_cost(routing.measure, cost_per_m, 1, 0.03) INTO guide_per_m
-        FROM cost_set WHERE id = routing.cost_set_id;
+        paths := ARRAY(SELECT hit FROM search_layer(routing, terminals, 0, NULL, NULL) AS hit);
+        guide_per_m := measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
     END IF;
     paths := paths || ARRAY(
         SELECT hit
-        FROM generate_series(1, layers - 1) AS layer,
-             search_layer(routing, terminals, layer, ends, reach_m, guide_per_m) AS hit
+        FROM generate_series(1, layers - 1) AS layer, search_layer(routing, terminals, layer, turns, guide_per_m) AS hit
     );
     RETURN QUERY SELECT * FROM as_candidates(paths, routing, terminals);
 END $$;

@@ -58,6 +58,35 @@ def conn(database):
 
 
 @pytest.fixture(scope="session")
+def town_files(tmp_path_factory):
+    """The roads and trips of a small simulated town."""
+    from pathrank.demo.town import write_town
+
+    return write_town(tmp_path_factory.mktemp("town"), trips=300, size="small")
+
+
+@pytest.fixture(scope="session")
+def town(new_database, town_files):
+    """The name of a database where the whole job has run on that town. Copy it; do not connect to it."""
+    from pathrank.pipeline import run
+
+    name = new_database()
+    with connect(name) as connection:
+        run(connection, *town_files, workers=1)
+    return name
+
+
+@pytest.fixture
+def town_conn(server, new_database, town, monkeypatch):
+    """A connection to a fresh copy of `town`, which commands started by the test use too."""
+    name = new_database(town)
+    monkeypatch.setenv("PATHRANK_DATABASE", name)
+    with connect(name) as connection:
+        yield connection
+    server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(scope="session")
 def real_data():
     folder = Path(os.environ.get("PATHRANK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
     if not folder.is_dir():

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from pathrank.arrays import Floats, Ints
 from pathrank.attributes import edge_attributes, turn_attributes
-from pathrank.costs.search import Steps, cheapest_steps, driven_steps
+from pathrank.costs.search import NOISE_WINDOWS, Steps, cheapest_steps, driven_steps, new_router
 from pathrank.costs.sets import SLOT_COUNT
 from pathrank.costs.stretches import stretches
 from pathrank.graph import ROAD_CLASSES, RoadGraph
@@ -116,26 +116,15 @@ def fit_preferences(
     batch_size = max(settings.least_batch, math.ceil(settings.passes * count / settings.steps))
     passes = math.ceil(batch_size * settings.steps / count)
     order = np.concatenate([random.permutation(count) for _ in range(passes)])
-    stretch_id = stretches(graph)
-    end_xy_m = graph.point_xy_m[graph.point_starts[1:] - 1].astype(np.float32)
-    noise = np.exp(random.uniform(-settings.noise, settings.noise, len(stretch_id) + 2**16)).astype(np.float32)
+    router = new_router(graph, settings.noise, random)
     for routes in order[: batch_size * settings.steps].reshape(settings.steps, batch_size):
         edge_cost_s, turn_cost_s = model()
         driven = driven_steps(graph, history, routes)
         driven_s = _path_costs(graph, edge_cost_s, turn_cost_s, driven, history.slot[routes])
         per_m = driven_s.detach().sum().item() / max(graph.length_m[graph.turn_to[driven.turn]].sum(), 1)
-        found = cheapest_steps(
-            graph,
-            end_xy_m,
-            stretch_id,
-            edge_cost_s.detach().numpy(),
-            np.broadcast_to(turn_cost_s.detach().numpy(), (SLOT_COUNT, len(graph.turn_to))),
-            history,
-            routes,
-            noise,
-            random.integers(2**16, size=batch_size),
-            settings.guide * per_m,
-        )
+        step_cost_s = edge_cost_s.detach().numpy().take(graph.turn_to, axis=1) + turn_cost_s.detach().numpy()
+        windows = random.integers(NOISE_WINDOWS, size=batch_size)
+        found = cheapest_steps(router, step_cost_s, history, routes, windows, settings.guide * per_m)
         found_s = _path_costs(graph, edge_cost_s, turn_cost_s, found, history.slot[routes])
         excess = torch.log(driven_s + 30) - torch.log(found_s + 30)
         weight = 1 / (1 + (excess.detach().clamp(min=0) / settings.robust) ** 2)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pathrank.arrays import Floats, Ints
+from pathrank.costs.reach import turn_reach
 from pathrank.costs.stretches import stretches
 from pathrank.db import Connection, copy_rows, query, scalar
 from pathrank.errors import PathRankError
@@ -36,6 +37,8 @@ def store_costs(
     cost_per_m: float,
 ) -> int:
     stretch_id = stretches(graph)
+    step_cost_s = costs.turn_cost_s + costs.edge_cost_s[:, graph.turn_to]
+    reach_m = turn_reach(graph, step_cost_s[0])
     with conn.transaction():
         cost_set_id: int = scalar(
             conn, query("costs.add_set"), [purpose, digest, trip_ids.tolist(), cost_per_m]
@@ -66,7 +69,8 @@ def store_costs(
             y_m=junction_xy_m[:, 1],
             next_x_m=next_xy_m[:, 0],
             next_y_m=next_xy_m[:, 1],
-            step_cost_s=(costs.turn_cost_s + costs.edge_cost_s[:, graph.turn_to]).T,
+            reach_m=reach_m,
+            step_cost_s=step_cost_s.T,
             cost_s=costs.turn_cost_s.T,
         )
         conn.execute("ANALYZE edge_cost, turn_cost")

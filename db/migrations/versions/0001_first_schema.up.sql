@@ -145,6 +145,7 @@ CREATE TABLE pathrank.turn_cost (
 	y_m REAL NOT NULL,
 	next_x_m REAL NOT NULL,
 	next_y_m REAL NOT NULL,
+	reach_m REAL NOT NULL,
 	step_cost_s REAL[] NOT NULL,
 	cost_s REAL[] NOT NULL,
 	CONSTRAINT turn_cost_pkey PRIMARY KEY (cost_set_id, turn_id),
@@ -161,6 +162,7 @@ COMMENT ON COLUMN pathrank.turn_cost.x_m IS 'The junction, east of the network''
 COMMENT ON COLUMN pathrank.turn_cost.y_m IS 'The junction, north of the network''s centre.';
 COMMENT ON COLUMN pathrank.turn_cost.next_x_m IS 'The far end of the entered edge, east of the centre.';
 COMMENT ON COLUMN pathrank.turn_cost.next_y_m IS 'The far end of the entered edge, north of the centre.';
+COMMENT ON COLUMN pathrank.turn_cost.reach_m IS 'How far from both ends of a good route the turn can lie.';
 COMMENT ON COLUMN pathrank.turn_cost.step_cost_s IS 'Cost of the turn plus that of the entered edge.';
 COMMENT ON COLUMN pathrank.turn_cost.cost_s IS 'Cost of the turn alone, its penalty included.';
 CREATE TABLE pathrank.candidate_set (
@@ -422,7 +424,7 @@ CREATE INDEX trip_name_idx ON pathrank.trip (name);
 CREATE INDEX trip_new_idx ON pathrank.trip (id) WHERE status = 'new';
 CREATE INDEX trip_source_digest_idx ON pathrank.trip_source (digest);
 CREATE INDEX trip_source_id_idx ON pathrank.trip (source_id);
-CREATE INDEX turn_cost_cost_set_id_band_x_m_idx ON pathrank.turn_cost (cost_set_id, band, x_m);
+CREATE INDEX turn_cost_cost_set_id_band_x_m_reach_m_idx ON pathrank.turn_cost (cost_set_id, band, x_m, reach_m);
 CREATE INDEX turn_from_edge_idx ON pathrank.turn (from_edge);
 CREATE INDEX turn_to_edge_idx ON pathrank.turn (to_edge);
 CREATE UNIQUE INDEX model_one_active_idx ON pathrank.model (is_active) WHERE is_active;
@@ -787,36 +789,57 @@ RETURN CASE WHEN layer = 0 THEN 1 ELSE exp(hashint4(key # (layer << 24)) * (0.7:
 COMMENT ON FUNCTION pathrank.cost_noise IS
     'A fixed factor between 0.5 and 2 for each key and layer: one driver''s view of a street. 1 in layer 0.';
 
+CREATE FUNCTION pathrank.turns_near(cost_set_id integer, ends lseg, span_m float8, least_reach_m real) RETURNS tid[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off AS $$
+DECLARE
+    middle point := @@ ends;
+    half_width_m float8 := sqrt(span_m ^ 2 - ((ends[0])[1] - (ends[1])[1]) ^ 2) / 2;
+    half_height_m float8 := sqrt(span_m ^ 2 - ((ends[0])[0] - (ends[1])[0]) ^ 2) / 2;
+BEGIN
+    RETURN ARRAY(
+        SELECT ctid
+        FROM turn_cost
+        WHERE turn_cost.cost_set_id = turns_near.cost_set_id
+          AND band = ANY (ARRAY(SELECT generate_series(
+              floor((middle[1] - half_height_m) / 500)::integer, floor((middle[1] + half_height_m) / 500)::integer
+          )))
+          AND x_m BETWEEN (middle[0] - half_width_m)::real AND (middle[0] + half_width_m)::real
+          AND reach_m >= least_reach_m
+          AND (point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]) <= span_m
+          AND (least_reach_m = 0 OR reach_m + 250 >= least(point(x_m, y_m) <-> ends[0], point(x_m, y_m) <-> ends[1]))
+    );
+END $$;
+COMMENT ON FUNCTION pathrank.turns_near IS
+    'The rows of turn_cost in the ellipse that a path of length span_m between the ends cannot leave. With a least '
+    'reach above 0, only those that reach an end. Row addresses are the quickest way to read them again and again.';
+
+CREATE FUNCTION pathrank.main_turns(cost_set_id integer, ends lseg, span_m float8) RETURNS tid[]
+LANGUAGE sql STABLE STRICT
+RETURN pathrank.turns_near(cost_set_id, ends, span_m, 150)
+    || pathrank.turns_near(cost_set_id, lseg(ends[0], ends[0]), 800, 0)
+    || pathrank.turns_near(cost_set_id, lseg(ends[1], ends[1]), 800, 0);
+COMMENT ON FUNCTION pathrank.main_turns IS 'The turns of an ellipse that a good route may take, and all within 400 m of an end.';
+
 CREATE FUNCTION pathrank.arcs_query(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, ends lseg, reach_m float8
+    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[]
 ) RETURNS text
 LANGUAGE plpgsql IMMUTABLE SET search_path FROM CURRENT AS $$
 DECLARE
     step_cost text := format('step_cost_s[%s]', routing.slot);
     tables text := 'turn_cost';
     filters text := format('cost_set_id = %s', routing.cost_set_id);
-    middle point := @@ ends;
-    half_width_m float8;
-    half_height_m float8;
 BEGIN
     IF routing.measure <> 'cost' THEN
         tables := 'turn_cost JOIN edge ON edge.id = to_edge';
         step_cost := format('(cost_s[%s] + measured_cost(%L, 0, length_m, fuel_ml))', routing.slot, routing.measure);
     END IF;
+    IF turns IS NOT NULL THEN
+        -- As a subquery, the list is hidden from the planner, which would think a long one dearer than a full scan.
+        filters := format('turn_cost.ctid = ANY ((SELECT %L::tid[])::tid[])', turns);
+    END IF;
     IF cardinality(routing.closed_edges) > 0 THEN
         filters := filters || format(' AND to_edge <> ALL (%L::integer[])', routing.closed_edges);
-    END IF;
-    IF reach_m IS NOT NULL THEN
-        half_width_m := sqrt(reach_m ^ 2 - ((ends[0])[1] - (ends[1])[1]) ^ 2) / 2;
-        half_height_m := sqrt(reach_m ^ 2 - ((ends[0])[0] - (ends[1])[0]) ^ 2) / 2;
-        filters := filters || format(
-            ' AND band = ANY (%L::integer[]) AND x_m BETWEEN %L::real AND %L::real'
-            ' AND (point(x_m, y_m) <-> %L::point) + (point(x_m, y_m) <-> %L::point) <= %L::float8',
-            ARRAY(SELECT generate_series(
-                floor((middle[1] - half_height_m) / 500)::integer, floor((middle[1] + half_height_m) / 500)::integer
-            )),
-            middle[0] - half_width_m, middle[0] + half_width_m, ends[0], ends[1], reach_m
-        );
     END IF;
     RETURN format(
         'SELECT turn_id::bigint AS id, from_edge::bigint AS source, to_edge::bigint AS target,'
@@ -831,8 +854,7 @@ BEGIN
     );
 END $$;
 COMMENT ON FUNCTION pathrank.arcs_query IS
-    'pgRouting''s edges SQL for one layer of cost noise. Loading the graph is most of a call, so reach_m clips it '
-    'to the ellipse that a path of that length between the ends cannot leave; null loads all of it.';
+    'pgRouting''s edges SQL for one layer of cost noise, over the given rows of turn_cost, or all if null.';
 
 CREATE FUNCTION pathrank.has_needless_loop(edge_ids integer[]) RETURNS boolean
 LANGUAGE sql STABLE STRICT PARALLEL SAFE
@@ -890,12 +912,11 @@ COMMENT ON FUNCTION pathrank.as_candidates IS
 -- the paths found resemble a sample of real choices, and all of a call's queries share each loaded graph.
 
 CREATE FUNCTION pathrank.search_layer(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, ends lseg, reach_m float8,
-    guide_per_m float8
+    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[], guide_per_m float8
 ) RETURNS SETOF pathrank.arc_path
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    arcs text := arcs_query(routing, terminals, layer, ends, reach_m);
+    arcs text := arcs_query(routing, terminals, layer, turns);
     pairs text := format(
         'SELECT source, source + 1 AS target FROM unnest(%L::bigint[]) AS source',
         ARRAY(SELECT DISTINCT source FROM unnest(terminals) WHERE start_fraction IS NOT NULL)
@@ -915,10 +936,9 @@ COMMENT ON FUNCTION pathrank.search_layer IS
     'Each query''s cheapest path in one layer: by Dijkstra or, given a cost for a metre, by the quicker, inexact A*.';
 
 CREATE FUNCTION pathrank.search_outward(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], ends lseg,
-    OUT path pathrank.arc_path, OUT reach_m float8
-)
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+    routing pathrank.routing, terminals pathrank.terminal_arc[], ends lseg, is_exact boolean
+) RETURNS pathrank.arc_path
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     least_per_m float8 := (
         SELECT measured_cost(routing.measure, cost_per_m, 1, 0.03) FROM cost_set WHERE id = routing.cost_set_id
@@ -927,23 +947,38 @@ DECLARE
     whole_m float8 := (
         SELECT length(ends) + 2000 * (max(band) - min(band) + 2) FROM turn_cost WHERE cost_set_id = routing.cost_set_id
     );
+    span_m float8 := CASE WHEN is_exact THEN 1.5 ELSE 2.2 END * length(ends) + 1200;
     needed_m float8;
+    path arc_path;
 BEGIN
-    reach_m := 1.5 * length(ends) + 1200;
     LOOP
-        path := (SELECT hit FROM search_layer(routing, terminals, 0, ends, reach_m, NULL) AS hit);
-        EXIT WHEN reach_m IS NULL;
+        path := (
+            SELECT hit FROM search_layer(routing, terminals, 0, CASE
+                WHEN is_exact THEN turns_near(routing.cost_set_id, ends, span_m, 0)
+                ELSE main_turns(routing.cost_set_id, ends, span_m)
+            END, NULL) AS hit
+        );
         -- A cheaper path cannot be longer than this one's cost allows.
         needed_m := (SELECT cost / least_per_m FROM as_candidates(ARRAY[path], routing, terminals));
-        EXIT WHEN needed_m <= reach_m;
-        reach_m := coalesce(needed_m + 1, 3 * reach_m);
-        IF reach_m > whole_m THEN
-            reach_m := NULL;
+        IF span_m IS NULL OR needed_m <= span_m THEN
+            RETURN path;
         END IF;
+        is_exact := is_exact OR needed_m IS NULL;
+        span_m := coalesce(needed_m + 1, CASE WHEN 3 * span_m < whole_m THEN 3 * span_m END);
     END LOOP;
 END $$;
 COMMENT ON FUNCTION pathrank.search_outward IS
-    'One query''s cheapest path, in a clipped graph that widens until no better one can lie outside it.';
+    'One query''s cheapest path, in a clipped graph that widens until no better one can lie outside it. Unless it '
+    'is to be exact, side streets far from both ends are left out for as long as a path is found.';
+
+CREATE FUNCTION pathrank.span_around(cost_set_id integer, ends lseg, path pathrank.arc_path) RETURNS float8
+LANGUAGE sql STABLE STRICT
+RETURN (
+    SELECT 1.2 * greatest(length(ends), max((point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]))) + 600
+    FROM pathrank.turn_cost
+    WHERE turn_cost.cost_set_id = span_around.cost_set_id AND turn_id = ANY ((path).arc_ids)
+);
+COMMENT ON FUNCTION pathrank.span_around IS 'The ellipse that alternatives lie in: a little wider than the one around a path.';
 
 CREATE FUNCTION pathrank.layered_candidates(
     origins geometry[], destinations geometry[], routing pathrank.routing, layers integer
@@ -951,32 +986,37 @@ CREATE FUNCTION pathrank.layered_candidates(
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
     terminals terminal_arc[] := terminal_arcs(origins, destinations, routing, 30);
+    costs record;
+    has_closures boolean := cardinality(routing.closed_edges) > 0;  -- side streets then become the way round
     paths arc_path[];
     ends lseg;
-    reach_m float8;
+    turns tid[];
     guide_per_m float8;
 BEGIN
+    SELECT purpose, cost_per_m INTO costs FROM cost_set WHERE id = routing.cost_set_id;
     IF terminals IS NULL THEN
         RETURN;
     ELSIF cardinality(origins) = 1 THEN
         ends := lseg(plane_point(origins[1]), plane_point(destinations[1]));
-        SELECT ARRAY[hit.path], hit.reach_m INTO paths, reach_m FROM search_outward(routing, terminals, ends) AS hit;
+        paths := ARRAY[search_outward(
+            routing, terminals, ends, has_closures OR costs.purpose = 'ingest' OR routing.measure <> 'cost'
+        )];
         IF paths[1] IS NULL THEN
             RETURN;
+        ELSIF has_closures THEN
+            turns := turns_near(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1]), 0);
+        ELSE
+            turns := main_turns(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1])) || ARRAY(
+                SELECT ctid FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = ANY ((paths[1]).arc_ids)
+            );
         END IF;
-        -- Alternatives lie in an ellipse a little wider than the one around the cheapest path.
-        SELECT 1.2 * greatest(length(ends), max((point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]))) + 600
-        INTO reach_m
-        FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = ANY ((paths[1]).arc_ids);
     ELSE
-        paths := ARRAY(SELECT hit FROM search_layer(routing, terminals, 0, NULL, NULL, NULL) AS hit);
-        SELECT measured_cost(routing.measure, cost_per_m, 1, 0.03) INTO guide_per_m
-        FROM cost_set WHERE id = routing.cost_set_id;
+        paths := ARRAY(SELECT hit FROM search_layer(routing, terminals, 0, NULL, NULL) AS hit);
+        guide_per_m := measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
     END IF;
     paths := paths || ARRAY(
         SELECT hit
-        FROM generate_series(1, layers - 1) AS layer,
-             search_layer(routing, terminals, layer, ends, reach_m, guide_per_m) AS hit
+        FROM generate_series(1, layers - 1) AS layer, search_layer(routing, terminals, layer, turns, guide_per_m) AS hit
     );
     RETURN QUERY SELECT * FROM as_candidates(paths, routing, terminals);
 END $$;

@@ -44,7 +44,7 @@ class EdgeCost(Base):
 class TurnCost(Base):
     __tablename__ = "turn_cost"
     __table_args__ = (
-        Index(None, "cost_set_id", "band", "x_m"),
+        Index(None, "cost_set_id", "band", "x_m", "reach_m"),
         {
             "comment": "A turn's costs by time slot, with all else that pgRouting needs, so that it reads one table."
         },
@@ -60,6 +60,7 @@ class TurnCost(Base):
     y_m: Mapped[float] = column("The junction, north of the network's centre.", REAL)
     next_x_m: Mapped[float] = column("The far end of the entered edge, east of the centre.", REAL)
     next_y_m: Mapped[float] = column("The far end of the entered edge, north of the centre.", REAL)
+    reach_m: Mapped[float] = column("How far from both ends of a good route the turn can lie.", REAL)
     step_cost_s: Mapped[list[float]] = column("Cost of the turn plus that of the entered edge.")
     cost_s: Mapped[list[float]] = column("Cost of the turn alone, its penalty included.")
 

@@ -1,0 +1,47 @@
+"""The Python API: the names that `import pathrank` offers."""
+
+from pathrank.candidates import make_candidates
+from pathrank.costs.stage import learn_costs
+from pathrank.db import connect, database_url
+from pathrank.errors import InputError, PathRankError
+from pathrank.ingest.options import TripOptions
+from pathrank.ingest.proposals import read_proposals
+from pathrank.ingest.queries import read_queries
+from pathrank.ingest.roads import ingest_roads
+from pathrank.ingest.trips import ingest_trips
+from pathrank.match import MatchSettings, match_trips
+from pathrank.models import activate, get_model
+from pathrank.output import write_answers
+from pathrank.pipeline import run
+from pathrank.proposals import rank_proposals
+from pathrank.queries import Query
+from pathrank.rank import Answer, Route, rank_queries
+from pathrank.score import score_queries
+from pathrank.train.default import train_default
+
+__all__ = [
+    "Answer",
+    "InputError",
+    "MatchSettings",
+    "PathRankError",
+    "Query",
+    "Route",
+    "TripOptions",
+    "activate",
+    "connect",
+    "database_url",
+    "get_model",
+    "ingest_roads",
+    "ingest_trips",
+    "learn_costs",
+    "make_candidates",
+    "match_trips",
+    "rank_proposals",
+    "rank_queries",
+    "read_proposals",
+    "read_queries",
+    "run",
+    "score_queries",
+    "train_default",
+    "write_answers",
+]
