@@ -36,7 +36,7 @@ ROUTES = """
     JOIN edge ON edge.id = piece.edge_id
     GROUP BY route.query_number, route.position
 """
-BATCH_PAIRS = 25
+BATCH_PAIRS = 500
 PAIRS_PER_RESTRICTION = 20
 FAULTS = ("off the roads", "wrong way", "banned turn")
 
