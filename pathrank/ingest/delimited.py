@@ -1,7 +1,7 @@
 """CSV and its kin. Every cell stays text, and no row is dropped unless it is empty or repeats the header."""
 
 import csv
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -9,8 +9,11 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from pathrank.errors import InputError
+from pathrank.ingest import values
 from pathrank.ingest.files import format_suffix, open_text
 from pathrank.ingest.tables import Batch, Table, Vocabulary, known_roles, open_parquet
 from pathrank.limits import MOST_COLUMNS, MOST_LINE_CHARACTERS, MOST_LINES_ABOVE_HEADER
@@ -48,7 +51,11 @@ def open_table(
     def read(positions: list[int]) -> Iterator[Batch]:
         fewest_cells = max(set(positions) - may_lack, default=0) + 1
         with open_text(file, encoding) as text:
-            for lines, rows in _rows(file, _Lines(file, text), header_line, separator, names, fewest_cells):
+            lines_read = yield from _plain_batches(text, header_line, separator, names, positions)
+        if lines_read is None:
+            return
+        with open_text(file, encoding) as text:
+            for lines, rows in _rows(file, _Lines(file, text), lines_read, separator, names, fewest_cells):
                 yield np.array(lines), [pa.array([row[at] for row in rows], pa.string()) for at in positions]
 
     return Table(str(file), f"text separated by {SEPARATORS[separator]}", names, read, "line")
@@ -100,14 +107,47 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
+def _plain_batches(
+    text: IO[str], lines_read: int, separator: str, header: list[str], positions: list[int]
+) -> Generator[Batch, None, int | None]:
+    """Let Arrow parse, which is much faster, for as long as each line is simply a whole row.
+
+    Returns how many lines that covered, or None if all.
+    """
+    cell = rf'(?:"(?:[^"\n\x00]|"")*"|[^"\n\x00{separator}]*)'
+    names = [str(position) for position in range(len(header))]
+    options = (
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=8 * BATCH_CHARACTERS),
+        pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    for _ in range(lines_read):
+        text.readline()
+    while block := text.read(BATCH_CHARACTERS):
+        rest_of_line = text.readline(BATCH_CHARACTERS)
+        block = block + rest_of_line if rest_of_line else block.rstrip("\n") + "\n"
+        if not values.matches(pa.array([block]), rf"(?:{cell}(?:[{separator}]{cell})*\n)*").all():
+            return lines_read
+        try:
+            rows = pyarrow.csv.read_csv(pa.BufferReader(block.encode()), *options)
+        except pa.ArrowInvalid:
+            return lines_read
+        first = pc.utf8_trim(rows["0"].unique(), " \t\ufeff")
+        if not values.matches(first, r".*[\pL\pN].*").all() or pc.index(first, header[0]).as_py() >= 0:
+            return lines_read  # a row may be empty, or the header again
+        yield lines_read + 1 + np.arange(len(rows)), [rows[at].combine_chunks() for at in positions]
+        lines_read += len(rows)
+    return None
+
+
 def _rows(
-    file: Path, text: _Lines, header_line: int, separator: str, header: list[str], fewest_cells: int
+    file: Path, text: _Lines, lines_read: int, separator: str, header: list[str], fewest_cells: int
 ) -> Iterator[tuple[list[int], list[tuple[str, ...]]]]:
     """Batches of rows as wide as the header, with the line on which each starts."""
     reader = csv.reader(
-        islice(text, header_line, None), delimiter=separator, skipinitialspace=True, strict=True
+        islice(text, lines_read, None), delimiter=separator, skipinitialspace=True, strict=True
     )
-    width, line, batch_end = len(header), header_line + 1, BATCH_CHARACTERS
+    width, line, batch_end = len(header), lines_read + 1, BATCH_CHARACTERS
     lines: list[int] = []
     rows: list[tuple[str, ...]] = []
     try:
@@ -133,7 +173,7 @@ def _rows(
                 if text.characters > batch_end:
                     yield lines, rows
                     lines, rows, batch_end = [], [], text.characters + BATCH_CHARACTERS
-            line = header_line + reader.line_num + 1
+            line = lines_read + reader.line_num + 1
     except csv.Error as error:
         raise InputError.at(
             file, f"a quotation mark is unpaired or misplaced ({error}).", line=line

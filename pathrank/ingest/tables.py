@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +74,7 @@ def shortened(text: str, most_characters: int) -> str:
     return text if len(text) <= most_characters else text[:most_characters] + "..."
 
 
+@lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """`Latitude (deg)` and `latitude` are one name, as are `Trip ID`, `tripId` and `trip_id`."""
     return re.sub(r"\([^()]*\)|\[[^][]*\]|[\W_]", "", name[:200].casefold())

@@ -78,7 +78,7 @@ class Cutter:
             np.cumsum(is_start) - 1,
             values.mask(pc.not_equal(batch["trip"], "")) & ~is_track,
             is_track,
-            batch["time_s"].to_numpy().copy(),
+            values.floats(batch["time_s"]).copy(),
             batch["lon"].to_numpy(),
             batch["lat"].to_numpy(),
             values.mask(batch["in_trip"]),

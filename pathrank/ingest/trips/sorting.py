@@ -39,7 +39,7 @@ SCHEMA = pa.schema(
         "place": pa.float64(),  # in the source
     }
 )
-ORDER = f"{', '.join(SERIES)}, time_s, CASE WHEN isnan(time_s) THEN place ELSE lon + lat END, source"
+ORDER = f"{', '.join(SERIES)}, time_s NULLS LAST, if(time_s IS NULL, place, lon + lat), source"
 
 
 class FixSorter(ExitStack):
@@ -81,7 +81,7 @@ class FixSorter(ExitStack):
         held: list[pa.RecordBatch] = []
         for batch in fixes.order(ORDER).to_arrow_reader(BATCH_ROWS):
             is_break = series_starts(batch)
-            is_break[1:] |= np.diff(batch["time_s"].to_numpy()) > gap_s + SAFE_SILENCE_S
+            is_break[1:] |= np.diff(values.floats(batch["time_s"])) > gap_s + SAFE_SILENCE_S
             last_break = int(np.flatnonzero(is_break)[-1])
             if last_break or sum(map(len, held)) > MOST_HELD_BACK:
                 yield pa.concat_batches([*held, batch[:last_break]])
@@ -119,7 +119,7 @@ def _fixes(
         "track": tracks.astype(np.int32),
         "driver": drivers.fill_null(""),
         "trip": trips.fill_null(""),
-        "time_s": times.seconds,
+        "time_s": pa.array(times.seconds, from_pandas=True),  # null, as Parquet's statistics overlook NaN
         "fold_s": times.fold_s,
         "lon": lon,
         "lat": lat,
