@@ -11,12 +11,21 @@ from pathrank.db import connect
 def score(
     trips: Annotated[bool, typer.Option("--trips", help="Rank every usable trip, not a sample of 5,000.")] = False,
     trip: Annotated[list[str] | None, typer.Option(help="Rank this trip, by your id. Repeatable.")] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep running, and rank each query as it is inserted or changed.")
+    ] = False,
     by: By = None,
     k: K = 3,
     workers: Workers = None,
     database: Database = None,
 ) -> None:
     """Rank stored queries and trips into pathrank.ranked_path."""
+    if follow:
+        if trips or trip or workers:
+            raise typer.BadParameter("it goes with none of --trips, --trip and --workers", param_hint="--follow")
+        from pathrank.follow import follow as follow_queries
+
+        follow_queries(database, by=by, k=k)
     from pathrank.score import score_queries
 
     with connect(database) as conn:

@@ -1,5 +1,19 @@
 -- Frozen by db/freeze.py. Today's source is pathrank/db/models/ and sql/.
 
+DROP TRIGGER wake_when_activated ON pathrank.model;
+DROP TRIGGER wake_when_asked ON pathrank.route_query;
+DROP TRIGGER reopen_when_changed ON pathrank.route_query;
+DROP FUNCTION pathrank.road_tile;
+DROP VIEW pathrank.road_flow;
+DROP VIEW pathrank.road_preference;
+DROP FUNCTION pathrank.usual_cost_ratio;
+DROP VIEW pathrank.driver_comparison;
+DROP VIEW pathrank.trip_comparison;
+DROP VIEW pathrank.best_route;
+DROP VIEW pathrank.asked_ranking;
+DROP VIEW pathrank.asked_query;
+DROP FUNCTION pathrank.reopen_query;
+DROP FUNCTION pathrank.wake_followers;
 DROP FUNCTION pathrank.rank_routes;
 DROP FUNCTION pathrank.diverse_paths;
 DROP FUNCTION pathrank.edges_of_roads;

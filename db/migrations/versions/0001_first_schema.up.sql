@@ -1572,3 +1572,267 @@ END $$;
 COMMENT ON FUNCTION pathrank.rank_routes IS
     'Up to k routes between two points, ranked by the learned costs; read-only. No rows where there is no route: '
     'why_no_route() says why. The costs are the whole fleet''s, so driver_id changes nothing here.';
+
+-- What keeps rankings in step with their queries. `pathrank score --follow` listens on the channel "pathrank".
+
+CREATE FUNCTION pathrank.wake_followers() RETURNS trigger
+LANGUAGE plpgsql AS $$
+BEGIN
+    -- Any role may listen, so the notice carries nothing. A transaction sends it once, however many rows it has.
+    NOTIFY pathrank;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION pathrank.wake_followers IS 'Trigger: tells followers that there may be queries to rank.';
+
+CREATE FUNCTION pathrank.reopen_query() RETURNS trigger
+-- With its owner's rights, as a role that may move a query need not have any on candidates and rankings.
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM pathrank.ranked_path WHERE query_id = OLD.id;
+    DELETE FROM pathrank.candidate_search WHERE query_id = OLD.id;
+    NEW.status := 'new';
+    NEW.reason := NULL;
+    RETURN NEW;
+END $$;
+COMMENT ON FUNCTION pathrank.reopen_query IS 'Trigger: a changed query loses its candidates and rankings, and is new again.';
+REVOKE EXECUTE ON FUNCTION pathrank.reopen_query FROM PUBLIC;
+
+CREATE TRIGGER reopen_when_changed BEFORE UPDATE OF origin, destination, depart_at, driver_id ON pathrank.route_query
+FOR EACH ROW WHEN (
+    (OLD.origin::text, OLD.destination::text, OLD.depart_at, OLD.driver_id)
+    IS DISTINCT FROM (NEW.origin::text, NEW.destination::text, NEW.depart_at, NEW.driver_id)
+)
+EXECUTE FUNCTION pathrank.reopen_query();
+
+CREATE TRIGGER wake_when_asked AFTER INSERT OR UPDATE ON pathrank.route_query
+FOR EACH ROW WHEN (NEW.status = 'new' AND NEW.trip_id IS NULL) EXECUTE FUNCTION pathrank.wake_followers();
+
+CREATE TRIGGER wake_when_activated AFTER INSERT OR UPDATE OF is_active ON pathrank.model
+FOR EACH ROW WHEN (NEW.is_active) EXECUTE FUNCTION pathrank.wake_followers();
+
+-- The asked queries and their rankings, for roles that must not see trips. A query made from a trip gives
+-- away where and when a driver went, so these views hide those behind a security barrier.
+
+CREATE VIEW pathrank.asked_query WITH (security_barrier) AS
+SELECT id AS ogc_fid, id, name, origin, destination, depart_at, driver_id, trip_count, status, reason
+FROM pathrank.route_query
+WHERE trip_id IS NULL;
+COMMENT ON VIEW pathrank.asked_query IS 'The rows of route_query that users asked. It takes INSERT, UPDATE and DELETE.';
+COMMENT ON COLUMN pathrank.asked_query.ogc_fid IS 'Key, under the name that GDAL looks for; equal to id.';
+COMMENT ON COLUMN pathrank.asked_query.id IS 'That of route_query.';
+COMMENT ON COLUMN pathrank.asked_query.name IS 'Your id of the query.';
+COMMENT ON COLUMN pathrank.asked_query.origin IS 'Where to start.';
+COMMENT ON COLUMN pathrank.asked_query.destination IS 'Where to go.';
+COMMENT ON COLUMN pathrank.asked_query.depart_at IS 'When to leave; null for any time.';
+COMMENT ON COLUMN pathrank.asked_query.driver_id IS 'Who drives; null or unknown for the whole fleet.';
+COMMENT ON COLUMN pathrank.asked_query.trip_count IS 'How many trips the query stands for, in road_flow.';
+COMMENT ON COLUMN pathrank.asked_query.status IS '''new'', ''ranked'' or ''failed''.';
+COMMENT ON COLUMN pathrank.asked_query.reason IS 'Why it has no route.';
+
+CREATE VIEW pathrank.asked_ranking WITH (security_barrier) AS
+SELECT id AS ogc_fid, query_id, query_name, driver_id, depart_at, rank, score, probability,
+       length_m, travel_time_s, fuel_ml, ranker, edge_ids, geom
+FROM pathrank.current_ranking
+WHERE trip_id IS NULL;
+COMMENT ON VIEW pathrank.asked_ranking IS 'The active model''s routes for the queries that users asked.';
+COMMENT ON COLUMN pathrank.asked_ranking.ogc_fid IS 'Key; ranked_path.id.';
+COMMENT ON COLUMN pathrank.asked_ranking.query_id IS 'Refers to asked_query.id.';
+COMMENT ON COLUMN pathrank.asked_ranking.query_name IS 'Your id of the query.';
+COMMENT ON COLUMN pathrank.asked_ranking.driver_id IS 'The driver that it was asked for.';
+COMMENT ON COLUMN pathrank.asked_ranking.depart_at IS 'When to leave; null for any time.';
+COMMENT ON COLUMN pathrank.asked_ranking.rank IS '1 is the best.';
+COMMENT ON COLUMN pathrank.asked_ranking.score IS 'Expected similarity, 0 to 1, to the route that a driver would take.';
+COMMENT ON COLUMN pathrank.asked_ranking.probability IS 'Share of drivers expected on this route or one most like it.';
+COMMENT ON COLUMN pathrank.asked_ranking.length_m IS 'Length.';
+COMMENT ON COLUMN pathrank.asked_ranking.travel_time_s IS 'Expected time.';
+COMMENT ON COLUMN pathrank.asked_ranking.fuel_ml IS 'Estimated fuel.';
+COMMENT ON COLUMN pathrank.asked_ranking.ranker IS 'The model''s name.';
+COMMENT ON COLUMN pathrank.asked_ranking.edge_ids IS 'The edges, in order.';
+COMMENT ON COLUMN pathrank.asked_ranking.geom IS 'From the snapped origin to the snapped destination.';
+
+-- Routes and trips as layers. A view has no primary key, so each starts with a unique integer: QGIS takes the
+-- first column as the key, and GDAL the one named ogc_fid.
+
+CREATE VIEW pathrank.best_route AS
+SELECT query_id AS ogc_fid, query_id, query_name, driver_id, depart_at, score, probability,
+       length_m, travel_time_s, fuel_ml, ranker, trip_id, in_sample, geom
+FROM pathrank.current_ranking
+WHERE rank = 1;
+COMMENT ON VIEW pathrank.best_route IS 'The active model''s first route for each query, asked or made from a trip.';
+COMMENT ON COLUMN pathrank.best_route.ogc_fid IS 'Key; equal to query_id, so it outlasts a change of model.';
+COMMENT ON COLUMN pathrank.best_route.query_id IS 'Refers to route_query.id.';
+COMMENT ON COLUMN pathrank.best_route.query_name IS 'Your id of the query, or of its trip.';
+COMMENT ON COLUMN pathrank.best_route.driver_id IS 'Your id of the driver.';
+COMMENT ON COLUMN pathrank.best_route.depart_at IS 'When to leave; null for any time.';
+COMMENT ON COLUMN pathrank.best_route.score IS 'Expected similarity, 0 to 1, to the route that a driver would take.';
+COMMENT ON COLUMN pathrank.best_route.probability IS 'Share of drivers expected on this route or one most like it.';
+COMMENT ON COLUMN pathrank.best_route.length_m IS 'Length.';
+COMMENT ON COLUMN pathrank.best_route.travel_time_s IS 'Expected time.';
+COMMENT ON COLUMN pathrank.best_route.fuel_ml IS 'Estimated fuel.';
+COMMENT ON COLUMN pathrank.best_route.ranker IS 'The model''s name.';
+COMMENT ON COLUMN pathrank.best_route.trip_id IS 'Refers to trip.id; null for an asked query.';
+COMMENT ON COLUMN pathrank.best_route.in_sample IS 'The model saw this trip, so its ranking is flattered.';
+COMMENT ON COLUMN pathrank.best_route.geom IS 'From the snapped origin to the snapped destination.';
+
+CREATE VIEW pathrank.trip_comparison AS
+SELECT trip.id AS ogc_fid, trip.id AS trip_id, trip.name AS trip_name, trip.driver_id, trip.depart_at, trip.reason,
+       driven.length_m AS driven_length_m, expected.length_m AS expected_length_m,
+       (times_s[cardinality(times_s)] - times_s[1])::float8 AS driven_time_s, expected.travel_time_s AS expected_time_s,
+       (
+           SELECT sum((to_fraction - from_fraction) * edge.fuel_ml)
+           FROM pathrank.path_pieces(driven.edge_ids, driven.start_fraction, driven.end_fraction)
+           JOIN pathrank.edge ON edge.id = edge_id
+       ) AS driven_fuel_ml,
+       expected.fuel_ml AS expected_fuel_ml,
+       pathrank.path_similarity(
+           driven.edge_ids, expected.edge_ids,
+           driven.start_fraction, driven.end_fraction, expected.start_fraction, expected.end_fraction
+       ) AS similarity,
+       expected.in_sample, driven.geom
+FROM pathrank.trip
+-- A trip's query joins the ends of its longest piece, so that piece is what the expected route compares with.
+CROSS JOIN LATERAL (
+    SELECT * FROM pathrank.matched_path WHERE trip_id = trip.id ORDER BY length_m DESC, piece LIMIT 1
+) AS driven
+LEFT JOIN pathrank.route_query ON route_query.trip_id = trip.id
+LEFT JOIN pathrank.ranked_path AS expected
+    ON query_id = route_query.id AND rank = 1 AND model_id = (SELECT id FROM pathrank.model WHERE is_active);
+COMMENT ON VIEW pathrank.trip_comparison IS
+    'Each matched trip (its longest piece) beside the active model''s first route between the same ends. '
+    'What is expected is null until the trip is ranked, and for an unused trip.';
+COMMENT ON COLUMN pathrank.trip_comparison.ogc_fid IS 'Key; equal to trip_id.';
+COMMENT ON COLUMN pathrank.trip_comparison.trip_id IS 'Refers to trip.id.';
+COMMENT ON COLUMN pathrank.trip_comparison.trip_name IS 'Your id of the trip.';
+COMMENT ON COLUMN pathrank.trip_comparison.driver_id IS 'Your id of the driver.';
+COMMENT ON COLUMN pathrank.trip_comparison.depart_at IS 'When the trip began.';
+COMMENT ON COLUMN pathrank.trip_comparison.reason IS 'Why the trip is unused, and so has no expected route.';
+COMMENT ON COLUMN pathrank.trip_comparison.driven_length_m IS 'Length of the matched path, spurs included.';
+COMMENT ON COLUMN pathrank.trip_comparison.expected_length_m IS 'Length of the first route.';
+COMMENT ON COLUMN pathrank.trip_comparison.driven_time_s IS 'Time taken, stops included; null without times.';
+COMMENT ON COLUMN pathrank.trip_comparison.expected_time_s IS 'Expected time of the first route.';
+COMMENT ON COLUMN pathrank.trip_comparison.driven_fuel_ml IS 'Estimated fuel for the matched path, at the speeds from ingest.';
+COMMENT ON COLUMN pathrank.trip_comparison.expected_fuel_ml IS 'The same estimate for the first route.';
+COMMENT ON COLUMN pathrank.trip_comparison.similarity IS 'Of the matched path and the first route, 0 to 1.';
+COMMENT ON COLUMN pathrank.trip_comparison.in_sample IS 'The model saw this trip, so it expects what was driven more often.';
+COMMENT ON COLUMN pathrank.trip_comparison.geom IS 'The matched path.';
+
+CREATE VIEW pathrank.driver_comparison AS
+SELECT pathrank.driver_key(driver_id) AS ogc_fid, driver_id, count(*) AS trips,
+       sum(driven_length_m) AS driven_length_m, sum(expected_length_m) AS expected_length_m,
+       sum(driven_time_s) AS driven_time_s,
+       sum(expected_time_s) FILTER (WHERE driven_time_s IS NOT NULL) AS expected_time_s,
+       sum(driven_fuel_ml) AS driven_fuel_ml, sum(expected_fuel_ml) AS expected_fuel_ml,
+       avg(similarity) AS mean_similarity
+FROM pathrank.trip_comparison
+WHERE expected_length_m IS NOT NULL
+GROUP BY driver_id;
+COMMENT ON VIEW pathrank.driver_comparison IS 'Totals of trip_comparison by driver, over the trips that are ranked.';
+COMMENT ON COLUMN pathrank.driver_comparison.ogc_fid IS 'Key, made from driver_id.';
+COMMENT ON COLUMN pathrank.driver_comparison.driver_id IS 'Your id of the driver; null for the trips that name none.';
+COMMENT ON COLUMN pathrank.driver_comparison.trips IS 'How many trips the totals cover.';
+COMMENT ON COLUMN pathrank.driver_comparison.driven_length_m IS 'Length driven.';
+COMMENT ON COLUMN pathrank.driver_comparison.expected_length_m IS 'Length of the first routes.';
+COMMENT ON COLUMN pathrank.driver_comparison.driven_time_s IS 'Time taken by the trips that have times.';
+COMMENT ON COLUMN pathrank.driver_comparison.expected_time_s IS 'Time expected for those same trips.';
+COMMENT ON COLUMN pathrank.driver_comparison.driven_fuel_ml IS 'Estimated fuel for what was driven.';
+COMMENT ON COLUMN pathrank.driver_comparison.expected_fuel_ml IS 'Estimated fuel for the first routes.';
+COMMENT ON COLUMN pathrank.driver_comparison.mean_similarity IS 'Of what was driven and the first route, 0 to 1.';
+
+-- Roads as layers: what drivers make of them, how many use them, and vector tiles.
+
+CREATE FUNCTION pathrank.usual_cost_ratio(cost_set_id integer, slot integer) RETURNS float8
+LANGUAGE sql STABLE PARALLEL SAFE
+-- Edges have no gaps in their ids, so about 1,000 evenly spaced ones are a sample that the index finds.
+RETURN (
+    SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY cost_s[slot] / nullif(travel_time_s[slot], 0))
+    FROM pathrank.edge_cost
+    WHERE edge_cost.cost_set_id = usual_cost_ratio.cost_set_id AND edge_id = ANY (ARRAY(
+        SELECT generate_series(1, max(id), 1 + max(id) / 1000) FROM pathrank.edge
+    ))
+);
+COMMENT ON FUNCTION pathrank.usual_cost_ratio IS
+    'Cost over time on the median edge. Costs have no natural scale, so roads are judged against this.';
+
+CREATE VIEW pathrank.road_preference AS
+SELECT edge.id AS ogc_fid, edge.id AS edge_id, road_id, name, road_class, trip_count, felt_ratio,
+       CASE WHEN felt_ratio <= 0.8 THEN 'favoured' WHEN felt_ratio >= 1.25 THEN 'avoided' ELSE 'neutral' END AS verdict,
+       length_m, edge_cost.travel_time_s[1]::float8 AS travel_time_s, geom
+FROM pathrank.edge
+JOIN pathrank.edge_cost ON edge_id = edge.id AND cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker)
+CROSS JOIN (SELECT pathrank.usual_cost_ratio(cost_set_id, 1) FROM pathrank.sql_ranker LIMIT 1) AS usual (ratio)
+CROSS JOIN LATERAL (SELECT cost_s[1] / nullif(edge_cost.travel_time_s[1], 0) / usual.ratio) AS felt (felt_ratio)
+WHERE edge.id = original_id;
+COMMENT ON VIEW pathrank.road_preference IS
+    'Each direction of each stretch of road, and whether drivers favour or avoid it, by the active costs at any time.';
+COMMENT ON COLUMN pathrank.road_preference.ogc_fid IS 'Key; equal to edge_id.';
+COMMENT ON COLUMN pathrank.road_preference.edge_id IS 'Refers to edge.id.';
+COMMENT ON COLUMN pathrank.road_preference.road_id IS 'Your id of the road, or the OSM way.';
+COMMENT ON COLUMN pathrank.road_preference.name IS 'The road''s name.';
+COMMENT ON COLUMN pathrank.road_preference.road_class IS 'The OSM highway class, or ''road'' where it is unknown.';
+COMMENT ON COLUMN pathrank.road_preference.trip_count IS 'Trips that drove it. With few, the verdict rests on roads like it.';
+COMMENT ON COLUMN pathrank.road_preference.felt_ratio IS 'A minute here weighs as much as this many on the median road.';
+COMMENT ON COLUMN pathrank.road_preference.verdict IS '''favoured'' up to a felt_ratio of 0.8, ''avoided'' from 1.25, else ''neutral''.';
+COMMENT ON COLUMN pathrank.road_preference.length_m IS 'Length.';
+COMMENT ON COLUMN pathrank.road_preference.travel_time_s IS 'Expected time.';
+COMMENT ON COLUMN pathrank.road_preference.geom IS 'The line, in the direction of travel.';
+
+CREATE VIEW pathrank.road_flow AS
+SELECT edge.id AS ogc_fid, edge.id AS edge_id, road_id, name, road_class,
+       coalesce(predicted.trips, 0) AS predicted_trips, observed.trip_count AS observed_trips, geom
+FROM pathrank.edge
+LEFT JOIN (
+    -- A baseline gives no probabilities, so all of a query's trips take its first route.
+    SELECT original_id, sum(route_query.trip_count * coalesce(probability, (rank = 1)::integer)) AS trips
+    FROM pathrank.asked_ranking
+    JOIN pathrank.route_query ON route_query.id = query_id
+    CROSS JOIN LATERAL unnest(edge_ids) AS step (edge_id)
+    JOIN pathrank.edge ON edge.id = step.edge_id
+    GROUP BY original_id
+) AS predicted ON predicted.original_id = edge.id
+LEFT JOIN pathrank.edge_cost AS observed
+    ON observed.edge_id = edge.id AND cost_set_id = (SELECT max(id) FROM pathrank.cost_set WHERE purpose = 'final')
+WHERE edge.id = edge.original_id;
+COMMENT ON VIEW pathrank.road_flow IS 'Each direction of each stretch of road, with its predicted and its observed trips.';
+COMMENT ON COLUMN pathrank.road_flow.ogc_fid IS 'Key; equal to edge_id.';
+COMMENT ON COLUMN pathrank.road_flow.edge_id IS 'Refers to edge.id.';
+COMMENT ON COLUMN pathrank.road_flow.road_id IS 'Your id of the road, or the OSM way.';
+COMMENT ON COLUMN pathrank.road_flow.name IS 'The road''s name.';
+COMMENT ON COLUMN pathrank.road_flow.road_class IS 'The OSM highway class, or ''road'' where it is unknown.';
+COMMENT ON COLUMN pathrank.road_flow.predicted_trips IS
+    'The trip_count of each asked query, spread over its routes by their probability, and summed.';
+COMMENT ON COLUMN pathrank.road_flow.observed_trips IS
+    'Usable trips that drove it, as counted when costs were last learned; null until they are.';
+COMMENT ON COLUMN pathrank.road_flow.geom IS 'The line, in the direction of travel.';
+
+CREATE FUNCTION pathrank.road_tile(z integer, x integer, y integer, slot integer DEFAULT 1) RETURNS bytea
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path FROM CURRENT AS $$
+DECLARE
+    tile geometry := ST_TileEnvelope(z, x, y);
+    -- Lines are drawn wide, so those just outside the tile show in it.
+    area geometry := ST_Expand(ST_Transform(tile, 4326), 360 / 2 ^ z / 64);
+    set_id integer := (SELECT cost_set_id FROM sql_ranker);
+    usual_ratio float8 := usual_cost_ratio(set_id, slot);
+BEGIN
+    RETURN (
+        SELECT ST_AsMVT(drawn, 'roads' ORDER BY size)
+        FROM (
+            SELECT road_id, name, size, coalesce(id < reverse_id, true) AS is_first_direction, trip_count,
+                   round((cost_s[slot] / nullif(travel_time_s[slot], 0) / usual_ratio)::numeric, 2)::real AS felt_ratio,
+                   ST_AsMVTGeom(ST_Transform(geom, 3857), tile, 4096, 64) AS geom
+            FROM (
+                SELECT id, reverse_id, road_id, name, geom,
+                       CASE replace(road_class, '_link', '')
+                           WHEN 'motorway' THEN 5 WHEN 'trunk' THEN 5 WHEN 'primary' THEN 4 WHEN 'secondary' THEN 3
+                           WHEN 'tertiary' THEN 2 WHEN 'road' THEN 2 WHEN 'service' THEN 0 WHEN 'track' THEN 0 ELSE 1
+                       END AS size
+                FROM edge
+                WHERE geom && area AND id = original_id
+                ORDER BY size DESC, length_m DESC
+                LIMIT 30000
+            ) AS road
+            JOIN edge_cost ON cost_set_id = set_id AND edge_id = road.id
+        ) AS drawn
+    );
+END $$;
+COMMENT ON FUNCTION pathrank.road_tile IS
+    'A Mapbox vector tile with the layer "roads": its 30,000 biggest edges, with their felt_ratio in a time slot.';

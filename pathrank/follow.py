@@ -1,0 +1,104 @@
+"""Rank asked queries as they arrive: `pathrank score --follow`.
+
+A notice only wakes the follower. What to do is always read from the tables, so a missed notice loses nothing,
+and any number of followers can share the work.
+"""
+
+import time
+from typing import NoReturn
+
+import psycopg
+
+from pathrank.db import Connection, connect, connection_string, query
+from pathrank.db.connection import open_connection
+from pathrank.errors import PathRankError
+from pathrank.models import find_model, get_model
+from pathrank.progress import say
+from pathrank.score import DEFAULT_K, Scorer, check_k, unranked
+
+# Few, as a user's UPDATE of a query waits for the batch that holds it, and so does a query asked meanwhile.
+QUERIES_A_BATCH = 200
+# No notice comes when a row that someone else held is let go.
+LOOK_EVERY_S = 5
+RECONNECT_EVERY_S = 1
+# These say nothing against the query at hand: the server went away, or a model was deleted while it ranked.
+PASSING_ERRORS = psycopg.OperationalError, psycopg.IntegrityError
+
+
+def follow(database: str | None = None, *, by: str | None = None, k: int = DEFAULT_K) -> NoReturn:
+    """Rank with the active model, or the newest named `by`, until interrupted. It outlasts a server restart."""
+    check_k(k)
+    with connect(database) as conn:
+        if by:
+            get_model(conn, by)
+        # Reconnecting by this leaves a stopped embedded server stopped.
+        conninfo = connection_string(conn)
+    follower, last_error = Follower(by=by, k=k), None
+    while True:
+        try:
+            with open_connection(conninfo) as conn, open_connection(conninfo) as listener:
+                listener.execute("LISTEN pathrank")
+                say("Following pathrank.route_query. Ctrl-C stops.")
+                last_error = None
+                while True:
+                    is_busy = follower.step(conn)
+                    # Reading notices also while busy keeps the server's queue of them short.
+                    list(listener.notifies(timeout=0 if is_busy else LOOK_EVERY_S, stop_after=1))
+        except (*PASSING_ERRORS, PathRankError) as error:
+            if last_error != str(error):
+                say(f"{_first_line(error)} Trying again every second.")
+            last_error = str(error)
+            time.sleep(RECONNECT_EVERY_S)
+
+
+class Follower:
+    """Ranks new queries first, then those that an earlier model answered."""
+
+    def __init__(self, *, by: str | None = None, k: int = DEFAULT_K) -> None:
+        self.by, self.k = by, k
+        self.scorer: Scorer | None = None
+        self.backlog: list[int] = []
+        self.is_caught_up = False
+
+    def step(self, conn: Connection) -> bool:
+        """Rank one batch. Returns whether more may be waiting."""
+        model = find_model(conn, name=self.by)
+        if model is None:
+            return False
+        if self.scorer is None or self.scorer.model.id != model.id:
+            self.scorer, self.backlog, self.is_caught_up = Scorer(conn, model), [], False
+            say(f"Ranking by {model.name!r}.")
+        if not (self.backlog or self.is_caught_up):
+            self.backlog = unranked(conn, model)
+            self.is_caught_up = not self.backlog
+        # The rows stay locked from the search to the stored ranking, so no answer is ever to an older question.
+        with conn.transaction():
+            claimed = conn.execute(query("follow.new"), [QUERIES_A_BATCH]).fetchall()
+            if not claimed and self.backlog:
+                batch, self.backlog = self.backlog[:QUERIES_A_BATCH], self.backlog[QUERIES_A_BATCH:]
+                claimed = conn.execute(query("follow.claim"), [batch, model.id]).fetchall()
+            if query_ids := [query_id for (query_id,) in claimed]:
+                reasons: dict[int, str] = dict(conn.execute(query("follow.flaws"), [query_ids]).fetchall())
+                reasons |= self._rank(conn, self.scorer, [one for one in query_ids if one not in reasons])
+                failures = {"query_ids": list(reasons), "reasons": list(reasons.values())}
+                conn.execute(query("follow.give_up"), failures | {"candidate_set_id": model.candidate_set_id})
+        return bool(claimed or self.backlog)
+
+    def _rank(self, conn: Connection, scorer: Scorer, query_ids: list[int]) -> dict[int, str]:
+        """Rank these, and return the error for each that causes one. Halving the batch finds them."""
+        try:
+            with conn.transaction():
+                scorer.rank(conn, query_ids, self.k, workers=1)
+        except (*PASSING_ERRORS, psycopg.errors.InsufficientPrivilege):
+            raise
+        except Exception as error:
+            if len(query_ids) <= 1:
+                say(f"Query {query_ids} could not be ranked: {_first_line(error)}")
+                return dict.fromkeys(query_ids, f"it could not be ranked: {_first_line(error)}")
+            half = len(query_ids) // 2
+            return self._rank(conn, scorer, query_ids[:half]) | self._rank(conn, scorer, query_ids[half:])
+        return {}
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__

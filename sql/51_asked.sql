@@ -1,0 +1,39 @@
+-- The asked queries and their rankings, for roles that must not see trips. A query made from a trip gives
+-- away where and when a driver went, so these views hide those behind a security barrier.
+
+CREATE VIEW pathrank.asked_query WITH (security_barrier) AS
+SELECT id AS ogc_fid, id, name, origin, destination, depart_at, driver_id, trip_count, status, reason
+FROM pathrank.route_query
+WHERE trip_id IS NULL;
+COMMENT ON VIEW pathrank.asked_query IS 'The rows of route_query that users asked. It takes INSERT, UPDATE and DELETE.';
+COMMENT ON COLUMN pathrank.asked_query.ogc_fid IS 'Key, under the name that GDAL looks for; equal to id.';
+COMMENT ON COLUMN pathrank.asked_query.id IS 'That of route_query.';
+COMMENT ON COLUMN pathrank.asked_query.name IS 'Your id of the query.';
+COMMENT ON COLUMN pathrank.asked_query.origin IS 'Where to start.';
+COMMENT ON COLUMN pathrank.asked_query.destination IS 'Where to go.';
+COMMENT ON COLUMN pathrank.asked_query.depart_at IS 'When to leave; null for any time.';
+COMMENT ON COLUMN pathrank.asked_query.driver_id IS 'Who drives; null or unknown for the whole fleet.';
+COMMENT ON COLUMN pathrank.asked_query.trip_count IS 'How many trips the query stands for, in road_flow.';
+COMMENT ON COLUMN pathrank.asked_query.status IS '''new'', ''ranked'' or ''failed''.';
+COMMENT ON COLUMN pathrank.asked_query.reason IS 'Why it has no route.';
+
+CREATE VIEW pathrank.asked_ranking WITH (security_barrier) AS
+SELECT id AS ogc_fid, query_id, query_name, driver_id, depart_at, rank, score, probability,
+       length_m, travel_time_s, fuel_ml, ranker, edge_ids, geom
+FROM pathrank.current_ranking
+WHERE trip_id IS NULL;
+COMMENT ON VIEW pathrank.asked_ranking IS 'The active model''s routes for the queries that users asked.';
+COMMENT ON COLUMN pathrank.asked_ranking.ogc_fid IS 'Key; ranked_path.id.';
+COMMENT ON COLUMN pathrank.asked_ranking.query_id IS 'Refers to asked_query.id.';
+COMMENT ON COLUMN pathrank.asked_ranking.query_name IS 'Your id of the query.';
+COMMENT ON COLUMN pathrank.asked_ranking.driver_id IS 'The driver that it was asked for.';
+COMMENT ON COLUMN pathrank.asked_ranking.depart_at IS 'When to leave; null for any time.';
+COMMENT ON COLUMN pathrank.asked_ranking.rank IS '1 is the best.';
+COMMENT ON COLUMN pathrank.asked_ranking.score IS 'Expected similarity, 0 to 1, to the route that a driver would take.';
+COMMENT ON COLUMN pathrank.asked_ranking.probability IS 'Share of drivers expected on this route or one most like it.';
+COMMENT ON COLUMN pathrank.asked_ranking.length_m IS 'Length.';
+COMMENT ON COLUMN pathrank.asked_ranking.travel_time_s IS 'Expected time.';
+COMMENT ON COLUMN pathrank.asked_ranking.fuel_ml IS 'Estimated fuel.';
+COMMENT ON COLUMN pathrank.asked_ranking.ranker IS 'The model''s name.';
+COMMENT ON COLUMN pathrank.asked_ranking.edge_ids IS 'The edges, in order.';
+COMMENT ON COLUMN pathrank.asked_ranking.geom IS 'From the snapped origin to the snapped destination.';

@@ -1,0 +1,98 @@
+-- Roads as layers: what drivers make of them, how many use them, and vector tiles.
+
+CREATE FUNCTION pathrank.usual_cost_ratio(cost_set_id integer, slot integer) RETURNS float8
+LANGUAGE sql STABLE PARALLEL SAFE
+-- Edges have no gaps in their ids, so about 1,000 evenly spaced ones are a sample that the index finds.
+RETURN (
+    SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY cost_s[slot] / nullif(travel_time_s[slot], 0))
+    FROM pathrank.edge_cost
+    WHERE edge_cost.cost_set_id = usual_cost_ratio.cost_set_id AND edge_id = ANY (ARRAY(
+        SELECT generate_series(1, max(id), 1 + max(id) / 1000) FROM pathrank.edge
+    ))
+);
+COMMENT ON FUNCTION pathrank.usual_cost_ratio IS
+    'Cost over time on the median edge. Costs have no natural scale, so roads are judged against this.';
+
+CREATE VIEW pathrank.road_preference AS
+SELECT edge.id AS ogc_fid, edge.id AS edge_id, road_id, name, road_class, trip_count, felt_ratio,
+       CASE WHEN felt_ratio <= 0.8 THEN 'favoured' WHEN felt_ratio >= 1.25 THEN 'avoided' ELSE 'neutral' END AS verdict,
+       length_m, edge_cost.travel_time_s[1]::float8 AS travel_time_s, geom
+FROM pathrank.edge
+JOIN pathrank.edge_cost ON edge_id = edge.id AND cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker)
+CROSS JOIN (SELECT pathrank.usual_cost_ratio(cost_set_id, 1) FROM pathrank.sql_ranker LIMIT 1) AS usual (ratio)
+CROSS JOIN LATERAL (SELECT cost_s[1] / nullif(edge_cost.travel_time_s[1], 0) / usual.ratio) AS felt (felt_ratio)
+WHERE edge.id = original_id;
+COMMENT ON VIEW pathrank.road_preference IS
+    'Each direction of each stretch of road, and whether drivers favour or avoid it, by the active costs at any time.';
+COMMENT ON COLUMN pathrank.road_preference.ogc_fid IS 'Key; equal to edge_id.';
+COMMENT ON COLUMN pathrank.road_preference.edge_id IS 'Refers to edge.id.';
+COMMENT ON COLUMN pathrank.road_preference.road_id IS 'Your id of the road, or the OSM way.';
+COMMENT ON COLUMN pathrank.road_preference.name IS 'The road''s name.';
+COMMENT ON COLUMN pathrank.road_preference.road_class IS 'The OSM highway class, or ''road'' where it is unknown.';
+COMMENT ON COLUMN pathrank.road_preference.trip_count IS 'Trips that drove it. With few, the verdict rests on roads like it.';
+COMMENT ON COLUMN pathrank.road_preference.felt_ratio IS 'A minute here weighs as much as this many on the median road.';
+COMMENT ON COLUMN pathrank.road_preference.verdict IS '''favoured'' up to a felt_ratio of 0.8, ''avoided'' from 1.25, else ''neutral''.';
+COMMENT ON COLUMN pathrank.road_preference.length_m IS 'Length.';
+COMMENT ON COLUMN pathrank.road_preference.travel_time_s IS 'Expected time.';
+COMMENT ON COLUMN pathrank.road_preference.geom IS 'The line, in the direction of travel.';
+
+CREATE VIEW pathrank.road_flow AS
+SELECT edge.id AS ogc_fid, edge.id AS edge_id, road_id, name, road_class,
+       coalesce(predicted.trips, 0) AS predicted_trips, observed.trip_count AS observed_trips, geom
+FROM pathrank.edge
+LEFT JOIN (
+    -- A baseline gives no probabilities, so all of a query's trips take its first route.
+    SELECT original_id, sum(route_query.trip_count * coalesce(probability, (rank = 1)::integer)) AS trips
+    FROM pathrank.asked_ranking
+    JOIN pathrank.route_query ON route_query.id = query_id
+    CROSS JOIN LATERAL unnest(edge_ids) AS step (edge_id)
+    JOIN pathrank.edge ON edge.id = step.edge_id
+    GROUP BY original_id
+) AS predicted ON predicted.original_id = edge.id
+LEFT JOIN pathrank.edge_cost AS observed
+    ON observed.edge_id = edge.id AND cost_set_id = (SELECT max(id) FROM pathrank.cost_set WHERE purpose = 'final')
+WHERE edge.id = edge.original_id;
+COMMENT ON VIEW pathrank.road_flow IS 'Each direction of each stretch of road, with its predicted and its observed trips.';
+COMMENT ON COLUMN pathrank.road_flow.ogc_fid IS 'Key; equal to edge_id.';
+COMMENT ON COLUMN pathrank.road_flow.edge_id IS 'Refers to edge.id.';
+COMMENT ON COLUMN pathrank.road_flow.road_id IS 'Your id of the road, or the OSM way.';
+COMMENT ON COLUMN pathrank.road_flow.name IS 'The road''s name.';
+COMMENT ON COLUMN pathrank.road_flow.road_class IS 'The OSM highway class, or ''road'' where it is unknown.';
+COMMENT ON COLUMN pathrank.road_flow.predicted_trips IS
+    'The trip_count of each asked query, spread over its routes by their probability, and summed.';
+COMMENT ON COLUMN pathrank.road_flow.observed_trips IS
+    'Usable trips that drove it, as counted when costs were last learned; null until they are.';
+COMMENT ON COLUMN pathrank.road_flow.geom IS 'The line, in the direction of travel.';
+
+CREATE FUNCTION pathrank.road_tile(z integer, x integer, y integer, slot integer DEFAULT 1) RETURNS bytea
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path FROM CURRENT AS $$
+DECLARE
+    tile geometry := ST_TileEnvelope(z, x, y);
+    -- Lines are drawn wide, so those just outside the tile show in it.
+    area geometry := ST_Expand(ST_Transform(tile, 4326), 360 / 2 ^ z / 64);
+    set_id integer := (SELECT cost_set_id FROM sql_ranker);
+    usual_ratio float8 := usual_cost_ratio(set_id, slot);
+BEGIN
+    RETURN (
+        SELECT ST_AsMVT(drawn, 'roads' ORDER BY size)
+        FROM (
+            SELECT road_id, name, size, coalesce(id < reverse_id, true) AS is_first_direction, trip_count,
+                   round((cost_s[slot] / nullif(travel_time_s[slot], 0) / usual_ratio)::numeric, 2)::real AS felt_ratio,
+                   ST_AsMVTGeom(ST_Transform(geom, 3857), tile, 4096, 64) AS geom
+            FROM (
+                SELECT id, reverse_id, road_id, name, geom,
+                       CASE replace(road_class, '_link', '')
+                           WHEN 'motorway' THEN 5 WHEN 'trunk' THEN 5 WHEN 'primary' THEN 4 WHEN 'secondary' THEN 3
+                           WHEN 'tertiary' THEN 2 WHEN 'road' THEN 2 WHEN 'service' THEN 0 WHEN 'track' THEN 0 ELSE 1
+                       END AS size
+                FROM edge
+                WHERE geom && area AND id = original_id
+                ORDER BY size DESC, length_m DESC
+                LIMIT 30000
+            ) AS road
+            JOIN edge_cost ON cost_set_id = set_id AND edge_id = road.id
+        ) AS drawn
+    );
+END $$;
+COMMENT ON FUNCTION pathrank.road_tile IS
+    'A Mapbox vector tile with the layer "roads": its 30,000 biggest edges, with their felt_ratio in a time slot.';

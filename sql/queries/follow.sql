@@ -1,0 +1,32 @@
+-- name: new
+SELECT id FROM route_query WHERE status = 'new' AND trip_id IS NULL ORDER BY id LIMIT %s FOR NO KEY UPDATE SKIP LOCKED;
+
+-- name: claim
+-- Those of the given queries that still wait for the model, and that no one else is ranking or changing.
+SELECT id
+FROM route_query
+WHERE id = ANY (%s::bigint[])
+  AND (status = 'new' OR NOT EXISTS (SELECT FROM ranked_path WHERE query_id = route_query.id AND model_id = %s))
+ORDER BY id
+FOR NO KEY UPDATE SKIP LOCKED;
+
+-- name: flaws
+-- Queries with a point that is no place on earth, and what is wrong with it.
+SELECT DISTINCT ON (id) id, format(
+    'the %%s %%s', side, CASE WHEN ST_IsEmpty(place) THEN 'is empty' ELSE 'is not a longitude and a latitude in degrees' END
+)
+FROM route_query, LATERAL (VALUES ('origin', origin), ('destination', destination)) AS ends (side, place)
+WHERE id = ANY (%s::bigint[]) AND NOT coalesce(abs(ST_X(place)) <= 180 AND abs(ST_Y(place)) <= 90, false)
+ORDER BY id, side DESC;
+
+-- name: give_up
+-- The empty search keeps a query from being tried again until it or the model's candidate set changes.
+WITH failed AS (
+    UPDATE route_query SET status = 'failed', reason = given.reason
+    FROM unnest(%(query_ids)s::bigint[], %(reasons)s::text[]) AS given (id, reason)
+    WHERE route_query.id = given.id
+    RETURNING given.id
+)
+INSERT INTO candidate_search (candidate_set_id, query_id, found_count)
+SELECT %(candidate_set_id)s, id, 0 FROM failed
+ON CONFLICT DO NOTHING;
