@@ -11,3 +11,5 @@ MOST_NESTING = 32  # levels of a JSON or XML document
 MOST_DOCUMENT_BYTES = 2**28  # a JSON or GPX file is held in memory; tables are streamed
 MOST_ROAD_POINTS = 30_000_000  # vertices in a road map: a country, but not a continent
 MOST_EDGES_AT_JUNCTION = 100
+MOST_WAYPOINTS = 10  # in one OSRM request
+MOST_URL_BYTES = 8_192

@@ -7,12 +7,14 @@ from pathrank.cli.match import match
 from pathrank.cli.rank import rank
 from pathrank.cli.run import demo, run
 from pathrank.cli.score import score
+from pathrank.cli.serve import serve
 from pathrank.cli.train import train
 
 app = new_app("Learn from a fleet's GPS history which routes drivers take, and rank the alternatives.")
 app.command()(demo)
 app.command()(run)
 app.command()(rank)
+app.command()(serve)
 app.command()(stages.status)
 
 app.add_typer(ingest.app, name="ingest", rich_help_panel="Stages")

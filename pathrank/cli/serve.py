@@ -1,0 +1,52 @@
+"""`pathrank serve`."""
+
+import os
+import sys
+import threading
+import webbrowser
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from pathrank.cli.common import By, Database
+from pathrank.db import connect
+from pathrank.progress import say
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs a token.")] = "127.0.0.1",
+    token: Annotated[
+        str | None, typer.Option(envvar="PATHRANK_TOKEN", help="A secret that every request must carry.")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(metavar="ORIGIN", help="A site whose pages may ask for routes. Repeatable.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the map, when run from a desktop's terminal.")] = True,
+    by: By = None,
+    database: Database = None,
+) -> None:
+    """Show the routes on a map, and answer routing requests over HTTP."""
+    from pathrank.serve.guard import Access
+
+    access = Access(host, token, [origin.removesuffix("/") for origin in allow_origin or []])
+    from pathrank.serve.app import create_server, listen, warm_up
+    from pathrank.serve.service import Service
+
+    with connect(database) as conn:
+        service = Service(conn, by=by)
+    with closing(service):
+        warm_up(service)
+        with listen(host, port) as listener:
+            url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+            print(url, flush=True)
+            say(f"The map is at that address{', with ?token=TOKEN added' if token else ''}. Ctrl-C stops.")
+            if browser and not token and sys.stdout.isatty() and _has_desktop():
+                threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            create_server(service, access).run([listener])
+
+
+def _has_desktop() -> bool:
+    # Without one, a text browser would take over the terminal.
+    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))

@@ -1,0 +1,1 @@
+"""The map and the HTTP API: `pathrank serve`."""

@@ -1,0 +1,121 @@
+"""What the API returns. These classes are its OpenAPI description."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+Properties = TypeVar("Properties", bound=BaseModel)
+
+
+class Problem(BaseModel):
+    code: str = Field(description="For programs: NoRoute, InvalidQuery, Unauthorized, Busy and so on.")
+    message: str = Field(description="For people.")
+
+
+class LineString(BaseModel):
+    type: Literal["LineString"]
+    coordinates: list[tuple[float, float]]
+
+
+class Line(BaseModel, Generic[Properties]):
+    type: Literal["Feature"]
+    properties: Properties
+    geometry: LineString
+
+
+class RoadVerdict(BaseModel):
+    name: str | None
+    road_class: str
+    length_m: float
+    felt_ratio: float = Field(description="A minute here weighs as much as this many on the median road.")
+    trips: int = Field(description="Past trips on it, as a mean over its length.")
+
+
+class Why(BaseModel):
+    """The model's own numbers. Those that a kind of model lacks are left out."""
+
+    road_cost_s: float = Field(description="Learned cost of the roads: how long they feel to drivers.")
+    turn_cost_s: float = Field(description="Learned cost of the junctions.")
+    turns: int = Field(description="Turns of 45 degrees or more, where there was another way.")
+    roads: list[RoadVerdict] = Field(description="The roads whose cost differs most from their time.")
+    score: float | None = None
+    cost_score: float | None = Field(None, description="The score before the network corrected it.")
+    overlap: float | None = Field(None, description="Similarity to all candidates, weighted by their likelihood.")
+    precedents: float | None = Field(None, description="Past trips that passed both ends, weighted by nearness.")
+    precedent_similarity: float | None = Field(None, description="Their mean similarity to this route.")
+
+
+class Totals(BaseModel):
+    length_m: float
+    travel_time_s: float = Field(description="Expected time, by the ranking model's observed times.")
+    fuel_ml: float = Field(description="An estimate.")
+
+
+class RankedRoute(Totals):
+    rank: int = Field(description="1 is the best.")
+    score: float | None = Field(description="Expected similarity to the driven route; null from a baseline.")
+    probability: float | None = Field(description="Share of drivers expected on it; sums to 1.")
+    ranker: str = Field(description="The model's name.")
+    why: Why | None = None
+
+
+class FastestRoute(Totals):
+    same_as_rank: int | None = Field(description="The ranked route that takes the same roads, if any.")
+    why: Why
+
+
+class Routes(BaseModel):
+    """GeoJSON: the ranked routes, best first."""
+
+    type: Literal["FeatureCollection"]
+    features: list[Line[RankedRoute]]
+    slot: int = Field(description="The time slot that was ranked for; 1 is any time.")
+    fastest: Line[FastestRoute] | None = Field(None, description="The fastest route by the speeds from ingest.")
+
+
+class Network(BaseModel):
+    source: str = Field(description="The name of the roads' file or table.")
+    time_zone: str
+    bounds: tuple[float, float, float, float] = Field(description="West, south, east, north.")
+    trips: int
+    drivers: list[str] = Field(description="The first 2,000 ids.")
+
+
+class ModelFigures(BaseModel):
+    name: str
+    kind: str
+    is_active: bool
+    created_at: datetime
+    trips_seen: int
+    figures: dict[str, Any] = Field(description="As in the column model.figures.")
+
+
+class TripSummary(BaseModel):
+    id: int
+    name: str
+    driver_id: str | None
+    depart_at: datetime | None
+    status: str
+    reason: str | None
+
+
+class Piece(BaseModel):
+    length_m: float
+    time_s: float | None
+    confidence: float
+    break_reason: str | None
+
+
+class Candidate(Totals):
+    rank: int | None = Field(description="Null where it is not among the three offered.")
+    score: float | None
+    similarity: float = Field(description="To the driven route.")
+
+
+class Trip(TripSummary):
+    split: str | None
+    fixes: dict[str, Any] | None = Field(description="A GeoJSON MultiPoint; null if the trip came matched.")
+    pieces: list[Line[Piece]] = Field(description="The matched path.")
+    candidates: list[Line[Candidate]] = Field(description="Empty for an unused trip.")
+    in_sample: bool = Field(description="The model saw this trip, so its ranking is flattered.")
