@@ -71,7 +71,9 @@ def similarity(case: Case, edges: Ints | list[int]) -> float:
 def our_similarities(case: Case) -> list[float]:
     matcher = prepare(case.graph)
     tracks = [thinned(case.track, interval_s) for interval_s in INTERVALS_S]
-    matches = [match_tracks(matcher, track[:, :2], track[:, 2], np.array([0, len(track)])) for track in tracks]
+    matches = [
+        match_tracks(matcher, track[:, :2], track[:, 2], np.array([0, len(track)])) for track in tracks
+    ]
     return [similarity(case, match.spans["edge"]) for match in matches]
 
 

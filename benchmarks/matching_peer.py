@@ -15,7 +15,6 @@ from pathrank.arrays import Floats, Ints
 from pathrank.graph import RoadGraph, to_metres
 
 
-
 class Peer(NamedTuple):
     matcher: fastmm.FastMapMatch
     network: fastmm.Network  # the matcher points into it without keeping it alive
@@ -25,7 +24,7 @@ class Peer(NamedTuple):
 def peer_silenced() -> Iterator[None]:
     """fastmm logs to standard output from C++, and has no switch for that."""
     sys.stdout.flush()
-    with open(os.dup(1), "wb") as saved, Path(os.devnull).open("wb") as nowhere:
+    with os.fdopen(os.dup(1), "wb") as saved, Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), 1)
         try:
             yield
@@ -60,9 +59,7 @@ def peer_tracks(graph: RoadGraph, lon_lat: Floats, starts: Ints) -> list[fastmm.
     ]
 
 
-def match_with_peer(
-    peer: Peer, track: fastmm.Trajectory, *, candidates: int
-) -> fastmm.SplitMatchResult:
+def match_with_peer(peer: Peer, track: fastmm.Trajectory, *, candidates: int) -> fastmm.SplitMatchResult:
     return peer.matcher.match(
         track, max_candidates=candidates, candidate_search_radius=60, gps_error=20, reverse_tolerance=30
     )

@@ -7,7 +7,7 @@ from pathrank.graph import RoadGraph, to_metres
 from pathrank.match.matcher import default_matcher
 from pathrank.match.routes import Route, piece_route
 from pathrank.match.settings import BREAK_REASONS, NO_ROUTE, MatchSettings
-from pathrank.match.tracks import match_tracks
+from pathrank.match.tracks import ASSUMED_M_S, INDEPENDENT_S, LONGEST_STEP_S, match_tracks
 
 SPACING_M = 50.0
 LONGEST_LINE_M = 5e6
@@ -35,9 +35,13 @@ def match_line(
     stops_m = np.union1d(along_m, np.arange(0, along_m[-1], SPACING_M))
     dense = np.column_stack([np.interp(stops_m, along_m, values) for values in lon_lat.T])
     reason = "off the map"
-    for points, least_closeness in (dense, FAITHFUL_CLOSENESS), (lon_lat, settings.min_confidence):
-        matches = match_tracks(matcher, points, np.zeros(len(points)), np.array([0, len(points)]))
+    attempts = (dense, stops_m, FAITHFUL_CLOSENESS), (lon_lat, along_m, settings.min_confidence)
+    for points, at_m, least_closeness in attempts:
+        # A drawn line has no wandering error, so its points are spaced in time to count in full.
+        steps_s = np.clip(np.diff(at_m, prepend=0) / ASSUMED_M_S, INDEPENDENT_S, LONGEST_STEP_S)
+        matches = match_tracks(matcher, points, np.cumsum(steps_s), np.array([0, len(points)]))
         if len(matches.pieces) == 0:
+            reason = BREAK_REASONS[matches.breaks[0]] or "too short"
             continue
         piece = matches.pieces[0]
         if (

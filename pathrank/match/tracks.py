@@ -15,8 +15,9 @@ from pathrank.match.settings import OFF_MAP, UNBROKEN
 from pathrank.match.trace import PIECE, SPAN, trace_piece
 from pathrank.match.viterbi import FIX, MOST_STATES, advance
 
-APART_ERRORS = 3.0  # a fix within this many GPS errors of the last one says nothing new about the road
-ASSUMED_M_S = 10.0  # for tracks that have no times
+APART_ERRORS = 2.5  # a fix within this many GPS errors of the last one says nothing new about the road
+INDEPENDENT_S, LEAST_WEIGHT = 25.0, 0.1  # fixes closer in time share their error, so each counts for less
+ASSUMED_M_S, LONGEST_STEP_S = 10.0, 120.0  # for tracks that have no times
 CREEPING_M_S = 5.0
 FAR_AWAY_M = 1e8
 
@@ -98,7 +99,7 @@ def _thin(
                 kept = fixes[size - 1]
                 distance_m = np.sqrt((xy[row, 0] - kept["x"]) ** 2 + (xy[row, 1] - kept["y"]) ** 2)
                 if times_s[first] == times_s[end - 1]:
-                    time_s = kept["arrive_s"] + min(distance_m / ASSUMED_M_S, 120.0)
+                    time_s = kept["arrive_s"] + min(distance_m / ASSUMED_M_S, LONGEST_STEP_S)
                 if distance_m < apart_m and row < end - 1:
                     kept["leave_s"] = max(kept["leave_s"], time_s - distance_m / CREEPING_M_S)
                     kept["count"] += 1
@@ -106,6 +107,10 @@ def _thin(
             fix = fixes[size]
             fix["x"], fix["y"], fix["number"], fix["count"] = xy[row, 0], xy[row, 1], row, 1
             fix["arrive_s"] = fix["leave_s"] = time_s
+            fix["weight"] = 1.0
+            if first < row < end - 1:
+                since_s = time_s - fixes[size - 1]["arrive_s"]
+                fix["weight"] = min(max(since_s / INDEPENDENT_S, LEAST_WEIGHT), 1.0)
             size += 1
         fix_starts[track + 1] = size
 

@@ -15,7 +15,11 @@ from pathrank.match.settings import GAP, JUMP, UNBROKEN
 
 # A fix stands for `count` rows of the input, from `number` on, which lie close together.
 FIX = np.dtype(
-    [("x", "f8"), ("y", "f8"), ("arrive_s", "f8"), ("leave_s", "f8"), ("number", "i8"), ("count", "i8")],
+    [
+        *((name, "f8") for name in ("x", "y", "arrive_s", "leave_s", "weight")),
+        ("number", "i4"),
+        ("count", "i4"),
+    ],
     align=True,
 )
 
@@ -24,7 +28,7 @@ MOST_STATES = MOST_PLACES + MOST_KEPT + 1
 
 # Costs, in nats.
 OFF_ROAD_COST = 8.0
-STRAY_COST = 10.0
+STRAY_COST, LEAST_STRAY_COST = 10.0, 6.0  # any less, and a real drive up a side street would pass for strays
 BREAK_COST = 22.0
 BEAM = 10.0
 KEPT_BEAM = 3.0
@@ -33,7 +37,6 @@ TAIL_DEGREES = 4.0  # of Student's t, for the distance from a fix to its road
 DETOUR_M, DETOUR_M_PER_S = 30.0, 5.0  # a move this much longer is e times less likely
 WINDING = 1.5  # a route may be this many times as long as the straight line, however fast that makes it
 STRAY_RUN_S = 20.0  # several fixes in a row may be strays if they lie within this time
-INDEPENDENT_S, LEAST_WEIGHT = 15.0, 0.1  # fixes closer in time share their error, so each counts for less
 LOST_S = 30.0  # a move that needs this much more time than passed, as the crow flies, is not even tried
 
 
@@ -59,10 +62,7 @@ def advance(
     straight_m = np.sqrt((now["x"] - last["x"]) ** 2 + (now["y"] - last["y"]) ** 2)
     elapsed_s = max(now["arrive_s"] - last["leave_s"], straight_m / model.max_speed_m_s)
     cost_per_m = 1 / (DETOUR_M + DETOUR_M_PER_S * elapsed_s)
-    is_first = states[off_road]["fix"] == fix
-    weight = (
-        1.0 if is_first else min(max((now["arrive_s"] - last["arrive_s"]) / INDEPENDENT_S, LEAST_WEIGHT), 1.0)
-    )
+    weight = now["weight"]
 
     # The best way here that follows no road, which is how a piece starts.
     start_score, start_before, best_kept = np.inf, off_road, np.inf
@@ -72,7 +72,8 @@ def advance(
         straight_m = np.sqrt((now["x"] - then["x"]) ** 2 + (now["y"] - then["y"]) ** 2)
         elapsed_s = max(now["arrive_s"] - then["leave_s"], 0.0)
         state["reach_m"] = max(WINDING * straight_m, model.max_speed_m_s / 2 * elapsed_s) + model.radius_m
-        if source == off_road or forced_break(model, then, now):
+        forced = forced_break(model, then, now)
+        if source == off_road or forced:
             state["reach_m"] = -1
         score = state["score"] + WINDING * straight_m * cost_per_m
         score += max(elapsed_s / SECONDS_PER_NAT, WINDING * straight_m * model.usual_cost_per_m)
@@ -80,7 +81,7 @@ def advance(
         may_stay = source != off_road and now["arrive_s"] - fixes[state["fix"] + 1]["arrive_s"] <= STRAY_RUN_S
         state["outlook"] = score if may_stay else np.inf
         best_kept = min(best_kept, state["outlook"])
-        if source != off_road:
+        if source != off_road and (forced != GAP or state["move"] == STRAY):
             score += BREAK_COST
         if score < start_score:
             start_score, start_before = score, source
@@ -149,7 +150,7 @@ def advance(
         if states[source]["outlook"] < best_kept + KEPT_BEAM and end < end_places + MOST_KEPT:
             states[end] = states[source]
             states[end]["unpaid"] = states[end]["outlook"] - states[end]["score"]
-            states[end]["score"] += weight * STRAY_COST
+            states[end]["score"] += max(weight * STRAY_COST, LEAST_STRAY_COST)
             states[end]["move"], states[end]["before"] = STRAY, source
             end += 1
 

@@ -1,0 +1,88 @@
+"""PathRank's matcher beside fastmm, in one run on one core. Needs the extra `pathrank[bench]`.
+
+    python -m benchmarks.matching DATA_FOLDER [--only accuracy|cities] [--tuning-tracks]
+
+It works on a database server of its own, and fails if PathRank misses a target.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.matching_accuracy import INTERVALS_S, our_similarities, peer_similarities, read_cases
+from benchmarks.matching_cities import compare
+from pathrank.db import connect, embedded
+from pathrank.ingest.roads import ingest_roads
+from pathrank.ingest.trips import ingest_trips
+
+LEAST_LEAD = {1: 0.0, 5: 0.0, 15: 0.0, 30: 0.01}  # over the peer with its usual table, by interval
+PEER_TABLES_M = 1000, 5000
+CITIES = {
+    "porto": ("roads.osm.pbf", "trips.csv", None),
+    "san_francisco": ("roads.geojson", "fixes-0.parquet", "occupied"),
+}
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def accuracy(data: Path, *, tuning_tracks: bool) -> bool:
+    half = slice(0 if tuning_tracks else 1, None, 2)
+    with connect("tracks") as conn:
+        by_track = [
+            [our_similarities(case), *(peer_similarities(case, table_m) for table_m in PEER_TABLES_M)]
+            for case in read_cases(conn, data / "matching" / "kubicka.tar.xz", half)
+        ]
+    means = np.mean(by_track, axis=0)
+    print(f"\nMean similarity to the true route, {len(by_track)} tracks\n")
+    print_row("A fix every", *(f"{interval_s} s" for interval_s in INTERVALS_S))
+    for name, row in zip(
+        ["PathRank", *(f"fastmm, table of {m:,} m" for m in PEER_TABLES_M)], means, strict=True
+    ):
+        print_row(name, *(f"{mean:.4f}" for mean in row))
+    leads = dict(zip(INTERVALS_S, means[0] - means[1], strict=True))
+    return all(leads[interval_s] >= least for interval_s, least in LEAST_LEAD.items())
+
+
+def city(data: Path, name: str) -> bool:
+    roads, trips, trip_flag = CITIES[name]
+    with connect(name) as conn:
+        ingest_roads(conn, data / name / roads)
+        ingest_trips(conn, data / name / trips, trip_flag=trip_flag)
+        fixes, *results = compare(conn)
+    print(f"\n{name}, {fixes:,} fixes\n")
+    print_row("", "Preparing, s", "Matching, s", "Fixes a second, both counted", "Hidden fixes within 40 m")
+    rates = [fixes / (result.preparing_s + result.matching_s) for result in results]
+    for matcher, (preparing_s, matching_s, near), rate in zip(
+        ("PathRank", "fastmm"), results, rates, strict=True
+    ):
+        print_row(matcher, f"{preparing_s:.2f}", f"{matching_s:.2f}", f"{rate:,.0f}", f"{near:.3f}")
+    return rates[0] >= rates[1]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", choices=["accuracy", "cities"])
+    parser.add_argument("--tuning-tracks", action="store_true", help="the half on which to try changes")
+    options = parser.parse_args()
+    met = []
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["PATHRANK_HOME"] = home
+        try:
+            if options.only != "cities":
+                met.append(accuracy(options.data, tuning_tracks=options.tuning_tracks))
+            if options.only != "accuracy":
+                met += [city(options.data, name) for name in CITIES]
+        finally:
+            embedded.stop()
+    sys.exit(0 if all(met) else "A target is missed.")
+
+
+if __name__ == "__main__":
+    main()
