@@ -1,6 +1,7 @@
 """Stated limits, set well above real use. Input past one is refused with a message that names it."""
 
 MOST_ROUTES = 20  # k, the routes asked for in one query
+MOST_ENUMERATED_PATHS = 1_000  # that a top-k strategy goes through for one query
 MOST_FIXES_IN_TRIP = 100_000  # more than a day at one a second
 MOST_ROADS_IN_PATH = 100_000
 MOST_LINE_CHARACTERS = 8_000_000  # one row of a CSV file; the longest trip, written as text, fits

@@ -17,35 +17,59 @@ END $$;
 COMMENT ON FUNCTION pathrank.nearest_terminals IS
     'One query''s terminal arcs at the nearest road alone, so that no two paths differ merely in where they snap.';
 
+CREATE FUNCTION pathrank.listed_arcs(ids bigint[], sources bigint[], targets bigint[], costs bigint[]) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN format(
+    'SELECT unnest(%L::bigint[]) AS id, unnest(%L::bigint[]) AS source, unnest(%L::bigint[]) AS target, '
+    'unnest(%L::bigint[]) AS cost',
+    ids, sources, targets, costs
+);
+COMMENT ON FUNCTION pathrank.listed_arcs IS 'pgRouting''s edges SQL for arcs that are held in arrays.';
+
 CREATE FUNCTION pathrank.corridor_query(arcs text, most_cost float8) RETURNS text
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET enable_nestloop = off AS $$
+LANGUAGE plpgsql STABLE STRICT
+SET search_path FROM CURRENT SET enable_nestloop = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    -- Whole numbers: pgr_KSP takes a path for a new one if its sum was rounded differently.
-    forward text := format('SELECT id, source, target, round(1e4 * cost) AS cost FROM (%s) AS arc', arcs);
-    backward text := format('SELECT id, target AS source, source AS target, cost FROM (%s) AS arc', forward);
-    corridor text;
+    origin CONSTANT bigint := origin_vertex(1);
+    ids bigint[];
+    sources bigint[];
+    targets bigint[];
+    costs bigint[];
 BEGIN
+    -- Whole numbers: pgr_KSP takes a path for a new one if its sum was rounded differently.
     EXECUTE format(
-        $query$
-        SELECT format(
-            'SELECT * FROM unnest(%%L::bigint[], %%L::bigint[], %%L::bigint[], %%L::bigint[]) '
-            'AS arc (id, source, target, cost)',
-            array_agg(id ORDER BY id), array_agg(source ORDER BY id), array_agg(target ORDER BY id),
-            array_agg(detour ORDER BY id)
+        'SELECT array_agg(id), array_agg(source), array_agg(target), array_agg((1e4 * cost)::bigint) FROM (%s) AS arc',
+        arcs
+    ) INTO ids, sources, targets, costs;
+    -- Not pgr_drivingDistance, whose time grows with the square of the graph from pgRouting 3.6 on.
+    RETURN (
+        WITH behind (vertex, cost) AS (
+            SELECT end_vid, agg_cost
+            FROM pgr_dijkstraCost(listed_arcs(ids, sources, targets, costs), origin, ARRAY(SELECT DISTINCT unnest(sources)))
+            UNION ALL SELECT origin, 0
+        ), reached AS MATERIALIZED (
+            SELECT arc.*, behind.cost + arc.cost AS so_far
+            FROM unnest(ids, sources, targets, costs) AS arc (id, source, target, cost)
+            JOIN behind ON behind.vertex = source
+            WHERE behind.cost + arc.cost <= 1e4 * most_cost
+        ), ahead (vertex, cost) AS MATERIALIZED (
+            SELECT end_vid, agg_cost
+            FROM pgr_dijkstraCost(
+                (SELECT listed_arcs(array_agg(id), array_agg(target), array_agg(source), array_agg(cost)) FROM reached),
+                origin + 1, ARRAY(SELECT DISTINCT source FROM reached)
+            )
+            UNION ALL SELECT origin + 1, 0
         )
+        SELECT listed_arcs(array_agg(id), array_agg(source), array_agg(target), array_agg(detour))
         FROM (
-            WITH ahead AS MATERIALIZED (SELECT node, agg_cost FROM pgr_drivingDistance($2, origin_vertex(1) + 1, $3))
-            SELECT id, source, target, (arc.cost + next.agg_cost - here.agg_cost)::bigint AS detour
-            FROM (%s) AS arc
-            JOIN pgr_drivingDistance($1, origin_vertex(1), $3) AS behind ON behind.node = source
-            JOIN ahead AS here ON here.node = source
-            JOIN ahead AS next ON next.node = target
-            WHERE behind.agg_cost + arc.cost + next.agg_cost <= $3
+            SELECT id, source, target, (reached.cost + onward.cost - here.cost)::bigint AS detour
+            FROM reached
+            JOIN ahead AS here ON here.vertex = source
+            JOIN ahead AS onward ON onward.vertex = target
+            WHERE so_far + onward.cost <= 1e4 * most_cost
+            ORDER BY id
         ) AS arc
-        $query$,
-        forward
-    ) INTO corridor USING forward, backward, 1e4 * most_cost;
-    RETURN corridor;
+    );
 END $$;
 COMMENT ON FUNCTION pathrank.corridor_query IS
     'pgRouting''s edges SQL for the arcs that one query''s paths up to a cost can use. An arc costs what it adds to '
@@ -88,23 +112,21 @@ DECLARE
     );
     cheapest candidate;
     most_cost float8;
+    span_m float8;
     corridor text;
     sought integer := CASE WHEN threshold < 1 THEN 3 * k ELSE k + 2 END;
     paths arc_path[];
     within candidate[];
     kept candidate[];
 BEGIN
-    SELECT path.* INTO cheapest
-    FROM search_outward(routing, terminals, ends) AS hit, as_candidates(ARRAY[hit.path], routing, terminals) AS path;
+    SELECT * INTO cheapest FROM as_candidates(ARRAY[search_outward(routing, terminals, ends, true)], routing, terminals);
     IF cheapest.cost IS NULL THEN
         RETURN '{}';
     END IF;
     most_cost := most_cost_ratio * cheapest.cost + 0.1;
+    span_m := 1.05 * (most_cost / least_per_m + cheapest.start_gap_m + cheapest.end_gap_m);
     corridor := corridor_query(
-        arcs_query(
-            routing, terminals, 0, ends, 1.05 * (most_cost / least_per_m + cheapest.start_gap_m + cheapest.end_gap_m)
-        ),
-        most_cost
+        arcs_query(routing, terminals, 0, turns_near(routing.cost_set_id, ends, span_m, 0)), most_cost
     );
     -- pgr_KSP cannot carry on where it stopped, so it is asked again for more.
     LOOP

@@ -31,6 +31,7 @@ DROP FUNCTION pathrank.path_cost;
 DROP FUNCTION pathrank.top_k_paths;
 DROP FUNCTION pathrank.different_paths;
 DROP FUNCTION pathrank.corridor_query;
+DROP FUNCTION pathrank.listed_arcs;
 DROP FUNCTION pathrank.nearest_terminals;
 DROP FUNCTION pathrank.layered_candidates;
 DROP FUNCTION pathrank.span_around;
