@@ -22,11 +22,13 @@ class ForgetReport:
 
     def __str__(self) -> str:
         deleted = "Would delete" if self.is_dry_run else "Deleted"
-        lines = [f"{deleted} {self.trips:,} trips, with their matches, candidates and rankings."]
+        lines = [f"{deleted} {self.trips:,} trip{'s' * (self.trips != 1)} with matches and rankings."]
         if self.queries:
-            lines.append(f"{deleted} {self.queries:,} queries that were asked for this driver.")
+            lines.append(f"{deleted} the queries that were asked for this driver ({self.queries:,}).")
         if self.cost_sets:
-            lines.append(f"{deleted} {self.cost_sets:,} cost sets that learned from forgotten trips.")
+            lines.append(
+                f"{deleted} the unused cost sets that learned from forgotten trips ({self.cost_sets:,})."
+            )
         if self.deleted_models:
             lines.append(f"{deleted} the models {', '.join(self.deleted_models)}.")
             if self.active_was_stale:

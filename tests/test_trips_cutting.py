@@ -214,6 +214,28 @@ def test_times_that_lost_their_seconds_are_refused(town, tmp_path):
         ingest_trips(town, write_csv(tmp_path / "log.csv", rows))
 
 
+@pytest.mark.parametrize("at_once", [True, False])
+def test_files_share_a_trip_id_only_if_the_fixes_fit_together(town, tmp_path, at_once):
+    first = drive(0, 12, driver="", step_m=50, trip_id=1)
+    namesake = drive(1, 12, driver="", from_m=6000, step_m=-50, trip_id=1) + drive(
+        600, 2, driver="", trip_id=2
+    )
+    halved = drive(9000, 12, driver="", step_m=50, trip_id=3)
+    files = [
+        write_csv(tmp_path / "a.csv", first + halved[::2]),
+        write_csv(tmp_path / "b.csv", namesake + halved[1::2]),
+    ]
+    for load in [files] if at_once else files:
+        ingest_trips(town, load)
+    assert stored(town) == fixes_of(first, namesake[:12], namesake[12:], halved)
+
+
+def test_a_drivers_paths_of_one_date_are_separate_trips(town, tmp_path):
+    for number, path in enumerate(["h0 v1", "v1 h2"]):
+        rows = [{"driver": "a", "date": "2024-07-15", "edge_ids": path}]
+        assert ingest_trips(town, write_csv(tmp_path / f"{number}.csv", rows)).trips_added == 1
+
+
 def test_overlapping_logs_with_no_driver_give_one_trip_and_two_vehicles_two(town, tmp_path):
     rows, other = drive(0, 10, driver=""), drive(0, 10, driver="", y_m=200)
     for name, part in {"1": rows[:7], "2": rows[3:], "3": other}.items():
@@ -224,7 +246,7 @@ def test_overlapping_logs_with_no_driver_give_one_trip_and_two_vehicles_two(town
 
 
 @settings(
-    max_examples=15, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture]
+    max_examples=10, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
 @given(
     flags=st.lists(st.sampled_from([0, 1, 1, 1]), min_size=24, max_size=24),

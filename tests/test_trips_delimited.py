@@ -18,7 +18,7 @@ AWKWARD_ROW = st.lists(st.text('x,;"\n\\', max_size=3), min_size=3, max_size=3)
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=100)
 @given(
     rows=st.lists(st.one_of(ROW, ROW, AWKWARD_ROW, st.sampled_from([[], [""] * 3, HEADER])), max_size=12),
-    separator=st.sampled_from(list(delimited.SEPARATORS)),
+    separator=st.sampled_from(",;\t|"),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     batch_characters=st.sampled_from([16, 2**20]),
 )

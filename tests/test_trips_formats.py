@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 from pathrank import limits
 from pathrank.cli.ingest import app
 from pathrank.errors import InputError
+from pathrank.ingest import documents
 from pathrank.ingest.trips import ingest_trips
 from tests import trip_files
 from tests.networks import grid, store_roads, write_geojson
@@ -45,6 +46,7 @@ def line_of(trip):
 RESAVED = {
     "semicolons and decimal commas": TEXT.replace(",", ";").replace(".", ","),
     "tabs": TEXT.replace(",", "\t"),
+    "runs of spaces": TEXT.replace(",", "  "),
     "spaces after commas": TEXT.replace(",", ", "),
     "other names": TEXT.replace("driver_id,time,lon,lat", "Vehicle ID,GPS Time,Longitude (deg),LATITUDE"),
     "a repeating id": TEXT.replace("driver_id", "id"),
@@ -244,6 +246,7 @@ REFUSED = {
     "line 2: polyline is .*not a point or a line": ("a.csv", 'id,polyline\n1,"[[10, 50], [10.1"\n'),
     "a time for each point": ("a.csv", f'times,geom\n[{START}],"[[10, 50], [10.1, 50]]"\n'),
     "road ids, such as '1', are not on the map": ("a.csv", "edge_ids\n1 2 3\n"),
+    "each row holds one road": ("a.csv", "trip_id,edge_ids\n1,h0\n1,v1\n1,h1\n"),
     "holds no GPX track": ("a.gpx", '<gpx><wpt lon="10" lat="50"/></gpx>'),
     "declares an XML entity": ("a.gpx", '<!DOCTYPE gpx [<!ENTITY a "b">]><gpx>&a;</gpx>'),
     "GPX: it is nested deeper": ("a.gpx", "<gpx>" * 100),
@@ -269,6 +272,14 @@ def test_a_refusal_names_the_cause_and_stores_nothing(town, tmp_path, message):
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         ingest_trips(town, tmp_path / name)
     assert column(town, "SELECT count(*) FROM trip_source") == [0]
+
+
+@pytest.mark.parametrize("name", ["a.gpx.gz", "a.geojson.gz"])
+def test_a_document_is_measured_after_unpacking(town, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(documents, "MOST_DOCUMENT_BYTES", 1000)
+    (tmp_path / name).write_bytes(gzip.compress(b" " * 1001))
+    with pytest.raises(InputError, match="larger than the limit"):
+        ingest_trips(town, tmp_path / name)
 
 
 def test_the_command_passes_its_options(conn, tmp_path):

@@ -18,7 +18,7 @@ from pathrank.ingest.files import format_suffix, open_text
 from pathrank.ingest.tables import Batch, Table, Vocabulary, known_roles, open_parquet
 from pathrank.limits import MOST_COLUMNS, MOST_LINE_CHARACTERS, MOST_LINES_ABOVE_HEADER
 
-SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
 BATCH_CHARACTERS = 2**20
 
@@ -42,9 +42,11 @@ def open_table(
         raise InputError.at(file, "is a spreadsheet. Save it as CSV.")
     csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_CHARACTERS))
     with open_text(file, encoding) as text:
-        header_line, separator, names = _find_header(file, _Lines(file, text), vocabulary)
-    if header is not None:
-        header_line, names = 0, [name.strip() for name in header.split(",")]
+        if header is None:
+            header_line, separator, names = _find_header(file, _Lines(file, text), vocabulary)
+        else:
+            header_line, names = 0, [name.strip() for name in header.split(",")]
+            separator = _find_separator(_Lines(file, text), len(names))
     roles = known_roles(names, vocabulary)
     may_lack = {roles[role][0] for role in optional if role in roles}
 
@@ -87,7 +89,11 @@ def _find_header(file: Path, lines: _Lines, vocabulary: Vocabulary) -> tuple[int
     best_score = 0, 0
     for number, line in enumerate(islice(lines, MOST_LINES_ABOVE_HEADER + 1), 1):
         for separator in SEPARATORS:
-            names = _trimmed(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+            names = _cells(line, separator)
+            if separator == " " and len(known_roles(names[:MOST_COLUMNS], vocabulary)) < max(
+                3, len(names) - 1
+            ):
+                continue  # a title's words are not names
             score = len(known_roles(names[:MOST_COLUMNS], vocabulary)), min(len(names), 3)
             if score > best_score:
                 best, best_score = (number, separator, names), score
@@ -98,6 +104,15 @@ def _find_header(file: Path, lines: _Lines, vocabulary: Vocabulary) -> tuple[int
     if len(best[2]) > MOST_COLUMNS:
         raise InputError.at(file, f"has more than the limit of {MOST_COLUMNS:,} columns.", line=best[0])
     return best
+
+
+def _find_separator(lines: _Lines, width: int) -> str:
+    first = next((line for line in lines if line.strip()), "")
+    return min(SEPARATORS, key=lambda separator: abs(len(_cells(first, separator)) - width))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return _trimmed(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -114,6 +129,8 @@ def _plain_batches(
 
     Returns how many lines that covered, or None if all.
     """
+    if separator == " ":
+        return lines_read  # a run of spaces is one separator
     cell = rf'(?:"(?:[^"\n\x00]|"")*"|[^"\n\x00{separator}]*)'
     names = [str(position) for position in range(len(header))]
     options = (

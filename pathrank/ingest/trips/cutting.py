@@ -20,8 +20,7 @@ from pathrank.ingest.trips.records import REUSED_ID_GAP_S, Outcome, Tally, Trip,
 from pathrank.ingest.trips.sorting import series_starts
 from pathrank.limits import MOST_FIXES_IN_TRIP
 
-# One vehicle's log has a few wild fixes. Several vehicles' logs, taken as one, have little else.
-MOST_JUMP_SHARE, FEWEST_JUMPS = 0.25, 10
+FEWEST_JUMPS = 10  # for which a source is refused
 MOST_SPREAD_M = 60.0  # of fixes taken within one second
 
 
@@ -61,7 +60,7 @@ class Cutter:
 
     def refuse_mixed_vehicles(self) -> None:
         for source, jumps in self.jumps.items():
-            if jumps >= FEWEST_JUMPS and jumps > MOST_JUMP_SHARE * self.steps[source]:
+            if jumps >= FEWEST_JUMPS and jumps > motion.MOST_JUMP_SHARE * self.steps[source]:
                 raise InputError.at(
                     self.source_names[source],
                     f"{jumps / self.steps[source]:.0%} of the steps from one fix to the next are faster than "
@@ -92,10 +91,27 @@ class Cutter:
             self._unfold(fixes, fold_s, batch["place"].to_numpy(), outcomes)
             fixes = fixes[np.lexsort((fixes.time_s, fixes.series))]
         fixes = fixes[outcomes[fixes.row] == Outcome.STORED]
+        fixes = self._namesakes_apart(fixes, values.mask(pc.equal(batch["driver"], ""))[fixes.row])
         is_repeat = fixes.continues() & (np.diff(fixes.time_s, prepend=np.nan) == 0)
         self._count_jumps(fixes, is_repeat)
         outcomes[fixes.row[is_repeat]] = Outcome.REPEATED_TIME
         return fixes[~is_repeat]
+
+    def _namesakes_apart(self, fixes: Fixes, has_no_driver: Bools) -> Fixes:
+        """Each vehicle's file may count its trips from 1. Files share a trip only if their fixes fit."""
+        step_s = np.diff(fixes.time_s)
+        crosses = (
+            (has_no_driver & fixes.continues())[1:]
+            & (np.diff(fixes.source) != 0)
+            & (step_s <= REUSED_ID_GAP_S)
+        )
+        if not crosses.any():
+            return fixes
+        is_misfit = motion.are_jumps(fixes.time_s, fixes.lon, fixes.lat) | (step_s > self.options.gap_s)
+        misfits, crossings = (np.bincount(fixes.series[1:], each) for each in (crosses & is_misfit, crosses))
+        part = np.where((misfits > motion.MOST_JUMP_SHARE * crossings)[fixes.series], fixes.source, 0)
+        fixes.series = fixes.series * (int(part.max()) + 1) + part
+        return fixes[np.argsort(fixes.series, kind="stable")]
 
     def _count_jumps(self, fixes: Fixes, is_repeat: Bools) -> None:
         """A jump is a step too fast for a car, or two places at one time."""

@@ -1,5 +1,6 @@
 """The stage: read each source, cut logs into trips, store, and account for every row."""
 
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from pathrank.ingest.trips.sorting import FixSorter
 from pathrank.ingest.trips.sources import Source, digest_of, expand, full_name, open_source
 from pathrank.ingest.trips.store import TripStore
 from pathrank.ingest.trips.whole import whole_trips
-from pathrank.progress import progress
+from pathrank.progress import LOG_INTERVAL_S, progress, say
 
 COUNT_COLUMNS = {"source_id": "int4", "outcome": "text", "row_count": "int8", "fix_count": "int8"}
 
@@ -77,7 +78,7 @@ class _Load:
         crs = self.options.crs or (reading.table.crs if "geometry" in reading.columns else None)
         places = Places(reading.table.source, crs, self.box)
         if reading.shape == Shape.FIX:
-            row_count = sum(self.sorter.add(reading, source_id, places))
+            row_count = _count_rows(reading, self.sorter.add(reading, source_id, places))
         else:
             row_count = self._store_whole_trips(reading, source_id, places)
         places.refuse_if_swapped()
@@ -102,8 +103,7 @@ class _Load:
 
     def _store_whole_trips(self, reading: Reading, source_id: int, places: Places) -> int:
         with self.conn.transaction():
-            for trips in whole_trips(reading, source_id, places, self.tally):
-                self.store.write(trips)
+            _count_rows(reading, map(self.store.write, whole_trips(reading, source_id, places, self.tally)))
             if places.is_elsewhere:
                 raise psycopg.Rollback
         if reading.shape == Shape.PATH:
@@ -149,3 +149,14 @@ class _Load:
             sources=list(reports.values()),
             already_loaded=self.already_loaded,
         )
+
+
+def _count_rows(reading: Reading, batch_sizes: Iterable[int]) -> int:
+    """A stream's length is not known ahead, so a long one reports how far it has come."""
+    count, said_at = 0, time.monotonic()
+    for size in batch_sizes:
+        count += size
+        if time.monotonic() - said_at >= LOG_INTERVAL_S:
+            say(f"Reading {reading.table.source}: {count:,} rows so far")
+            said_at = time.monotonic()
+    return count

@@ -8,6 +8,8 @@ from pathrank.ingest.geometries import METRES_PER_DEGREE
 
 STOP_RADIUS_M = 60.0
 JUMP_M, JUMP_M_S = 500.0, 100.0
+# One vehicle's log has a few wild fixes. Several vehicles' logs, taken as one, have little else.
+MOST_JUMP_SHARE = 0.25
 
 
 def distances_m(lon: Floats, lat: Floats, other_lon: Floats, other_lat: Floats) -> Floats:

@@ -46,7 +46,9 @@ class TripsReport:
             lines.append(f"Nothing stored from {_listed(elsewhere)}: no fix lies on the map. Another city?")
         extended = f" and extended {self.trips_extended:,}" if self.trips_extended else ""
         rows, fixes = self.rows, self.fixes
-        lines.append(f"Added {self.trips_added:,} trips{extended} from {rows.total():,} rows.")
+        lines.append(
+            f"Added {_counted(self.trips_added, 'trip')}{extended} from {_counted(rows.total(), 'row')}."
+        )
         width = len(f"{rows.total():,}")
         for outcome in sorted(rows | fixes, key=lambda outcome: -rows[outcome]):
             detail = f" ({fixes[outcome]:,} fixes)" if fixes and fixes != rows else ""
@@ -56,3 +58,7 @@ class TripsReport:
 
 def _listed(names: list[str]) -> str:
     return ", ".join(names) if len(names) <= MOST_SOURCES_SHOWN else f"{names[0]} and {len(names) - 1:,} more"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

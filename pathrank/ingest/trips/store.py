@@ -15,6 +15,7 @@ from pathrank.arrays import Bools
 from pathrank.db import Connection, copy_rows, query, scalar
 from pathrank.ingest.geometries import EWKB_M, EWKB_SRID
 from pathrank.ingest.options import TripOptions
+from pathrank.ingest.trips.motion import MOST_JUMP_SHARE, are_jumps
 from pathrank.ingest.trips.records import POINT, REUSED_ID_GAP_S, Outcome, Tally, Trip, new_points
 from pathrank.limits import MOST_FIXES_IN_TRIP
 
@@ -44,7 +45,9 @@ class TripStore:
         self.extended: set[int] = set()
         self.has_forgotten = not options.include_forgotten and scalar(conn, "SELECT count(*) FROM forgotten")
 
-    def write(self, trips: list[Trip]) -> None:
+    def write(self, trips: list[Trip]) -> int:
+        """Returns how many trips it was given."""
+
         # Sorting brought each driver's fixes together. Logs with no driver meet only here, one after another.
         def source_if_apart(trip: Trip) -> int:
             return trip.source_id if not trip.has_own_name and trip.driver_id is None else 0
@@ -53,6 +56,7 @@ class TripStore:
             fresh = self._without_copies(self._without_forgotten(list(group)))
             rows = [_row(trip, digest) for digest, trip in self._not_joined(fresh).items()]
             copy_rows(self.conn, "trip", COLUMNS, rows)
+        return len(trips)
 
     def _without_forgotten(self, trips: list[Trip]) -> list[Trip]:
         if not self.has_forgotten:
@@ -119,9 +123,9 @@ class TripStore:
         if _shared_fix_count(new, old) >= max(1, min(2, len(new.points), len(old.points))):
             return True
         if new.has_own_name and old.has_own_name:
-            is_one_series = new.name == old.name
+            is_one_series = new.name == old.name and (new.driver_id is not None or _fit_together(new, old))
         else:
-            is_one_series = new.driver_id is not None
+            is_one_series = new.driver_id is not None and _has_timed_fixes(new) and _has_timed_fixes(old)
         first, second = sorted((old, new), key=lambda trip: trip.depart_s)
         if not is_one_series or second.depart_s < first.arrive_s or second.depart_s == first.depart_s:
             return is_one_series
@@ -130,7 +134,11 @@ class TripStore:
         # After a longer pause, a file in between may have shown the vehicle empty or standing.
         steps_s = np.concatenate([np.diff(trip.points["elapsed_s"]) for trip in (new, old)])
         pause_s = second.depart_s - first.arrive_s
-        is_prompt = new.has_own_name or not len(steps_s) or pause_s <= MOST_MISSED_STEPS * np.median(steps_s)
+        is_prompt = (
+            (new.has_own_name and new.driver_id)
+            or not len(steps_s)
+            or pause_s <= MOST_MISSED_STEPS * np.median(steps_s)
+        )
         return bool(is_open and fits and is_prompt)
 
     def _joined(self, new: Trip, parts: list[Trip]) -> Trip | None:
@@ -174,6 +182,18 @@ def _known_fixes(new: Trip, old: Trip) -> Bools:
     new_places, old_places = (trip.points["lon"] + 1j * trip.points["lat"] for trip in (new, old))
     is_near = (new.times_s > old.depart_s - 60) & (new.times_s < old.arrive_s + 1)
     return np.isin(new.times_s, old.times_s) | (is_near & np.isin(new_places, old_places))
+
+
+def _fit_together(one: Trip, other: Trip) -> bool:
+    """Whether one vehicle could have been at all their fixes."""
+    times_s = np.concatenate([one.times_s, other.times_s])
+    order = np.argsort(times_s, kind="stable")
+    points = np.concatenate([one.points, other.points])[order]
+    crosses = np.diff(order < len(one.points))
+    return bool(
+        are_jumps(times_s[order], points["lon"], points["lat"])[crosses].sum()
+        <= MOST_JUMP_SHARE * crosses.sum()
+    )
 
 
 def _shared_fix_count(one: Trip, other: Trip) -> int:

@@ -33,6 +33,12 @@ def whole_trips(reading: Reading, source_id: int, places: Places, tally: Tally) 
             fix_counts = [0] * len(trips)
             for trip, road_ids in zip(trips, _paths(batch["path"]), strict=True):
                 trip.road_ids = road_ids or None
+            if (
+                2 * len({trip.name for trip in trips})
+                < sum(len(trip.road_ids or ()) for trip in trips)
+                <= len(trips)
+            ):
+                raise batch["path"].error(0, "and each row holds one road. Put a trip's roads in one cell.")
         else:
             fix_counts = _add_points(reading, batch, trips, places, point_clock)
         is_wanted = values.flags(batch["flag"]).tolist() if "flag" in batch else [True] * len(trips)
