@@ -7,7 +7,7 @@ near zero until enough trips speak for them, and attributes decide until then.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -24,19 +24,19 @@ from pathrank.history import History
 
 @dataclass(frozen=True)
 class CostSettings:
-    steps: int = 300
-    least_batch: int = 128
-    noise: float = 0.5
-    learning_rate: float = 0.03
-    edge_prior: float = 0.1
-    stretch_prior: float = 0.1
-    street_prior: float = 0.1
-    turn_prior: float = 0.02
-    slot_prior: float = 0.5
+    steps: int = 0
+    least_batch: int = 96
+    noise: float = 0.4
+    learning_rate: float = 0.04
+    edge_prior: float = 0.5
+    stretch_prior: float = 0.5
+    street_prior: float = 0.5
+    turn_prior: float = 0.1
+    slot_prior: float = 1
     shared_prior: float = 0.1
     guide: float = 0.6
     ratio: bool = True
-    robust: float = 1e9
+    robust: float = 0.3
     passes: float = 1
     seed: int = 0
 
@@ -96,6 +96,7 @@ def fit_preferences(
     model = CostModel(graph, travel_time_s)
     random = np.random.default_rng(settings.seed)
     count = len(history.trip_id)
+    settings = replace(settings, steps=settings.steps or int(np.clip(count // 100, 80, 300)))
     priors = {
         "by_street": settings.street_prior,
         "by_stretch": settings.stretch_prior,

@@ -103,7 +103,7 @@ def _connect_or_start() -> psycopg.Connection[tuple[object, ...]]:
                 _create_cluster(data)
             if _run("pg_ctl", data, "status", check=False) != 0:
                 options = f"-k {_socket_folder()} -p 5432"
-                _run("pg_ctl", data, "start", "-l", "server.log", "-o", options, "-t", str(START_TIMEOUT_S))
+                _run("pg_ctl", data, "start", "-o", options, "-t", str(START_TIMEOUT_S))
             elif time.monotonic() < deadline:
                 time.sleep(0.2)  # it is starting, recovering or stopping
             else:
@@ -133,20 +133,27 @@ def _login_name() -> str:
 def _run(program: str, data: Path, *arguments: str, check: bool = True) -> int:
     as_root = os.geteuid() == 0
     user, group = _server_account()
-    result = subprocess.run(
-        # Through its working folder, root's server reaches its data inside folders closed to its account.
-        [programs_folder() / program, "-D", "/proc/self/cwd" if as_root else data, *arguments],
-        cwd=data,
-        user=user if as_root else None,
-        group=group if as_root else None,
-        extra_groups=[] if as_root else None,
-        env={"PATH": os.defpath, "LC_ALL": "C"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        start_new_session=True,  # Ctrl-C in this terminal must not reach a server that others share
-        check=False,
-    )
+    folder = os.open(data, os.O_RDONLY)
+    # Through an open descriptor, root's server reaches its data inside folders closed to its account.
+    path = f"/proc/self/fd/{folder}" if as_root else str(data)
+    log_option = ["-l", f"{path}/server.log"] if "start" in arguments else []
+    try:
+        result = subprocess.run(
+            [programs_folder() / program, "-D", path, *log_option, *arguments],
+            cwd="/",
+            pass_fds=[folder],
+            user=user if as_root else None,
+            group=group if as_root else None,
+            extra_groups=[] if as_root else None,
+            env={"PATH": os.defpath, "LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            start_new_session=True,  # Ctrl-C in this terminal must not reach a server that others share
+            check=False,
+        )
+    finally:
+        os.close(folder)
     if check and result.returncode != 0:
         log = data / "server.log"
         last_lines = log.read_text(errors="replace").splitlines()[-5:] if log.exists() else []

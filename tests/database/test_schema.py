@@ -73,7 +73,7 @@ def test_missing_privileges_are_explained(server, new_database):
     with pytest.raises(PathRankError, match="CREATE EXTENSION pgrouting CASCADE"):
         connect(as_visitor)
     with open_connection(database_url(name)) as admin:
-        admin.execute("CREATE EXTENSION pgrouting CASCADE")
+        admin.execute("RESET search_path; CREATE EXTENSION pgrouting CASCADE")
         with pytest.raises(PathRankError, match="CREATE SCHEMA pathrank AUTHORIZATION"):
             connect(as_visitor)
         admin.execute("CREATE SCHEMA pathrank AUTHORIZATION visitor")
