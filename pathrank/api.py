@@ -1,6 +1,7 @@
 """The Python API: the names that `import pathrank` offers."""
 
 from pathrank.candidates import make_candidates
+from pathrank.cluster import use_cluster
 from pathrank.costs.stage import learn_costs
 from pathrank.db import connect, database_url
 from pathrank.errors import InputError, PathRankError
@@ -43,5 +44,6 @@ __all__ = [
     "run",
     "score_queries",
     "train_default",
+    "use_cluster",
     "write_answers",
 ]

@@ -1,5 +1,6 @@
 """The candidates stage: pgRouting's alternatives for queries, labelled where the driven route is known."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,15 +9,19 @@ from typing import Any
 from psycopg.types.json import Jsonb
 
 from pathrank.arrays import Ints
+from pathrank.cluster import current_cluster
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection, exclusive, query, scalar
+from pathrank.db.replicas import Replicas, read_value
 from pathrank.plan import Plan, make_plan
+from pathrank.progress import say
 from pathrank.workers import in_batches, run_batches
 
 Strategy = dict[str, Any]
 
 DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 16}
 QUERIES_A_CALL = 1000
+FEWEST_QUERIES_TO_SPREAD = 10
 # Loading this many turns takes about as long as clipping them for one query does.
 TURNS_WORTH_A_QUERY = 6000
 
@@ -98,17 +103,25 @@ def search(conn: Connection, candidate_set_id: int, query_ids: list[int], *, wor
         # Even batches: a short last one would pay for loading the graph with few queries.
         calls = -(-len(ids) // QUERIES_A_CALL)
         batches += in_batches(ids, -(-len(ids) // calls))
-    if sum(map(len, batches)) < 50:
-        workers = 1  # quicker than starting a process
-    batches.sort(key=len, reverse=True)
-    run_batches(conn, partial(search_batch, candidate_set_id), batches, label="Candidates", workers=workers)
+    if sum(map(len, batches)) < FEWEST_QUERIES_TO_SPREAD:
+        for batch in batches:
+            search_batch(candidate_set_id, conn, batch)
+    else:
+        batches.sort(key=len, reverse=True)
+        replicas = Replicas.as_of_now(conn, current_cluster().replicas)
+        task = partial(search_batch, candidate_set_id, replicas=replicas)
+        troubles = run_batches(conn, task, batches, label="Candidates", workers=workers, in_server=True)
+        for replica, reason in ChainMap(*troubles).items():
+            say(f"Replica {replica} was passed over for some searches: {reason}.")
     return Searched(candidate_set_id, query_ids)
 
 
-def search_batch(candidate_set_id: int, conn: Connection, query_ids: list[int]) -> None:
-    """Search for queries of one time slot, and store the result in one statement."""
+def search_batch(
+    candidate_set_id: int, conn: Connection, query_ids: list[int], *, replicas: Replicas | None = None
+) -> dict[str, str]:
+    """Search for queries of one time slot, and store the result. Returns why replicas were passed over."""
     one_by_one = len(query_ids) * TURNS_WORTH_A_QUERY < scalar(conn, "SELECT coalesce(max(id), 0) FROM turn")
-    conn.execute(
-        query("candidates.search"),
-        {"candidate_set_id": candidate_set_id, "query_ids": query_ids, "one_by_one": one_by_one},
-    )
+    params = {"candidate_set_id": candidate_set_id, "query_ids": query_ids, "one_by_one": one_by_one}
+    paths, troubles = read_value(conn, replicas or Replicas(), query("candidates.search"), params)
+    conn.execute(query("candidates.store"), params | {"paths": paths}, prepare=False)
+    return troubles

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from pathrank.db import embedded
 from pathrank.db.statements import query, scalar
@@ -18,13 +18,25 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 
 SCHEMA_REVISION = "0001"
 WRITER_LOCK = 0x7061_7468_7261_6E6B  # "pathrank" in ASCII
+BATCH_LOCK = WRITER_LOCK - 1  # shared by the sessions of running batches
+# Notice within two minutes that the server's machine is gone. A URL's own values come first.
+KEEPALIVES = {"keepalives_idle": 60, "keepalives_interval": 10}
+
+
+class CannotConnect(PathRankError):
+    pass
+
+
+def plain_url(text: str) -> str | None:
+    """The text as libpq takes it, if it is a PostgreSQL URL. SQLAlchemy's spelling also names a driver."""
+    return re.sub(r"^(\w+)\+\w+", r"\1", text) if re.match(r"postgres(ql)?(\+\w+)?://", text) else None
 
 
 def database_url(database: str | None = None) -> str:
     """The URL of a database, given as a URL or as a name on the embedded server, which this starts."""
     database = database or os.environ.get("PATHRANK_DATABASE") or "pathrank"
-    if re.match(r"postgres(ql)?(\+\w+)?://", database):
-        return re.sub(r"^(\w+)\+\w+", r"\1", database)  # SQLAlchemy's spelling names a driver
+    if url := plain_url(database):
+        return url
     if not re.fullmatch(r"\w[\w-]{0,62}", database, re.ASCII):
         raise PathRankError(
             "The database must be a URL that starts with postgresql://, or a name of up to 63 "
@@ -33,13 +45,19 @@ def database_url(database: str | None = None) -> str:
     return embedded.database_url(database)
 
 
-def open_connection(conninfo: str) -> Connection:
+def open_connection(conninfo: str, timeout_s: int = 30) -> Connection:
     """An autocommitting connection with PathRank, PostGIS and pgRouting on its search path."""
     try:
-        conn = psycopg.connect(conninfo, autocommit=True, fallback_application_name="pathrank")
+        defaults = {"fallback_application_name": "pathrank", "connect_timeout": timeout_s, **KEEPALIVES}
+        conn = psycopg.connect(make_conninfo(**defaults | conninfo_to_dict(conninfo)), autocommit=True)
     except (psycopg.OperationalError, psycopg.ProgrammingError) as error:
-        raise PathRankError(f"Cannot connect to the database: {error}".strip()) from error
-    conn.execute(query("schema.set_up_session"))
+        raise CannotConnect(f"Cannot connect to the database: {error}".strip()) from error
+    try:
+        conn.execute(query("schema.set_up_session"))
+        conn.execute(query("cluster.watch_client"))
+    except BaseException:
+        conn.close()
+        raise
     return conn
 
 
@@ -93,6 +111,8 @@ def exclusive(conn: Connection) -> Iterator[None]:
         say("Waiting for another pathrank command on this database to finish.")
         conn.execute("SELECT pg_advisory_lock(%s)", [WRITER_LOCK])
     try:
+        # A killed command's batches may still be running on other machines.
+        conn.execute("SELECT pg_advisory_lock(%s), pg_advisory_unlock(%s)", [BATCH_LOCK, BATCH_LOCK])
         yield
     finally:
         if conn.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:

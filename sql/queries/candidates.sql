@@ -32,7 +32,7 @@ GROUP BY CASE WHEN purpose <> 'ingest' THEN time_slot(depart_at) END
 ORDER BY min(route_query.id);
 
 -- name: search
--- One statement, so a query has all of its candidates or none. Running it twice stores nothing twice.
+-- The rows of candidate_path for some queries of one time slot, as text. Read-only, so a replica can run it.
 WITH calls AS MATERIALIZED (
     SELECT array_agg(id ORDER BY id) AS ids, array_agg(origin ORDER BY id) AS origins,
            array_agg(destination ORDER BY id) AS destinations, time_slot(min(depart_at)) AS slot
@@ -44,31 +44,35 @@ WITH calls AS MATERIALIZED (
     FROM calls
     JOIN candidate_set ON candidate_set.id = %(candidate_set_id)s
     CROSS JOIN LATERAL find_candidates(origins, destinations, cost_set_id, slot, strategy) AS candidate
+)
+SELECT array_agg((
+    %(candidate_set_id)s, query_id, position, votes, cost, found.start_fraction, found.end_fraction,
+    start_gap_m, end_gap_m,
+    path_similarity(
+        found.edge_ids, driven.edge_ids,
+        found.start_fraction, found.end_fraction, driven.start_fraction, driven.end_fraction
+    ),
+    found.edge_ids
+)::candidate_path ORDER BY query_id, position)::text
+FROM found
+JOIN route_query ON route_query.id = query_id
+LEFT JOIN driven_route AS driven USING (trip_id);
+
+-- name: store
+-- One statement, so a query has all of its candidates or none. Running it twice stores nothing twice.
+WITH found AS MATERIALIZED (
+    SELECT * FROM unnest(%(paths)s::candidate_path[])
 ), claimed AS (
     INSERT INTO candidate_search (candidate_set_id, query_id, found_count)
     SELECT %(candidate_set_id)s, query_id, count(position)
-    FROM (SELECT unnest(ids) FROM calls) AS asked (query_id)
+    FROM (SELECT id FROM route_query WHERE id = ANY (%(query_ids)s::bigint[])) AS asked (query_id)
     LEFT JOIN found USING (query_id)
     GROUP BY query_id
     ORDER BY query_id
     ON CONFLICT DO NOTHING
     RETURNING query_id
 )
-INSERT INTO candidate_path (
-    candidate_set_id, query_id, position, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m,
-    label, edge_ids
-)
-SELECT %(candidate_set_id)s, query_id, position, votes, cost, found.start_fraction, found.end_fraction,
-       start_gap_m, end_gap_m,
-       path_similarity(
-           found.edge_ids, driven.edge_ids,
-           found.start_fraction, found.end_fraction, driven.start_fraction, driven.end_fraction
-       ),
-       found.edge_ids
-FROM found
-JOIN claimed USING (query_id)
-JOIN route_query ON route_query.id = query_id
-LEFT JOIN driven_route AS driven USING (trip_id);
+INSERT INTO candidate_path SELECT * FROM found WHERE query_id IN (SELECT query_id FROM claimed);
 
 -- name: totals
 SELECT count(*), coalesce(sum(paths), 0)::bigint, coalesce(avg(best_label), 0)

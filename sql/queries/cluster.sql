@@ -1,0 +1,18 @@
+-- name: watch_client
+-- End the session, and with it its statement and its locks, within a second of the command's death, or
+-- two minutes of its machine's. Floats must survive the way from a replica to the primary as text.
+SELECT set_config('tcp_keepalives_idle', '60', false),
+       set_config('tcp_keepalives_interval', '10', false),
+       set_config('extra_float_digits', '1', false),
+       CASE WHEN version() !~* 'windows|visual c|mingw|msvc'
+            THEN set_config('client_connection_check_interval', '1s', false) END;
+
+-- name: end_sessions
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = %s;
+
+-- name: identity
+-- What a database shares with its streaming replicas, and with no restored copy.
+SELECT system_identifier || '/' || current_database() FROM pg_control_system();
+
+-- name: has_replayed
+SELECT pg_visible_in_snapshot(%s::xid8, pg_current_snapshot());
