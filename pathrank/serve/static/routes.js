@@ -1,0 +1,113 @@
+// The routes between two points, and why each ranks where it does.
+
+import { INK, button, distance, el, facts, get, minutes, percent, plural, rankColour, signed, styled } from "./common.js";
+import { change } from "./state.js";
+
+const FASTEST = "fastest";
+let last = {}; // the latest question and its answer, so that choosing a route asks nothing
+
+export async function routesView(state, { map, signal }) {
+  const { from, to, at, driver, k } = state;
+  map.mark("from", from?.split(",").map(Number));
+  map.mark("to", to?.split(",").map(Number));
+  map.onClick = (key, place) => change(key ? { route: key } : { [from ? "to" : "from"]: place, route: "" });
+  if (!from || !to) {
+    map.draw([]);
+    return [el("p.hint", from ? "Now click where to go." : "Click two points on the map to see the routes that drivers take between them.")];
+  }
+
+  const question = JSON.stringify([from, to, at, driver, k]);
+  if (question !== last.question) {
+    const answer = await get("api/routes", { from, to, at, driver, k, why: true }, signal);
+    // A link that names its own part of the map is shown as it was sent.
+    if (last.question || !map.hasCamera) map.reveal(answer.features.flatMap((route) => route.geometry.coordinates));
+    last = { question, answer };
+  }
+  const { features, fastest, slot } = last.answer;
+  const routes = features.map(({ properties, geometry }) => (
+    { ...properties, geometry, key: String(properties.rank), colour: rankColour(properties.rank) }
+  ));
+  if (fastest) routes.push({ ...fastest.properties, geometry: fastest.geometry, key: FASTEST, colour: INK });
+  const chosen = routes.find((route) => route.key === state.route) ?? routes[0];
+
+  map.showSlot(slot);
+  map.draw([...routes.filter((route) => route !== chosen).reverse(), chosen].map(({ geometry, key, colour }) => ({
+    geometry, key, colour, dashed: key === FASTEST, width: (key === FASTEST ? 2.2 : 4.5) * (key === chosen.key ? 1.6 : 1),
+  })));
+  return [
+    el("ol.cards", routes.map((route) => card(route, route === chosen && reasons(route, routes)))),
+    el("p.note", routes[0].score === null
+      ? `Ranked by the baseline “${routes[0].ranker}”, which gives no scores.`
+      : "A score is the expected overlap, 0 to 1, with the route that a driver takes."),
+  ];
+}
+
+function card(route, details) {
+  const isFastest = route.key === FASTEST;
+  const score = route.score ?? route.why.score;
+  const remark = isFastest
+    ? `Fastest by speed limits${route.same_as_rank ? `, same as route ${route.same_as_rank}` : ""}`
+    : route.probability !== null && `${percent(route.probability)} of drivers`;
+  const head = button(
+    "button.head",
+    () => change({ route: route.key }),
+    el(isFastest ? "span.badge.dashed" : "span.badge", route.rank),
+    el("span.size", el("b", minutes(route.travel_time_s)), ` ${distance(route.length_m)}`, el("small", remark)),
+    score !== undefined && el("span.score", el("b", score.toFixed(2)), el("small", "score")),
+  );
+  head.ariaExpanded = Boolean(details);
+  head.dataset.key = route.key;
+  return styled(el(isFastest ? "li.card.fastest" : "li.card.route", head, details), { colour: route.colour });
+}
+
+const cost = ({ why }) => why.road_cost_s + why.turn_cost_s;
+
+function reasons(route, routes) {
+  if (routes[0].score === null) return el("div.why", el("p", `${plural(route.why.turns, "turn")}. No learned cost plays a part.`));
+  const { why } = route;
+  const rival = route === routes[0] ? routes.find((other) => other !== route && other.same_as_rank !== 1) : routes[0];
+  const most = Math.max(...routes.map(cost));
+  const part = (selector, cost_s) => styled(el(selector), { share: cost_s / most });
+  return el(
+    "div.why",
+    rival && route.same_as_rank !== 1 && el("p", comparison(route, rival)),
+    facts(
+      [
+        "Feels like",
+        el("span.bar", part("i", why.road_cost_s), part("i.pale", why.turn_cost_s)),
+        `${minutes(why.road_cost_s)} of roads + ${minutes(why.turn_cost_s)} of junctions`,
+      ],
+      ["Roads", why.roads.map(verdict)],
+      "precedents" in why && [
+        "Past trips",
+        why.precedents < 0.5
+          ? "None passed near both ends"
+          : `${percent(why.precedent_similarity)} overlap with ${plural(Math.round(why.precedents), "trip")} near both ends`,
+      ],
+      "overlap" in why && ["Rivals", `${percent(why.overlap)} overlap with the likely routes`],
+      "cost_score" in why && ["Score", `${why.cost_score.toFixed(2)} by costs, ${signed(why.score - why.cost_score)} by the network`],
+    ),
+  );
+}
+
+function comparison(route, rival) {
+  const extra_s = cost(route) - cost(rival);
+  const turns = route.why.turns - rival.why.turns;
+  const feel = Math.abs(extra_s) < 3 ? "as long as" : `${minutes(Math.abs(extra_s))} ${extra_s < 0 ? "shorter" : "longer"} than`;
+  const name = rival.rank ? `route ${rival.rank}` : "the fastest route";
+  const turning = turns ? plural(Math.abs(turns), turns < 0 ? "fewer turn" : "more turn") : "as many turns";
+  const isOverruled = extra_s < 0 === Boolean(route.rank !== 1) && Math.abs(extra_s) >= 3 && route.rank && rival.rank;
+  const why = isOverruled ? ` It still ranks ${route.rank === 1 ? "first" : "lower"}, as overlap counts too.` : "";
+  return `To drivers it feels ${feel} ${name}, with ${turning}.${why}`;
+}
+
+function verdict({ name, road_class, length_m, felt_ratio, trips }) {
+  const row = el(
+    "span.road",
+    el("span", name ?? `Unnamed ${road_class.replaceAll("_", " ")}`),
+    el("small", plural(trips, "trip")),
+    el(felt_ratio < 1 ? "b.favoured" : "b.avoided", `×${felt_ratio.toFixed(2)}`),
+  );
+  row.title = `${distance(length_m)} on which a minute weighs as much as ${felt_ratio.toFixed(2)} on a usual road`;
+  return row;
+}
