@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+import re
 import shutil
 import stat
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,6 +21,7 @@ from pathrank.errors import PathRankError
 
 ROLE = "pathrank"
 START_TIMEOUT_S = 300
+START_RETRY_S = 5
 SETTINGS = """
 listen_addresses = ''
 unix_socket_permissions = 0700
@@ -56,7 +59,7 @@ def stop() -> bool:
     if not (data / "postmaster.pid").exists():
         return False
     with FileLock(home() / "server.lock"):
-        if _run("pg_ctl", data, "status", check=False) != 0:
+        if not _is_running(data):
             return False
         _run("pg_ctl", data, "stop", "--mode=fast")
     return True
@@ -93,21 +96,35 @@ def _make_socket_folder() -> None:
 
 
 def _connect_or_start() -> psycopg.Connection[tuple[object, ...]]:
-    data = home() / "postgres"
-    deadline = time.monotonic() + START_TIMEOUT_S
-    while True:
-        try:
-            return psycopg.connect(_url("postgres"), autocommit=True)
-        except psycopg.OperationalError as error:
-            if not data.exists():
-                _create_cluster(data)
-            if _run("pg_ctl", data, "status", check=False) != 0:
-                options = f"-k {_socket_folder()} -p 5432"
-                _run("pg_ctl", data, "start", "-o", options, "-t", str(START_TIMEOUT_S))
-            elif time.monotonic() < deadline:
-                time.sleep(0.2)  # it is starting, recovering or stopping
-            else:
-                raise PathRankError(f"The server in {data} does not answer: {error}") from error
+    data, url, started = home() / "postgres", _url("postgres"), time.monotonic()
+    while psycopg.pq.PGconn.ping(url.encode()) != psycopg.pq.Ping.OK:
+        waited_s = time.monotonic() - started
+        if not data.exists():
+            _create_cluster(data)
+        if not _is_running(data):
+            options = "-o", f"-k {_socket_folder()} -p 5432", "-t", str(START_TIMEOUT_S)
+            # After a crash, a start fails until the old server's last processes have noticed and gone.
+            if _run("pg_ctl", data, "start", *options, check=waited_s > START_RETRY_S) == 0:
+                continue
+        elif waited_s > START_TIMEOUT_S:
+            raise PathRankError(f"The server in {data} does not answer. See server.log there.")
+        time.sleep(0.2)  # it is starting, recovering or stopping
+    return psycopg.connect(url, autocommit=True)
+
+
+def _is_running(data: Path) -> bool:
+    """Whether the server lives. Its lock files are removed if they name a process that is not it."""
+    if _run("pg_ctl", data, "status", check=False) != 0:
+        return False
+    lock_files = data / "postmaster.pid", _socket_folder() / ".s.PGSQL.5432.lock"
+    with suppress(OSError, IndexError):  # there is no /proc, or the server has just stopped
+        # After a power cut another program may have its process id; in a container it may stay a zombie.
+        process = Path("/proc", lock_files[0].read_text().split()[0], "stat").read_text()
+        if not re.search(r"\((postgres|postmaster)\) [^Z]", process):
+            for file in lock_files:
+                file.unlink(missing_ok=True)
+            return False
+    return True
 
 
 def _create_cluster(data: Path) -> None:
