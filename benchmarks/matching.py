@@ -20,7 +20,7 @@ from pathrank.ingest.roads import ingest_roads
 from pathrank.ingest.trips import ingest_trips
 
 LEAST_LEAD = {1: 0.0, 5: 0.0, 15: 0.0, 30: 0.01}  # over the peer with its usual table, by interval
-PEER_TABLES_M = 1000, 5000
+PEER_TABLES_M = 1000, 3000
 CITIES = {
     "porto": ("roads.osm.pbf", "trips.csv", None),
     "san_francisco": ("roads.geojson", "fixes-0.parquet", "occupied"),

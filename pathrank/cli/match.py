@@ -17,6 +17,9 @@ def match(
     min_length_m: Annotated[Setting, typer.Option(help="Shorter trips are not learned from.")] = None,
     max_spur_m: Annotated[Setting, typer.Option(help="A longer loop, there and back, is an errand.")] = None,
     min_confidence: Annotated[Setting, typer.Option(help="Less certain trips are not learned from.")] = None,
+    retry_unused: Annotated[
+        bool, typer.Option("--retry-unused", help="Match the trips that were left out again.")
+    ] = False,
     workers: Workers = None,
     database: Database = None,
 ) -> None:
@@ -35,4 +38,4 @@ def match(
     }
     settings = MatchSettings(**{name: value for name, value in given.items() if value is not None})
     with connect(database) as conn:
-        print(match_trips(conn, settings=settings, workers=workers))
+        print(match_trips(conn, settings=settings, workers=workers, retry_unused=retry_unused))

@@ -4,7 +4,7 @@ import numpy as np
 
 from pathrank.arrays import Floats
 from pathrank.graph import RoadGraph, to_metres
-from pathrank.match.matcher import default_matcher
+from pathrank.match.matcher import prepared
 from pathrank.match.routes import Route, piece_route
 from pathrank.match.settings import BREAK_REASONS, NO_ROUTE, MatchSettings
 from pathrank.match.tracks import ASSUMED_M_S, INDEPENDENT_S, LONGEST_STEP_S, match_tracks
@@ -23,7 +23,7 @@ def match_line(
     settings: MatchSettings = MatchSettings(),  # noqa: B008 (frozen)
 ) -> Route | str:
     """The route along the (n, 2) vertices, from end to end and with its loops, or the reason why none."""
-    matcher, lon_lat = default_matcher(graph, settings), np.asarray(lon_lat, np.float64).reshape(-1, 2)
+    matcher, lon_lat = prepared(graph, settings), np.asarray(lon_lat, np.float64).reshape(-1, 2)
     xy = to_metres(graph.centre_lon, graph.centre_lat, lon_lat)
     if not np.isfinite(xy).all():
         return "off the map"

@@ -56,36 +56,22 @@ class Matcher(NamedTuple):
     point_places: Floats  # 2 × edge + fraction for each of the graph's points; it never falls
 
 
-def _default_edge_cost_s(graph: RoadGraph) -> Floats:
-    mean_s_per_m = graph.travel_time_s.sum() / graph.length_m.sum()
-    return (1 - LENGTH_SHARE) * graph.travel_time_s + LENGTH_SHARE * mean_s_per_m * graph.length_m
+def _edge_costs(graph: RoadGraph) -> Floats:
+    by_length_s = graph.length_m * (graph.travel_time_s.sum() / graph.length_m.sum())
+    return ((1 - LENGTH_SHARE) * graph.travel_time_s + LENGTH_SHARE * by_length_s) / SECONDS_PER_NAT
 
 
-def _default_turn_cost_s(graph: RoadGraph) -> Floats:
+def _turn_costs(graph: RoadGraph) -> Floats:
     """The penalty from ingest, and a reluctance to turn that grows with the angle."""
     sharpness = np.maximum(np.abs(graph.turn_angle_deg) - STRAIGHT_ON_DEG, 0) / (90 - STRAIGHT_ON_DEG)
-    return graph.turn_penalty_s + RIGHT_ANGLE_S * sharpness
+    costs = graph.turn_penalty_s / PENALTY_S_PER_NAT + sharpness * RIGHT_ANGLE_S / SECONDS_PER_NAT
+    return np.minimum(costs, DEAREST_TURN)
 
 
-def prepare(
-    graph: RoadGraph,
-    *,
-    settings: MatchSettings = MatchSettings(),  # noqa: B008 (frozen)
-    edge_cost_s: Floats | None = None,
-    turn_cost_s: Floats | None = None,
-) -> Matcher:
-    """Index a graph for matching.
-
-    The costs say which route between two fixes is the plausible one. They are on the scale of seconds and
-    laid out as `graph.travel_time_s` and `graph.turn_penalty_s`; a turn's cost includes its penalty.
-    """
-    edge_cost = (_default_edge_cost_s(graph) if edge_cost_s is None else edge_cost_s) / SECONDS_PER_NAT
-    turn_cost = (_default_turn_cost_s(graph) if turn_cost_s is None else turn_cost_s) / SECONDS_PER_NAT
-    if not ((edge_cost >= 0).all() and np.isfinite(edge_cost).all() and (turn_cost >= 0).all()):
-        raise ValueError("Costs must be numbers, and not negative.")
-    turns = np.empty(len(graph.turn_to), TURN)
-    turn_cost += graph.turn_penalty_s * (1 / PENALTY_S_PER_NAT - 1 / SECONDS_PER_NAT)
-    turns["edge"], turns["cost"] = graph.turn_to, np.minimum(turn_cost, DEAREST_TURN)
+def prepare(graph: RoadGraph, settings: MatchSettings = MatchSettings()) -> Matcher:  # noqa: B008 (frozen)
+    """Index a graph for matching. Nothing learned from trips goes in, so no trip colours another's match."""
+    edge_cost, turns = _edge_costs(graph), np.empty(len(graph.turn_to), TURN)
+    turns["edge"], turns["cost"] = graph.turn_to, _turn_costs(graph)
 
     ids = np.arange(len(graph.length_m))
     edges = np.zeros(len(ids), EDGE)
@@ -129,8 +115,8 @@ def prepare(
 _prepared: list[Matcher] = []
 
 
-def default_matcher(graph: RoadGraph, settings: MatchSettings) -> Matcher:
-    """`prepare` with the costs from ingest, done once while the graph and the settings stay the same."""
+def prepared(graph: RoadGraph, settings: MatchSettings) -> Matcher:
+    """`prepare`, done once while the graph and the settings stay the same."""
     if not (_prepared and _prepared[0].graph is graph and _prepared[0].settings == settings):
-        _prepared[:] = [prepare(graph, settings=settings)]
+        _prepared[:] = [prepare(graph, settings)]
     return _prepared[0]

@@ -111,8 +111,7 @@ def route_length_m(graph: RoadGraph, route: Route) -> float:
 def erase_loops(graph: RoadGraph, route: Route) -> tuple[Route, float]:
     """The route without the spurs and loops that no turn ban forces, and the length of the longest erased."""
     edges, start, end = route
-    ids = np.array(edges)
-    junctions = [graph.source[edges[0]], *graph.target[ids].tolist()]
+    junctions = [int(graph.source[edges[0]]), *graph.target[edges].tolist()]
     if len(set(junctions)) == len(junctions):
         return route, 0.0
 
@@ -122,7 +121,7 @@ def erase_loops(graph: RoadGraph, route: Route) -> tuple[Route, float]:
         reached = len(junctions) if end == 1 else len(junctions) - 1
         visits = [] if position == 0 and start > 0 else _visits(junctions, position, reached)
         for again in reversed(visits):
-            shorter = _drivable(graph, edges[:position] + edges[again:])
+            shorter = _joined(graph, edges[:position], edges[again:])
             if shorter:
                 longest_m = max(longest_m, float(graph.length_m[edges[position:again]].sum()))
                 edges, junctions = shorter, junctions[:position] + junctions[again:]
@@ -144,6 +143,8 @@ def erase_loops(graph: RoadGraph, route: Route) -> tuple[Route, float]:
 
 
 def _visits(junctions: list[int], position: int, end: int) -> list[int]:
+    if junctions.count(junctions[position]) == 1:
+        return []
     return [again for again in range(position + 1, end) if junctions[again] == junctions[position]]
 
 
@@ -151,16 +152,19 @@ def _turns_back(graph: RoadGraph, left: int, entered: int) -> bool:
     return bool(graph.original_id[graph.reverse_id[graph.original_id[left]]] == graph.original_id[entered])
 
 
-def _drivable(graph: RoadGraph, edges: list[int]) -> list[int] | None:
-    """The same roads joined by permitted turns, which may lead onto other copies; None if one is banned."""
-    originals = graph.original_id[edges].tolist()
-    path = originals[:1]
-    for original in originals[1:]:
-        onward = graph.turn_to[graph.turn_starts[path[-1]] : graph.turn_starts[path[-1] + 1]].tolist()
-        entered = next((edge for edge in onward if graph.original_id[edge] == original), None)
-        if entered is None:
+def _joined(graph: RoadGraph, head: list[int], tail: list[int]) -> list[int] | None:
+    """Two paths joined by permitted turns, which may lead onto other copies; None if one is banned."""
+    path = head.copy()
+    for position, edge in enumerate(tail):
+        entered = graph.original_id[[edge]]
+        if path:
+            onward = graph.turn_to[graph.turn_starts[path[-1]] : graph.turn_starts[path[-1] + 1]]
+            entered = onward[graph.original_id[onward] == entered]
+        if len(entered) == 0:
             return None
-        path.append(entered)
+        if entered[0] == edge:
+            return path + tail[position:]
+        path.append(int(entered[0]))
     return path
 
 

@@ -13,7 +13,7 @@ from pathrank.graph import load_graph, to_metres
 from pathrank.match import rows
 from pathrank.match.geometry import points_at
 from pathrank.match.given import index_roads, match_given
-from pathrank.match.matcher import Matcher, default_matcher
+from pathrank.match.matcher import Matcher, prepared
 from pathrank.match.routes import Route, driven_routes
 from pathrank.match.settings import BREAK_REASONS, MatchSettings
 from pathrank.match.tracks import Matches, match_tracks
@@ -49,10 +49,16 @@ def match_trips(
     *,
     settings: MatchSettings = MatchSettings(),  # noqa: B008 (frozen)
     workers: int | None = None,
+    retry_unused: bool = False,
 ) -> MatchReport:
-    """Lay every new trip on the roads, and decide whether it teaches a choice of route."""
+    """Lay every new trip on the roads, and decide whether it teaches a choice of route.
+
+    `retry_unused` takes the trips that were left out as new again, to try other settings on them.
+    """
     with exclusive(conn):
         load_graph(conn)
+        if retry_unused:
+            conn.execute(query("match.renew_unused"))
         batches = [ids for (ids,) in conn.execute(query("match.batches"), [BATCH_BYTES], binary=True)]
         task = partial(match_batch, settings=settings)
         reports = run_batches(conn, task, batches, label="Matching trips", workers=workers)
@@ -68,7 +74,7 @@ def match_trips(
 
 def match_batch(conn: Connection, trip_ids: list[int], *, settings: MatchSettings) -> MatchReport:
     """Match those of the trips that are still new, in one transaction."""
-    matcher = default_matcher(load_graph(conn), settings)
+    matcher = prepared(load_graph(conn), settings)
     with conn.transaction():
         trips = conn.execute(query("match.claim_trips"), [trip_ids], binary=True).fetchall()
         reasons: dict[int, str | None] = {}

@@ -31,7 +31,7 @@ CLOSE_ERRORS = 3.0  # a fix this many GPS errors from its road has a closeness o
 FORGIVEN_S, FORGIVEN_SHARE = 15.0, 0.1
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(error_model="numpy")
 def trace_piece(
     model: Model,
     fixes: Records,

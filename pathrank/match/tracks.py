@@ -1,5 +1,7 @@
 """Match GPS tracks in memory, with no database."""
 
+import zlib
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,8 @@ INDEPENDENT_S, LEAST_WEIGHT = 25.0, 0.1  # fixes closer in time share their erro
 ASSUMED_M_S, LONGEST_STEP_S = 10.0, 120.0  # for tracks that have no times
 CREEPING_M_S = 5.0
 FAR_AWAY_M = 1e8
+# numba's cache watches only this file, but tells signatures apart, and a default argument is part of one.
+SOURCES_CRC = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 class Matches(NamedTuple):
@@ -127,15 +131,17 @@ def _match_all(
     spans: Records,
     pieces: Records,
     breaks: Ints,
+    _sources_crc: int = SOURCES_CRC,
 ) -> int:
     """Returns the number of pieces, or -1 if the trail or the spans need more room."""
     states = scratch.states
-    piece_count = span_count = np.int64(0)
+    zero = int(np.int64(0))  # not a literal, for which numba would compile the functions below twice
+    piece_count = span_count = zero
     for trip in range(len(starts) - 1):
         first_fix, end_fix = starts[trip], starts[trip + 1]
         states[0]["score"], states[0]["move"], states[0]["fix"] = 0.0, OFF_ROAD, first_fix
         states[0]["edge"], states[0]["fraction"] = 0, 0.0
-        first, end, trail_size = np.int64(0), np.int64(1), np.int64(0)
+        first, end, trail_size = zero, zero + 1, zero
         for fix in range(first_fix, end_fix):
             added_end, trail_size = advance(model, scratch, fixes, nearby, fix, first, end, trail, trail_size)
             first, end = end, added_end

@@ -14,6 +14,7 @@ from pathrank.match.search import ALONG, OFF_ROAD, ROUTED, STARTED, STRAY, TURNE
 from pathrank.match.settings import GAP, JUMP, UNBROKEN
 
 # A fix stands for `count` rows of the input, from `number` on, which lie close together.
+# Its `weight`, up to 1, scales the cost of its distance from a road.
 FIX = np.dtype(
     [
         *((name, "f8") for name in ("x", "y", "arrive_s", "leave_s", "weight")),
@@ -29,18 +30,20 @@ MOST_STATES = MOST_PLACES + MOST_KEPT + 1
 # Costs, in nats.
 OFF_ROAD_COST = 8.0
 STRAY_COST, LEAST_STRAY_COST = 10.0, 6.0  # any less, and a real drive up a side street would pass for strays
-BREAK_COST = 22.0
+BREAK_COST = 16.0
 BEAM = 10.0
 KEPT_BEAM = 3.0
 
 TAIL_DEGREES = 4.0  # of Student's t, for the distance from a fix to its road
 DETOUR_M, DETOUR_M_PER_S = 30.0, 5.0  # a move this much longer is e times less likely
 WINDING = 1.5  # a route may be this many times as long as the straight line, however fast that makes it
-STRAY_RUN_S = 20.0  # several fixes in a row may be strays if they lie within this time
+# A longer one must be slow or have much time, or a missing road would be replaced by a race round the block.
+WINDING_M_S, WINDING_S = 11.0, 30.0
+STRAY_RUN_S = 10.0  # several fixes in a row may be strays if they lie within this time
 LOST_S = 30.0  # a move that needs this much more time than passed, as the crow flies, is not even tried
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(error_model="numpy")
 def advance(
     model: Model,
     scratch: Scratch,
@@ -71,7 +74,8 @@ def advance(
         then = fixes[state["fix"]]
         straight_m = np.sqrt((now["x"] - then["x"]) ** 2 + (now["y"] - then["y"]) ** 2)
         elapsed_s = max(now["arrive_s"] - then["leave_s"], 0.0)
-        state["reach_m"] = max(WINDING * straight_m, model.max_speed_m_s / 2 * elapsed_s) + model.radius_m
+        winding_m = max(WINDING_M_S * elapsed_s, model.max_speed_m_s / 2 * (elapsed_s - WINDING_S))
+        state["reach_m"] = max(WINDING * straight_m, winding_m) + model.radius_m
         forced = forced_break(model, then, now)
         if source == off_road or forced:
             state["reach_m"] = -1
@@ -164,7 +168,7 @@ def advance(
     return end + 1, trail_size
 
 
-@njit(cache=True, error_model="numpy")
+@njit(error_model="numpy")
 def forced_break(model: Model, then: Record, now: Record) -> int:
     """Why no route may be guessed between two fixes, whatever the roads; or UNBROKEN."""
     straight_m = np.sqrt((now["x"] - then["x"]) ** 2 + (now["y"] - then["y"]) ** 2)

@@ -1,3 +1,8 @@
+-- name: renew_unused
+-- Nothing was learned from these trips, so their matches are all that there is to undo.
+WITH renewed AS (UPDATE trip SET status = 'new', reason = NULL WHERE status = 'unused' RETURNING id)
+DELETE FROM matched_path USING renewed WHERE trip_id = renewed.id;
+
 -- name: batches
 -- The ids of the new trips, in groups of about this many stored bytes. A trip counts for at least 500.
 SELECT array_agg(id ORDER BY id)

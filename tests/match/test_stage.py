@@ -79,6 +79,9 @@ def test_the_command_takes_settings_and_says_what_became_of_the_trips(conn):
     add_trips(conn)
     result = CliRunner().invoke(app, ["match", "--min-length-m", "500", "--workers", "1"])
     assert result.stdout == "Matched 6 trips: 4 usable, 2 unused.\n  2 too short\n"
+    result = CliRunner().invoke(app, ["match", "--retry-unused", "--workers", "1"])
+    assert result.stdout == "Matched 2 trips: 1 usable, 1 unused.\n  1 too short\n"
+    assert len(rows(conn, EVERYTHING)) == 6
 
 
 @pytest.mark.parametrize(
