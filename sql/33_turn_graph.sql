@@ -148,7 +148,8 @@ RETURN pathrank.turns_near(cost_set_id, ends, span_m, 150)
 COMMENT ON FUNCTION pathrank.main_turns IS 'The turns of an ellipse that a good route may take, and all within 400 m of an end.';
 
 CREATE FUNCTION pathrank.arcs_query(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[]
+    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[],
+    with_main boolean DEFAULT false
 ) RETURNS text
 LANGUAGE plpgsql IMMUTABLE SET search_path FROM CURRENT AS $$
 DECLARE
@@ -160,7 +161,9 @@ BEGIN
         tables := 'turn_cost JOIN edge ON edge.id = to_edge';
         step_cost := format('(cost_s[%s] + measured_cost(%L, 0, length_m, fuel_ml))', routing.slot, routing.measure);
     END IF;
-    IF turns IS NOT NULL THEN
+    IF with_main THEN
+        filters := filters || format(' AND (reach_m >= 100 OR turn_cost.ctid = ANY (%L::tid[]))', turns);
+    ELSIF turns IS NOT NULL THEN
         -- As a subquery, the list is hidden from the planner, which would think a long one dearer than a full scan.
         filters := format('turn_cost.ctid = ANY ((SELECT %L::tid[])::tid[])', turns);
     END IF;
@@ -180,7 +183,8 @@ BEGIN
     );
 END $$;
 COMMENT ON FUNCTION pathrank.arcs_query IS
-    'pgRouting''s edges SQL for one layer of cost noise, over the given rows of turn_cost, or all if null.';
+    'pgRouting''s edges SQL for one layer of cost noise, over the given rows of turn_cost, or all if null. '
+    'with_main adds every turn that is not just the way into or out of a side street.';
 
 CREATE FUNCTION pathrank.has_needless_loop(edge_ids integer[]) RETURNS boolean
 LANGUAGE sql STABLE STRICT PARALLEL SAFE

@@ -6,7 +6,7 @@ CREATE FUNCTION pathrank.search_layer(
 ) RETURNS SETOF pathrank.arc_path
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    arcs text := arcs_query(routing, terminals, layer, turns);
+    arcs text := arcs_query(routing, terminals, layer, turns, guide_per_m IS NOT NULL);
     pairs text := format(
         'SELECT source, source + 1 AS target FROM unnest(%L::bigint[]) AS source',
         ARRAY(SELECT DISTINCT source FROM unnest(terminals) WHERE start_fraction IS NOT NULL)
@@ -23,7 +23,8 @@ BEGIN
     END IF;
 END $$;
 COMMENT ON FUNCTION pathrank.search_layer IS
-    'Each query''s cheapest path in one layer: by Dijkstra or, given a cost for a metre, by the quicker, inexact A*.';
+    'Each query''s cheapest path in one layer: by Dijkstra or, given a cost for a metre, by the quicker, inexact A* '
+    'over the main turns and those given.';
 
 CREATE FUNCTION pathrank.search_outward(
     routing pathrank.routing, terminals pathrank.terminal_arc[], ends lseg, is_exact boolean
@@ -93,17 +94,20 @@ BEGIN
         )];
         IF paths[1] IS NULL THEN
             RETURN;
-        ELSIF has_closures THEN
-            turns := turns_near(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1]), 0);
-        ELSE
-            turns := main_turns(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1])) || ARRAY(
-                SELECT ctid FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = ANY ((paths[1]).arc_ids)
-            );
         END IF;
+        turns := CASE
+            WHEN has_closures THEN turns_near(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1]), 0)
+            ELSE main_turns(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1]))
+        END;
     ELSE
         paths := ARRAY(SELECT hit FROM search_layer(routing, terminals, 0, NULL, NULL) AS hit);
-        guide_per_m := measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
+        guide_per_m := 1.3 * measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
     END IF;
+    -- With the cheapest paths' own turns, every layer has a way through.
+    turns := turns || ARRAY(
+        SELECT (SELECT ctid FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = arc.id::integer)
+        FROM (SELECT DISTINCT unnest(arc_ids[2:cardinality(arc_ids) - 1]) FROM unnest(paths)) AS arc (id)
+    );
     paths := paths || ARRAY(
         SELECT hit
         FROM generate_series(1, layers - 1) AS layer, search_layer(routing, terminals, layer, turns, guide_per_m) AS hit

@@ -48,7 +48,8 @@ DECLARE
     served float8[] := array_fill(0, ARRAY[count]);  -- each candidate's similarity to the offer most like it
     served_by integer[];
     weight float8[];
-    overlap float8[] := served;
+    overlap float8;
+    scores float8[];
     offered integer[] := '{}';
     gain float8;
     best_gain float8;
@@ -65,19 +66,25 @@ BEGIN
                  - (ranker -> 'cost_weight')::float8 * ln((cost + 30) / (candidates[1].cost + 30)))) AS odds
     ) AS logit;
     FOR a IN 1..count LOOP
+        overlap := 0;
         FOR b IN 1..count LOOP
             alike[a][b] := least(1, shared_m[a][b] / greatest(shared_m[a][a] + shared_m[b][b] - shared_m[a][b], 1e-9));
-            overlap[a] := overlap[a] + weight[b] * alike[a][b];
+            overlap := overlap + weight[b] * alike[a][b];
         END LOOP;
+        scores[a] := 1 / (1 + exp(-(
+            (ranker -> 'overlap_weight')::float8 * overlap + (ranker -> 'bias')::float8
+            - (ranker -> 'excess_weight')::float8 * ln((candidates[a].cost + 30) / (candidates[1].cost + 30))
+            + (ranker -> 'length_weight')::float8 * ln(shared_m[1][1] / 1000 + 0.1)
+        )));
     END LOOP;
 
     WHILE cardinality(offered) < k AND true = ANY (is_open) LOOP
         best_gain := '-Infinity';
         FOR a IN 1..count LOOP
             CONTINUE WHEN NOT is_open[a];
-            gain := 0;
+            gain := CASE WHEN offered = '{}' THEN coalesce(scores[a], 0) ELSE 0 END;
             FOR b IN 1..count LOOP
-                EXIT WHEN ranker IS NULL;
+                EXIT WHEN ranker IS NULL OR offered = '{}';
                 gain := gain + weight[b] * greatest(alike[a][b], served[b]);
             END LOOP;
             IF gain > best_gain THEN
@@ -97,12 +104,7 @@ BEGIN
     END LOOP;
 
     RETURN QUERY
-    SELECT (row_number() OVER (ORDER BY CASE WHEN ranker IS NOT NULL THEN overlap[offer] END DESC, offer))::integer,
-           offer,
-           1 / (1 + exp(-(
-               (ranker -> 'overlap_weight')::float8 * overlap[offer] + (ranker -> 'bias')::float8
-               + (ranker -> 'length_weight')::float8 * ln(shared_m[1][1] / 1000 + 0.1)
-           ))),
+    SELECT (row_number() OVER (ORDER BY scores[offer] DESC, offer))::integer, offer, scores[offer],
            (SELECT sum(share) FROM unnest(weight, served_by) AS rival (share, nearest)
             WHERE nearest = offer AND ranker IS NOT NULL)
     FROM unnest(offered) AS offer;

@@ -144,8 +144,13 @@ def fit_preferences(
         cost_s = _path_costs(graph, edge_cost_s, turn_cost_s, driven, slots).sum().item()
         time_s = _path_costs(graph, torch.as_tensor(travel_time_s), model.penalty_s, driven, slots).sum().item()
         scale = time_s / cost_s if cost_s else 1
-        turn_cost_s = scale * (turn_cost_s - model.penalty_s) + model.penalty_s
-    return (scale * edge_cost_s).numpy(), np.tile(turn_cost_s.numpy(), (SLOT_COUNT, 1))
+        edge_cost_s, turn_cost_s = (scale * edge_cost_s).numpy(), (scale * (turn_cost_s - model.penalty_s)).numpy()
+    # What every way out of an edge costs belongs to the edge, so that edge costs mean something on their own.
+    least_exit_s = np.full(len(graph.length_m), np.inf, np.float32)
+    np.minimum.at(least_exit_s, graph.turn_from, turn_cost_s)
+    least_exit_s[np.isinf(least_exit_s)] = 0
+    turn_cost_s += graph.turn_penalty_s - least_exit_s[graph.turn_from]
+    return edge_cost_s + least_exit_s, np.tile(turn_cost_s, (SLOT_COUNT, 1))
 
 
 def _path_costs(graph: RoadGraph, edge_cost_s: Tensor, turn_cost_s: Tensor, steps: Steps, slots: Ints) -> Tensor:

@@ -90,14 +90,19 @@ class Traffic:
         self._arcs.data = self._turn_s + costs_s[self._arcs.indices]
         while True:
             origin = self._pick(self._popularity)
-            total_s, previous = dijkstra(self._arcs, indices=origin, return_predecessors=True)
+            either_way = [origin, self._reverse(origin)]
+            total_s, previous, _ = dijkstra(self._arcs, indices=either_way, return_predecessors=True, min_only=True)
             is_far = np.hypot(*(self._middles_m - self._middles_m[origin]).T) > 0.6 * self._radius_m
             if (weights := self._popularity * is_far * np.isfinite(total_s)).any():
                 break
-        route = [self._pick(weights)]
-        while route[-1] != origin:
+        destination = self._pick(weights)
+        route = [min(destination, self._reverse(destination), key=total_s.__getitem__)]
+        while route[-1] not in either_way:
             route.append(previous[route[-1]])
         return route[::-1]
+
+    def _reverse(self, edge: int) -> int:
+        return (edge + len(self._shapes) // 2) % len(self._shapes)
 
     def _pick(self, weights: Floats) -> int:
         running = np.cumsum(weights)

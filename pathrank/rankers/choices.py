@@ -53,6 +53,10 @@ class Choices(NamedTuple):
     def path_query(self) -> Ints:
         return np.nonzero(self.is_path)[0]
 
+    def of_cheapest(self, by_path: Any) -> Any:
+        """For each path, the value of its query's cheapest."""
+        return by_path[np.flatnonzero(np.nonzero(self.is_path)[1] == 0)[self.path_query()]]
+
     def path_edges(self, path: int) -> list[int]:
         return self.edge_id[self.starts[path] : self.starts[path + 1]].tolist()
 

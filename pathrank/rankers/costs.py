@@ -1,84 +1,114 @@
 """Rank by learned costs alone, as pathrank.rank_routes() does in SQL.
 
-Drivers are spread over the candidates by a logit of cost. A candidate's score follows from its expected
-overlap with the one taken, so a route that shares much with its likely rivals beats a lone cheap one.
+Drivers are spread over the candidates by a logit of cost. A candidate's score follows from its cost and its
+expected overlap with the one taken, so a route that shares much with its likely rivals can beat a lone cheap one.
 """
 
 from collections.abc import Iterable
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-from scipy.optimize import least_squares
-from scipy.special import expit, softmax
+from scipy.optimize import least_squares, minimize
+from scipy.special import expit, log_softmax, softmax
 
-from pathrank.arrays import Bools, Floats
+from pathrank.arrays import Floats
 from pathrank.db import Connection
 from pathrank.models import Model
 from pathrank.rankers.base import Prediction
 from pathrank.rankers.choices import Choices
 
 MOST_FITTED_QUERIES = 4000
-# How hard the fit is held to the starting values; it matters only with few trips.
-PRIOR_WEIGHT = 0.1
+NEAREST_TEMPERATURE = 0.05  # candidates this close in label share the credit for being the one driven
+ORDER_WEIGHT = 2.0  # errors within a query, which decide its order, count this much again
+PRIOR_WEIGHT = 0.1  # holds the fit to its starting values, which matters only with few trips
 
 
 @dataclass(frozen=True)
 class CostRanker:
     cost_weight: float = 8.0
     vote_weight: float = 0.5
-    overlap_weight: float = 4.0
+    overlap_weight: float = 3.0
+    excess_weight: float = 1.0
     length_weight: float = 0.0
-    bias: float = -2.0
+    bias: float = -1.5
 
     def predict(self, choices: Choices) -> Prediction:
-        score, weight = self._padded_scores(*_inputs(choices))
-        return Prediction(score[choices.is_path], is_score=True, weight=weight[choices.is_path])
+        weight = softmax(self.utility(choices), axis=1)
+        level = self.overlap_weight * overlap(choices, weight) + self.offset(choices)
+        return Prediction(expit(level), is_score=True, weight=weight[choices.is_path])
 
     def utility(self, choices: Choices) -> Floats:
         """(query, place); the logit's input."""
-        is_path, _, log_cost, log_votes, _ = _inputs(choices)
-        return self._utility(is_path, log_cost, log_votes)
+        by_path = self.vote_weight * np.log(choices.votes) - self.cost_weight * _excess(choices)
+        return np.where(choices.is_path, choices.padded(by_path), -1e4)
 
-    def _utility(self, is_path: Bools, log_cost: Floats, log_votes: Floats) -> Floats:
-        return np.where(is_path, self.vote_weight * log_votes - self.cost_weight * log_cost, -1e4)
-
-    def _padded_scores(
-        self, is_path: Bools, similarity: Floats, log_cost: Floats, log_votes: Floats, log_km: Floats
-    ) -> tuple[Floats, Floats]:
-        weight = softmax(self._utility(is_path, log_cost, log_votes), axis=1)
-        overlap = np.einsum("qij,qj->qi", similarity, weight)
-        return expit(self.overlap_weight * overlap + self.length_weight * log_km + self.bias), weight
+    def offset(self, choices: Choices) -> Floats:
+        """By path, the terms of the score's logit other than the overlap."""
+        return self.length_weight * _log_km(choices) - self.excess_weight * _excess(choices) + self.bias
 
     def settings(self) -> dict[str, float]:
         return asdict(self)
 
 
-def _inputs(choices: Choices) -> tuple[Bools, Floats, Floats, Floats, Floats]:
+def overlap(choices: Choices, weight: Floats) -> Floats:
+    """By path, the mean similarity to its query's paths under weights by (query, place)."""
+    return np.einsum("qij,qj->qi", choices.similarity, weight)[choices.is_path]
+
+
+def _excess(choices: Choices) -> Floats:
     # The 30 s keep a few seconds from counting for much on a very short trip.
-    log_cost = choices.padded(np.log(choices.cost + 30))
-    log_km = np.log(choices.padded(choices.length_m)[:, :1] / 1000 + 0.1) * choices.is_path
-    log_votes = choices.padded(np.log(choices.votes))
-    return choices.is_path, choices.similarity, (log_cost - log_cost[:, :1]) * choices.is_path, log_votes, log_km
+    return np.log((choices.cost + 30) / (choices.of_cheapest(choices.cost) + 30))
+
+
+def _log_km(choices: Choices) -> Floats:
+    return np.log(choices.of_cheapest(choices.length_m) / 1000 + 0.1)
 
 
 def fit_cost_ranker(batches: Iterable[Choices]) -> CostRanker:
-    """Least squares between scores and labels, over the first few thousand queries."""
-    inputs, labels, queries = [], [], 0
+    """Fit the logit to the candidates nearest the driven routes, then the scores to the labels."""
+    sample: list[Choices] = []
     for choices in batches:
-        inputs.append(_inputs(choices))
-        labels.append(choices.label)
-        queries += len(choices.query_id)
-        if queries >= MOST_FITTED_QUERIES:
+        sample.append(choices)
+        if sum(len(one.query_id) for one in sample) >= MOST_FITTED_QUERIES:
             break
-    start = np.array(astuple(CostRanker()))
+    return _fit_scores(_fit_logit(CostRanker(), sample), sample) if sample else CostRanker()
+
+
+def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
+    nearest = [
+        softmax(np.where(one.is_path, one.padded(one.label) / NEAREST_TEMPERATURE, -1e4), axis=1) for one in sample
+    ]
+    first = np.array([start.cost_weight, start.vote_weight])
+
+    def ranker(values: Floats) -> CostRanker:
+        return replace(start, cost_weight=float(values[0]), vote_weight=float(values[1]))
+
+    def surprise(values: Floats) -> float:
+        log_weights = (log_softmax(ranker(values).utility(one), axis=1) for one in sample)
+        total = sum(-(target * log).sum() for target, log in zip(nearest, log_weights, strict=True))
+        return float(total + PRIOR_WEIGHT * ((values - first) ** 2).sum())
+
+    return ranker(minimize(surprise, first, bounds=[(0, 100), (0, 10)], tol=1e-7).x)
+
+
+def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
+    def terms(one: Choices) -> Floats:
+        shared = overlap(one, softmax(start.utility(one), axis=1))
+        return np.column_stack([shared, -_excess(one), _log_km(one), np.ones_like(shared)])
+
+    inputs, label = np.vstack([terms(one) for one in sample]), np.concatenate([one.label for one in sample])
+    counts = np.concatenate([one.is_path.sum(axis=1) for one in sample])
+    row = np.repeat(np.arange(len(counts)), counts)
+    first = np.array([start.overlap_weight, start.excess_weight, start.length_weight, start.bias])
 
     def errors(values: Floats) -> Floats:
-        scores = [CostRanker(*values)._padded_scores(*batch)[0][batch[0]] for batch in inputs]
-        return np.r_[np.concatenate(scores) - np.concatenate(labels), PRIOR_WEIGHT * (values - start)]
+        error = expit(inputs @ values) - label
+        in_order = error - (np.bincount(row, error) / counts)[row]
+        return np.r_[error, ORDER_WEIGHT * in_order, PRIOR_WEIGHT * (values - first)]
 
-    # More cost never attracts, and more overlap never repels.
-    lowest = [0, -np.inf, 0.1, -np.inf, -np.inf]
-    return CostRanker(*least_squares(errors, start, bounds=(lowest, np.inf), ftol=1e-5).x.tolist())
+    # More overlap never repels, and more cost never attracts.
+    fitted = least_squares(errors, first, bounds=([0.1, 0, -np.inf, -np.inf], np.inf), ftol=1e-6).x
+    return CostRanker(start.cost_weight, start.vote_weight, *fitted.tolist())
 
 
 def load(conn: Connection, model: Model) -> CostRanker:

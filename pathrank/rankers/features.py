@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numba import njit
+from scipy.special import softmax
 from torch import Tensor
 
 from pathrank.arrays import Floats, Ints
@@ -14,11 +15,11 @@ from pathrank.db import Connection
 from pathrank.graph import ROAD_CLASSES, RoadGraph, load_graph
 from pathrank.history import History
 from pathrank.rankers.choices import Choices
-from pathrank.rankers.costs import CostRanker
+from pathrank.rankers.costs import CostRanker, overlap
 from pathrank.rankers.precedents import BOTH_END_GROUPS, GROUPS, Precedents
 
 STEP_FEATURES = 6 + 11 + len(ROAD_CLASSES) + 6 + 3 * GROUPS
-CHOICE_FEATURES = 11 + 2 * BOTH_END_GROUPS + 3 * GROUPS
+CHOICE_FEATURES = 13 + 2 * BOTH_END_GROUPS + 3 * GROUPS
 QUERY_FEATURES = 4 + SLOT_COUNT + GROUPS
 
 
@@ -34,7 +35,7 @@ class Features(NamedTuple):
     is_path: Tensor  # (query, place)
     similarity: Tensor  # (query, place, place)
     utility: Tensor  # (query, place), by the learned costs alone
-    calibration: Tensor  # (query), the learned-cost score's terms other than overlap
+    offset: Tensor  # (query, place), the learned-cost score's terms other than overlap
     totals: Tensor  # (path, 3): log length, time and fuel against those of the cheapest path
     label: Tensor  # (query, place)
 
@@ -56,8 +57,7 @@ class FeatureMaker:
         step_path = np.repeat(np.arange(len(path_query)), np.diff(choices.starts))
         step_query, slot = path_query[step_path], choices.step_slot()
         utility = self.prior.utility(choices)
-        weight = np.exp(utility - utility.max(axis=1, keepdims=True))
-        weight /= weight.sum(axis=1, keepdims=True)
+        weight = softmax(utility, axis=1)
         turn, rival_share, starts_leg = _walk(graph, choices, weight)
         evidence = self.precedents.evidence(choices, turn)
 
@@ -65,7 +65,7 @@ class FeatureMaker:
             return np.add.reduceat(by_step, first_steps)
 
         def against_cheapest(by_path: Floats) -> Floats:
-            return by_path - choices.padded(by_path)[path_query, 0]
+            return by_path - choices.of_cheapest(by_path)
 
         step_m = (graph.length_m[edge] * choices.share).astype(np.float32)
         done_m = np.cumsum(step_m, dtype=np.float64) - step_m
@@ -96,7 +96,7 @@ class FeatureMaker:
         cheapest_m = choices.padded(choices.length_m)[:, 0] + 100
         totals = [choices.length_m + 100, choices.totals(costs.travel_time_s) + 10, choices.totals(graph.fuel_ml) + 10]
         log_totals = against_cheapest(np.log(np.column_stack(totals)))
-        overlap = np.einsum("qij,qj->qi", choices.similarity, weight)
+        shared = overlap(choices, weight)
         length_share = (step_m / (choices.length_m[step_path] + 1))[:, None]
         both_ends = evidence.similarity / (evidence.weight[path_query, :BOTH_END_GROUPS, None] + 0.5)
         paths = np.column_stack(
@@ -107,9 +107,10 @@ class FeatureMaker:
                 np.log(choices.votes),
                 np.log1p(choices.start_gap_m / 10),
                 np.log1p(choices.end_gap_m / 10),
+                np.tanh(_offsets_to_right(graph, choices) / 8),
                 np.tanh(against_cheapest(along(turn_cost_s)) / 60),
                 2 * weight[choices.is_path],
-                2 * overlap[choices.is_path],
+                2 * shared,
                 4 * both_ends.reshape(len(path_query), -1),
                 4 * against_cheapest(along(edge_share * length_share)),
                 against_cheapest(along(surprise)) / 4,
@@ -123,7 +124,7 @@ class FeatureMaker:
                 log_km,
                 np.log(cheapest_m / crow_m),
                 np.log(choices.is_path.sum(axis=1)) / 2,
-                overlap.max(axis=1),
+                choices.padded(shared).max(axis=1),
                 np.eye(SLOT_COUNT)[choices.slot],
                 # The size of the fleet is the same for all its queries, and grows at the refit.
                 np.log1p(evidence.weight) / 3 * (np.arange(GROUPS) < GROUPS - 1),
@@ -143,7 +144,7 @@ class FeatureMaker:
             is_path=torch.as_tensor(choices.is_path),
             similarity=floats(choices.similarity),
             utility=floats(utility),
-            calibration=floats(self.prior.length_weight * log_km + self.prior.bias),
+            offset=floats(choices.padded(self.prior.offset(choices))),
             totals=floats(5 * log_totals),
             label=floats(choices.padded(choices.label)),
         )
@@ -175,3 +176,23 @@ def _walk(graph: RoadGraph, choices: Choices, weight: Floats) -> tuple[Ints, Flo
             share[choices.edge_id[step]] = 0
         first_path += len(starts) - 1
     return turn, rival_share, starts_leg
+
+
+@njit(cache=True, nogil=True)
+def _offsets_to_right(graph: RoadGraph, choices: Choices) -> Floats:
+    """(path, end): how far the query's point lies to the right of the road. The kerb hints at the heading."""
+    offsets_m = np.zeros((len(choices.cost), 2))
+    xy, path_query = graph.point_xy_m, np.nonzero(choices.is_path)[0]
+    for path, row in enumerate(path_query):
+        for end in range(2):
+            edge = choices.edge_id[choices.starts[path + end] - end]
+            x, y = choices.destination_xy_m[row] if end else choices.origin_xy_m[row]
+            left_m = graph.length_m[edge] * (choices.end_fraction[path] if end else choices.start_fraction[path])
+            for point in range(graph.point_starts[edge], graph.point_starts[edge + 1] - 1):
+                east_m, north_m = xy[point + 1, 0] - xy[point, 0], xy[point + 1, 1] - xy[point, 1]
+                segment_m = np.hypot(east_m, north_m) + 1e-6
+                offsets_m[path, end] = ((x - xy[point, 0]) * north_m - (y - xy[point, 1]) * east_m) / segment_m
+                left_m -= segment_m
+                if left_m <= 0:
+                    break
+    return offsets_m

@@ -58,7 +58,7 @@ class SequenceNetwork(nn.Module):
         rivals = (padded(hidden) * weight).sum(dim=1)
         context = torch.cat([hidden, rivals[path_query], batch.queries[path_query]], dim=1)
         shift, slope = padded(self.score_head(context)).unbind(dim=2)
-        level = (self.overlap_weight + slope) * overlap + batch.calibration[:, None] + shift
+        level = (self.overlap_weight + slope) * overlap + batch.offset + shift
         return Output(level.sigmoid(), log_weight, self.totals_head(encoded))
 
     def _encode(self, batch: Features) -> Tensor:

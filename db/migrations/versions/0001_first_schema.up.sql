@@ -822,7 +822,8 @@ RETURN pathrank.turns_near(cost_set_id, ends, span_m, 150)
 COMMENT ON FUNCTION pathrank.main_turns IS 'The turns of an ellipse that a good route may take, and all within 400 m of an end.';
 
 CREATE FUNCTION pathrank.arcs_query(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[]
+    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[],
+    with_main boolean DEFAULT false
 ) RETURNS text
 LANGUAGE plpgsql IMMUTABLE SET search_path FROM CURRENT AS $$
 DECLARE
@@ -834,7 +835,9 @@ BEGIN
         tables := 'turn_cost JOIN edge ON edge.id = to_edge';
         step_cost := format('(cost_s[%s] + measured_cost(%L, 0, length_m, fuel_ml))', routing.slot, routing.measure);
     END IF;
-    IF turns IS NOT NULL THEN
+    IF with_main THEN
+        filters := filters || format(' AND (reach_m >= 100 OR turn_cost.ctid = ANY (%L::tid[]))', turns);
+    ELSIF turns IS NOT NULL THEN
         -- As a subquery, the list is hidden from the planner, which would think a long one dearer than a full scan.
         filters := format('turn_cost.ctid = ANY ((SELECT %L::tid[])::tid[])', turns);
     END IF;
@@ -854,7 +857,8 @@ BEGIN
     );
 END $$;
 COMMENT ON FUNCTION pathrank.arcs_query IS
-    'pgRouting''s edges SQL for one layer of cost noise, over the given rows of turn_cost, or all if null.';
+    'pgRouting''s edges SQL for one layer of cost noise, over the given rows of turn_cost, or all if null. '
+    'with_main adds every turn that is not just the way into or out of a side street.';
 
 CREATE FUNCTION pathrank.has_needless_loop(edge_ids integer[]) RETURNS boolean
 LANGUAGE sql STABLE STRICT PARALLEL SAFE
@@ -916,7 +920,7 @@ CREATE FUNCTION pathrank.search_layer(
 ) RETURNS SETOF pathrank.arc_path
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    arcs text := arcs_query(routing, terminals, layer, turns);
+    arcs text := arcs_query(routing, terminals, layer, turns, guide_per_m IS NOT NULL);
     pairs text := format(
         'SELECT source, source + 1 AS target FROM unnest(%L::bigint[]) AS source',
         ARRAY(SELECT DISTINCT source FROM unnest(terminals) WHERE start_fraction IS NOT NULL)
@@ -933,7 +937,8 @@ BEGIN
     END IF;
 END $$;
 COMMENT ON FUNCTION pathrank.search_layer IS
-    'Each query''s cheapest path in one layer: by Dijkstra or, given a cost for a metre, by the quicker, inexact A*.';
+    'Each query''s cheapest path in one layer: by Dijkstra or, given a cost for a metre, by the quicker, inexact A* '
+    'over the main turns and those given.';
 
 CREATE FUNCTION pathrank.search_outward(
     routing pathrank.routing, terminals pathrank.terminal_arc[], ends lseg, is_exact boolean
@@ -1003,17 +1008,20 @@ BEGIN
         )];
         IF paths[1] IS NULL THEN
             RETURN;
-        ELSIF has_closures THEN
-            turns := turns_near(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1]), 0);
-        ELSE
-            turns := main_turns(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1])) || ARRAY(
-                SELECT ctid FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = ANY ((paths[1]).arc_ids)
-            );
         END IF;
+        turns := CASE
+            WHEN has_closures THEN turns_near(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1]), 0)
+            ELSE main_turns(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1]))
+        END;
     ELSE
         paths := ARRAY(SELECT hit FROM search_layer(routing, terminals, 0, NULL, NULL) AS hit);
-        guide_per_m := measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
+        guide_per_m := 1.3 * measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
     END IF;
+    -- With the cheapest paths' own turns, every layer has a way through.
+    turns := turns || ARRAY(
+        SELECT (SELECT ctid FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = arc.id::integer)
+        FROM (SELECT DISTINCT unnest(arc_ids[2:cardinality(arc_ids) - 1]) FROM unnest(paths)) AS arc (id)
+    );
     paths := paths || ARRAY(
         SELECT hit
         FROM generate_series(1, layers - 1) AS layer, search_layer(routing, terminals, layer, turns, guide_per_m) AS hit
@@ -1329,7 +1337,8 @@ DECLARE
     served float8[] := array_fill(0, ARRAY[count]);  -- each candidate's similarity to the offer most like it
     served_by integer[];
     weight float8[];
-    overlap float8[] := served;
+    overlap float8;
+    scores float8[];
     offered integer[] := '{}';
     gain float8;
     best_gain float8;
@@ -1346,19 +1355,25 @@ BEGIN
                  - (ranker -> 'cost_weight')::float8 * ln((cost + 30) / (candidates[1].cost + 30)))) AS odds
     ) AS logit;
     FOR a IN 1..count LOOP
+        overlap := 0;
         FOR b IN 1..count LOOP
             alike[a][b] := least(1, shared_m[a][b] / greatest(shared_m[a][a] + shared_m[b][b] - shared_m[a][b], 1e-9));
-            overlap[a] := overlap[a] + weight[b] * alike[a][b];
+            overlap := overlap + weight[b] * alike[a][b];
         END LOOP;
+        scores[a] := 1 / (1 + exp(-(
+            (ranker -> 'overlap_weight')::float8 * overlap + (ranker -> 'bias')::float8
+            - (ranker -> 'excess_weight')::float8 * ln((candidates[a].cost + 30) / (candidates[1].cost + 30))
+            + (ranker -> 'length_weight')::float8 * ln(shared_m[1][1] / 1000 + 0.1)
+        )));
     END LOOP;
 
     WHILE cardinality(offered) < k AND true = ANY (is_open) LOOP
         best_gain := '-Infinity';
         FOR a IN 1..count LOOP
             CONTINUE WHEN NOT is_open[a];
-            gain := 0;
+            gain := CASE WHEN offered = '{}' THEN coalesce(scores[a], 0) ELSE 0 END;
             FOR b IN 1..count LOOP
-                EXIT WHEN ranker IS NULL;
+                EXIT WHEN ranker IS NULL OR offered = '{}';
                 gain := gain + weight[b] * greatest(alike[a][b], served[b]);
             END LOOP;
             IF gain > best_gain THEN
@@ -1378,12 +1393,7 @@ BEGIN
     END LOOP;
 
     RETURN QUERY
-    SELECT (row_number() OVER (ORDER BY CASE WHEN ranker IS NOT NULL THEN overlap[offer] END DESC, offer))::integer,
-           offer,
-           1 / (1 + exp(-(
-               (ranker -> 'overlap_weight')::float8 * overlap[offer] + (ranker -> 'bias')::float8
-               + (ranker -> 'length_weight')::float8 * ln(shared_m[1][1] / 1000 + 0.1)
-           ))),
+    SELECT (row_number() OVER (ORDER BY scores[offer] DESC, offer))::integer, offer, scores[offer],
            (SELECT sum(share) FROM unnest(weight, served_by) AS rival (share, nearest)
             WHERE nearest = offer AND ranker IS NOT NULL)
     FROM unnest(offered) AS offer;
