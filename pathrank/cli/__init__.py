@@ -1,7 +1,9 @@
 """The `pathrank` command: a thin shell around the stages, which it imports only when they run."""
 
 from pathrank.cli import db, ingest, stages
+from pathrank.cli.candidates import candidates
 from pathrank.cli.common import new_app, run_app
+from pathrank.cli.evaluate import evaluate
 from pathrank.cli.forget import forget
 from pathrank.cli.match import match
 from pathrank.cli.rank import rank
@@ -18,7 +20,7 @@ app.command()(serve)
 app.command()(stages.status)
 
 app.add_typer(ingest.app, name="ingest", rich_help_panel="Stages")
-for stage in match, stages.costs, stages.candidates, train, score:
+for stage in match, stages.costs, candidates, train, evaluate, score:
     app.command(rich_help_panel="Stages")(stage)
 
 app.command(rich_help_panel="Upkeep")(stages.activate)

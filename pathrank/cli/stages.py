@@ -16,14 +16,6 @@ def costs(workers: Workers = None, database: Database = None) -> None:
         print(learn_costs(conn, workers=workers))
 
 
-def candidates(workers: Workers = None, database: Database = None) -> None:
-    """Find and label alternative routes for the trips that rankers learn from."""
-    from pathrank.candidates import make_candidates
-
-    with connect(database) as conn:
-        print(make_candidates(conn, workers=workers))
-
-
 def status(database: Database = None) -> None:
     """Say what is stored, and what to run next."""
     from pathrank.status import describe

@@ -8,7 +8,7 @@ from pathrank.models import Model
 from pathrank.rankers.base import Ranker
 
 # A model's kind names the module whose `load(conn, model)` rebuilds it. Only some of them need torch.
-KINDS = ("least_cost", "costs", "sequence")
+KINDS = ("least_cost", "costs", "sequence", "paper", "most_travelled", "regression", "path_size_logit")
 
 
 def load_ranker(conn: Connection, model: Model) -> Ranker:

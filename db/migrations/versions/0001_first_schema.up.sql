@@ -1041,11 +1041,14 @@ DECLARE
     terminals terminal_arc[] := terminal_arcs(ARRAY[origin], ARRAY[destination], routing, 0);
     starts_at_junction boolean := EXISTS (SELECT FROM unnest(terminals) WHERE start_fraction = 0);
     ends_at_junction boolean := EXISTS (SELECT FROM unnest(terminals) WHERE end_fraction = 1);
+    direct_edges integer[] := ARRAY(SELECT edge_id FROM unnest(terminals) WHERE start_fraction < end_fraction);
 BEGIN
-    -- Where a junction is as near as any road, the sliver of road that leads to it would only copy each path.
     RETURN (
         SELECT array_agg(arc) FROM unnest(terminals) AS arc
-        WHERE NOT coalesce(starts_at_junction AND start_fraction > 0.5 OR ends_at_junction AND end_fraction < 0.5, false)
+        -- Where a junction is as near as any road, the sliver of road that leads to it would only copy each path.
+        WHERE (starts_at_junction AND start_fraction > 0.5 OR ends_at_junction AND end_fraction < 0.5) IS NOT TRUE
+          -- On an edge that holds both points, the other arcs would drive past one of them.
+          AND (start_fraction < end_fraction OR edge_id <> ALL (direct_edges))
     );
 END $$;
 COMMENT ON FUNCTION pathrank.nearest_terminals IS
@@ -1093,15 +1096,20 @@ BEGIN
                 origin + 1, ARRAY(SELECT DISTINCT source FROM reached)
             )
             UNION ALL SELECT origin + 1, 0
-        )
-        SELECT listed_arcs(array_agg(id), array_agg(source), array_agg(target), array_agg(detour))
-        FROM (
+        ), kept AS MATERIALIZED (
             SELECT id, source, target, (reached.cost + onward.cost - here.cost)::bigint AS detour
             FROM reached
             JOIN ahead AS here ON here.vertex = source
             JOIN ahead AS onward ON onward.vertex = target
             WHERE so_far + onward.cost <= 1e4 * most_cost
-            ORDER BY id
+        )
+        SELECT listed_arcs(array_agg(id), array_agg(source), array_agg(target), array_agg(detour))
+        FROM (
+            -- pgr_KSP sees only one of two parallel arcs, so each arc to the destination gets a vertex on its way.
+            SELECT id, source, CASE WHEN target = origin + 1 THEN 2 * id ELSE target END AS target, detour FROM kept
+            UNION ALL
+            SELECT 0, 2 * id, target, 0 FROM kept WHERE target = origin + 1
+            ORDER BY id, source
         ) AS arc
     );
 END $$;
@@ -1159,6 +1167,8 @@ BEGIN
     END IF;
     most_cost := most_cost_ratio * cheapest.cost + 0.1;
     span_m := 1.05 * (most_cost / least_per_m + cheapest.start_gap_m + cheapest.end_gap_m);
+    -- No path drives past its destination, or comes by its origin again.
+    routing.closed_edges := routing.closed_edges || ARRAY(SELECT DISTINCT edge_id FROM unnest(terminals));
     corridor := corridor_query(
         arcs_query(routing, terminals, 0, turns_near(routing.cost_set_id, ends, span_m, 0)), most_cost
     );

@@ -1,0 +1,162 @@
+"""Do the paper's claims hold in Shanghai, and in a sample of San Francisco?
+
+    python -m benchmarks.paper DATA_FOLDER [--city shanghai] [--workers 1]
+
+Prints the tables of docs/paper.md. Each city has a database of its own, and finished work is not done again.
+"""
+
+import argparse
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from pathrank.costs.stage import learn_costs
+from pathrank.db import Connection, connect, scalar
+from pathrank.evaluate import Evaluation, evaluate
+from pathrank.ingest.roads import ingest_roads
+from pathrank.ingest.trips import ingest_trips
+from pathrank.match import match_trips
+from pathrank.progress import say
+from pathrank.strategies import StrategyName, StrategyOptions
+from pathrank.train.classical import train_baselines
+from pathrank.train.default import train_default
+from pathrank.train.named import FITTED_BASELINES, sampled_plan
+from pathrank.train.options import PaperSettings, Variant
+from pathrank.train.paper import train_variant
+
+DOWNTOWN = (-122.425, 37.775, -122.39, 37.805)
+CABS = 20
+PR_A2 = PaperSettings()
+
+
+@dataclass(frozen=True)
+class City:
+    has_context: bool
+    # pgr_KSP is slow, so the strategies are compared on smaller samples.
+    strategy_trips: int
+    strategy_held_out: int
+
+
+CITIES = {"shanghai": City(False, 1500, 400), "san_francisco": City(True, 400, 200)}
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "pr-a2": {},
+    "pr-a1": {"settings": replace(PR_A2, variant=Variant.PR_A1)},
+    "pr-b": {"settings": replace(PR_A2, variant=Variant.PR_B)},
+    "pr-a2-alpha-0": {"settings": replace(PR_A2, alpha=0)},
+    "pr-a2-no-context": {"settings": replace(PR_A2, driver_context=False, time_context=False)},
+    "pr-a2-seed-1": {"seed": 1},
+}
+# The claim, the model that it expects to win, and the other.
+CLAIMS = [
+    ("node2vec against none", "pr-a2", "pr-b"),
+    ("Fine-tuned against frozen", "pr-a2", "pr-a1"),
+    ("Multi-task against α = 0", "pr-a2", "pr-a2-alpha-0"),
+    ("Context against none", "pr-a2", "pr-a2-no-context"),
+    ("Control: one seed against another", "pr-a2", "pr-a2-seed-1"),
+]
+STRATEGY_CLAIM = ("Diversified against plain top-k", "diversified", "top-k")
+
+
+def load(conn: Connection, folder: Path, workers: int | None) -> None:
+    if scalar(conn, "SELECT count(*) FROM trip"):
+        say("The trips are loaded.")
+    elif folder.name == "shanghai":
+        ingest_roads(conn, folder / "roads.geojson")
+        ingest_trips(conn, folder / "paths.csv")
+    else:
+        ingest_roads(conn, folder / "roads.geojson", bbox=DOWNTOWN)
+        fixes = pq.read_table(folder / "fixes-0.parquet")
+        cabs = sorted(set(fixes["cab_id"].to_pylist()))[:CABS]
+        with tempfile.TemporaryDirectory() as scratch:
+            pq.write_table(
+                fixes.filter(pc.field("cab_id").isin(cabs)), sample := Path(scratch) / "fixes.parquet"
+            )
+            ingest_trips(conn, sample, trip_flag="occupied")
+    match_trips(conn, workers=workers)
+
+
+def row(*cells: object) -> str:
+    return "| " + " | ".join(map(str, cells)) + " |"
+
+
+def header(*cells: str) -> str:
+    return row(*cells) + "\n" + "|---" * len(cells) + "|"
+
+
+def claim_row(evaluation: Evaluation, claim: str, winner: str, loser: str) -> str:
+    leads = [evaluation.estimate(winner, measure, less=loser) for measure in ("top1", "kendall_tau", "mae")]
+    return row(claim, *(f"{lead:+.3f}" for lead in leads))
+
+
+def model_row(evaluation: Evaluation, name: str) -> str:
+    def value(measure: str, group: str = "all") -> str:
+        estimate = evaluation.estimate(name, measure, group)
+        return "" if estimate is None else f"{estimate.value:.3f}"
+
+    lead = "" if name == "fastest" else f"{evaluation.estimate(name, 'top1', less='fastest'):+.3f}"
+    others = map(value, ("best_of_3", "best_candidate", "mae", "kendall_tau"))
+    return row(name, value("top1"), lead, value("top1", "new_ends"), *others)
+
+
+def print_models(evaluation: Evaluation, training_trips: int) -> None:
+    trips = evaluation.heading()["trips"]
+    print(f"\n{training_trips:,} training trips; {trips['all']:,} test trips, {trips['new_ends']:,} new.\n")
+    print(
+        header("Model", "`top1`", "Lead over fastest", "New ends", "Best of 3", "Best candidate", "MAE", "τ")
+    )
+    for name in evaluation.trials:
+        print(model_row(evaluation, name), flush=True)
+
+
+def compare_models(conn: Connection, city: City, workers: int | None) -> list[str]:
+    ablations = [name for name in ABLATIONS if city.has_context or "context" not in name]
+    for name in ablations:
+        say(str(train_variant(conn, name, **ABLATIONS[name], refit=False, workers=workers)))
+    say(str(train_baselines(conn, refit=False, workers=workers)))
+    learn_costs(conn, workers=workers)
+    say(str(train_default(conn, workers=workers)))
+    evaluation = evaluate(
+        conn, ["shortest", *FITTED_BASELINES, *ablations, "costs", "default"], workers=workers
+    )
+    print_models(evaluation, len(sampled_plan(conn).training))
+    return [claim_row(evaluation, *claim) for claim in CLAIMS if claim[2] in ablations]
+
+
+def compare_strategies(conn: Connection, city: City, workers: int | None) -> str:
+    names = StrategyName.TOP_K, StrategyName.DIVERSIFIED
+    sample = {"most_trips": city.strategy_trips, "most_held_out": city.strategy_held_out}
+    for name in names:
+        say(
+            str(
+                train_variant(
+                    conn, name, PR_A2, StrategyOptions(name), **sample, refit=False, workers=workers
+                )
+            )
+        )
+    evaluation = evaluate(conn, names, most_trips=city.strategy_held_out, workers=workers)
+    print_models(evaluation, city.strategy_trips)
+    return claim_row(evaluation, *STRATEGY_CLAIM)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data_folder", type=Path)
+    parser.add_argument("--city", choices=CITIES, action="append", help="both, unless given")
+    parser.add_argument("--database", default="benchmark_paper", help="the city's name is added to this")
+    parser.add_argument("--workers", type=int)
+    options = parser.parse_args()
+    for name in options.city or CITIES:
+        print(f"\n### {name.replace('_', ' ').title()}")
+        with connect(f"{options.database}_{name}") as conn:
+            load(conn, options.data_folder / name, options.workers)
+            strategy_claim = compare_strategies(conn, CITIES[name], options.workers)
+            claims = compare_models(conn, CITIES[name], options.workers)
+        print("", header("Claim", "`top1`", "τ", "MAE"), strategy_claim, *claims, sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""One model's results, trip by trip."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pathrank.arrays import Floats
+from pathrank.candidates import Searched
+from pathrank.db import Connection, query
+from pathrank.evaluate.measures import Ratio, calibration, rank_correlations
+from pathrank.graph import load_graph
+from pathrank.rankers.base import Ranker
+from pathrank.rankers.choices import Choices, choices_from
+from pathrank.rankers.offers import choose_offers
+from pathrank.train.stream import stream, unchanged
+from pathrank.workers import in_batches
+
+COVERED_SIMILARITY = 0.8
+OFFERED_MEASURES = ("top1", "precision", "recall", "best_of_3", "best_candidate", "coverage")
+COMMON_MEASURES = ("mae", "mare", "kendall_tau", "spearman_rho")
+
+
+class Trial(NamedTuple):
+    measures: dict[str, Ratio]
+    calibration: list[dict[str, float]]  # empty where the ranker gives no scores
+
+
+def try_rankers(
+    conn: Connection, rankers: list[Ranker], own: Searched, common_set_id: int, driven_m: Floats
+) -> list[Trial]:
+    """The results of rankers that share a candidate set. `driven_m` is in the order of the queries."""
+    query_ids = np.array(own.query_ids)
+    sheets = [_Sheet(query_ids) for _ in rankers]
+    for choices in stream(conn, [own], unchanged):
+        for sheet, ranker in zip(sheets, rankers, strict=True):
+            sheet.mark_offers(choices, ranker, driven_m)
+    graph = load_graph(conn)
+    for batch in in_batches(own.query_ids, 128):
+        params = {"query_ids": batch, "own_set_id": own.candidate_set_id, "common_set_id": common_set_id}
+        if rows := conn.execute(query("evaluate.common_choices"), params, binary=True).fetchall():
+            choices, is_common = (
+                choices_from(graph, [row[1:] for row in rows]),
+                np.array([row[0] for row in rows]),
+            )
+            for sheet, ranker in zip(sheets, rankers, strict=True):
+                sheet.mark_common(choices, ranker, choices.padded(is_common))
+    return [sheet.trial() for sheet in sheets]
+
+
+class _Sheet:
+    def __init__(self, query_ids: np.ndarray) -> None:
+        count = len(query_ids)
+        self.query_ids, self.by_id = query_ids, np.argsort(query_ids)
+        # A trip that gets no route counts, as 0, in the measures of what is offered.
+        self.measures = {name: Ratio(np.zeros(count), np.ones(count)) for name in OFFERED_MEASURES}
+        self.measures |= {name: Ratio(np.zeros(count), np.zeros(count)) for name in COMMON_MEASURES}
+        self.scores: list[Floats] = []
+        self.similarities: list[Floats] = []
+
+    def _trips(self, choices: Choices) -> np.ndarray:
+        return self.by_id[np.searchsorted(self.query_ids, choices.query_id, sorter=self.by_id)]
+
+    def mark_offers(self, choices: Choices, ranker: Ranker, driven_m: Floats) -> None:
+        trips, prediction = self._trips(choices), ranker.predict(choices)
+        offers = choose_offers(choices, prediction, 3)
+        first = offers.path[offers.rank == 1]
+        top1, length_m = choices.label[first], choices.length_m[first]
+        shared_m = top1 / (1 + top1) * (length_m + driven_m[trips])
+        best_candidate = choices.padded(choices.label).max(axis=1)
+        values = {
+            "top1": top1,
+            "precision": np.minimum(shared_m / np.maximum(length_m, 1e-9), 1),
+            "recall": np.minimum(shared_m / np.maximum(driven_m[trips], 1e-9), 1),
+            "best_of_3": np.maximum.reduceat(choices.label[offers.path], np.flatnonzero(offers.rank == 1)),
+            "best_candidate": best_candidate,
+            "coverage": best_candidate >= COVERED_SIMILARITY,
+        }
+        for name, by_trip in values.items():
+            self.measures[name].part[trips] = by_trip
+        if prediction.is_score:
+            self.scores.append(offers.score)
+            self.similarities.append(choices.label[offers.path])
+
+    def mark_common(self, choices: Choices, ranker: Ranker, is_common: np.ndarray) -> None:
+        trips, prediction = self._trips(choices), ranker.predict(choices)
+        merit, label = choices.padded(prediction.merit), choices.padded(choices.label)
+        tau, rho, can_rank = rank_correlations(merit, label, is_common)
+        values = {"kendall_tau": (tau, can_rank), "spearman_rho": (rho, can_rank)}
+        if prediction.is_score:
+            error = (np.abs(merit - label) * is_common).sum(axis=1)
+            values |= {
+                "mae": (error, is_common.sum(axis=1)),
+                "mare": (error, (label * is_common).sum(axis=1)),
+            }
+        for name, (part, whole) in values.items():
+            self.measures[name].part[trips], self.measures[name].whole[trips] = part, whole
+
+    def trial(self) -> Trial:
+        fifths = (
+            calibration(np.concatenate(self.scores), np.concatenate(self.similarities)) if self.scores else []
+        )
+        return Trial(self.measures, fifths)

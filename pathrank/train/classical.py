@@ -1,0 +1,137 @@
+"""Fit the classical baselines. None becomes active."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import safetensors.numpy
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.linear_model import Ridge
+
+from pathrank.arrays import Ints
+from pathrank.candidates import Samples, Searched
+from pathrank.db import Connection, exclusive
+from pathrank.graph import load_graph
+from pathrank.models import Model
+from pathrank.plan import Plan
+from pathrank.rankers.choices import Choices
+from pathrank.rankers.least_cost import LeastCost
+from pathrank.rankers.most_travelled import most_travelled
+from pathrank.rankers.path_size_logit import TERMS, PathSizeLogit, fit_logit, terms
+from pathrank.rankers.regression import Regression, linear_weights, regressors, tree_weights
+from pathrank.rankers.totals import Totals
+from pathrank.strategies import Measure, StrategyOptions
+from pathrank.train.named import (
+    Learned,
+    Lesson,
+    sampled_plan,
+    sampled_trips,
+    top1_table,
+    train_named,
+)
+from pathrank.train.stream import stream
+
+# As for the fastest and the shortest route.
+LEAST_FUEL = StrategyOptions(measure=Measure.FUEL, layers=12)
+# A driver counts as having chosen the nearest candidate only if it is this similar to the driven route.
+LEAST_CHOSEN_SIMILARITY = 0.6
+
+
+@dataclass(frozen=True)
+class BaselinesReport:
+    models: list[Model]
+
+    def __str__(self) -> str:
+        advice = "`pathrank evaluate` compares them in full, and `pathrank rank --by NAME` ranks by one."
+        return f"{top1_table(self.models)}\n{advice}"
+
+
+def train_baselines(
+    conn: Connection,
+    strategy: StrategyOptions | None = None,
+    *,
+    most_trips: int | None = None,
+    most_held_out: int | None = None,
+    refit: bool = True,
+    seed: int = 0,
+    workers: int | None = None,
+) -> BaselinesReport:
+    """Store least-fuel, most-travelled, linear, boosted-trees and path-size-logit, unless that is done."""
+
+    def on_candidates(kind: str, fit: Callable[[Connection, Sequence[Searched], Ints], Learned]) -> Lesson:
+        def learn(conn: Connection, plan: Plan, samples: Samples) -> Learned:
+            return fit(conn, samples.training, plan.training)
+
+        def learn_all(conn: Connection, plan: Plan, samples: Samples, first: Learned) -> Learned:
+            return fit(conn, [*samples.training, samples.validation, samples.test], sampled_trips(plan))
+
+        return Lesson(kind, seed, learn, learn_all if refit else None)
+
+    lessons = {
+        "most-travelled": Lesson(
+            "most_travelled",
+            None,
+            lambda conn, plan, _: _count_trips(conn, plan, plan.held_out.learns_from),
+            (lambda conn, plan, *_: _count_trips(conn, plan, plan.final.learns_from)) if refit else None,
+        ),
+        "linear": on_candidates("regression", partial(_fit_regression, None)),
+        "boosted-trees": on_candidates("regression", partial(_fit_regression, seed)),
+        "path-size-logit": on_candidates("path_size_logit", _fit_path_size_logit),
+    }
+    stored_strategy = (strategy or StrategyOptions()).stored()
+    with exclusive(conn):
+        plan = sampled_plan(conn, most_trips, most_held_out)
+        nothing = Learned(LeastCost(), {}, None, plan.training[:0])
+        untrained = Lesson("least_cost", None, lambda *_: nothing, None)
+        no_training = replace(plan, training=plan.training[:0])
+        models = [train_named(conn, "least-fuel", untrained, no_training, LEAST_FUEL.stored(), workers)]
+        models += [
+            train_named(conn, name, one, plan, stored_strategy, workers) for name, one in lessons.items()
+        ]
+    return BaselinesReport(models)
+
+
+def _count_trips(conn: Connection, plan: Plan, trip_ids: Ints) -> Learned:
+    graph, history = load_graph(conn), plan.history
+    driven = graph.original_id[history.subset(np.isin(history.trip_id, trip_ids)).edge_ids]
+    trip_count = np.bincount(driven, minlength=len(graph.length_m))
+    return Learned(
+        most_travelled(graph, trip_count), {}, safetensors.numpy.save({"trip_count": trip_count}), trip_ids
+    )
+
+
+def _fit_regression(
+    tree_seed: int | None, conn: Connection, samples: Sequence[Searched], trip_ids: Ints
+) -> Learned:
+    """Linear, or, given a seed, boosted trees."""
+    totals = Totals(load_graph(conn))
+    batches = list(stream(conn, samples, lambda choices: (regressors(totals, choices), choices.label)))
+    inputs, labels = map(np.concatenate, zip(*batches, strict=True))
+    if tree_seed is None:
+        weights = linear_weights(Ridge().fit(inputs.astype(np.float64), labels))
+    else:
+        trees = GradientBoostingRegressor(
+            max_depth=5, min_samples_leaf=20, subsample=0.25, max_features=0.4, random_state=tree_seed
+        )
+        weights = tree_weights(trees.fit(inputs, labels))
+    return Learned(Regression(totals, weights), {}, safetensors.numpy.save(weights), trip_ids)
+
+
+def _fit_path_size_logit(conn: Connection, samples: Sequence[Searched], trip_ids: Ints) -> Learned:
+    totals = Totals(load_graph(conn))
+
+    def read(choices: Choices) -> tuple[np.ndarray, ...]:
+        return terms(totals, choices), choices.label, choices.is_path.sum(axis=1)
+
+    by_path, label, counts = map(np.concatenate, zip(*stream(conn, samples, read), strict=True))
+    is_path = np.arange(counts.max()) < counts[:, None]
+    by_place, similarity = np.zeros((*is_path.shape, len(TERMS))), np.zeros(is_path.shape)
+    by_place[is_path], similarity[is_path] = by_path, label
+    covered = similarity.max(axis=1) >= LEAST_CHOSEN_SIMILARITY
+    coefficients = fit_logit(by_place[covered], is_path[covered], similarity[covered].argmax(axis=1))
+    settings = {
+        "coefficients": dict(zip(TERMS, coefficients.tolist(), strict=True)),
+        "choices": int(covered.sum()),
+    }
+    return Learned(PathSizeLogit(totals, coefficients), settings, None, trip_ids)

@@ -1,0 +1,161 @@
+"""What the paper's variants and the fitted baselines share: their trips, their two rows, and their figures.
+
+They route on the costs from ingest, which saw no trip, so all their candidates lie in one set.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pathrank.arrays import Ints
+from pathrank.candidates import Samples, Strategy, candidate_set, search_trips
+from pathrank.costs.sets import ingest_cost_set
+from pathrank.db import Connection, query
+from pathrank.errors import PathRankError
+from pathrank.models import BASELINES, Model, find_model, store_model
+from pathrank.plan import FEWEST_TRIPS, Plan, fingerprint, make_plan
+from pathrank.rankers.base import Ranker
+from pathrank.train.baselines import baseline_figures
+from pathrank.train.judging import judge
+
+HELD_OUT_SUFFIX = "-held-out"
+FITTED_BASELINES = ("least-fuel", "most-travelled", "linear", "boosted-trees", "path-size-logit")
+BUILT_IN_NAMES = (*BASELINES, *FITTED_BASELINES, "costs", "default")
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]{0,62}", name):
+        raise PathRankError("A model's name is up to 63 letters, digits, '_', '.' and '-'.")
+    if name.casefold() in BUILT_IN_NAMES or name.casefold().endswith(HELD_OUT_SUFFIX):
+        raise PathRankError(
+            f"The name {name!r} is taken. Built-in models are named {', '.join(BUILT_IN_NAMES)}, or end in "
+            f"{HELD_OUT_SUFFIX}."
+        )
+
+
+def sampled_plan(conn: Connection, most_trips: int | None = None, most_held_out: int | None = None) -> Plan:
+    """The plan with smaller samples. A smaller sample lies within a larger one."""
+    if any(most is not None and most < FEWEST_TRIPS for most in (most_trips, most_held_out)):
+        raise PathRankError(f"A sample needs at least {FEWEST_TRIPS} trips.")
+    plan = make_plan(conn)
+    validation, test = (trip_ids[: most_held_out or most_trips] for trip_ids in (plan.validation, plan.test))
+    held_out = replace(plan.held_out, searches_for=np.concatenate([validation, test]))
+    return replace(
+        plan, training=plan.training[:most_trips], validation=validation, test=test, held_out=held_out
+    )
+
+
+def sampled_trips(plan: Plan) -> Ints:
+    return np.concatenate([plan.training, plan.validation, plan.test])
+
+
+def search_samples(conn: Connection, plan: Plan, strategy: Strategy, workers: int | None = None) -> Samples:
+    set_id = candidate_set(conn, ingest_cost_set(conn), strategy)
+    search_trips(conn, set_id, sampled_trips(plan), workers=workers)  # together, to share the calls
+    training, validation, test = (
+        search_trips(conn, set_id, ids) for ids in (plan.training, plan.validation, plan.test)
+    )
+    return Samples([training], validation, test)
+
+
+@dataclass(frozen=True)
+class StrategyReport:
+    trips: int
+    paths: int
+    best_label: float
+    short_of_k: int
+    k: int | None
+
+    def __str__(self) -> str:
+        text = (
+            f"Candidates: {self.paths:,} paths for {self.trips:,} trips; "
+            f"a trip's best has a mean similarity of {self.best_label:.2f} to its driven route."
+        )
+        if self.short_of_k:
+            text += (
+                f" {self.short_of_k:,} trips have fewer than k = {self.k} within the bounds of the search "
+                "(see candidate_search.found_count)."
+            )
+        return text
+
+
+def strategy_report(conn: Connection, samples: Samples) -> StrategyReport:
+    query_ids = [
+        one for part in (*samples.training, samples.validation, samples.test) for one in part.query_ids
+    ]
+    (row,) = conn.execute(query("evaluate.strategy_totals"), [query_ids, samples.test.candidate_set_id])
+    return StrategyReport(*row)
+
+
+class Learned(NamedTuple):
+    ranker: Ranker
+    settings: dict[str, Any]
+    weights: bytes | None
+    trip_ids: Ints  # all that it saw, in fitting or in choosing
+
+
+class Lesson(NamedTuple):
+    """How one kind of model learns: first without the test trips, then, given that result, from all."""
+
+    kind: str
+    settings: object  # all that the result depends on besides trips and candidates
+    learn: Callable[[Connection, Plan, Samples], Learned]
+    refit: Callable[[Connection, Plan, Samples, Learned], Learned] | None
+
+
+def train_named(
+    conn: Connection, name: str, lesson: Lesson, plan: Plan, strategy: Strategy, workers: int | None
+) -> Model:
+    """Store NAME-held-out and the refitted NAME, unless that is done. With no refit, NAME is held out."""
+    sizes = len(plan.training), len(plan.validation), len(plan.test)
+    digest = fingerprint(
+        plan.final.learns_from, sizes, sorted(strategy.items()), lesson.settings, not lesson.refit
+    )
+    if (latest := find_model(conn, name=name)) and latest == find_model(conn, name=name, fingerprint=digest):
+        return latest
+    samples = search_samples(conn, plan, strategy, workers)
+    first = lesson.learn(conn, plan, samples)
+    figures: dict[str, Any] = {
+        **judge(conn, first.ranker, samples.validation, samples.test),
+        "baselines": baseline_figures(conn, plan, workers=workers),
+    }
+    figures["beats_fastest"] = figures["validation"]["top1"] > figures["baselines"]["fastest"]["validation"]
+
+    def store(row_name: str, learned: Learned, held_out_id: int | None = None) -> Model:
+        return store_model(
+            conn,
+            name=row_name,
+            kind=lesson.kind,
+            candidate_set_id=samples.test.candidate_set_id,
+            training_set_ids=[samples.test.candidate_set_id],
+            fingerprint=digest,
+            trip_ids=np.sort(learned.trip_ids),
+            settings=learned.settings,
+            figures=figures,
+            weights=learned.weights,
+            held_out_id=held_out_id,
+        )
+
+    if lesson.refit is None:
+        return store(name, first)
+    refitted = lesson.refit(conn, plan, samples, first)
+    with conn.transaction():
+        return store(name, refitted, store(name + HELD_OUT_SUFFIX, first).id)
+
+
+def top1_table(models: Sequence[Model]) -> str:
+    """For models that were judged on the same trips."""
+    figures = models[0].figures
+    rows = [(f"{name} route", figures["baselines"][name]["test"]) for name in reversed(BASELINES)]
+    rows += [(model.name, model.figures["test"]["top1"]) for model in models]
+    trips = figures["test"]["trips"]
+    title = f"Similarity of the first route to the driven one, on {trips:,} held-out trips:"
+    return "\n".join([title, *(f"  {label:<15} {top1:.3f}" for label, top1 in rows)])
+
+
+def held_out_twin(conn: Connection, model: Model) -> Model:
+    """The model that earned this one's figures, which may be itself."""
+    return (model.held_out_id and find_model(conn, model_id=model.held_out_id)) or model
