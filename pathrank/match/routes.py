@@ -51,20 +51,14 @@ def driven_routes(matcher: Matcher, matches: Matches) -> Iterator[tuple[int, Rou
         "",
     ).tolist()
     first, last = matches.spans[best["first_span"]], matches.spans[best["end_span"] - 1]
-    apart_m = np.hypot(
-        *(
-            points_at(matcher, graph.point_xy_m, first["edge"], first["start"])
-            - points_at(matcher, graph.point_xy_m, last["edge"], last["end"])
-        ).T
-    )
+    origins = points_at(matcher, graph.point_xy_m, first["edge"], first["start"])
+    apart_m = np.hypot(*(points_at(matcher, graph.point_xy_m, last["edge"], last["end"]) - origins).T)
     shortcuts = _Shortcuts(matcher)
     for number, piece, flaw, straight_m in zip(longest.tolist(), best, flaws, apart_m.tolist(), strict=True):
         if flaw == "broken":
             flaw = BREAK_REASONS[breaks[piece["trip"]]]
-        yield (
-            number,
-            flaw or _teach(matcher, shortcuts, piece_route(matches, piece), piece["length_m"], straight_m),
-        )
+        driven = piece_route(matches, piece)
+        yield number, flaw or _teach(matcher, shortcuts, driven, piece["length_m"], straight_m)
 
 
 def _teach(
@@ -75,10 +69,11 @@ def _teach(
         return "round trip"
     detour = "round trip" if straight_m < ROUND_TRIP_SHARE * length_m else "detour"
     route, longest_loop_m = erase_loops(graph, driven)
-    if longest_loop_m > settings.max_spur_m:
-        return detour
     if route is not driven:
-        length_m = route_length_m(graph, route)
+        driven_m, length_m = length_m, route_length_m(graph, route)
+        # A loop counts its edges whole, which overstates one that turned back in mid-road.
+        if min(longest_loop_m, driven_m - length_m) > settings.max_spur_m:
+            return detour
     if length_m < max(settings.min_length_m, NO_LENGTH_M):
         return "too short"
     direct_m = (length_m - DETOUR_SLACK_M) / DETOUR_RATIO
@@ -185,9 +180,7 @@ class _Shortcuts:
         states.fill(0)
         states["edge"], states["fraction"] = (first, last), (start, end)
         states["score"], states["reach_m"] = (0, 2 * within_m), within_m
-        x, y = points_at(self.matcher, graph.point_xy_m, states["edge"][1:], states["fraction"][1:])[
-            0
-        ].tolist()
+        _, (x, y) = points_at(self.matcher, graph.point_xy_m, states["edge"], states["fraction"]).tolist()
         self.searches += 1
         # At a nat a metre, length outweighs every other cost.
         search(self.matcher.model, self.scratch, Step(self.searches, 0, 1, 2, x, y, 1.0, 0.0))

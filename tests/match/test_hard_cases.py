@@ -147,6 +147,12 @@ def test_a_short_spur_is_matched_and_then_erased(town):
     assert (trip.roads, trip.taught) == (["h0 v5 h0"], "h0")
 
 
+def test_a_short_spur_into_a_long_road_is_no_errand(conn):
+    store_roads(conn, [road("main", [(0, 0), (900, 0), (1800, 0)]), road("lane", [(900, 0), (900, 2000)])])
+    trip = Outcome(conn, drive([(100, 0), (900, 0), (900, 250), (900, 0), (1700, 0)]))
+    assert (trip.roads, trip.taught) == (["main lane main"], "main")
+
+
 def test_turning_back_at_either_end_is_erased(town):
     trip = Outcome(town, drive([(300, 0), (50, 0), (1350, 0), (1100, 0)], every_s=2))
     assert trip.pieces[0].length_m > 1700
