@@ -193,6 +193,15 @@ def test_a_later_file_extends_a_trip_and_leaves_the_others_done(town, tmp_path):
     assert rows == [(ids[0], "usable", "test"), (ids[1], "new", "test")]
 
 
+def test_a_later_file_joins_the_pieces_of_a_trip(town, tmp_path):
+    rows = drive(0, 30, every_s=100, step_m=100)
+    assert (
+        ingest_trips(town, write_csv(tmp_path / "1.csv", rows[:3] + rows[12:15] + rows[27:])).trips_added == 3
+    )
+    ingest_trips(town, write_csv(tmp_path / "2.csv", rows[3:12] + rows[15:27]), gap_s=150)
+    assert stored(town) == fixes_of(rows)
+
+
 def test_fixes_that_arrive_late_fill_their_hole(town, tmp_path):
     rows = drive(0, 10)
     ingest_trips(town, write_csv(tmp_path / "live.csv", rows[:3] + rows[7:]))

@@ -52,7 +52,6 @@ class Trip:
     may_start_earlier: bool = False
     may_end_later: bool = False
     copy_number: int = 0  # tells apart equal rows of a file that has neither ids nor times
-    id: int | None = None
     split: str | None = None
 
     @property

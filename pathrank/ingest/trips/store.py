@@ -78,24 +78,24 @@ class TripStore:
     def _not_joined(self, fresh: dict[UUID, Trip]) -> dict[UUID, Trip]:
         """Add to stored trips those that repeat or continue them. Returns the others."""
         neighbours, stored = self._neighbours(list(fresh.values()))
-        changed: set[int] = set()
+        now_in: dict[int, int] = {}  # for each stored trip that changed, the one that it has become part of
         separate = {}
         for place, (digest, trip) in enumerate(fresh.items()):
-            same = [key for key in neighbours.get(place, ()) if self._is_same_journey(trip, stored[key])]
-            if same:
-                parts = list({stored[key].id: stored[key] for key in same}.values())
-                if joined := self._joined(trip, parts):
-                    keys = {part.id for part in parts}
-                    changed |= set(same)
-                    stored.update({key: joined for key in changed if stored[key].id in keys})
+            nearby = {now_in.get(key, key) for key in neighbours.get(place, ())}
+            if same := [key for key in nearby if self._is_same_journey(trip, stored[key])]:
+                same.sort(key=lambda key: stored[key].depart_s)
+                if joined := self._joined(trip, [stored[key] for key in same]):
+                    absorbed = [key for key, whole in now_in.items() if whole in same] if same[1:] else []
+                    now_in |= dict.fromkeys(same + absorbed, same[0])
+                    stored[same[0]] = joined
             elif len(trip.points) == 1 and not trip.has_own_name and trip.point_sources is not None:
                 self.tally.leave_out(trip, Outcome.LONE_FIX)
             else:
                 separate[digest] = trip
-        if changed:
+        if now_in:
             # Deleting takes with it all that was derived. The id and the split stay, as models refer to them.
-            self.conn.execute("DELETE FROM trip WHERE id = ANY (%s::bigint[])", [list(changed)])
-            longer = {key: stored[key] for key in changed if stored[key].id == key}
+            self.conn.execute("DELETE FROM trip WHERE id = ANY (%s::bigint[])", [list(now_in)])
+            longer = {key: stored[key] for key in now_in.values()}
             rows = [(*_row(trip, _digest(trip)), key, trip.split) for key, trip in longer.items()]
             copy_rows(self.conn, "trip", COLUMNS | {"id": "int8", "split": "text"}, rows)
             self.extended.update(longer)
@@ -116,13 +116,16 @@ class TripStore:
         ):
             points = np.frombuffer((wkb or b"")[WKB_HEADER_BYTES:], POINT)
             trip = stored[key] = Trip(*head, points, source_id)  # type: ignore[call-arg]
-            trip.may_start_earlier, trip.may_end_later, trip.id, trip.split = before, after, key, split
+            trip.may_start_earlier, trip.may_end_later, trip.split = before, after, split
         return neighbours, stored
 
     def _is_same_journey(self, new: Trip, old: Trip) -> bool:
-        if _shared_fix_count(new, old) >= max(1, min(2, len(new.points), len(old.points))):
+        # One shared fix may be where one trip ends and the next begins.
+        are_named = new.has_own_name and old.has_own_name
+        is_lone_fix = not are_named and 1 in (len(new.points), len(old.points))
+        if _shared_fix_count(new, old) >= (1 if is_lone_fix else 2):
             return True
-        if new.has_own_name and old.has_own_name:
+        if are_named:
             is_one_series = new.name == old.name and (new.driver_id is not None or _fit_together(new, old))
         else:
             is_one_series = new.driver_id is not None and _has_timed_fixes(new) and _has_timed_fixes(old)
@@ -142,8 +145,7 @@ class TripStore:
         return bool(is_open and fits and is_prompt)
 
     def _joined(self, new: Trip, parts: list[Trip]) -> Trip | None:
-        """The stored parts with those fixes of `new` that they lack; None if it adds nothing."""
-        parts.sort(key=lambda trip: trip.depart_s)
+        """The stored parts, earliest first, with the fixes of `new` that they lack; None if it has none."""
         is_known = np.logical_or.reduce([_known_fixes(new, old) for old in parts])
         if is_known.all() or not all(map(_has_timed_fixes, (new, *parts))):
             self.tally.leave_out(new, Outcome.ALREADY_LOADED)
@@ -165,7 +167,6 @@ class TripStore:
             parts[0].source_id,
             may_start_earlier=first.may_start_earlier,
             may_end_later=last.may_end_later,
-            id=parts[0].id,
             split=parts[0].split,
         )
 
