@@ -32,7 +32,7 @@ function layers() {
     } },
     // Each direction is drawn to its right, and faintly where few trips back the verdict.
     { ...roads, id: "preference", layout: { ...ROUND, visibility: "none" }, paint: {
-      "line-color": ["interpolate", ["linear"], felt, -0.5, "#0b8a6f", -0.2, "#6cc4ab", 0, "#ebe8df", 0.2, "#f3b679", 0.5, "#d9600f"],
+      "line-color": ["interpolate", ["linear"], felt, -0.6, "#0b8a6f", -0.25, "#8fd3bf", 0, "#ffffff", 0.25, "#f6c48f", 0.6, "#d9600f"],
       "line-opacity": ["interpolate", ["linear"], ["get", "trip_count"], 0, 0.55, 10, 1],
       "line-width": roadWidth(0.55, 0.3), "line-offset": roadWidth(0.27),
     } },
@@ -54,7 +54,7 @@ function layers() {
 }
 
 export class RoadMap {
-  #markers = {};
+  #markers = { from: newMarker("from", "A"), to: newMarker("to", "B") };
   #slot = 1;
   #ready;
   /** Called with a line's key, or with the place where no line was hit. */
@@ -111,8 +111,7 @@ export class RoadMap {
 
   /** Put the marker "from" or "to" at [lon, lat], or take it away. Dragging it changes the state. */
   mark(end, place, { draggable = true } = {}) {
-    const marker = (this.#markers[end] ??= new maplibre.Marker({ element: el(`div.end.${end}`, end === "from" ? "A" : "B") })
-      .on("dragend", () => change({ [end]: asText(marker.getLngLat()), route: "" })));
+    const marker = this.#markers[end];
     if (Number.isFinite(place?.[0]) && Math.abs(place[1]) <= 90) marker.setLngLat(place).setDraggable(draggable).addTo(this.map);
     else marker.remove();
   }
@@ -139,6 +138,12 @@ export class RoadMap {
     tip.replaceChildren(el("b", road.name ?? `Road ${road.road_id}`), verdict);
     Object.assign(tip.style, { left: `${Math.min(clientX + 14, innerWidth - 270)}px`, top: `${clientY + 14}px` });
   }
+}
+
+function newMarker(end, letter) {
+  const marker = new maplibre.Marker({ element: el(`div.end.${end}`, letter) });
+  marker.on("dragend", () => change({ [end]: asText(marker.getLngLat()), route: "" }));
+  return marker;
 }
 
 function asText(lngLat) {
