@@ -1,28 +1,28 @@
 """Rank asked queries as they arrive: `pathrank score --follow`.
 
-A notice only wakes the follower. What to do is always read from the tables, so a missed notice loses nothing,
+A notice only wakes the follower. What to do is read from the tables, so a missed notice loses nothing,
 and any number of followers can share the work.
 """
 
 import time
 from typing import NoReturn
 
-import psycopg
+from psycopg import OperationalError, errors
 
 from pathrank.db import Connection, connect, connection_string, query
 from pathrank.db.connection import open_connection
 from pathrank.errors import PathRankError
-from pathrank.models import find_model, get_model
+from pathrank.models import Model, find_model, get_model
 from pathrank.progress import say
 from pathrank.score import DEFAULT_K, Scorer, check_k, unranked
 
-# Few, as a user's UPDATE of a query waits for the batch that holds it, and so does a query asked meanwhile.
+# Few, as an UPDATE of a query waits for the batch that holds it, and so does a query asked meanwhile.
 QUERIES_A_BATCH = 200
 # No notice comes when a row that someone else held is let go.
 LOOK_EVERY_S = 5
 RECONNECT_EVERY_S = 1
-# These say nothing against the query at hand: the server went away, or a model was deleted while it ranked.
-PASSING_ERRORS = psycopg.OperationalError, psycopg.IntegrityError
+# These say nothing against the query at hand. A foreign key fails when a model is deleted while it ranks.
+PASSING_ERRORS = errors.DeadlockDetected, errors.DiskFull, errors.ForeignKeyViolation
 
 
 def follow(database: str | None = None, *, by: str | None = None, k: int = DEFAULT_K) -> NoReturn:
@@ -44,7 +44,7 @@ def follow(database: str | None = None, *, by: str | None = None, k: int = DEFAU
                     is_busy = follower.step(conn)
                     # Reading notices also while busy keeps the server's queue of them short.
                     list(listener.notifies(timeout=0 if is_busy else LOOK_EVERY_S, stop_after=1))
-        except (*PASSING_ERRORS, PathRankError) as error:
+        except (*PASSING_ERRORS, OperationalError, PathRankError) as error:
             if last_error != str(error):
                 say(f"{_first_line(error)} Trying again every second.")
             last_error = str(error)
@@ -58,6 +58,7 @@ class Follower:
         self.by, self.k = by, k
         self.scorer: Scorer | None = None
         self.backlog: list[int] = []
+        self.given_up: set[int] = set()  # tried again only when they or the model change
         self.is_caught_up = False
 
     def step(self, conn: Connection) -> bool:
@@ -66,34 +67,40 @@ class Follower:
         if model is None:
             return False
         if self.scorer is None or self.scorer.model.id != model.id:
-            self.scorer, self.backlog, self.is_caught_up = Scorer(conn, model), [], False
+            self.scorer = Scorer(conn, model)
+            self.backlog, self.given_up, self.is_caught_up = [], set(), False
             say(f"Ranking by {model.name!r}.")
-        if not (self.backlog or self.is_caught_up):
-            self.backlog = unranked(conn, model)
-            self.is_caught_up = not self.backlog
-        # The rows stay locked from the search to the stored ranking, so no answer is ever to an older question.
+        # The rows stay locked from the search to the stored ranking, so no answer is to an older question.
         with conn.transaction():
             claimed = conn.execute(query("follow.new"), [QUERIES_A_BATCH]).fetchall()
-            if not claimed and self.backlog:
-                batch, self.backlog = self.backlog[:QUERIES_A_BATCH], self.backlog[QUERIES_A_BATCH:]
-                claimed = conn.execute(query("follow.claim"), [batch, model.id]).fetchall()
+            if not claimed and not self.is_caught_up:
+                claimed = conn.execute(
+                    query("follow.claim"), [self._next_of_backlog(conn, model), model.id]
+                ).fetchall()
             if query_ids := [query_id for (query_id,) in claimed]:
                 reasons: dict[int, str] = dict(conn.execute(query("follow.flaws"), [query_ids]).fetchall())
                 reasons |= self._rank(conn, self.scorer, [one for one in query_ids if one not in reasons])
-                failures = {"query_ids": list(reasons), "reasons": list(reasons.values())}
-                conn.execute(query("follow.give_up"), failures | {"candidate_set_id": model.candidate_set_id})
+                conn.execute(query("follow.give_up"), [list(reasons), list(reasons.values())])
+                self.given_up.update(reasons)
         return bool(claimed or self.backlog)
+
+    def _next_of_backlog(self, conn: Connection, model: Model) -> list[int]:
+        """Looking for them reads every asked query, so it stops once none is found."""
+        if not self.backlog:
+            self.backlog = [query_id for query_id in unranked(conn, model) if query_id not in self.given_up]
+            self.is_caught_up = not self.backlog
+        batch, self.backlog = self.backlog[:QUERIES_A_BATCH], self.backlog[QUERIES_A_BATCH:]
+        return batch
 
     def _rank(self, conn: Connection, scorer: Scorer, query_ids: list[int]) -> dict[int, str]:
         """Rank these, and return the error for each that causes one. Halving the batch finds them."""
         try:
             with conn.transaction():
                 scorer.rank(conn, query_ids, self.k, workers=1)
-        except (*PASSING_ERRORS, psycopg.errors.InsufficientPrivilege):
-            raise
         except Exception as error:
+            if conn.closed or isinstance(error, (*PASSING_ERRORS, errors.InsufficientPrivilege)):
+                raise
             if len(query_ids) <= 1:
-                say(f"Query {query_ids} could not be ranked: {_first_line(error)}")
                 return dict.fromkeys(query_ids, f"it could not be ranked: {_first_line(error)}")
             half = len(query_ids) // 2
             return self._rank(conn, scorer, query_ids[:half]) | self._rank(conn, scorer, query_ids[half:])

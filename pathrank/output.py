@@ -141,7 +141,9 @@ def _write_csv(rows: Rows, file: Path) -> None:
     writer = csv.writer(table, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow([*fields, "WKT"])
     for properties, line in rows:
-        writer.writerow([*(as_cell(properties.get(field)) for field in fields), shapely.to_wkt(line, DECIMALS)])
+        writer.writerow(
+            [*(as_cell(properties.get(field)) for field in fields), shapely.to_wkt(line, DECIMALS)]
+        )
     text = table.getvalue()
     # Excel needs the byte-order mark to read UTF-8, and many scripts trip over it.
     file.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")

@@ -9,7 +9,9 @@ from pathrank.db import connect
 
 
 def score(
-    trips: Annotated[bool, typer.Option("--trips", help="Rank every usable trip, not a sample of 5,000.")] = False,
+    trips: Annotated[
+        bool, typer.Option("--trips", help="Rank every usable trip, not a sample of 5,000.")
+    ] = False,
     trip: Annotated[list[str] | None, typer.Option(help="Rank this trip, by your id. Repeatable.")] = None,
     follow: Annotated[
         bool, typer.Option("--follow", help="Keep running, and rank each query as it is inserted or changed.")
@@ -22,7 +24,9 @@ def score(
     """Rank stored queries and trips into pathrank.ranked_path."""
     if follow:
         if trips or trip or workers:
-            raise typer.BadParameter("it goes with none of --trips, --trip and --workers", param_hint="--follow")
+            raise typer.BadParameter(
+                "it goes with none of --trips, --trip and --workers", param_hint="--follow"
+            )
         from pathrank.follow import follow as follow_queries
 
         follow_queries(database, by=by, k=k)

@@ -16,12 +16,15 @@ from pathrank.progress import say
 
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
-    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs a token.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
+    ] = "127.0.0.1",
     token: Annotated[
         str | None, typer.Option(envvar="PATHRANK_TOKEN", help="A secret that every request must carry.")
     ] = None,
     allow_origin: Annotated[
-        list[str] | None, typer.Option(metavar="ORIGIN", help="A site whose pages may ask for routes. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="ORIGIN", help="A site whose pages may ask for routes. Repeatable."),
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open the map, when run from a desktop's terminal.")] = True,
     by: By = None,

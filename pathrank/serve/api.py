@@ -19,7 +19,14 @@ from pathrank.rankers.choices import fetch_rows
 from pathrank.score import DEFAULT_K, Scorer
 from pathrank.serve import schemas
 from pathrank.serve.explain import explain
-from pathrank.serve.ranking import NoRoute, Ranking, fastest_path, fresh_candidates, rank_candidates, rank_query
+from pathrank.serve.ranking import (
+    NoRoute,
+    Ranking,
+    fastest_path,
+    fresh_candidates,
+    rank_candidates,
+    rank_query,
+)
 from pathrank.serve.service import Served
 
 TRIPS_LISTED = 50
@@ -48,7 +55,11 @@ def routes(
         asked = Query("", *ends, departure(conn, at), driver or None)
         ranking = rank_query(conn, service.scorer(conn), asked, k)
         features = [line_feature(route_properties(route), route.line) for route in ranking.routes(conn)]
-        collection = {"type": "FeatureCollection", "features": features, "slot": int(ranking.choices.slot[0]) + 1}
+        collection = {
+            "type": "FeatureCollection",
+            "features": features,
+            "slot": int(ranking.choices.slot[0]) + 1,
+        }
         if why:
             _add_reasons(conn, asked, ranking, collection)
     return collection
@@ -58,7 +69,9 @@ def _add_reasons(conn: Connection, asked: Query, ranking: Ranking, collection: J
     paths, features = ranking.offered(), list(collection["features"])
     if fastest := fastest_path(conn, asked):
         same = (rank for rank, path in enumerate(paths, 1) if path.edge_ids == fastest.edge_ids)
-        collection["fastest"] = _with_totals({"same_as_rank": next(same, None)}, *ranking.totals(conn, [fastest])[0])
+        collection["fastest"] = _with_totals(
+            {"same_as_rank": next(same, None)}, *ranking.totals(conn, [fastest])[0]
+        )
         paths.append(fastest)
         features.append(collection["fastest"])
     for feature, why in zip(features, explain(conn, ranking, paths), strict=True):
@@ -103,7 +116,7 @@ def models(service: Served) -> list[Json]:
 
 @router.get("/api/trips", response_model=list[schemas.TripSummary])
 def trips(service: Served, search: Text = "") -> list[Json]:
-    """The 50 trips loaded last whose name holds `search`, or that have it as their driver, status or reason."""
+    """The 50 trips loaded last with `search` in their name, or as their driver, status or reason."""
     with service.connection() as conn:
         return _records(conn, "serve.trips", {"search": search, "most": TRIPS_LISTED})
 
@@ -134,7 +147,9 @@ def _candidates(conn: Connection, scorer: Scorer, trip_id: int) -> list[Json]:
     scores = ranking.prediction.merit.tolist() if ranking.prediction.is_score else [None] * len(paths)
     return [
         _with_totals({"rank": ranks.get(number), "score": scores[number], "similarity": similarity}, *totals)
-        for number, (similarity,), totals in zip(best_first, similarities, ranking.totals(conn, paths), strict=True)
+        for number, (similarity,), totals in zip(
+            best_first, similarities, ranking.totals(conn, paths), strict=True
+        )
     ]
 
 
@@ -150,4 +165,6 @@ def tile(
     if not (0 <= x < 2**z and 0 <= y < 2**z):
         raise HTTPException(404, "There is no such tile.")
     with service.connection() as conn:
-        return Response(scalar(conn, "SELECT road_tile(%s, %s, %s, %s)", [z, x, y, slot]), media_type=TILE_TYPE)
+        return Response(
+            scalar(conn, "SELECT road_tile(%s, %s, %s, %s)", [z, x, y, slot]), media_type=TILE_TYPE
+        )

@@ -70,14 +70,22 @@ async def _as_problem(request: Request, error: Exception) -> Response:
         case PathRankError():
             return problem(400, "InvalidQuery", str(error))
         case RequestValidationError():
-            return problem(400, "InvalidQuery", "; ".join(f"{one['loc'][-1]}: {one['msg']}" for one in error.errors()))
+            return problem(
+                400, "InvalidQuery", "; ".join(f"{one['loc'][-1]}: {one['msg']}" for one in error.errors())
+            )
         case HTTPException():
-            code = "InvalidUrl" if error.status_code == 404 else HTTPStatus(error.status_code).phrase.replace(" ", "")
+            code = (
+                "InvalidUrl"
+                if error.status_code == 404
+                else HTTPStatus(error.status_code).phrase.replace(" ", "")
+            )
             return problem(error.status_code, code, error.detail)
         case psycopg.errors.QueryCanceled():
             return problem(504, "Timeout", "The request ran past its time limit.")
         case _:
-            return problem(503, "Busy", "The server is busy, or cannot reach its database.", {"Retry-After": "1"})
+            return problem(
+                503, "Busy", "The server is busy, or cannot reach its database.", {"Retry-After": "1"}
+            )
 
 
 def create_server(service: Service, access: Access) -> uvicorn.Server:
@@ -96,7 +104,9 @@ def create_server(service: Service, access: Access) -> uvicorn.Server:
 def listen(host: str, port: int) -> socket.socket:
     """Port 0 takes any free one."""
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise PathRankError(f"Cannot listen on {host}, port {port}: {error.strerror}. See --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply's body waits 40 ms
@@ -109,4 +119,4 @@ def warm_up(service: Service) -> None:
         ends = conn.execute(query("serve.any_road")).fetchone()
     with suppress(NoRoute, psycopg.errors.QueryCanceled):
         if ends:
-            api.routes(service, *ends, at="2024-01-01T08:00", why=True)
+            api.routes(service, ends[0], ends[1], at="2024-01-01T08:00", why=True)

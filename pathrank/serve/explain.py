@@ -69,4 +69,6 @@ def _views_of_candidates(ranking: Ranking) -> list[dict[str, float]]:
         columns["precedents"] = np.full(len(choices.cost), count := evidence.weight[0, WIDE])
         if count > 0:
             columns["precedent_similarity"] = evidence.similarity[:, WIDE, 0] / count
-    return [{name: float(values[path]) for name, values in columns.items()} for path in range(len(choices.cost))]
+    return [
+        {name: float(values[path]) for name, values in columns.items()} for path in range(len(choices.cost))
+    ]

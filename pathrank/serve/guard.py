@@ -20,7 +20,7 @@ COOKIE = "pathrank_token"
 # All that pages from an allowed origin may read.
 ROUTING_PATHS = "/api/routes", "/route/"
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
 }
@@ -85,7 +85,9 @@ class Guard:
             # A web page can point its own name at 127.0.0.1, but the browser then sends that name.
             if not is_loopback(re.sub(r":\d*$", "", request.headers.get("host", "")).strip("[]")):
                 return problem(400, "InvalidHost", "Ask for localhost, or start the server with a token.")
-        elif not any(secrets.compare_digest(one.encode(), self.access.token.encode()) for one in _tokens(request)):
+        elif not any(
+            secrets.compare_digest(one.encode(), self.access.token.encode()) for one in _tokens(request)
+        ):
             message = "Send the token as `Authorization: Bearer TOKEN`, or add ?token=TOKEN to the URL."
             return problem(401, "Unauthorized", message, {"WWW-Authenticate": "Bearer"})
         return None
@@ -96,7 +98,9 @@ class Guard:
             return None
         response = RedirectResponse("./", 303)
         # Lax, as a link to the map may be followed from another site; no request changes anything.
-        response.set_cookie(COOKIE, self.access.token, httponly=True, secure=request.scope["scheme"] == "https")
+        response.set_cookie(
+            COOKIE, self.access.token, httponly=True, secure=request.scope["scheme"] == "https"
+        )
         return response
 
     def _headers(self, request: Request) -> dict[str, str]:

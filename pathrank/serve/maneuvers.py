@@ -43,7 +43,15 @@ def _maneuver(step: Step) -> dict[str, Any]:
     size, side = abs(step.turn_angle_deg), "right" if step.turn_angle_deg > 0 else "left"
     if step.is_u_turn:
         return {"type": "continue", "modifier": "uturn"}
-    modifier = "straight" if size < 20 else f"slight {side}" if size < 45 else side if size < 135 else f"sharp {side}"
+    modifier = (
+        "straight"
+        if size < 20
+        else f"slight {side}"
+        if size < 45
+        else side
+        if size < 135
+        else f"sharp {side}"
+    )
     return {"type": "turn" if step.has_choice and size >= 20 else "new name", "modifier": modifier}
 
 
@@ -52,7 +60,11 @@ def _bearing(start: Floats, end: Floats) -> int:
 
 
 def _step(
-    maneuver: dict[str, Any], name: str | None, points: Floats, run: list[Step], encode: Callable[[Floats], Any]
+    maneuver: dict[str, Any],
+    name: str | None,
+    points: Floats,
+    run: list[Step],
+    encode: Callable[[Floats], Any],
 ) -> dict[str, Any]:
     location = points[0].round(6).tolist()
     # Of the junction's roads, only those of the route are listed.

@@ -43,15 +43,21 @@ class OsrmError(Exception):
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", str_max_length=4000)
 
-    alternatives: str = Field("false", pattern=r"^(true|false|[0-9]{1,9})$", description="true gives up to two.")
+    alternatives: str = Field(
+        "false", pattern=r"^(true|false|[0-9]{1,9})$", description="true gives up to two."
+    )
     geometries: Literal["polyline", "polyline6", "geojson"] = "polyline"
     overview: Literal["simplified", "full", "false"] = "simplified"
     steps: bool = False
     radiuses: str = Field("", pattern=rf"^({NUMBER}|unlimited)?(;({NUMBER}|unlimited)?)*$")
     skip_waypoints: bool = False
-    continue_straight: Literal["default", "false", "true"] = Field("default", description="true: two points only.")
+    continue_straight: Literal["default", "false", "true"] = Field(
+        "default", description="true: two points only."
+    )
     depart_at: str = Field("", description="PathRank's own: when to leave; local unless it has an offset.")
-    driver_id: str = Field("", max_length=MOST_ID_CHARACTERS, pattern=r"^[^\x00]*$", description="PathRank's own.")
+    driver_id: str = Field(
+        "", max_length=MOST_ID_CHARACTERS, pattern=r"^[^\x00]*$", description="PathRank's own."
+    )
     hints: str = Field("", description="Ignored.")
     generate_hints: bool = Field(True, description="Ignored.")
     snapping: Literal["default", "any"] = Field("default", description="Ignored.")
@@ -76,7 +82,9 @@ class Leg(NamedTuple):
 
 
 @router.get("/route/v1/{profile}/{coordinates:path}")
-def osrm_route(service: Served, profile: str, coordinates: str, options: Annotated[Options, fastapi.Query()]) -> Json:
+def osrm_route(
+    service: Served, profile: str, coordinates: str, options: Annotated[Options, fastapi.Query()]
+) -> Json:
     """Routes in OSRM's format, in the order of PathRank's ranking.
 
     `profile` is `driving`. `coordinates` is `LON,LAT;LON,LAT`, `polyline(...)` or `polyline6(...)`.
@@ -149,7 +157,9 @@ def _nearest_places(conn: Connection, points: list[tuple[float, float]], radiuse
     given = radiuses.split(";") if radiuses else [""] * len(points)
     if len(given) != len(points):
         raise OsrmError("InvalidOptions", "Give as many radiuses as coordinates.")
-    places = [Place(*row) for row in conn.execute(query("serve.nearest_roads"), np.transpose(points).tolist())]
+    places = [
+        Place(*row) for row in conn.execute(query("serve.nearest_roads"), np.transpose(points).tolist())
+    ]
     for number, (place, radius) in enumerate(zip(places, given, strict=True)):
         if place.gap_m is None or (radius not in ("", "unlimited") and place.gap_m > float(radius)):
             raise OsrmError("NoSegment", f"Could not find a matching segment for coordinate {number}.")
@@ -212,4 +222,9 @@ def _summary(steps: list[Step]) -> str:
 def _waypoint(given: tuple[float, float], step: Step, end: int) -> Json:
     lon, lat = step.line.coords[end]
     distance_m = round(EARTH.inv(*given, lon, lat)[2], 1)
-    return {"name": step.name or "", "location": [round(lon, 6), round(lat, 6)], "distance": distance_m, "hint": ""}
+    return {
+        "name": step.name or "",
+        "location": [round(lon, 6), round(lat, 6)],
+        "distance": distance_m,
+        "hint": "",
+    }

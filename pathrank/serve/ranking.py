@@ -73,10 +73,14 @@ class Ranking:
             for rank, score, share, its_totals in zip(ranks, scores, shares, totals, strict=True)
         ]
 
-    def totals(self, conn: Connection, paths: list[Path]) -> list[tuple[float, float, float, shapely.LineString]]:
+    def totals(
+        self, conn: Connection, paths: list[Path]
+    ) -> list[tuple[float, float, float, shapely.LineString]]:
         """Length, time, fuel and line. Times are the model's, whoever found the path."""
         rows = conn.execute(query("serve.totals"), self.as_params(paths))
-        return [(length_m, time_s, fuel_ml, shapely.from_wkb(line)) for length_m, time_s, fuel_ml, line in rows]
+        return [
+            (length_m, time_s, fuel_ml, shapely.from_wkb(line)) for length_m, time_s, fuel_ml, line in rows
+        ]
 
     def steps(self, conn: Connection, paths: list[Path]) -> list[list[Step]]:
         by_path: list[list[Step]] = [[] for _ in paths]
@@ -115,4 +119,4 @@ def rank_query(conn: Connection, scorer: Scorer, asked: Query, k: int) -> Rankin
 
 def fastest_path(conn: Connection, asked: Query) -> Path | None:
     row = conn.execute(query("serve.fastest"), asdict(asked)).fetchone()
-    return row and Path(*row)
+    return None if row is None else Path(*row)

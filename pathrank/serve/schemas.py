@@ -41,8 +41,12 @@ class Why(BaseModel):
     roads: list[RoadVerdict] = Field(description="The roads whose cost differs most from their time.")
     score: float | None = None
     cost_score: float | None = Field(None, description="The score before the network corrected it.")
-    overlap: float | None = Field(None, description="Similarity to all candidates, weighted by their likelihood.")
-    precedents: float | None = Field(None, description="Past trips that passed both ends, weighted by nearness.")
+    overlap: float | None = Field(
+        None, description="Similarity to all candidates, weighted by their likelihood."
+    )
+    precedents: float | None = Field(
+        None, description="Past trips that passed both ends, weighted by nearness."
+    )
     precedent_similarity: float | None = Field(None, description="Their mean similarity to this route.")
 
 
@@ -71,15 +75,17 @@ class Routes(BaseModel):
     type: Literal["FeatureCollection"]
     features: list[Line[RankedRoute]]
     slot: int = Field(description="The time slot that was ranked for; 1 is any time.")
-    fastest: Line[FastestRoute] | None = Field(None, description="The fastest route by the speeds from ingest.")
+    fastest: Line[FastestRoute] | None = Field(
+        None, description="The fastest route by the speeds from ingest."
+    )
 
 
 class Network(BaseModel):
     source: str = Field(description="The name of the roads' file or table.")
     time_zone: str
     bounds: tuple[float, float, float, float] = Field(description="West, south, east, north.")
-    trips: int
-    drivers: list[str] = Field(description="The first 2,000 ids.")
+    trips: int = Field(description="An estimate where there are over a million.")
+    drivers: list[str] = Field(description="Up to 2,000 ids, from the 100,000 trips loaded last.")
 
 
 class ModelFigures(BaseModel):

@@ -19,7 +19,9 @@ TIME_LIMIT_S = 10.0
 
 
 class Service:
-    def __init__(self, conn: Connection, *, by: str | None = None, time_limit_s: float = TIME_LIMIT_S) -> None:
+    def __init__(
+        self, conn: Connection, *, by: str | None = None, time_limit_s: float = TIME_LIMIT_S
+    ) -> None:
         """Load the active model, or the one named. `conn` is not kept."""
         self.by, self.time_limit_s = by, time_limit_s
         self._scorer, self._loading = Scorer(conn, get_model(conn, by)), threading.Lock()

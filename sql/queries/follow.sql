@@ -20,13 +20,6 @@ WHERE id = ANY (%s::bigint[]) AND NOT coalesce(abs(ST_X(place)) <= 180 AND abs(S
 ORDER BY id, side DESC;
 
 -- name: give_up
--- The empty search keeps a query from being tried again until it or the model's candidate set changes.
-WITH failed AS (
-    UPDATE route_query SET status = 'failed', reason = given.reason
-    FROM unnest(%(query_ids)s::bigint[], %(reasons)s::text[]) AS given (id, reason)
-    WHERE route_query.id = given.id
-    RETURNING given.id
-)
-INSERT INTO candidate_search (candidate_set_id, query_id, found_count)
-SELECT %(candidate_set_id)s, id, 0 FROM failed
-ON CONFLICT DO NOTHING;
+UPDATE route_query SET status = 'failed', reason = given.reason
+FROM unnest(%s::bigint[], %s::text[]) AS given (id, reason)
+WHERE route_query.id = given.id;

@@ -56,10 +56,16 @@ ORDER BY number;
 -- name: network
 SELECT source, time_zone, (
            SELECT ARRAY[ST_XMin(box), ST_YMin(box), ST_XMax(box), ST_YMax(box)]
-           FROM (SELECT ST_Extent(geom) FROM edge WHERE component = 1) AS extent (box)
+           FROM (SELECT coalesce(ST_Extent(geom) FILTER (WHERE component = 1), ST_Extent(geom)) FROM edge) AS extent (box)
        ) AS bounds,
-       (SELECT count(*) FROM trip) AS trips,
-       ARRAY(SELECT DISTINCT driver_id FROM trip WHERE driver_id IS NOT NULL ORDER BY 1 LIMIT 2000) AS drivers
+       (
+           SELECT CASE WHEN reltuples > 1e6 THEN reltuples::bigint ELSE (SELECT count(*) FROM trip) END
+           FROM pg_class WHERE oid = 'trip'::regclass
+       ) AS trips,
+       ARRAY(
+           SELECT DISTINCT driver_id FROM (SELECT driver_id FROM trip ORDER BY id DESC LIMIT 100000) AS latest
+           WHERE driver_id IS NOT NULL ORDER BY 1 LIMIT 2000
+       ) AS drivers
 FROM network;
 
 -- name: models

@@ -25,7 +25,7 @@ function layers() {
   return [
     { id: "paper", type: "background", paint: { "background-color": PAPER } },
     { ...roads, id: "kerbs", filter: once, paint: {
-      "line-color": ["step", ["get", "size"], "#d6d2c6", 3, "#c2bba9"], "line-width": roadWidth(1, 1.4),
+      "line-color": ["step", ["get", "size"], "#cdc8ba", 2, "#bdb6a4", 4, "#c9b583"], "line-width": roadWidth(1, 1.4),
     } },
     { ...roads, id: "roads", filter: once, paint: {
       "line-color": ["step", ["get", "size"], "#ffffff", 4, "#fdf3d8"], "line-width": roadWidth(1),

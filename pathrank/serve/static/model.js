@@ -14,12 +14,13 @@ export async function modelView(state, { map, signal }) {
   const { baselines, test } = (judged.includes(active) ? active : judged.at(-1)).figures;
   const peers = judged.filter((model) => JSON.stringify(model.figures.baselines) === JSON.stringify(baselines));
   const colour = (name) => (name === active?.name ? rankColour(1) : name in baselines ? GREY : "#8fa6ee");
+  const fastest = baselines.fastest.test;
   const first = [
-    ...Object.entries(baselines).map(([name, figures]) => [name, figures.test]),
-    ...peers.map((model) => [model.name, model.figures.test.top1]),
+    ...Object.entries(baselines).map(([name, figures]) => [name, figures.test, fastest]),
+    ...peers.map(({ name, figures }) => [name, figures.test.top1, fastest]),
   ];
-  const bestOfThree = peers.map((model) => [model.name, model.figures.test.best_of_3]);
-  const plot = (rows, reference) => el("div.plot", rows.sort((a, b) => b[1] - a[1]).map(([name, value]) => styled(
+  const bestOfThree = peers.map(({ name, figures }) => [name, figures.test.best_of_3, figures.test.top1]);
+  const plot = (rows) => el("div.plot", rows.sort((a, b) => b[1] - a[1]).map(([name, value, reference]) => styled(
     el("div", el("span", name), el("span.track", el("i")), el("b", value.toFixed(2)),
       el("small", name !== "fastest" && signed(value - reference))),
     { share: value, reference, colour: colour(name) },
@@ -27,17 +28,17 @@ export async function modelView(state, { map, signal }) {
 
   return [
     ...head,
-    el("p.byline", `Mean similarity to the driven route, 0 to 1, on ${plural(test.trips, "held-out trip")}. The mark is the fastest route's.`),
-    el("h3", "The first route"),
-    plot(first, baselines.fastest.test),
-    el("h3", "The best of three"),
-    plot(bestOfThree, baselines.fastest.test),
+    el("p.byline", `Mean similarity to the driven route, 0 to 1, on ${plural(test.trips, "held-out trip")}.`),
+    el("h3", "The first route, against the fastest"),
+    plot(first),
+    el("h3", "The best of three, against the first"),
+    plot(bestOfThree),
     judged.includes(active) && el("h3", "The active model"),
     judged.includes(active) && facts(
       ["Learned from", `${count(active.trips_seen)} trips`],
       ["Trained", new Date(active.created_at).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" })],
       ["Validation", `${active.figures.validation.top1.toFixed(2)}, against ${baselines.fastest.validation.toFixed(2)} for the fastest route`],
     ),
-    el("p.note", "The figures come from a fit that saw no test trip. `pathrank evaluate` gives more, with intervals."),
+    el("p.note", "The figures come from a fit that saw no test trip. ", el("code", "pathrank evaluate"), " gives more, with intervals."),
   ];
 }

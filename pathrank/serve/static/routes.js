@@ -65,7 +65,9 @@ const cost = ({ why }) => why.road_cost_s + why.turn_cost_s;
 function reasons(route, routes) {
   if (routes[0].score === null) return el("div.why", el("p", `${plural(route.why.turns, "turn")}. No learned cost plays a part.`));
   const { why } = route;
-  const rival = route === routes[0] ? routes.find((other) => other !== route && other.same_as_rank !== 1) : routes[0];
+  // The first route is set against the fastest or, if it is the fastest, against the second. The rest face the first.
+  const others = routes.filter((other) => other !== route && other.same_as_rank !== 1);
+  const rival = route === routes[0] ? others.find((other) => other.key === FASTEST) ?? others[0] : routes[0];
   const most = Math.max(...routes.map(cost));
   const part = (selector, cost_s) => styled(el(selector), { share: cost_s / most });
   return el(
@@ -91,14 +93,18 @@ function reasons(route, routes) {
 }
 
 function comparison(route, rival) {
-  const extra_s = cost(route) - cost(rival);
+  const against = (extra_s, less, more) => (Math.abs(extra_s) < 3 ? "as long" : `${minutes(Math.abs(extra_s))} ${extra_s < 0 ? less : more}`);
+  const takes = against(route.travel_time_s - rival.travel_time_s, "less", "more");
+  const feels = against(cost(route) - cost(rival), "shorter", "longer");
   const turns = route.why.turns - rival.why.turns;
-  const feel = Math.abs(extra_s) < 3 ? "as long as" : `${minutes(Math.abs(extra_s))} ${extra_s < 0 ? "shorter" : "longer"} than`;
-  const name = rival.rank ? `route ${rival.rank}` : "the fastest route";
   const turning = turns ? plural(Math.abs(turns), turns < 0 ? "fewer turn" : "more turn") : "as many turns";
-  const isOverruled = extra_s < 0 === Boolean(route.rank !== 1) && Math.abs(extra_s) >= 3 && route.rank && rival.rank;
-  const why = isOverruled ? ` It still ranks ${route.rank === 1 ? "first" : "lower"}, as overlap counts too.` : "";
-  return `To drivers it feels ${feel} ${name}, with ${turning}.${why}`;
+  const isOverruled = route.rank && rival.rank && (cost(route) - cost(rival)) * Math.sign(route.rank - rival.rank) <= -3;
+  return [
+    `Against ${rival.rank ? `route ${rival.rank}` : "the fastest route"} it takes ${takes}, has ${turning}, and `,
+    el("b", `feels ${feels}`),
+    " to drivers.",
+    isOverruled && " The overlaps below outweigh that.",
+  ];
 }
 
 function verdict({ name, road_class, length_m, felt_ratio, trips }) {

@@ -1,0 +1,187 @@
+"""PathRank's own endpoints."""
+
+import json
+import math
+from datetime import UTC, datetime
+
+import pyogrio
+import pytest
+import shapely
+
+from benchmarks.serve_load import ask, questions
+from pathrank.db import scalar
+from pathrank.models import activate, get_model
+from pathrank.output import write_answers
+from pathrank.queries import Query
+from pathrank.rank import rank_queries
+from tests.manual import examples, shell
+from tests.networks import grid, lon_lat, store_roads
+from tests.serve.conftest import ENDS, MARKUP, NORTH_EAST, SOUTH_WEST
+
+
+def routes(http, **params):
+    response = http.get("/api/routes", params=ENDS | params)
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def test_routes_are_those_of_the_rank_command_and_are_not_stored(town_conn, start_server, tmp_path):
+    stored = "SELECT (SELECT count(*) FROM route_query), (SELECT count(*) FROM candidate_path)"
+    before = town_conn.execute(stored).fetchone()
+    served = routes(start_server(town_conn), at="2024-03-05 08:15", driver="driver-01", k=4)
+    assert town_conn.execute(stored).fetchone() == before
+    assert served["slot"] == 3
+
+    asked = Query("q", *SOUTH_WEST, *NORTH_EAST, datetime(2024, 3, 5, 8, 15, tzinfo=UTC), "driver-01")
+    write_answers(rank_queries(town_conn, [asked], k=4), tmp_path / "routes.geojson")
+    written = json.loads((tmp_path / "routes.geojson").read_text())["features"]
+    assert len(written) > 1
+    for ours, theirs in zip(served["features"], written, strict=True):
+        assert ours["geometry"] == theirs["geometry"]
+        assert ours["properties"] | {"query_id": "q"} == pytest.approx(theirs["properties"], abs=1e-5)
+
+
+def test_reasons_are_the_models_own_numbers(town_conn, start_server):
+    for name in "costs", "default":
+        activate(town_conn, get_model(town_conn, name))
+        rank_queries(town_conn, [Query("q", *SOUTH_WEST, *NORTH_EAST)], k=20)
+    reply = routes(start_server(town_conn), why=True)
+    stored = """
+        SELECT cost - gap_cost(start_gap_m - min_start_m + end_gap_m - min_end_m), (
+            SELECT score FROM ranked_path
+            WHERE query_id = asked.query_id AND ranker = 'costs' AND edge_ids = asked.edge_ids
+        )
+        FROM asked_ranking AS asked
+        JOIN candidate_path USING (query_id, edge_ids)
+        CROSS JOIN (SELECT min(gap_m) FROM asked_query, snap(origin, true, '{}', 0)) AS a (min_start_m)
+        CROSS JOIN (SELECT min(gap_m) FROM asked_query, snap(destination, false, '{}', 0)) AS b (min_end_m)
+        WHERE rank = 1
+    """
+    cost_s, cost_score = town_conn.execute(stored).fetchone()
+    first = reply["features"][0]["properties"]
+    why = first["why"]
+    assert why["road_cost_s"] + why["turn_cost_s"] == pytest.approx(cost_s, abs=0.1)
+    assert (why["score"], why["cost_score"]) == pytest.approx((first["score"], cost_score))
+    assert 0 < why["overlap"] <= 1
+    assert why["precedents"] > 0
+    assert 0 < why["precedent_similarity"] <= 1
+    assert len(why["roads"]) == 3
+
+
+def test_the_fastest_route_is_the_baselines_with_observed_times(town_conn, start_server):
+    fastest = routes(start_server(town_conn), why=True)["fastest"]
+    baseline = rank_queries(town_conn, [Query("q", *SOUTH_WEST, *NORTH_EAST)], by="fastest")[0].routes[0]
+    assert shapely.geometry.shape(fastest["geometry"]).equals_exact(baseline.line, 1e-6)
+    observed = """
+        SELECT totals.travel_time_s
+        FROM ranked_path, path_totals(edge_ids, start_fraction, end_fraction, %s, 1) AS totals
+        WHERE ranker = 'fastest' AND rank = 1 AND query_id = (SELECT id FROM asked_query)
+    """
+    observed_s = scalar(town_conn, observed, [get_model(town_conn).cost_set_id])
+    assert fastest["properties"]["travel_time_s"] == pytest.approx(observed_s, abs=0.1)
+    assert abs(observed_s - baseline.travel_time_s) > 1
+
+
+def test_it_takes_up_a_new_model_and_outlasts_its_connections(town_conn, start_server):
+    http = start_server(town_conn)
+    for name in "shortest", "costs":
+        activate(town_conn, get_model(town_conn, name))
+        town_conn.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+            " WHERE datname = current_database() AND application_name = 'pathrank serve'"
+        )
+        assert routes(http, why=True)["features"][0]["properties"]["ranker"] == name
+
+
+def test_roads_alone_are_enough(conn, start_server):
+    store_roads(conn, grid(4, 4))
+    http = start_server(conn)
+    ends = {"from": "{},{}".format(*lon_lat(0, 0)), "to": "{},{}".format(*lon_lat(300, 300))}
+    reply = routes(http, **ends, why=True)
+    first = reply["features"][0]["properties"]
+    assert (first["score"], first["length_m"]) == (None, pytest.approx(600, abs=1))
+    assert reply["fastest"]["properties"]["same_as_rank"] == 1
+    assert http.get("/api/trips").json() == []
+    assert http.get("/api/network").json()["source"] == "roads.geojson"
+
+
+@pytest.mark.parametrize(
+    ("params", "code", "words"),
+    [
+        ({"to": "10,50"}, "NoRoute", "destination is over 500 m"),
+        ({"to": ENDS["from"]}, "NoRoute", "same place"),
+        ({"to": "nan,nan"}, "InvalidQuery", "to: give a longitude"),
+        ({"from": "1,91"}, "InvalidQuery", "from: give a longitude"),
+        ({"from": "1,2,3"}, "InvalidQuery", "from: give a longitude"),
+        ({"k": 21}, "InvalidQuery", "k: "),
+        ({"at": "teatime"}, "InvalidQuery", "teatime"),
+        ({"driver": "a\0b"}, "InvalidQuery", "driver: "),
+    ],
+)
+def test_a_bad_question_gets_its_reason(http, params, code, words):
+    response = http.get("/api/routes", params=ENDS | params)
+    assert (response.status_code, response.json()["code"]) == (400, code)
+    assert words in response.json()["message"]
+
+
+def test_a_trip_shows_its_stored_ranking(http, served):
+    (found,) = http.get("/api/trips", params={"search": MARKUP}).json()
+    trip = http.get(f"/api/trips/{found['id']}").json()
+    fix_count = scalar(served, "SELECT count(*) FROM trip_fix WHERE trip_id = %s", [found["id"]])
+    assert len(trip["fixes"]["coordinates"]) == fix_count
+    assert trip["pieces"]
+    stored = served.execute("SELECT rank, score FROM current_ranking WHERE trip_id = %s", [found["id"]])
+    shown = {one["properties"]["rank"]: one["properties"]["score"] for one in trip["candidates"]}
+    shown.pop(None, None)
+    assert shown == pytest.approx(dict(stored.fetchall()), abs=1e-5)
+    assert http.get("/api/trips/999999").status_code == 404
+
+
+def test_a_trip_that_was_never_ranked_gets_fresh_candidates(town_conn, start_server):
+    trip_id = scalar(town_conn, "SELECT trip_id FROM trip_comparison WHERE similarity > 0.9 ORDER BY 1")
+    town_conn.execute("DELETE FROM route_query")
+    candidates = start_server(town_conn).get(f"/api/trips/{trip_id}").json()["candidates"]
+    assert candidates[0]["properties"]["rank"] == 1
+    assert max(one["properties"]["similarity"] for one in candidates) > 0.9
+
+
+def test_a_tile_holds_the_roads_as_the_view_judges_them(http, served, tmp_path):
+    zoom, (lon, lat) = 10, SOUTH_WEST
+    x, y = (lon / 360 + 0.5) * 2**zoom, (0.5 - math.asinh(math.tan(math.radians(lat))) / math.tau) * 2**zoom
+    (tmp_path / "tile.mvt").write_bytes(http.get(f"/tiles/{zoom}/{int(x)}/{int(y)}.mvt").content)
+    drawn = pyogrio.read_arrow(tmp_path / "tile.mvt")[1].to_pylist()
+    judged = {
+        (road, round(felt, 2))
+        for road, felt in served.execute("SELECT road_id, felt_ratio FROM road_preference")
+    }
+    assert len(drawn) > 100
+    assert {(one["road_id"], round(one["felt_ratio"], 2)) for one in drawn} <= judged
+    empty = http.get("/tiles/10/0/0.mvt")
+    assert (empty.status_code, empty.content) == (200, b"")
+    assert http.get("/tiles/1/2/0.mvt").status_code == 404
+
+
+def test_openapi_describes_both_routing_endpoints(http):
+    description = http.get("/openapi.json").json()
+    for path, option in ("/api/routes", "from"), ("/route/v1/{profile}/{coordinates}", "alternatives"):
+        assert option in [one["name"] for one in description["paths"][path]["get"]["parameters"]]
+    assert "probability" in description["components"]["schemas"]["RankedRoute"]["properties"]
+
+
+def test_eight_clients_at_once_get_the_answers_of_one(url, served):
+    paths = questions(served, 6)
+    alone = [(200, reply.body) for reply in ask(url, paths, 1)]
+    assert [(reply.status, reply.body) for reply in ask(url, 8 * paths, 8)] == 8 * alone
+
+
+@pytest.mark.parametrize("section", ["Routes as GeoJSON", "Routes for OSRM clients"])
+def test_the_manuals_requests_get_routes(url, section, tmp_path, capsys):
+    for language, text in examples("server.md", section):
+        assert "http://127.0.0.1:8000" in text
+        text = text.replace("http://127.0.0.1:8000", url)
+        if language == "sh":
+            reply = json.loads(shell(text, tmp_path))
+            assert len(reply.get("features") or reply["routes"]) > 1
+        else:
+            exec(text, {})
+            assert len(capsys.readouterr().out.splitlines()) > 1
