@@ -29,7 +29,7 @@ from pathrank.train.options import PaperSettings, Variant
 from pathrank.train.paper import train_variant
 
 DOWNTOWN = (-122.425, 37.775, -122.39, 37.805)
-CABS = 20
+CABS = 12
 PR_A2 = PaperSettings()
 
 
@@ -41,7 +41,7 @@ class City:
     strategy_held_out: int
 
 
-CITIES = {"shanghai": City(False, 1500, 400), "san_francisco": City(True, 400, 200)}
+CITIES = {"shanghai": City(False, 1500, 400), "san_francisco": City(True, 300, 150)}
 ABLATIONS: dict[str, dict[str, Any]] = {
     "pr-a2": {},
     "pr-a1": {"settings": replace(PR_A2, variant=Variant.PR_A1)},
@@ -153,8 +153,8 @@ def main() -> None:
         print(f"\n### {name.replace('_', ' ').title()}")
         with connect(f"{options.database}_{name}") as conn:
             load(conn, options.data_folder / name, options.workers)
-            strategy_claim = compare_strategies(conn, CITIES[name], options.workers)
             claims = compare_models(conn, CITIES[name], options.workers)
+            strategy_claim = compare_strategies(conn, CITIES[name], options.workers)
         print("", header("Claim", "`top1`", "τ", "MAE"), strategy_claim, *claims, sep="\n", flush=True)
 
 

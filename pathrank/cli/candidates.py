@@ -23,7 +23,7 @@ Threshold = Annotated[
 MostPaths = Annotated[int | None, _option("Give up after going through this many paths.", 100)]
 Layers = Annotated[int | None, _option("Layers of cost noise to search.", DEFAULT_LAYERS)]
 MostTrips = Annotated[
-    int | None, _option("Use at most this many trips of each split.", "12,000 to train, 2,000 each to judge")
+    int | None, _option("Use at most this many trips of each split.", "as for the default ranker")
 ]
 
 

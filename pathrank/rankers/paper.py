@@ -44,7 +44,6 @@ class Paths(NamedTuple):
     steps: Tensor  # (2, step), rows of `vertices`: the paths read forwards, and backwards
     step_path: Tensor  # (step)
     paths_at_time: Tensor  # (time)
-    lengths: Tensor  # (path), in junctions
     driver: Tensor  # (path), as in History
     slot: Tensor  # (path)
     totals: Tensor  # (path, 3): log distance, time and fuel
@@ -71,7 +70,7 @@ class PathReader:
         start = first_steps[path] + path
         steps = rows[np.stack([start + time, start + lengths[path] - 1 - time])]
         query = choices.path_query()
-        whole = vertices, steps, path, np.bincount(time), lengths, choices.driver[query], choices.slot[query]
+        whole = vertices, steps, path, np.bincount(time), choices.driver[query], choices.slot[query]
         real = log_totals(self.graph, choices), choices.label
         return Paths(*map(torch.from_numpy, whole), *(torch.tensor(x, dtype=torch.float32) for x in real))
 
@@ -113,12 +112,12 @@ class PaperNetwork(nn.Module):
         return rows * is_kept * is_used
 
     def encode(self, batch: Paths) -> Tensor:
-        """(path, 2 × hidden): the GRU's outputs, pooled.
+        """(path, 2 × hidden): the most that each of the GRU's outputs reaches.
 
         This is what `self.gru` computes from a packed sequence, in a third of the time on a CPU: each
         junction is projected once for the whole batch, and both directions advance together.
         """
-        size = self.settings.hidden_size
+        size, path_count = self.settings.hidden_size, len(batch.label)
         input_weight, state_weight, input_bias, state_bias = (
             torch.stack([getattr(self.gru, f"{name}_l0"), getattr(self.gru, f"{name}_l0_reverse")])
             for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
@@ -128,7 +127,7 @@ class PaperNetwork(nn.Module):
         )  # (2, vertex, 3 × hidden)
         rows = torch.cat([batch.steps[0], batch.steps[1] + len(batch.vertices)])
         by_step = by_vertex.flatten(0, 1).index_select(0, rows).unflatten(0, (2, -1))
-        state, states = by_step.new_zeros(2, len(batch.lengths), size), []
+        state, states = by_step.new_zeros(2, path_count, size), []
         state_weight, state_bias = state_weight.mT, state_bias[:, None]
         for inputs in by_step.split(batch.paths_at_time.tolist(), dim=1):
             state = state[:, : inputs.shape[1]]
@@ -140,8 +139,8 @@ class PaperNetwork(nn.Module):
             state = torch.lerp(torch.addcmul(input_new, reset, state_new).tanh(), state, update)
             states.append(state)
         outputs = torch.cat(states, dim=1).transpose(0, 1).flatten(1)  # (step, 2 × hidden)
-        summed = outputs.new_zeros(len(batch.lengths), 2 * size).index_add(0, batch.step_path, outputs)
-        return summed / batch.lengths[:, None]
+        floor = outputs.new_full((path_count, 2 * size), -2.0)  # below every output
+        return floor.scatter_reduce(0, batch.step_path[:, None].expand_as(outputs), outputs, "amax")
 
     def loss(self, batch: Paths) -> Tensor:
         score, totals = self(batch)

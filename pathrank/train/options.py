@@ -29,7 +29,7 @@ class PaperSettings:
     walk_weight: WalkWeight = WalkWeight.DISTANCE
     embedding_size: int = 128
     hidden_size: int = 32
-    most_epochs: int = 8
+    most_epochs: int = 5
 
     def __post_init__(self) -> None:
         if self.variant not in tuple(Variant) or self.walk_weight not in tuple(WalkWeight):

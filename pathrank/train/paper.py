@@ -36,8 +36,9 @@ from pathrank.train.node2vec import node2vec, walk_graph
 from pathrank.train.options import PaperSettings, Variant, WalkWeight
 from pathrank.train.stream import stream
 
-SCHEDULE = Schedule(learning_rate=0.01)
-EMBEDDING_SCALE = 0.3
+SCHEDULE = Schedule(learning_rate=0.015)
+# The spread that embeddings start with. A wider one saturates the GRU, and learns much more slowly.
+EMBEDDING_SCALE = 0.1
 BATCHES_FOR_SCALES = 8
 
 

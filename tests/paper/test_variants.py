@@ -38,7 +38,7 @@ def test_the_encoder_equals_torchs_gru_on_each_path_alone(paper):
         for path in range(0, len(together), 7):
             edges = choices.path_edges(path)
             vertices = torch.tensor([junctions.source[edges[0]], *junctions.target[edges]])
-            alone = network.gru(network.embedding(vertices))[0].mean(dim=0)
+            alone = network.gru(network.embedding(vertices))[0].amax(dim=0)
             assert together[path].numpy() == pytest.approx(alone.numpy(), abs=1e-5)
 
 
