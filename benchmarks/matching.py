@@ -14,13 +14,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.matching_accuracy import INTERVALS_S, our_similarities, peer_similarities, read_cases
-from benchmarks.matching_cities import compare
-from pathrank.db import connect, embedded
+from benchmarks.matching_cities import hidden_fixes_near, read_tracks, time_ours, time_peer
+from pathrank.db import Connection, connect, embedded
+from pathrank.graph import load_graph
 from pathrank.ingest.roads import ingest_roads
 from pathrank.ingest.trips import ingest_trips
 
 LEAST_LEAD = {1: 0.0, 5: 0.0, 15: 0.0, 30: 0.01}  # over the peer with its usual table, by interval
 PEER_TABLES_M = 1000, 3000
+CHECKED_TRIPS = 3000
 CITIES = {
     "porto": ("roads.osm.pbf", "trips.csv", None),
     "san_francisco": ("roads.geojson", "fixes-0.parquet", "occupied"),
@@ -54,15 +56,18 @@ def city(data: Path, name: str) -> bool:
     with connect(name) as conn:
         ingest_roads(conn, data / name / roads)
         ingest_trips(conn, data / name / trips, trip_flag=trip_flag)
-        fixes, *results = compare(conn)
-    print(f"\n{name}, {fixes:,} fixes\n")
-    print_row("", "Preparing, s", "Matching, s", "Fixes a second, both counted", "Hidden fixes within 40 m")
-    rates = [fixes / (result.preparing_s + result.matching_s) for result in results]
-    for matcher, (preparing_s, matching_s, near), rate in zip(
-        ("PathRank", "fastmm"), results, rates, strict=True
-    ):
-        print_row(matcher, f"{preparing_s:.2f}", f"{matching_s:.2f}", f"{rate:,.0f}", f"{near:.3f}")
-    return rates[0] >= rates[1]
+        return compare(conn, name)
+
+
+def compare(conn: Connection, name: str) -> bool:
+    graph, tracks = load_graph(conn), read_tracks(conn)
+    near, fixes = hidden_fixes_near(graph, read_tracks(conn, CHECKED_TRIPS)), len(tracks.times_s)
+    print(f"\n{name}: {fixes:,} fixes; {near:.1%} of hidden fixes lie within 40 m of the match\n")
+    print_row("", "Preparing, s", "Matching, s", "Fixes a second, both counted")
+    timings = {"PathRank": time_ours(graph, tracks), "fastmm": time_peer(graph, tracks)}
+    for matcher, timing in timings.items():
+        print_row(matcher, *(f"{time_s:.2f}" for time_s in timing), f"{fixes / sum(timing):,.0f}")
+    return sum(timings["PathRank"]) <= sum(timings["fastmm"])
 
 
 def main() -> None:

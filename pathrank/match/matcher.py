@@ -15,7 +15,7 @@ LENGTH_SHARE = 0.35  # of an edge's cost; drivers care less for fast roads than 
 RIGHT_ANGLE_S = 20.0
 STRAIGHT_ON_DEG = 20.0
 # Penalties weigh more, or a wandering fix would buy a U-turn; but a few clear fixes can prove any turn.
-PENALTY_S_PER_NAT, DEAREST_TURN = 12.0, 7.0
+PENALTY_S_PER_NAT, DEAREST_TURN = 12.0, 5.0
 # The search assumes that the road ahead is among this cheapest share. It is inexact only on cheaper ones.
 CHEAP_SHARE = 0.15
 # Nobody keeps up more than this many times a road's speed, plus this.
@@ -24,7 +24,7 @@ SPEEDING, SPEEDING_M_S = 1.5, 12.0
 EDGE = np.dtype(
     [
         *((name, "f4") for name in ("end_x", "end_y", "cost", "length_m", "u_turn_cost")),
-        *((name, "f4") for name in ("time_s", "least_time_s")),
+        *((name, "f4") for name in ("time_s", "top_m_s")),
         *((name, "i4") for name in ("first_turn", "end_turn", "reverse")),
         ("twin", "i4"),  # the next edge on the same stretch of road: its other direction or a copy
         ("is_backward", "?"),  # runs against the edge that stands for its stretch in the grid
@@ -79,8 +79,9 @@ def prepare(graph: RoadGraph, settings: MatchSettings = MatchSettings()) -> Matc
     edges["cost"], edges["length_m"], edges["time_s"] = edge_cost, graph.length_m, graph.travel_time_s
     # A road of no known class may be a motorway, whatever speed ingest gave it.
     speeding_m_s = SPEEDING * graph.length_m / np.maximum(graph.travel_time_s, 1e-9) + SPEEDING_M_S
-    top_m_s = np.minimum(np.where(graph.road_class > 0, speeding_m_s, np.inf), settings.max_speed_m_s)
-    edges["least_time_s"] = graph.length_m / top_m_s
+    edges["top_m_s"] = np.minimum(
+        np.where(graph.road_class > 0, speeding_m_s, np.inf), settings.max_speed_m_s
+    )
     edges["first_turn"], edges["end_turn"] = graph.turn_starts[:-1], graph.turn_starts[1:]
     opposite = graph.original_id[graph.reverse_id[graph.original_id]]
     turns_back = graph.original_id[graph.turn_to] == opposite[graph.turn_from]

@@ -9,7 +9,7 @@ from pathrank.arrays import Floats, Ints
 from pathrank.graph import RoadGraph
 from pathrank.match.records import Records
 
-MOST_NEARBY = 8
+MOST_NEARBY = 12
 CELLS_IN_COLUMN = 1 << 31
 
 SEGMENT = np.dtype(
@@ -70,7 +70,7 @@ def nearby_roads(grid: Grid, fixes: Records) -> Records:
 @njit(cache=True, nogil=True, error_model="numpy")
 def _find_nearest(segments: Records, ranges: Ints, fixes: Records, radius_m: float, nearby: Records) -> None:
     for i in range(len(fixes)):
-        count, reach_m = 0, radius_m
+        count, reach_m, most = 0, radius_m, nearby.shape[1]
         for column in range(3):
             for position in range(ranges[i, column, 0], ranges[i, column, 1]):
                 segment = segments[position]
@@ -83,7 +83,7 @@ def _find_nearest(segments: Records, ranges: Ints, fixes: Records, radius_m: flo
                 distance_m = np.sqrt(squared)
                 # Take the road's own slot, or a free one, or the farthest road's; then keep the row sorted.
                 slot = 0
-                while slot < min(count, MOST_NEARBY - 1) and nearby[i, slot]["edge"] != segment["edge"]:
+                while slot < min(count, most - 1) and nearby[i, slot]["edge"] != segment["edge"]:
                     slot += 1
                 if slot == count:
                     count += 1
@@ -95,5 +95,5 @@ def _find_nearest(segments: Records, ranges: Ints, fixes: Records, radius_m: flo
                 road = nearby[i, slot]
                 road["edge"], road["distance_m"] = segment["edge"], distance_m
                 road["fraction"] = (1 - along) * segment["start"] + along * segment["end"]
-                if count == MOST_NEARBY:
+                if count == most:
                     reach_m = nearby[i, count - 1]["distance_m"]

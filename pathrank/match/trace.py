@@ -89,7 +89,7 @@ def trace_piece(
             edge = edges[spans[span]["edge"]]
             length_m += share * edge["length_m"]
             moved_s += share * edge["time_s"]
-            ahead_s += share * edge["least_time_s"]
+            ahead_s += share * edge["length_m"] / edge["top_m_s"]
         leave_s = fixes[then["fix"]]["leave_s"]
         elapsed_s = fixes[state["fix"]]["arrive_s"] - leave_s
         for span in range(left + 1, size):

@@ -37,8 +37,9 @@ KEPT_BEAM = 3.0
 TAIL_DEGREES = 4.0  # of Student's t, for the distance from a fix to its road
 DETOUR_M, DETOUR_M_PER_S = 30.0, 5.0  # a move this much longer is e times less likely
 WINDING = 1.5  # a route may be this many times as long as the straight line, however fast that makes it
-# A longer one must be slow or have much time, or a missing road would be replaced by a race round the block.
-WINDING_M_S, WINDING_S = 11.0, 30.0
+# A longer one must keep to this share of its first road's top speed, or a race round the block would
+# replace a missing road.
+WINDING_PACE = 0.5
 STRAY_RUN_S = 10.0  # several fixes in a row may be strays if they lie within this time
 LOST_S = 30.0  # a move that needs this much more time than passed, as the crow flies, is not even tried
 
@@ -74,7 +75,7 @@ def advance(
         then = fixes[state["fix"]]
         straight_m = np.sqrt((now["x"] - then["x"]) ** 2 + (now["y"] - then["y"]) ** 2)
         elapsed_s = max(now["arrive_s"] - then["leave_s"], 0.0)
-        winding_m = max(WINDING_M_S * elapsed_s, model.max_speed_m_s / 2 * (elapsed_s - WINDING_S))
+        winding_m = WINDING_PACE * edges[state["edge"]]["top_m_s"] * elapsed_s
         state["reach_m"] = max(WINDING * straight_m, winding_m) + model.radius_m
         forced = forced_break(model, then, now)
         if source == off_road or forced:
