@@ -26,7 +26,7 @@ PASSING_ERRORS = errors.DeadlockDetected, errors.DiskFull, errors.ForeignKeyViol
 
 
 def follow(database: str | None = None, *, by: str | None = None, k: int = DEFAULT_K) -> NoReturn:
-    """Rank with the active model, or the newest named `by`, until interrupted. It outlasts a server restart."""
+    """Rank with the active model, or the newest named `by`, until interrupted, also across an outage."""
     check_k(k)
     with connect(database) as conn:
         if by:

@@ -15,7 +15,9 @@ COMMENT ON FUNCTION pathrank.usual_cost_ratio IS
 
 CREATE VIEW pathrank.road_preference AS
 SELECT edge.id AS ogc_fid, edge.id AS edge_id, road_id, name, road_class, trip_count, felt_ratio,
-       CASE WHEN felt_ratio <= 0.8 THEN 'favoured' WHEN felt_ratio >= 1.25 THEN 'avoided' ELSE 'neutral' END AS verdict,
+       -- Nothing corrects the cost of an alley that no route would take anyway, so a low one alone proves no favour.
+       CASE WHEN felt_ratio <= 0.8 AND trip_count >= 3 THEN 'favoured' WHEN felt_ratio >= 1.25 THEN 'avoided'
+            ELSE 'neutral' END AS verdict,
        length_m, edge_cost.travel_time_s[1]::float8 AS travel_time_s, geom
 FROM pathrank.edge
 JOIN pathrank.edge_cost ON edge_id = edge.id AND cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker)
@@ -29,9 +31,10 @@ COMMENT ON COLUMN pathrank.road_preference.edge_id IS 'Refers to edge.id.';
 COMMENT ON COLUMN pathrank.road_preference.road_id IS 'Your id of the road, or the OSM way.';
 COMMENT ON COLUMN pathrank.road_preference.name IS 'The road''s name.';
 COMMENT ON COLUMN pathrank.road_preference.road_class IS 'The OSM highway class, or ''road'' where it is unknown.';
-COMMENT ON COLUMN pathrank.road_preference.trip_count IS 'Trips that drove it. With few, the verdict rests on roads like it.';
+COMMENT ON COLUMN pathrank.road_preference.trip_count IS 'Trips that drove it. With few, felt_ratio rests on roads like it.';
 COMMENT ON COLUMN pathrank.road_preference.felt_ratio IS 'A minute here weighs as much as this many on the median road.';
-COMMENT ON COLUMN pathrank.road_preference.verdict IS '''favoured'' up to a felt_ratio of 0.8, ''avoided'' from 1.25, else ''neutral''.';
+COMMENT ON COLUMN pathrank.road_preference.verdict IS
+    '''favoured'' up to a felt_ratio of 0.8 with at least 3 trips, ''avoided'' from 1.25, else ''neutral''.';
 COMMENT ON COLUMN pathrank.road_preference.length_m IS 'Length.';
 COMMENT ON COLUMN pathrank.road_preference.travel_time_s IS 'Expected time.';
 COMMENT ON COLUMN pathrank.road_preference.geom IS 'The line, in the direction of travel.';
@@ -91,8 +94,10 @@ BEGIN
                 LIMIT 30000
             ) AS road
             JOIN edge_cost ON cost_set_id = set_id AND edge_id = road.id
+            WHERE size > 0 OR z >= 13 OR trip_count > 0
         ) AS drawn
     );
 END $$;
 COMMENT ON FUNCTION pathrank.road_tile IS
-    'A Mapbox vector tile with the layer "roads": its 30,000 biggest edges, with their felt_ratio in a time slot.';
+    'A Mapbox vector tile with the layer "roads": its 30,000 biggest edges, with their felt_ratio in a time slot. '
+    'Service roads and tracks that no trip drove appear from zoom 13.';

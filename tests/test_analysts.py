@@ -124,7 +124,9 @@ def test_roads_are_judged_against_the_median_road(conn):
     assert conn.execute(verdicts).fetchall() == []
     conn.execute(
         """UPDATE edge_cost
-           SET cost_s[1] = cost_s[1] * CASE road_id WHEN 'h0' THEN 1 WHEN 'v2' THEN 3 ELSE 2 END
+           SET cost_s[1] = cost_s[1] * CASE WHEN road_id IN ('h0', 'h1') THEN 1
+                                        WHEN road_id = 'v2' THEN 3 ELSE 2 END,
+               trip_count = CASE road_id WHEN 'h0' THEN 3 ELSE 0 END
            FROM edge WHERE edge.id = edge_id"""
     )
     assert sorted(conn.execute(verdicts)) == [("h0", "favoured", 50), ("v2", "avoided", 150)]

@@ -30,10 +30,10 @@ function layers() {
     { ...roads, id: "roads", filter: once, paint: {
       "line-color": ["step", ["get", "size"], "#ffffff", 4, "#fdf3d8"], "line-width": roadWidth(1),
     } },
-    // Each direction is drawn to its right, and faintly where few trips back the verdict.
+    // Each direction is drawn to its right, and faintly where few trips back the verdict. With none, it is not favoured.
     { ...roads, id: "preference", layout: { ...ROUND, visibility: "none" }, paint: {
       "line-color": ["interpolate", ["linear"], felt, -0.6, "#0b8a6f", -0.25, "#8fd3bf", 0, "#ffffff", 0.25, "#f6c48f", 0.6, "#d9600f"],
-      "line-opacity": ["interpolate", ["linear"], ["get", "trip_count"], 0, 0.55, 10, 1],
+      "line-opacity": ["interpolate", ["linear"], ["get", "trip_count"], 0, ["case", ["<", felt, 0], 0, 0.4], 8, 1],
       "line-width": roadWidth(0.55, 0.3), "line-offset": roadWidth(0.27),
     } },
     { ...overlay, id: "halos", filter: ["all", solid, [">", ["get", "width"], 3]], paint: {
@@ -106,7 +106,9 @@ export class RoadMap {
 
   async showSlot(slot) {
     await this.#ready;
-    if (slot !== this.#slot) this.map.getSource("roads").setTiles(tiles((this.#slot = slot)));
+    if (slot === this.#slot) return;
+    this.#slot = slot;
+    this.map.getSource("roads").setTiles(tiles(slot));
   }
 
   /** Put the marker "from" or "to" at [lon, lat], or take it away. Dragging it changes the state. */

@@ -30,7 +30,7 @@ export async function routesView(state, { map, signal }) {
   if (fastest) routes.push({ ...fastest.properties, geometry: fastest.geometry, key: FASTEST, colour: INK });
   const chosen = routes.find((route) => route.key === state.route) ?? routes[0];
 
-  map.showSlot(slot);
+  if (state.preference) map.showSlot(slot);
   map.draw([...routes.filter((route) => route !== chosen).reverse(), chosen].map(({ geometry, key, colour }) => ({
     geometry, key, colour, dashed: key === FASTEST, width: (key === FASTEST ? 2.2 : 4.5) * (key === chosen.key ? 1.6 : 1),
   })));
