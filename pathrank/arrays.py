@@ -28,8 +28,9 @@ def ragged(rows: Sequence[Sequence[Any]], dtype: DTypeLike = np.int32) -> Ragged
     return Ragged(np.fromiter(chain.from_iterable(rows), dtype, starts[-1]), starts)
 
 
-def unpack(arrays: Sequence[bytes]) -> Ragged:
-    """Non-empty integer[] values as array_send() gives them, which spares a Python object for each number."""
+def unpack(arrays: Sequence[bytes], dtype: DTypeLike = np.int32) -> Ragged:
+    """Values of integer[] or real[] as array_send() gives them, which spares a Python object for each number."""
     header_bytes = 20  # then a size and a value for each element
     pairs = np.frombuffer(b"".join(array[header_bytes:] for array in arrays), ">i4")
-    return Ragged(pairs[1::2].astype(np.int32), starts_of([(len(a) - header_bytes) // 8 for a in arrays]))
+    lengths = [max(len(array) - header_bytes, 0) // 8 for array in arrays]
+    return Ragged(pairs[1::2].astype(np.int32).view(dtype), starts_of(lengths))

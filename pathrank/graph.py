@@ -7,7 +7,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from pathrank.arrays import Bools, Floats, Ints, starts_of
+from pathrank.arrays import Bools, Floats, Ints, starts_of, unpack
 from pathrank.db import Connection, query, scalar
 from pathrank.errors import PathRankError
 
@@ -87,8 +87,11 @@ def _read_graph(conn: Connection) -> RoadGraph:
         np.array([0, *values]) for values in edge_columns
     )
     lon_lat, line_of_point = shapely.get_coordinates(shapely.from_wkb(lines), return_index=True)
-    turns = np.array(conn.execute(query("graph.turns"), binary=True).fetchall(), np.float64).reshape(-1, 5)
-    turn_from = turns[:, 0].astype(np.int32)
+    blocks = conn.execute(query("graph.turns"), binary=True).fetchall()
+    turn_from, turn_to, is_u_turn, angle_deg, penalty_s = (
+        unpack([block[column] for block in blocks], dtype).values
+        for column, dtype in enumerate([np.int32] * 3 + [np.float32] * 2)
+    )
     return RoadGraph(
         source=source,
         target=target,
@@ -104,10 +107,10 @@ def _read_graph(conn: Connection) -> RoadGraph:
         point_xy_m=to_metres(centre_lon, centre_lat, lon_lat),
         turn_starts=starts_of(np.bincount(turn_from, minlength=len(source))),
         turn_from=turn_from,
-        turn_to=turns[:, 1].astype(np.int32),
-        turn_angle_deg=turns[:, 2].copy(),
-        turn_is_u_turn=turns[:, 3].astype(bool),
-        turn_penalty_s=turns[:, 4].copy(),
+        turn_to=turn_to,
+        turn_angle_deg=angle_deg.astype(np.float64),
+        turn_is_u_turn=is_u_turn.astype(bool),
+        turn_penalty_s=penalty_s.astype(np.float64),
         centre_lon=centre_lon,
         centre_lat=centre_lat,
     )

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pathrank.arrays import Floats, Ints
+from pathrank.arrays import Floats, Ints, unpack
 from pathrank.costs.reach import turn_reach
 from pathrank.costs.stretches import stretches
-from pathrank.db import Connection, copy_rows, query, scalar
+from pathrank.db import Connection, query, scalar
+from pathrank.db.bulk import copy_arrays
 from pathrank.errors import PathRankError
 from pathrank.graph import RoadGraph
 from pathrank.plan import Part
@@ -44,7 +45,7 @@ def store_costs(
             conn, query("costs.add_set"), [purpose, digest, trip_ids.tolist(), cost_per_m]
         )
         edge_ids = np.arange(1, len(graph.length_m))
-        _copy_columns(
+        copy_arrays(
             conn,
             "edge_cost",
             cost_set_id=np.full(len(edge_ids), cost_set_id),
@@ -56,7 +57,7 @@ def store_costs(
         )
         end_xy_m = _plane_points(graph, graph.point_lon_lat[graph.point_starts[1:] - 1])
         junction_xy_m, next_xy_m = end_xy_m[graph.turn_from], end_xy_m[graph.turn_to]
-        _copy_columns(
+        copy_arrays(
             conn,
             "turn_cost",
             cost_set_id=np.full(len(graph.turn_to), cost_set_id),
@@ -84,30 +85,16 @@ def _plane_points(graph: RoadGraph, lon_lat: Floats) -> Floats:
     return (plane * METRES_A_DEGREE).astype(np.float32)
 
 
-def _copy_columns(conn: Connection, table: str, **columns: Floats | Ints) -> None:
-    types = {
-        name: ("int4" if values.dtype.kind == "i" else "float4") + "[]" * (values.ndim - 1)
-        for name, values in columns.items()
-    }
-    count, chunk = len(columns["cost_set_id"]), 50_000
-    rows = (
-        row
-        for start in range(0, count, chunk)
-        for row in zip(*(values[start : start + chunk].tolist() for values in columns.values()), strict=True)
-    )
-    copy_rows(conn, table, types, rows)
-
-
 def load_costs(conn: Connection, cost_set_id: int) -> Costs:
     def table(name: str) -> Floats:
-        return np.array([row for (row,) in conn.execute(query(name), [cost_set_id], binary=True)], np.float32)
+        blocks = [block for (block,) in conn.execute(query(name), [cost_set_id], binary=True)]
+        return unpack(blocks, np.float32).values
 
-    edges, turns = table("costs.edge_rows"), table("costs.turn_rows")
-    edges = np.pad(edges, ((1, 0), (0, 0))).T.copy()
+    edges = np.pad(table("costs.edge_rows").reshape(-1, 2 * SLOT_COUNT + 1), ((1, 0), (0, 0))).T.copy()
     return Costs(
         edge_cost_s=edges[:SLOT_COUNT],
         travel_time_s=edges[SLOT_COUNT:-1],
-        turn_cost_s=turns.reshape(-1, SLOT_COUNT).T.copy(),
+        turn_cost_s=table("costs.turn_rows").reshape(-1, SLOT_COUNT).T.copy(),
         trip_count=edges[-1].astype(np.int32),
     )
 

@@ -15,10 +15,10 @@ INSERT INTO model (name, kind, is_active, candidate_set_id)
 SELECT name, 'least_cost', name = 'fastest', id FROM baseline JOIN added USING (strategy) ORDER BY name;
 
 -- name: edge_rows
-SELECT cost_s || travel_time_s || trip_count::real FROM edge_cost WHERE cost_set_id = %s ORDER BY edge_id;
+SELECT array_send(cost_s || travel_time_s || trip_count::real) FROM edge_cost WHERE cost_set_id = %s ORDER BY edge_id;
 
 -- name: turn_rows
-SELECT cost_s FROM turn_cost WHERE cost_set_id = %s ORDER BY turn_id;
+SELECT array_send(cost_s) FROM turn_cost WHERE cost_set_id = %s ORDER BY turn_id;
 
 -- name: passages
 -- Time spent on each edge by slot. A piece's first and last edge are left out: they hold the wait for

@@ -7,5 +7,10 @@ FROM edge
 ORDER BY id;
 
 -- name: turns
--- Every turn in id order, which groups them by the edge that they leave.
-SELECT from_edge, to_edge, angle_deg, is_u_turn, penalty_s FROM turn ORDER BY id;
+-- Every turn in id order, which groups them by the edge that they leave; a row for each block of them.
+SELECT array_send(array_agg(from_edge ORDER BY id)), array_send(array_agg(to_edge ORDER BY id)),
+       array_send(array_agg(is_u_turn::integer ORDER BY id)), array_send(array_agg(angle_deg::real ORDER BY id)),
+       array_send(array_agg(penalty_s::real ORDER BY id))
+FROM turn
+GROUP BY id / 100000
+ORDER BY id / 100000;
