@@ -1,6 +1,7 @@
 """`pathrank rank`."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,7 @@ import typer
 from pathrank.cli.common import By, Database, K, Workers
 from pathrank.db import connect, scalar
 from pathrank.errors import PathRankError
+from pathrank.ingest.options import TimeFormat
 from pathrank.progress import say
 from pathrank.queries import Query
 
@@ -30,6 +32,9 @@ def rank(
     output: Annotated[Path | None, typer.Option(help="A file for the routes. Without it, a table is printed.")] = None,
     by: By = None,
     k: K = 3,
+    time_zone: Annotated[str | None, typer.Option(help="The zone of local times, if not that of the roads.")] = None,
+    time_format: Annotated[TimeFormat | None, typer.Option(help="For times that do not explain themselves.")] = None,
+    encoding: Annotated[str, typer.Option(help="The encoding of the input file.")] = "utf-8",
     workers: Workers = None,
     database: Database = None,
 ) -> None:
@@ -39,8 +44,6 @@ def rank(
     source = queries or paths
     if output and source and output.resolve() == source.resolve():
         raise typer.BadParameter("it would overwrite the input", param_hint="--output")
-    from dataclasses import replace
-
     from pathrank.ingest.queries import parse_time, read_queries
     from pathrank.models import get_model
     from pathrank.output import check_output, write_answers
@@ -50,25 +53,25 @@ def rank(
         check_output(output)
     with connect(database) as conn:
         get_model(conn, by)
-        time_zone = scalar(conn, "SELECT time_zone FROM network")
-        depart_at = parse_time(at, time_zone) if at else None
+        time_zone = time_zone or scalar(conn, "SELECT time_zone FROM network")
+        depart_at = parse_time(at, time_zone, time_format) if at else None
         if paths:
             from pathrank.ingest.proposals import read_proposals
             from pathrank.proposals import rank_proposals
 
             proposals = [
                 replace(one, depart_at=one.depart_at or depart_at, driver_id=one.driver_id or driver)
-                for one in read_proposals(paths, time_zone=time_zone)
+                for one in read_proposals(paths, time_zone=time_zone, encoding=encoding, time_format=time_format)
             ]
             answers = rank_proposals(conn, proposals, by=by)
         else:
             if queries:
-                asked = read_queries(queries, time_zone=time_zone)
+                asked = read_queries(queries, time_zone=time_zone, encoding=encoding, time_format=time_format)
             else:
                 asked = [Query(f"{origin} to {destination}", *_point(origin, "--from"), *_point(destination, "--to"))]
             asked = [replace(q, depart_at=q.depart_at or depart_at, driver_id=q.driver_id or driver) for q in asked]
             answers = rank_queries(conn, asked, by=by, k=k, workers=workers)
-    if len(answers) == 1 and not answers[0].routes:
+    if not source and not answers[0].routes:
         raise PathRankError(f"No route: {answers[0].reason}.")
     if output:
         write_answers(answers, output)

@@ -54,12 +54,12 @@ def instant(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def parse_time(text: str, time_zone: str | ZoneInfo) -> datetime:
+def parse_time(text: str, time_zone: str | ZoneInfo, time_format: TimeFormat | None = None) -> datetime:
     """One time in any spelling that a file may use. Without an offset it is local to `time_zone`."""
     table = table_of_rows("", "", [{"the time": text}], [1], "row")
     cells = next(table.batches({"time": 0}))["time"]
     try:
-        seconds = Clock(zone_named(time_zone), None, lambda: [cells]).read(cells).seconds
+        seconds = Clock(zone_named(time_zone), time_format, lambda: [cells]).read(cells).seconds
         cells.refuse(np.isnan(seconds), NOT_A_TIME)
     except InputError as error:
         raise PathRankError("T" + str(error).removeprefix(", row 1: t")) from None
