@@ -7,20 +7,30 @@ CREATE FUNCTION pathrank.search_layer(
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     arcs text := arcs_query(routing, terminals, layer, turns, guide_per_m IS NOT NULL);
-    pairs text := format(
-        'SELECT source, source + 1 AS target FROM unnest(%L::bigint[]) AS source',
-        ARRAY(SELECT DISTINCT source FROM unnest(terminals) WHERE start_fraction IS NOT NULL)
-    );
+    origins bigint[] := ARRAY(SELECT DISTINCT source FROM unnest(terminals) WHERE start_fraction IS NOT NULL);
+    pairs text := 'SELECT source, %s AS target FROM unnest(%L::bigint[]) AS source';
 BEGIN
     IF guide_per_m IS NULL THEN
         RETURN QUERY
         SELECT vertex_query(start_vid), array_agg(edge ORDER BY path_seq)
-        FROM pgr_dijkstra(arcs, pairs) WHERE edge > 0 GROUP BY start_vid;
-    ELSE
-        RETURN QUERY
-        SELECT vertex_query(start_vid), array_agg(edge ORDER BY path_seq)
-        FROM pgr_aStar(arcs, pairs, heuristic => 4, factor => guide_per_m) WHERE edge > 0 GROUP BY start_vid;
+        FROM pgr_dijkstra(arcs, format(pairs, 'source + 1', origins)) WHERE edge > 0 GROUP BY start_vid;
+        RETURN;
     END IF;
+    -- pgr_aStar drops its heuristic once it has seen the goal, and then floods the graph until the goal is the
+    -- cheapest vertex. So the goal lies one free arc beyond the destination, and is seen only on arrival.
+    arcs := arcs || (
+        SELECT format(
+            ' UNION ALL SELECT 0, vertex, 2 * vertex, 0, x, y, x, y'
+            ' FROM unnest(%L::bigint[], %L::real[], %L::real[]) AS arrival (vertex, x, y)',
+            array_agg(target), array_agg(target_xy[0]), array_agg(target_xy[1])
+        )
+        FROM (SELECT DISTINCT ON (target) * FROM unnest(terminals) WHERE end_fraction IS NOT NULL) AS arrival
+    );
+    RETURN QUERY
+    SELECT vertex_query(start_vid), array_agg(edge ORDER BY path_seq)
+    FROM pgr_aStar(arcs, format(pairs, '2 * (source + 1)', origins), heuristic => 4, factor => guide_per_m)
+    WHERE edge > 0
+    GROUP BY start_vid;
 END $$;
 COMMENT ON FUNCTION pathrank.search_layer IS
     'Each query''s cheapest path in one layer: by Dijkstra or, given a cost for a metre, by the quicker, inexact A* '

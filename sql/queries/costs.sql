@@ -33,7 +33,7 @@ FROM (
     JOIN trip USING (id)
     JOIN matched_path ON trip_id = trip.id
     CROSS JOIN network
-    WHERE times_s IS NOT NULL
+    WHERE times_s IS NOT NULL AND confidence >= 0.5
 ) AS passage
 GROUP BY slot, edge_id;
 
