@@ -31,7 +31,7 @@ def explain(conn: Connection, ranking: Ranking, paths: list[Path]) -> list[Why]:
 
 
 def _telling_roads(steps: list[Step], usual_ratio: float) -> list[RoadVerdict]:
-    """The roads whose cost differs most from what their time alone would give."""
+    """The roads whose cost differs most from what their time would give; none, if costs are not learned."""
     by_road: dict[tuple[str | None, str], list[Step]] = defaultdict(list)
     for step in steps:
         if step.travel_time_s > 0:
@@ -48,7 +48,8 @@ def _telling_roads(steps: list[Step], usual_ratio: float) -> list[RoadVerdict]:
             felt_ratio=cost_s / usual_cost_s,
             trips=round(sum(part.trip_count * part.length_m for part in parts) / length_m),
         )
-        roads.append((abs(cost_s - usual_cost_s), verdict))
+        if abs(verdict.felt_ratio - 1) > 1e-4:
+            roads.append((abs(cost_s - usual_cost_s), verdict))
     return [verdict for _, verdict in sorted(roads, key=lambda road: -road[0])[:ROADS_NAMED]]
 
 

@@ -100,7 +100,7 @@ def test_roads_alone_are_enough(conn, start_server):
     reply = routes(http, **ends, why=True)
     first = reply["features"][0]["properties"]
     assert (first["score"], first["length_m"]) == (None, pytest.approx(600, abs=1))
-    assert reply["fastest"]["properties"]["same_as_rank"] == 1
+    assert (reply["fastest"]["properties"]["same_as_rank"], first["why"]["roads"]) == (1, [])
     assert http.get("/api/trips").json() == []
     assert http.get("/api/network").json()["source"] == "roads.geojson"
 

@@ -37,7 +37,7 @@ export async function routesView(state, { map, signal }) {
   return [
     el("ol.cards", routes.map((route) => card(route, route === chosen && reasons(route, routes)))),
     el("p.note", routes[0].score === null
-      ? `Ranked by the baseline “${routes[0].ranker}”, which gives no scores.`
+      ? `Ranked by “${routes[0].ranker}”, which gives no scores.`
       : "A score is the expected overlap, 0 to 1, with the route that a driver takes."),
   ];
 }
@@ -63,8 +63,8 @@ function card(route, details) {
 const cost = ({ why }) => why.road_cost_s + why.turn_cost_s;
 
 function reasons(route, routes) {
-  if (routes[0].score === null) return el("div.why", el("p", `${plural(route.why.turns, "turn")}. No learned cost plays a part.`));
   const { why } = route;
+  const hasLearnedCosts = why.roads.length > 0;
   // The first route is set against the fastest or, if it is the fastest, against the second. The rest face the first.
   const others = routes.filter((other) => other !== route && other.same_as_rank !== 1);
   const rival = route === routes[0] ? others.find((other) => other.key === FASTEST) ?? others[0] : routes[0];
@@ -72,14 +72,14 @@ function reasons(route, routes) {
   const part = (selector, cost_s) => styled(el(selector), { share: cost_s / most });
   return el(
     "div.why",
-    rival && route.same_as_rank !== 1 && el("p", comparison(route, rival)),
+    hasLearnedCosts && rival && route.same_as_rank !== 1 && el("p", comparison(route, rival)),
     facts(
-      [
+      hasLearnedCosts && [
         "Feels like",
         el("span.bar", part("i", why.road_cost_s), part("i.pale", why.turn_cost_s)),
         `${minutes(why.road_cost_s)} of roads + ${minutes(why.turn_cost_s)} of junctions`,
       ],
-      ["Roads", why.roads.map(verdict)],
+      hasLearnedCosts ? ["Roads", why.roads.map(verdict)] : ["Turns", why.turns],
       "precedents" in why && [
         "Past trips",
         why.precedents < 0.5
@@ -103,7 +103,7 @@ function comparison(route, rival) {
     `Against ${rival.rank ? `route ${rival.rank}` : "the fastest route"} it takes ${takes}, has ${turning}, and `,
     el("b", `feels ${feels}`),
     " to drivers.",
-    isOverruled && " The overlaps below outweigh that.",
+    isOverruled && " Other evidence outweighs that.",
   ];
 }
 
