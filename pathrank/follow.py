@@ -46,7 +46,7 @@ def follow(database: str | None = None, *, by: str | None = None, k: int = DEFAU
                     list(listener.notifies(timeout=0 if is_busy else LOOK_EVERY_S, stop_after=1))
         except (*PASSING_ERRORS, OperationalError, PathRankError) as error:
             if last_error != str(error):
-                say(f"{_first_line(error)} Trying again every second.")
+                say(f"Interrupted, and trying again every second. {_first_line(error)}")
             last_error = str(error)
             time.sleep(RECONNECT_EVERY_S)
 
