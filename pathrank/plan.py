@@ -17,7 +17,7 @@ from pathrank.errors import PathRankError
 from pathrank.history import TEST, TRAINING, VALIDATION, History, assign_splits, load_history
 
 # Costs learn from every usable trip. Rankers learn from, and are judged on, at most this many.
-MOST_TRAINING_TRIPS = 8_000
+MOST_TRAINING_TRIPS = 12_000
 MOST_HELD_OUT_TRIPS = 2_000
 FEWEST_TRIPS = 20
 MOST_FOLDS = 4

@@ -41,7 +41,7 @@ COMMENT ON FUNCTION pathrank.measured_cost IS
     'An edge''s cost by a measure, scaled to about a second of town driving, as penalties and gaps are in seconds.';
 
 CREATE FUNCTION pathrank.gap_cost(gap_m float8) RETURNS float8
-LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 1.5 * gap_m;
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 3 * gap_m;
 COMMENT ON FUNCTION pathrank.gap_cost IS 'The cost of starting or ending this much farther from the point than need be.';
 
 CREATE FUNCTION pathrank.terminal_arcs(

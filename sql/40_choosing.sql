@@ -73,7 +73,7 @@ BEGIN
         END LOOP;
         scores[a] := 1 / (1 + exp(-(
             (ranker -> 'overlap_weight')::float8 * overlap + (ranker -> 'bias')::float8
-            - (ranker -> 'excess_weight')::float8 * ln((candidates[a].cost + 30) / (candidates[1].cost + 30))
+            - (ranker -> 'excess_weight')::float8 * sqrt(ln((candidates[a].cost + 30) / (candidates[1].cost + 30)))
             + (ranker -> 'length_weight')::float8 * ln(shared_m[1][1] / 1000 + 0.1)
         )));
     END LOOP;

@@ -6,8 +6,6 @@ near zero until enough trips speak for them, and attributes decide until then.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -21,39 +19,31 @@ from pathrank.costs.stretches import stretches
 from pathrank.graph import ROAD_CLASSES, RoadGraph
 from pathrank.history import History
 
-
-@dataclass(frozen=True)
-class CostSettings:
-    steps: int = 0
-    least_batch: int = 96
-    noise: float = 0.4
-    learning_rate: float = 0.04
-    edge_prior: float = 0.5
-    stretch_prior: float = 0.5
-    street_prior: float = 0.5
-    turn_prior: float = 0.1
-    slot_prior: float = 1
-    shared_prior: float = 0.1
-    guide: float = 0.6
-    ratio: bool = True
-    robust: float = 0.3
-    passes: float = 1
-    seed: int = 0
+TRIPS_A_STEP = 96  # or more, until every trip is in some step
+FEWEST_STEPS, MOST_STEPS = 80, 400
+NOISE = 0.55  # without it, the fit would stop as soon as the driven route won by a hair
+GUIDE_SHARE = 0.6  # of the mean cost of a metre, as A*'s heuristic
+ODD_TRIP_EXCESS = 0.3  # a trip dearer than the router's route by this log ratio counts half
+# The weight of each term's pull toward zero, in trips.
+PRIORS = {"by_street": 0.4, "by_stretch": 0.4, "by_edge": 0.4, "by_turn": 0.04, "by_slot_class": 1, "by_slot_stretch": 1}
+ATTRIBUTE_PRIOR = 0.1
 
 
 class CostModel(nn.Module):
     def __init__(self, graph: RoadGraph, travel_time_s: Floats) -> None:
         super().__init__()
-        as_tensor = torch.as_tensor
         ingest_s = np.maximum(graph.travel_time_s, 0.01)
         slowness = np.log(np.maximum(travel_time_s, 0.01) / ingest_s)
         typical = np.median(slowness[0])
-        self.log_time = as_tensor(np.log(ingest_s) + typical, dtype=torch.float32)
-        self.slowness = as_tensor(slowness - typical, dtype=torch.float32)
-        self.edge_attributes, self.turn_attributes = as_tensor(edge_attributes(graph)), as_tensor(turn_attributes(graph))
-        self.road_class, self.original = as_tensor(graph.road_class).long(), as_tensor(graph.original_id).long()
-        self.stretch, self.street = (as_tensor(stretches(graph, cell_m)).long() for cell_m in (500, np.inf))
-        self.penalty_s = as_tensor(graph.turn_penalty_s, dtype=torch.float32)
+        self.log_time = torch.as_tensor(np.log(ingest_s) + typical).float()
+        self.slowness = torch.as_tensor(slowness - typical).float()
+        self.edge_attributes = torch.as_tensor(edge_attributes(graph))
+        self.turn_attributes = torch.as_tensor(turn_attributes(graph))
+        self.road_class = torch.as_tensor(graph.road_class).long()
+        self.original = torch.as_tensor(graph.original_id).long()
+        self.stretch = torch.as_tensor(stretches(graph)).long()
+        self.street = torch.as_tensor(stretches(graph, cell_m=np.inf)).long()
+        self.penalty_s = torch.as_tensor(graph.turn_penalty_s).float()
 
         def zeros(*shape: int) -> nn.Parameter:
             return nn.Parameter(torch.zeros(shape))
@@ -71,6 +61,7 @@ class CostModel(nn.Module):
         self.by_slot_stretch = zeros(SLOT_COUNT, len(self.by_stretch))
 
     def forward(self) -> tuple[Tensor, Tensor]:
+        """Seconds by (slot, edge) and by turn."""
         any_time = (
             self.log_time
             + self.edge_attributes @ self.edge_weights
@@ -85,78 +76,80 @@ class CostModel(nn.Module):
             + self.by_slot_stretch.index_select(1, self.stretch)
         )
         turn_level = 2 * (self.turn_attributes @ self.turn_weights + self.turn_bias + self.by_turn) - 1.5
-        # (slot, edge), (turn)
         return torch.exp(any_time + by_slot), 8 * nn.functional.softplus(turn_level) + self.penalty_s
 
 
-def fit_preferences(
-    graph: RoadGraph, history: History, travel_time_s: Floats, settings: CostSettings, advance: Callable[[int], None]
-) -> tuple[Floats, Floats]:
+def fit_preferences(graph: RoadGraph, history: History, travel_time_s: Floats) -> tuple[Floats, Floats]:
     """Costs by (slot, edge) and by (slot, turn), scaled so that the driven routes cost what they take."""
-    model = CostModel(graph, travel_time_s)
-    random = np.random.default_rng(settings.seed)
-    count = len(history.trip_id)
-    settings = replace(settings, steps=settings.steps or int(np.clip(count // 100, 80, 300)))
-    priors = {
-        "by_street": settings.street_prior,
-        "by_stretch": settings.stretch_prior,
-        "by_edge": settings.edge_prior,
-        "by_turn": settings.turn_prior,
-        "by_slot_stretch": settings.slot_prior,
-        "by_slot_class": settings.slot_prior,
-    }
-    optimizer = torch.optim.Adam(
-        [
-            {"params": [values], "weight_decay": priors.get(name, settings.shared_prior) / count}
-            for name, values in model.named_parameters()
-        ],
-        lr=settings.learning_rate,
-        fused=True,
-    )
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, settings.steps)
-    batch_size = max(settings.least_batch, math.ceil(settings.passes * count / settings.steps))
-    passes = math.ceil(batch_size * settings.steps / count)
-    order = np.concatenate([random.permutation(count) for _ in range(passes)])
-    router = new_router(graph, settings.noise, random)
-    for routes in order[: batch_size * settings.steps].reshape(settings.steps, batch_size):
+    model, random, count = CostModel(graph, travel_time_s), np.random.default_rng(0), len(history.trip_id)
+    step_count = int(np.clip(count // 40, FEWEST_STEPS, MOST_STEPS))
+    batch_size = max(min(TRIPS_A_STEP, count // 4 + 16), math.ceil(count / step_count))
+    order = np.concatenate([random.permutation(count) for _ in range(math.ceil(batch_size * step_count / count))])
+    groups = [
+        {"params": [values], "weight_decay": PRIORS.get(name, ATTRIBUTE_PRIOR) / count}
+        for name, values in model.named_parameters()
+    ]
+    optimizer = torch.optim.Adam(groups, lr=0.4 / math.sqrt(step_count), fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, step_count)
+    router, (begins, ends) = new_router(graph, NOISE, random), between_junctions(history)
+    for routes in order[: batch_size * step_count].reshape(step_count, batch_size):
         edge_cost_s, turn_cost_s = model()
-        driven = driven_steps(graph, history, routes)
-        driven_s = _path_costs(graph, edge_cost_s, turn_cost_s, driven, history.slot[routes])
-        per_m = driven_s.detach().sum().item() / max(graph.length_m[graph.turn_to[driven.turn]].sum(), 1)
-        step_cost_s = edge_cost_s.detach().numpy().take(graph.turn_to, axis=1) + turn_cost_s.detach().numpy()
-        windows = random.integers(NOISE_WINDOWS, size=batch_size)
-        found = cheapest_steps(router, step_cost_s, history, routes, windows, settings.guide * per_m)
-        found_s = _path_costs(graph, edge_cost_s, turn_cost_s, found, history.slot[routes])
-        excess = torch.log(driven_s + 30) - torch.log(found_s + 30)
-        weight = 1 / (1 + (excess.detach().clamp(min=0) / settings.robust) ** 2)
-        if not settings.ratio:
-            excess = (driven_s - found_s) / (driven_s.detach() + 30)
+        slots, driven = history.slot[routes], driven_steps(graph, history.edge_ids, begins[routes], ends[routes])
+        driven_s = _path_costs(graph, edge_cost_s, turn_cost_s, driven, slots)
+        driven_m = graph.length_m[np.r_[driven.first_edge, graph.turn_to[driven.turn]]].sum()
+        found = cheapest_steps(
+            router,
+            edge_cost_s.detach().numpy(),
+            turn_cost_s.detach().numpy(),
+            slots,
+            driven.first_edge,
+            history.edge_ids[ends[routes] - 1],
+            random.integers(NOISE_WINDOWS, size=batch_size),
+            GUIDE_SHARE * driven_s.sum().item() / driven_m,
+        )
+        # The 30 s keep very short trips from ruling the fit.
+        excess = torch.log((driven_s + 30) / (_path_costs(graph, edge_cost_s, turn_cost_s, found, slots) + 30))
+        weight = 1 / (1 + (excess.detach().clamp(min=0) / ODD_TRIP_EXCESS) ** 2)
         optimizer.zero_grad()
         (weight * excess).mean().backward()
         optimizer.step()
         schedule.step()
-        advance(1)
+    routes = order[: min(count, 5000)]
+    sample = driven_steps(graph, history.edge_ids, begins[routes], ends[routes])
+    return _in_seconds(graph, model, travel_time_s, sample, history.slot[routes])
 
-    with torch.no_grad():
-        edge_cost_s, turn_cost_s = model()
-        routes = order[: min(count, 5000)]
-        driven, slots = driven_steps(graph, history, routes), history.slot[routes]
-        cost_s = _path_costs(graph, edge_cost_s, turn_cost_s, driven, slots).sum().item()
-        time_s = _path_costs(graph, torch.as_tensor(travel_time_s), model.penalty_s, driven, slots).sum().item()
-        scale = time_s / cost_s if cost_s else 1
-        edge_cost_s, turn_cost_s = (scale * edge_cost_s).numpy(), (scale * (turn_cost_s - model.penalty_s)).numpy()
+
+@torch.no_grad()
+def _in_seconds(
+    graph: RoadGraph, model: CostModel, travel_time_s: Floats, driven: Steps, slots: Ints
+) -> tuple[Floats, Floats]:
+    edge_cost_s, turn_cost_s = model()
+    turn_cost_s, no_cost = turn_cost_s - model.penalty_s, torch.zeros_like(turn_cost_s)
+    time_s = _path_costs(graph, torch.as_tensor(travel_time_s), no_cost, driven, slots).sum()
+    scale = time_s / _path_costs(graph, edge_cost_s, turn_cost_s, driven, slots).sum()
+    by_edge_s, by_turn_s = (scale * edge_cost_s).numpy(), (scale * turn_cost_s).numpy()
     # What every way out of an edge costs belongs to the edge, so that edge costs mean something on their own.
     least_exit_s = np.full(len(graph.length_m), np.inf, np.float32)
-    np.minimum.at(least_exit_s, graph.turn_from, turn_cost_s)
+    np.minimum.at(least_exit_s, graph.turn_from, by_turn_s)
     least_exit_s[np.isinf(least_exit_s)] = 0
-    turn_cost_s += graph.turn_penalty_s - least_exit_s[graph.turn_from]
-    return edge_cost_s + least_exit_s, np.tile(turn_cost_s, (SLOT_COUNT, 1))
+    by_turn_s += graph.turn_penalty_s - least_exit_s[graph.turn_from]
+    return by_edge_s + least_exit_s, np.tile(by_turn_s, (SLOT_COUNT, 1))
+
+
+def between_junctions(history: History) -> tuple[Ints, Ints]:
+    """Where each route begins and ends in `edge_ids` once its ends are moved to the nearer junction.
+
+    Between junctions the router chooses its own first and last road, as it must in use.
+    """
+    begins = np.minimum(history.starts[:-1] + (history.start_fraction > 0.5), history.starts[1:] - 1)
+    return begins, np.maximum(history.starts[1:] - (history.end_fraction < 0.5), begins + 1)
 
 
 def _path_costs(graph: RoadGraph, edge_cost_s: Tensor, turn_cost_s: Tensor, steps: Steps, slots: Ints) -> Tensor:
+    def edges_s(edges: Ints, slots: Ints) -> Tensor:
+        positions = slots.astype(np.int64) * edge_cost_s.shape[1] + edges
+        return edge_cost_s.flatten().index_select(0, torch.as_tensor(positions))
+
     path = np.repeat(np.arange(len(slots)), np.diff(steps.starts))
-    slot_edge = slots[path].astype(np.int64) * edge_cost_s.shape[1] + graph.turn_to[steps.turn]
-    step_s = edge_cost_s.flatten().index_select(0, torch.as_tensor(slot_edge)) + turn_cost_s.index_select(
-        0, torch.as_tensor(steps.turn).long()
-    )
-    return torch.zeros(len(slots)).index_add(0, torch.as_tensor(path), step_s)
+    step_s = edges_s(graph.turn_to[steps.turn], slots[path]) + turn_cost_s.index_select(0, torch.as_tensor(steps.turn))
+    return edges_s(steps.first_edge, slots).index_add(0, torch.as_tensor(path), step_s)

@@ -5,18 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from pathrank.arrays import Floats, Ints
+from pathrank.arrays import Floats, Ints, starts_of
 from pathrank.costs.stretches import stretches
 from pathrank.graph import RoadGraph
-from pathrank.history import History
 
 EDGE_BITS = 28  # a heap entry is one integer: the priority in 1/64 s, then the edge
 NOISE_WINDOWS = 2**16
 
 
 class Steps(NamedTuple):
-    """Paths as the turns that they take; a path's first edge is that of the route it was found for."""
+    """Paths as their first edge and the turns that follow."""
 
+    first_edge: Ints
     turn: Ints
     starts: Ints
 
@@ -27,7 +27,11 @@ class Router(NamedTuple):
     turn_starts: Ints
     turn_from: Ints
     turn_to: Ints
-    stretch_id: Ints  # by turn, of the edge entered
+    stretch_id: Ints  # by edge
+    source: Ints  # by edge; junctions are numbered from 0 without gaps
+    target: Ints
+    exit_starts: Ints  # junction j has the edges exits[exit_starts[j]:exit_starts[j + 1]]
+    exits: Ints
     end_xy_m: Floats
     noise: Floats  # each search reads its stretches' factors through its own window
     cost: Floats  # by edge; infinite between searches
@@ -39,56 +43,87 @@ class Router(NamedTuple):
 def new_router(graph: RoadGraph, noise: float, random: np.random.Generator) -> Router:
     """`noise` bounds the logarithm of the factor on a stretch's cost."""
     count = len(graph.length_m)
+    source, target = np.split(np.unique(np.r_[graph.source, graph.target], return_inverse=True)[1], 2)
+    originals = np.flatnonzero(graph.original_id == np.arange(count))[1:]
     return Router(
         graph.turn_starts.astype(np.int32),
         graph.turn_from,
         graph.turn_to,
-        stretches(graph)[graph.turn_to],
+        stretches(graph),
+        source.astype(np.int32),
+        target.astype(np.int32),
+        starts_of(np.bincount(source[originals], minlength=max(source.max(), target.max()) + 1)),
+        originals[np.argsort(source[originals], kind="stable")].astype(np.int32),
         graph.point_xy_m[graph.point_starts[1:] - 1].astype(np.float32),
         np.exp(random.uniform(-noise, noise, count + NOISE_WINDOWS)).astype(np.float32),
         np.full(count, np.inf, np.float32),
         np.zeros(count, np.int32),
         np.zeros(count, np.int32),
-        np.zeros(len(graph.turn_to) + 2, np.int64),
+        np.zeros(len(graph.turn_to) + count, np.int64),
     )
+
+
+@njit(inline="always")
+def _push(heap: Ints, size: int, priority: float, edge: int) -> None:
+    entry = np.int64(64 * min(priority, 1e8)) << EDGE_BITS | edge
+    while size and heap[(size - 1) >> 1] > entry:
+        heap[size], size = heap[(size - 1) >> 1], (size - 1) >> 1
+    heap[size] = entry
+
+
+@njit(inline="always")
+def _pop(heap: Ints, size: int) -> int:
+    """`size` is that afterwards."""
+    edge, slot, child = heap[0] & (2**EDGE_BITS - 1), 0, 1
+    while child < size:
+        child += heap[child + 1] < heap[child]
+        if heap[child] >= heap[size]:
+            break
+        heap[slot], slot, child = heap[child], child, 2 * child + 1
+    heap[slot] = heap[size]
+    return edge
 
 
 @njit(cache=True, nogil=True, fastmath={"contract", "afn"})
 def grow_tree(
-    router: Router, step_cost_s: Floats, window: int, root: int, goal: int, guide_per_m: float, radius_m: float
+    router: Router,
+    edge_cost_s: Floats,
+    turn_cost_s: Floats,
+    window: int,
+    first: int,
+    last: int,
+    guide_per_m: float,
+    radius_m: float,
 ) -> int:
-    """A* from the root until the goal is settled, or everything within the radius. Returns how many were."""
-    turn_starts, _, turn_to, stretch_id, xy, noise, cost, came_by, settled, heap = router
-    cost[root], heap[0], size, count = 0, root, 1, 0
-    goal_x, goal_y = xy[goal or root, 0], xy[goal or root, 1]
+    """A* from where `first` starts to where `last` ends or, if that is 0, to all within the radius.
+
+    Returns how many edges were settled. The tree's roots have -1 for `came_by`.
+    """
+    turn_starts, _, turn_to, stretch_id, source, target, exit_starts, exits, xy, noise, cost, came_by, settled, heap = router
+    goal, goal_x, goal_y = target[last] if last else -1, xy[last or first, 0], xy[last or first, 1]
+    size = count = 0
+    for edge in exits[exit_starts[source[first]] : exit_starts[source[first] + 1]]:
+        cost[edge], came_by[edge] = edge_cost_s[edge] * noise[window + stretch_id[edge]], -1
+        _push(heap, size, cost[edge] + guide_per_m * np.hypot(xy[edge, 0] - goal_x, xy[edge, 1] - goal_y), edge)
+        size += 1
     while size:
-        edge = heap[0] & (2**EDGE_BITS - 1)
         size -= 1
-        slot, child = 0, 1
-        while child < size:
-            child += heap[child + 1] < heap[child]
-            if heap[child] >= heap[size]:
-                break
-            heap[slot], slot, child = heap[child], child, 2 * child + 1
-        heap[slot] = heap[size]
+        edge = _pop(heap, size)
         so_far = cost[edge]
         if so_far < 0:
             continue
         cost[edge], settled[count], count = -1, edge, count + 1
-        if edge == goal:
+        if target[edge] == goal:
             break
         for turn in range(turn_starts[edge], turn_starts[edge + 1]):
             onto = turn_to[turn]
-            further = so_far + step_cost_s[turn] * noise[window + stretch_id[turn]]
+            further = so_far + (turn_cost_s[turn] + edge_cost_s[onto]) * noise[window + stretch_id[onto]]
             if further < cost[onto]:
                 ahead_m = np.sqrt((xy[onto, 0] - goal_x) ** 2 + (xy[onto, 1] - goal_y) ** 2)
                 if ahead_m < radius_m:
                     cost[onto], came_by[onto] = further, turn
-                    entry = np.int64(64 * min(further + guide_per_m * ahead_m, 1e8)) << EDGE_BITS | onto
-                    slot, size = size, size + 1
-                    while slot and heap[(slot - 1) >> 1] > entry:
-                        heap[slot], slot = heap[(slot - 1) >> 1], (slot - 1) >> 1
-                    heap[slot] = entry
+                    _push(heap, size, further + guide_per_m * ahead_m, onto)
+                    size += 1
     for index in range(size):
         cost[heap[index] & (2**EDGE_BITS - 1)] = np.inf
     for index in range(count):
@@ -97,34 +132,40 @@ def grow_tree(
 
 
 @njit(cache=True, nogil=True)
-def driven_steps(graph: RoadGraph, history: History, routes: Ints) -> Steps:
-    edge_ids, route_starts, turn_starts, turn_to = history.edge_ids, history.starts, graph.turn_starts, graph.turn_to
-    starts = np.zeros(len(routes) + 1, np.int64)
-    for row, route in enumerate(routes):
-        starts[row + 1] = starts[row] + route_starts[route + 1] - route_starts[route] - 1
+def driven_steps(graph: RoadGraph, edge_ids: Ints, begins: Ints, ends: Ints) -> Steps:
+    """The paths `edge_ids[begins[i]:ends[i]]`."""
+    turn_starts, turn_to = graph.turn_starts, graph.turn_to
+    starts = np.zeros(len(begins) + 1, np.int64)
+    starts[1:] = np.cumsum(ends - begins - 1)
     turns, count = np.empty(starts[-1], np.int32), 0
-    for route in routes:
-        for step in range(route_starts[route], route_starts[route + 1] - 1):
+    for row in range(len(begins)):
+        for step in range(begins[row], ends[row] - 1):
             turn = turn_starts[edge_ids[step]]
             while turn + 1 < turn_starts[edge_ids[step] + 1] and turn_to[turn] != edge_ids[step + 1]:
                 turn += 1
             turns[count], count = turn, count + 1
-    return Steps(turns, starts)
+    return Steps(edge_ids[begins], turns, starts)
 
 
 @njit(cache=True, nogil=True)
 def cheapest_steps(
-    router: Router, step_cost_s: Floats, history: History, routes: Ints, windows: Ints, guide_per_m: float
+    router: Router,
+    edge_cost_s: Floats,
+    turn_cost_s: Floats,
+    slots: Ints,
+    firsts: Ints,
+    lasts: Ints,
+    windows: Ints,
+    guide_per_m: float,
 ) -> Steps:
-    """The cheapest way from each route's first edge to its last, in its time slot. The turns come last first."""
-    starts = np.zeros(len(routes) + 1, np.int64)
+    """For each row, the cheapest way from where its first edge starts to where its last ends, last turn first."""
+    first_edge, starts = firsts.copy(), np.zeros(len(slots) + 1, np.int64)
     turns = [np.int32(0)][:0]
-    for row, route in enumerate(routes):
-        first, edge = history.edge_ids[history.starts[route]], history.edge_ids[history.starts[route + 1] - 1]
-        count = grow_tree(router, step_cost_s[history.slot[route]], windows[row], first, edge, guide_per_m, np.inf)
-        if router.settled[count - 1] == edge:
-            while edge != first:
-                turns.append(router.came_by[edge])
-                edge = router.turn_from[turns[-1]]
-        starts[row + 1] = len(turns)
-    return Steps(np.array(turns), starts)
+    for row, slot in enumerate(slots):
+        count = grow_tree(router, edge_cost_s[slot], turn_cost_s, windows[row], firsts[row], lasts[row], guide_per_m, np.inf)
+        edge = router.settled[count - 1]
+        while router.came_by[edge] >= 0:
+            turns.append(router.came_by[edge])
+            edge = router.turn_from[turns[-1]]
+        first_edge[row], starts[row + 1] = edge, len(turns)
+    return Steps(first_edge, np.array(turns), starts)

@@ -38,8 +38,7 @@ def store_costs(
     cost_per_m: float,
 ) -> int:
     stretch_id = stretches(graph)
-    step_cost_s = costs.turn_cost_s + costs.edge_cost_s[:, graph.turn_to]
-    reach_m = turn_reach(graph, step_cost_s[0])
+    reach_m = turn_reach(graph, costs.edge_cost_s[0], costs.turn_cost_s[0])
     with conn.transaction():
         cost_set_id: int = scalar(
             conn, query("costs.add_set"), [purpose, digest, trip_ids.tolist(), cost_per_m]
@@ -71,7 +70,7 @@ def store_costs(
             next_x_m=next_xy_m[:, 0],
             next_y_m=next_xy_m[:, 1],
             reach_m=reach_m,
-            step_cost_s=step_cost_s.T,
+            step_cost_s=(costs.turn_cost_s + costs.edge_cost_s[:, graph.turn_to]).T,
             cost_s=costs.turn_cost_s.T,
         )
         conn.execute("ANALYZE edge_cost, turn_cost")

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import torch
 
 from pathrank.arrays import Ints
-from pathrank.costs.preferences import CostSettings, fit_preferences
+from pathrank.costs.preferences import fit_preferences
 from pathrank.costs.sets import Costs, cost_set_of, find_cost_set, store_costs
 from pathrank.costs.travel_times import observe_travel_times, travel_time_errors
 from pathrank.db import Connection, exclusive
 from pathrank.graph import RoadGraph, load_graph
 from pathrank.history import History, load_history
 from pathrank.plan import Part, make_plan
+from pathrank.seeding import repeatable
 from pathrank.workers import run_batches
 
 GUIDE_QUANTILE = 0.05
@@ -51,12 +51,8 @@ def _learn_set(parts: list[Part], conn: Connection, indexes: list[int]) -> None:
         return
     graph, history = load_graph(conn), load_history(conn, part.learns_from.tolist())
     travel_time_s = observe_travel_times(conn, graph, history.trip_id)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # the sets run side by side, and one thread sums in one order
-    try:
-        edge_cost_s, turn_cost_s = fit_preferences(graph, history, travel_time_s, CostSettings(), lambda n: None)
-    finally:
-        torch.set_num_threads(threads)
+    with repeatable(seed=0):
+        edge_cost_s, turn_cost_s = fit_preferences(graph, history, travel_time_s)
     costs = Costs(edge_cost_s, travel_time_s, turn_cost_s, _trip_counts(graph, history))
     store_costs(
         conn,

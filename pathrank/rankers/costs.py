@@ -28,7 +28,7 @@ class CostRanker:
     cost_weight: float = 8.0
     vote_weight: float = 0.5
     overlap_weight: float = 3.0
-    excess_weight: float = 1.0
+    excess_weight: float = 0.5
     length_weight: float = 0.0
     bias: float = -1.5
 
@@ -44,7 +44,7 @@ class CostRanker:
 
     def offset(self, choices: Choices) -> Floats:
         """By path, the terms of the score's logit other than the overlap."""
-        return self.length_weight * _log_km(choices) - self.excess_weight * _excess(choices) + self.bias
+        return self.length_weight * _log_km(choices) - self.excess_weight * np.sqrt(_excess(choices)) + self.bias
 
     def settings(self) -> dict[str, float]:
         return asdict(self)
@@ -94,7 +94,7 @@ def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
 def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
     def terms(one: Choices) -> Floats:
         shared = overlap(one, softmax(start.utility(one), axis=1))
-        return np.column_stack([shared, -_excess(one), _log_km(one), np.ones_like(shared)])
+        return np.column_stack([shared, -np.sqrt(_excess(one)), _log_km(one), np.ones_like(shared)])
 
     inputs, label = np.vstack([terms(one) for one in sample]), np.concatenate([one.label for one in sample])
     counts = np.concatenate([one.is_path.sum(axis=1) for one in sample])

@@ -64,7 +64,7 @@ class Precedents:
         self.tree = KDTree(graph.point_xy_m[end_points[first_use]])
         source, target = (np.r_[0, half].astype(np.int32) for half in np.split(junction_of, 2))
         routes = np.arange(len(history.trip_id))
-        turns = driven_steps(graph, history, routes).turn
+        turns = driven_steps(graph, history.edge_ids, history.starts[:-1], history.starts[1:]).turn
         visits = np.bincount(target[history.edge_ids], minlength=len(junctions))
         visits += np.bincount(source[history.edge_ids[history.starts[:-1]]], minlength=len(junctions))
         visit_starts = starts_of(visits)

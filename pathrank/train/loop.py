@@ -2,8 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,25 +22,12 @@ Prepare = Callable[[Choices], Any]
 
 @dataclass(frozen=True)
 class Schedule:
-    most_epochs: int = 8
+    most_epochs: int = 10
     patience: int = 2
     batch_queries: int = 32
     learning_rate: float = 0.003
     weight_decay: float = 0.05
     seed: int = 0
-
-
-@contextmanager
-def repeatable(seed: int) -> Iterator[None]:
-    """Seed torch, and give it one thread: that sums in one order, and leaves a core to the stream."""
-    threads = torch.get_num_threads()
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
 
 
 class Descent:

@@ -715,7 +715,7 @@ COMMENT ON FUNCTION pathrank.measured_cost IS
     'An edge''s cost by a measure, scaled to about a second of town driving, as penalties and gaps are in seconds.';
 
 CREATE FUNCTION pathrank.gap_cost(gap_m float8) RETURNS float8
-LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 1.5 * gap_m;
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 3 * gap_m;
 COMMENT ON FUNCTION pathrank.gap_cost IS 'The cost of starting or ending this much farther from the point than need be.';
 
 CREATE FUNCTION pathrank.terminal_arcs(
@@ -1382,7 +1382,7 @@ BEGIN
         END LOOP;
         scores[a] := 1 / (1 + exp(-(
             (ranker -> 'overlap_weight')::float8 * overlap + (ranker -> 'bias')::float8
-            - (ranker -> 'excess_weight')::float8 * ln((candidates[a].cost + 30) / (candidates[1].cost + 30))
+            - (ranker -> 'excess_weight')::float8 * sqrt(ln((candidates[a].cost + 30) / (candidates[1].cost + 30)))
             + (ranker -> 'length_weight')::float8 * ln(shared_m[1][1] / 1000 + 0.1)
         )));
     END LOOP;

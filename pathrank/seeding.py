@@ -1,0 +1,19 @@
+"""Make torch give the same numbers every time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+
+@contextmanager
+def repeatable(seed: int) -> Iterator[None]:
+    """Seed torch, and give it one thread: that sums in one order, and leaves the other cores to other work."""
+    threads = torch.get_num_threads()
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
