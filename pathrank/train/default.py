@@ -15,9 +15,10 @@ from pathrank.rankers.costs import fit_cost_ranker
 from pathrank.rankers.features import FeatureMaker
 from pathrank.rankers.network import NetworkSettings, SequenceNetwork
 from pathrank.rankers.sequence import SequenceRanker, load_precedents
+from pathrank.seeding import repeatable
 from pathrank.train.baselines import baseline_figures
 from pathrank.train.judging import judge
-from pathrank.train.loop import Schedule, fit, repeatable
+from pathrank.train.loop import Schedule, fit
 from pathrank.train.stream import stream, unchanged
 
 DEFAULT_NAME, COSTS_NAME = "default", "costs"

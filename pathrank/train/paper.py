@@ -16,9 +16,10 @@ from pathrank.models import Model, activate, get_model
 from pathrank.plan import Plan
 from pathrank.rankers import load_ranker
 from pathrank.rankers.paper import PaperNetwork, PaperRanker, PathReader
+from pathrank.seeding import repeatable
 from pathrank.strategies import StrategyOptions
 from pathrank.train.judging import similarities
-from pathrank.train.loop import Schedule, fit, repeatable
+from pathrank.train.loop import Schedule, fit
 from pathrank.train.named import (
     Learned,
     Lesson,
