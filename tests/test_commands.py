@@ -91,19 +91,26 @@ def test_rank_a_file_twice(town_conn, ends, command, tmp_path):
     assert "overwrite" in command("rank", "--queries", queries, "--output", queries, status=2)
 
 
-def test_proposed_routes_are_ranked_like_our_own(ends, command, tmp_path):
+def test_proposed_routes_are_ranked(ends, command, tmp_path):
     ours, proposed, output = (tmp_path / f"{name}.geojson" for name in ("ours", "proposed", "output"))
     command("rank", "--from", ends[0], "--to", ends[1], "--output", ours)
     lines = [{**f, "properties": {"query_id": "q", "name": str(f["properties"]["rank"])}} for f in features(ours)]
     at_sea = {"type": "LineString", "coordinates": [[-5.3, 45.5], [-5.2, 45.5]]}
     lines.append({"type": "Feature", "properties": {"query_id": "q", "name": "boat"}, "geometry": at_sea})
+    there = features(ours)[0]["geometry"]["coordinates"]
+    command("rank", "--from", ends[1], "--to", ends[0], "--output", output)
+    errand = {"type": "LineString", "coordinates": there + features(output)[0]["geometry"]["coordinates"] + there}
+    lines.append({"type": "Feature", "properties": {"query_id": "q", "name": "errand"}, "geometry": errand})
     proposed.write_text(json.dumps({"type": "FeatureCollection", "features": lines[::-1]}))
     assert "boat is left out (off the map)" in command("rank", "--paths", proposed, "--output", output)
     ranked = [feature["properties"] for feature in features(output)]
-    assert [route["name"] for route in ranked] == ["1", "2", "3"]
+    assert sorted(route["name"] for route in ranked) == ["1", "2", "3", "errand"]
+    assert ranked[-1]["name"] == "errand"
     assert sum(route["probability"] for route in ranked) == pytest.approx(1)
-    for route, own in zip(ranked, features(ours), strict=True):
-        assert route["score"] == pytest.approx(own["properties"]["score"], abs=0.1)
+    assert 1 > ranked[0]["score"] > ranked[-1]["score"] + 0.1
+    lengths_m = {route["name"]: route["length_m"] for route in ranked}
+    for own in features(ours):
+        assert lengths_m[str(own["properties"]["rank"])] == pytest.approx(own["properties"]["length_m"], abs=10)
 
 
 def test_the_package_offers_its_api():

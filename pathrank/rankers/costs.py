@@ -19,7 +19,7 @@ from pathrank.rankers.choices import Choices
 
 MOST_FITTED_QUERIES = 4000
 NEAREST_TEMPERATURE = 0.05  # candidates this close in label share the credit for being the one driven
-ORDER_WEIGHT = 2.0  # errors within a query, which decide its order, count this much again
+ORDER_WEIGHT = 3.0  # errors between a query's likely candidates, which decide its order, count this much again
 PRIOR_WEIGHT = 0.1  # holds the fit to its starting values, which matters only with few trips
 
 
@@ -92,18 +92,19 @@ def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
 
 
 def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
-    def terms(one: Choices) -> Floats:
-        shared = overlap(one, softmax(start.utility(one), axis=1))
-        return np.column_stack([shared, -np.sqrt(_excess(one)), _log_km(one), np.ones_like(shared)])
-
-    inputs, label = np.vstack([terms(one) for one in sample]), np.concatenate([one.label for one in sample])
+    weights = [softmax(start.utility(one), axis=1) for one in sample]
+    terms = [
+        [overlap(one, weight), -np.sqrt(_excess(one)), _log_km(one), np.ones_like(one.cost), weight[one.is_path], one.label]
+        for one, weight in zip(sample, weights, strict=True)
+    ]
+    *inputs, share, label = np.hstack(terms)
     counts = np.concatenate([one.is_path.sum(axis=1) for one in sample])
     row = np.repeat(np.arange(len(counts)), counts)
     first = np.array([start.overlap_weight, start.excess_weight, start.length_weight, start.bias])
 
     def errors(values: Floats) -> Floats:
-        error = expit(inputs @ values) - label
-        in_order = error - (np.bincount(row, error) / counts)[row]
+        error = expit(values @ inputs) - label
+        in_order = np.sqrt(share * counts[row]) * (error - np.bincount(row, share * error)[row])
         return np.r_[error, ORDER_WEIGHT * in_order, PRIOR_WEIGHT * (values - first)]
 
     # More overlap never repels, and more cost never attracts.

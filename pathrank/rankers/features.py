@@ -18,7 +18,7 @@ from pathrank.rankers.choices import Choices
 from pathrank.rankers.costs import CostRanker, overlap
 from pathrank.rankers.precedents import BOTH_END_GROUPS, GROUPS, Precedents
 
-STEP_FEATURES = 6 + 11 + len(ROAD_CLASSES) + 6 + 3 * GROUPS
+STEP_FEATURES = 6 + 11 + len(ROAD_CLASSES) + 10 + 3 * GROUPS
 CHOICE_FEATURES = 13 + 2 * BOTH_END_GROUPS + 3 * GROUPS
 QUERY_FEATURES = 4 + SLOT_COUNT + GROUPS
 
@@ -48,8 +48,18 @@ class FeatureMaker:
         self.costs: dict[int, Costs] = {set_id: load_costs(conn, set_id) for set_id in cost_set_ids}
         classes = np.eye(len(ROAD_CLASSES), dtype=np.float32)[graph.road_class]
         self.edge_attributes = np.hstack([edge_attributes(graph), classes])
+        self.edge_ends = (graph.point_xy_m @ [1, 1j])[np.c_[graph.point_starts[:-1], graph.point_starts[1:] - 1]]
         # A path's first step has the turn -1, which is this last row.
         self.turn_attributes = np.pad(turn_attributes(graph), ((0, 1), (0, 0)))
+
+    def _bearings(self, choices: Choices, step_query: Ints) -> Floats:
+        """(step, 3): how far each edge heads for the destination, and lies to the side of the straight line."""
+        start, end = self.edge_ends[choices.edge_id].T
+        origin, destination = (xy_m[step_query] @ [1, 1j] for xy_m in (choices.origin_xy_m, choices.destination_xy_m))
+        heading = (end - start) * np.conj(destination - start)
+        heading /= np.abs(heading) + 1
+        aside = ((end - origin) * np.conj(destination - origin)).imag / (np.abs(destination - origin) ** 2 + 1e4)
+        return np.column_stack([heading.real, heading.imag, np.tanh(4 * np.abs(aside))])
 
     def __call__(self, choices: Choices) -> Features:
         graph, costs = self.graph, self.costs[choices.cost_set_id]
@@ -87,6 +97,8 @@ class FeatureMaker:
                 rival_share,
                 np.exp(-done_m / 200),
                 np.exp((done_m + step_m - choices.length_m[step_path]) / 200),
+                done_m / (choices.length_m[step_path] + 1),
+                self._bearings(choices, step_query),
                 edge_share,
                 surprise / 2,
                 log_count / 4,

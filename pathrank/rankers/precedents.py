@@ -18,7 +18,7 @@ from pathrank.history import History
 from pathrank.rankers.choices import Choices
 
 NEAR_JUNCTIONS = 48
-FARTHEST_M = 600.0
+FARTHEST_M = 1200.0
 # These bound the work for a query, whatever the size of the fleet.
 MOST_VISITS = 12_000
 MOST_ONE_END_TRIPS = 500
@@ -26,9 +26,9 @@ MOST_BOTH_END_TRIPS = 250
 MOST_DRIVER_TRIPS = 400
 
 # The groups of past trips whose passages are counted.
-CLOSE, WIDE, SAME_ENDS, SAME_DRIVER_ENDS, BOUND_THERE, COME_FROM_THERE, DRIVER, FLEET = range(8)
-BOTH_END_GROUPS = 4
-GROUPS = 8
+CLOSE, WIDE, WIDER, SAME_ENDS, SAME_DRIVER_ENDS, BOUND_THERE, COME_FROM_THERE, DRIVER, FLEET = range(9)
+BOTH_END_GROUPS = 5
+GROUPS = 9
 
 
 class Index(NamedTuple):
@@ -61,13 +61,14 @@ class Precedents:
             np.r_[graph.source[1:], graph.target[1:]], return_index=True, return_inverse=True
         )
         end_points = np.r_[graph.point_starts[1:-1], graph.point_starts[2:] - 1]
-        self.tree = KDTree(graph.point_xy_m[end_points[first_use]])
         source, target = (np.r_[0, half].astype(np.int32) for half in np.split(junction_of, 2))
         routes = np.arange(len(history.trip_id))
         turns = driven_steps(graph, history.edge_ids, history.starts[:-1], history.starts[1:]).turn
         visits = np.bincount(target[history.edge_ids], minlength=len(junctions))
         visits += np.bincount(source[history.edge_ids[history.starts[:-1]]], minlength=len(junctions))
         visit_starts = starts_of(visits)
+        self.visited = np.flatnonzero(visits)
+        self.tree = KDTree(graph.point_xy_m[end_points[first_use[self.visited]]])
         by_driver = np.lexsort((-routes, history.driver))
         self.index = Index(
             history,
@@ -82,9 +83,10 @@ class Precedents:
 
     def evidence(self, choices: Choices, step_turn: Ints) -> Evidence:
         ends = np.stack([choices.origin_xy_m, choices.destination_xy_m], axis=1)
-        distance_m, junction = self.tree.query(ends, NEAR_JUNCTIONS)  # (query, end, nearness)
-        # Where roads are sparse, "near" is counted from the nearest junction.
-        distance_m = distance_m - 0.8 * distance_m[:, :, :1]
+        distance_m, nearest = self.tree.query(ends, NEAR_JUNCTIONS, distance_upper_bound=FARTHEST_M)
+        junction = np.append(self.visited, 0)[nearest]  # (query, end, nearness); 0 goes with an infinite distance
+        # Where junctions are sparse, "near" is counted from the nearest one.
+        distance_m = distance_m - 0.8 * np.minimum(distance_m[:, :, :1], 150)
         return _evidence(self.index, self.graph.length_m, choices, step_turn, distance_m, junction)
 
 
@@ -191,7 +193,8 @@ def _evidence(
             close = np.exp(-0.5 * (apart_m[near] / 60) ** 2)
             is_driver = choices.driver[row] != 0 and history.driver[route] == choices.driver[row]
             same_ends = np.exp(-(apart_m[near] + route_m - part_m) / wide_m)
-            for group, route_weight in enumerate((close, wide, same_ends, wide * is_driver)):
+            wider = np.exp(-(apart_m[near] + (route_m - part_m) / 8) / wide_m)
+            for group, route_weight in enumerate((close, wide, wider, same_ends, wide * is_driver)):
                 if route_weight > 1e-3:
                     weight[row, group] += route_weight
                     _count(index, start, stop, route_weight, local_edge, local_turn, edges[group], turns[group])

@@ -25,7 +25,7 @@ class Schedule:
     most_epochs: int = 10
     patience: int = 2
     batch_queries: int = 32
-    learning_rate: float = 0.003
+    learning_rate: float = 0.005
     weight_decay: float = 0.05
     seed: int = 0
 

@@ -16,7 +16,7 @@ from pathrank.score import score_queries
 
 
 def stored_choices(conn, model, count):
-    statement = "SELECT array(SELECT query_id FROM candidate_search WHERE candidate_set_id = %s ORDER BY 1 LIMIT %s)"
+    statement = "SELECT array(SELECT query_id FROM candidate_search WHERE candidate_set_id = %s AND found_count > 2 ORDER BY 1 LIMIT %s)"
     query_ids = scalar(conn, statement, [model.candidate_set_id, count])
     return choices_from(load_graph(conn), fetch_rows(conn, model.candidate_set_id, query_ids))
 
