@@ -78,8 +78,7 @@ class Follower:
                     query("follow.claim"), [self._next_of_backlog(conn, model), model.id]
                 ).fetchall()
             if query_ids := [query_id for (query_id,) in claimed]:
-                reasons: dict[int, str] = dict(conn.execute(query("follow.flaws"), [query_ids]).fetchall())
-                reasons |= self._rank(conn, self.scorer, [one for one in query_ids if one not in reasons])
+                reasons = self._rank(conn, self.scorer, query_ids)
                 conn.execute(query("follow.give_up"), [list(reasons), list(reasons.values())])
                 self.given_up.update(reasons)
         return bool(claimed or self.backlog)

@@ -46,13 +46,12 @@ class Scorer:
 
     def _rank_batch(self, conn: Connection, query_ids: list[int], k: int) -> None:
         model = self.model
-        params: dict[str, Any] = {"query_ids": query_ids, "model_id": model.id}
+        params: dict[str, Any] = {"query_ids": query_ids, "model_id": model.id, "candidate_set_id": model.candidate_set_id}
         if rows := fetch_rows(conn, model.candidate_set_id, query_ids):
             choices = choices_from(self.graph, rows)
             offers = choose_offers(choices, self.ranker.predict(choices), k)
             params |= {
                 "ranker": model.name,
-                "candidate_set_id": model.candidate_set_id,
                 "cost_set_id": model.cost_set_id,
                 "query_id": choices.query_id[offers.row].tolist(),
                 "position": (offers.place + 1).tolist(),

@@ -15,6 +15,11 @@ RETURN (
 );
 COMMENT ON FUNCTION pathrank.plane_point IS 'Rough metres east and north of the network''s centre, as in turn_cost.';
 
+CREATE FUNCTION pathrank.is_on_earth(lon_lat geometry) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN coalesce(abs(ST_X(lon_lat)) <= 180 AND abs(ST_Y(lon_lat)) < 90, false);
+COMMENT ON FUNCTION pathrank.is_on_earth IS 'False for a point that is null, empty, a pole, or not in degrees.';
+
 CREATE FUNCTION pathrank.snap(lon_lat geometry, is_origin boolean, closed_edges integer[], slack_m float8)
 RETURNS TABLE (edge_id integer, fraction float8, gap_m float8, snapped geometry)
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE ROWS 6
@@ -24,7 +29,7 @@ DECLARE
     squeeze float8;
     place geometry;
 BEGIN
-    IF NOT coalesce(abs(ST_X(lon_lat)) <= 180 AND abs(ST_Y(lon_lat)) < 90, false) THEN
+    IF NOT is_on_earth(lon_lat) THEN
         RETURN;
     END IF;
     squeeze := cosd(ST_Y(lon_lat));
@@ -58,6 +63,12 @@ CREATE FUNCTION pathrank.why_no_route(origin geometry, destination geometry) RET
 LANGUAGE sql STABLE STRICT PARALLEL SAFE
 RETURN (
     SELECT CASE
+        WHEN ST_IsEmpty(origin) THEN 'the origin is empty'
+        WHEN ST_IsEmpty(destination) THEN 'the destination is empty'
+        WHEN NOT pathrank.is_on_earth(pathrank.as_lon_lat(origin))
+            THEN 'the origin is not a longitude and a latitude in degrees'
+        WHEN NOT pathrank.is_on_earth(pathrank.as_lon_lat(destination))
+            THEN 'the destination is not a longitude and a latitude in degrees'
         WHEN first_place IS NULL THEN 'the origin is over 500 m from any road'
         WHEN last_place IS NULL THEN 'the destination is over 500 m from any road'
         WHEN ST_DWithin(first_place, last_place, 1e-5) THEN 'the origin and the destination are the same place'

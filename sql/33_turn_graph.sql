@@ -133,7 +133,7 @@ BEGIN
           AND x_m BETWEEN (middle[0] - half_width_m)::real AND (middle[0] + half_width_m)::real
           AND reach_m >= least_reach_m
           AND (point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]) <= span_m
-          AND (least_reach_m = 0 OR reach_m + 250 >= least(point(x_m, y_m) <-> ends[0], point(x_m, y_m) <-> ends[1]))
+          AND (least_reach_m = 0 OR reach_m + 100 >= least(point(x_m, y_m) <-> ends[0], point(x_m, y_m) <-> ends[1]))
     );
 END $$;
 COMMENT ON FUNCTION pathrank.turns_near IS
@@ -143,9 +143,9 @@ COMMENT ON FUNCTION pathrank.turns_near IS
 CREATE FUNCTION pathrank.main_turns(cost_set_id integer, ends lseg, span_m float8) RETURNS tid[]
 LANGUAGE sql STABLE STRICT
 RETURN pathrank.turns_near(cost_set_id, ends, span_m, 150)
-    || pathrank.turns_near(cost_set_id, lseg(ends[0], ends[0]), 800, 0)
-    || pathrank.turns_near(cost_set_id, lseg(ends[1], ends[1]), 800, 0);
-COMMENT ON FUNCTION pathrank.main_turns IS 'The turns of an ellipse that a good route may take, and all within 400 m of an end.';
+    || pathrank.turns_near(cost_set_id, lseg(ends[0], ends[0]), 500, 0)
+    || pathrank.turns_near(cost_set_id, lseg(ends[1], ends[1]), 500, 0);
+COMMENT ON FUNCTION pathrank.main_turns IS 'The turns of an ellipse that a good route may take, and all within 250 m of an end.';
 
 CREATE FUNCTION pathrank.arcs_query(
     routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[],

@@ -49,7 +49,8 @@ COMMENT ON COLUMN pathrank.active_turn_cost.step_cost_s IS 'Cost of the turn plu
 
 CREATE VIEW pathrank.current_ranking AS
 SELECT ranked_path.id, route_query.name AS query_name, driver_id, depart_at, rank, score, probability,
-       length_m, travel_time_s, fuel_ml, ranker, in_sample, query_id, trip_id, model_id, edge_ids, geom
+       length_m, travel_time_s, fuel_ml, ranker, in_sample, query_id, trip_id, model_id, edge_ids, geom,
+       ranked_path.id AS ogc_fid
 FROM pathrank.ranked_path
 JOIN pathrank.route_query ON route_query.id = query_id
 WHERE model_id = (SELECT id FROM pathrank.model WHERE is_active);
@@ -71,3 +72,4 @@ COMMENT ON COLUMN pathrank.current_ranking.trip_id IS 'Refers to trip.id; null f
 COMMENT ON COLUMN pathrank.current_ranking.model_id IS 'Refers to model.id.';
 COMMENT ON COLUMN pathrank.current_ranking.edge_ids IS 'The edges, in order.';
 COMMENT ON COLUMN pathrank.current_ranking.geom IS 'From the snapped origin to the snapped destination.';
+COMMENT ON COLUMN pathrank.current_ranking.ogc_fid IS 'The key again, under the name that GDAL looks for.';

@@ -18,6 +18,7 @@ SLOT_COUNT = 6
 # As in pathrank.plane_point() and the band of turn_cost.
 METRES_A_DEGREE = 111_195
 BAND_M = 500
+MAIN_TURN_M = 150  # as in pathrank.main_turns()
 
 
 class Costs(NamedTuple):
@@ -47,6 +48,7 @@ def store_costs(
         copy_arrays(
             conn,
             "edge_cost",
+            edge_ids - 1,
             cost_set_id=np.full(len(edge_ids), cost_set_id),
             edge_id=edge_ids,
             cost_s=costs.edge_cost_s.T[1:],
@@ -56,23 +58,25 @@ def store_costs(
         )
         end_xy_m = _plane_points(graph, graph.point_lon_lat[graph.point_starts[1:] - 1])
         junction_xy_m, next_xy_m = end_xy_m[graph.turn_from], end_xy_m[graph.turn_to]
-        copy_arrays(
-            conn,
-            "turn_cost",
-            cost_set_id=np.full(len(graph.turn_to), cost_set_id),
-            turn_id=np.arange(1, len(graph.turn_to) + 1),
-            from_edge=graph.turn_from,
-            to_edge=graph.turn_to,
-            stretch_id=stretch_id[graph.turn_to],
-            band=np.floor(junction_xy_m[:, 1] / BAND_M).astype(np.int32),
-            x_m=junction_xy_m[:, 0],
-            y_m=junction_xy_m[:, 1],
-            next_x_m=next_xy_m[:, 0],
-            next_y_m=next_xy_m[:, 1],
-            reach_m=reach_m,
-            step_cost_s=(costs.turn_cost_s + costs.edge_cost_s[:, graph.turn_to]).T,
-            cost_s=costs.turn_cost_s.T,
-        )
+        band = np.floor(junction_xy_m[:, 1] / BAND_M).astype(np.int32)
+        columns = {
+            "cost_set_id": np.full(len(band), cost_set_id),
+            "turn_id": np.arange(1, len(band) + 1),
+            "from_edge": graph.turn_from,
+            "to_edge": graph.turn_to,
+            "stretch_id": stretch_id[graph.turn_to],
+            "band": band,
+            "x_m": junction_xy_m[:, 0],
+            "y_m": junction_xy_m[:, 1],
+            "next_x_m": next_xy_m[:, 0],
+            "next_y_m": next_xy_m[:, 1],
+            "reach_m": reach_m,
+            "step_cost_s": (costs.turn_cost_s + costs.edge_cost_s[:, graph.turn_to]).T,
+            "cost_s": costs.turn_cost_s.T,
+        }
+        # The rows that one query reads then share pages.
+        order = np.lexsort((junction_xy_m[:, 0], band, reach_m < MAIN_TURN_M))
+        copy_arrays(conn, "turn_cost", order, **columns)
         conn.execute("ANALYZE edge_cost, turn_cost")
     return cost_set_id
 

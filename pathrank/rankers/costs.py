@@ -20,6 +20,7 @@ from pathrank.rankers.choices import Choices
 MOST_FITTED_QUERIES = 4000
 NEAREST_TEMPERATURE = 0.05  # candidates this close in label share the credit for being the one driven
 ORDER_WEIGHT = 3.0  # errors between a query's likely candidates, which decide its order, count this much again
+SQL_SHARE_OF_LAYERS = 5 / 15  # of the noisy ones, in rank_routes()
 PRIOR_WEIGHT = 0.1  # holds the fit to its starting values, which matters only with few trips
 
 
@@ -31,6 +32,7 @@ class CostRanker:
     excess_weight: float = 0.5
     length_weight: float = 0.0
     bias: float = -1.5
+    sql_bias: float = -1.5  # takes its place in rank_routes(), whose fewer candidates overlap more
 
     def predict(self, choices: Choices) -> Prediction:
         weight = softmax(self.utility(choices), axis=1)
@@ -71,7 +73,10 @@ def fit_cost_ranker(batches: Iterable[Choices]) -> CostRanker:
         sample.append(choices)
         if sum(len(one.query_id) for one in sample) >= MOST_FITTED_QUERIES:
             break
-    return _fit_scores(_fit_logit(CostRanker(), sample), sample) if sample else CostRanker()
+    if not sample:
+        return CostRanker()
+    ranker = _fit_scores(_fit_logit(CostRanker(), sample), sample)
+    return replace(ranker, sql_bias=ranker.bias - ranker.overlap_weight * _overlap_gained_in_sql(ranker, sample))
 
 
 def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
@@ -110,6 +115,18 @@ def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
     # More overlap never repels, and more cost never attracts.
     fitted = least_squares(errors, first, bounds=([0.1, 0, -np.inf, -np.inf], np.inf), ftol=1e-6).x
     return CostRanker(start.cost_weight, start.vote_weight, *fitted.tolist())
+
+
+def _overlap_gained_in_sql(ranker: CostRanker, sample: list[Choices]) -> float:
+    """The mean rise in a path's overlap when only some of the layers are searched."""
+    random, gains = np.random.default_rng(0), []
+    for one in sample:
+        is_first = np.nonzero(one.is_path)[1] == 0
+        votes = is_first + random.binomial(one.votes.astype(int) - is_first, SQL_SHARE_OF_LAYERS)
+        utility = np.where(one.padded(votes) > 0, ranker.utility(one._replace(votes=np.maximum(votes, 1))), -1e4)
+        gain = overlap(one, softmax(utility, axis=1) - softmax(ranker.utility(one), axis=1))
+        gains.append(gain[votes > 0])
+    return float(np.concatenate(gains).mean())
 
 
 def load(conn: Connection, model: Model) -> CostRanker:

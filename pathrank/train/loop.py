@@ -22,7 +22,7 @@ Prepare = Callable[[Choices], Any]
 
 @dataclass(frozen=True)
 class Schedule:
-    most_epochs: int = 10
+    most_epochs: int = 8
     patience: int = 2
     batch_queries: int = 32
     learning_rate: float = 0.005

@@ -31,6 +31,12 @@ WHERE NOT EXISTS (SELECT FROM candidate_search WHERE candidate_set_id = candidat
 GROUP BY CASE WHEN purpose <> 'ingest' THEN time_slot(depart_at) END
 ORDER BY min(route_query.id);
 
+-- name: questions
+-- What these queries ask now, by which `store` notices one that was changed during its search.
+SELECT array_agg(md5((id, origin, destination, time_slot(depart_at))::text))
+FROM route_query
+WHERE id = ANY (%(query_ids)s::bigint[]);
+
 -- name: search
 -- The rows of candidate_path for some queries of one time slot, as text. Read-only, so a replica can run it.
 WITH calls AS MATERIALIZED (
@@ -65,7 +71,13 @@ WITH found AS MATERIALIZED (
 ), claimed AS (
     INSERT INTO candidate_search (candidate_set_id, query_id, found_count)
     SELECT %(candidate_set_id)s, query_id, count(position)
-    FROM (SELECT id FROM route_query WHERE id = ANY (%(query_ids)s::bigint[])) AS asked (query_id)
+    FROM (
+        SELECT id FROM route_query
+        WHERE id = ANY (%(query_ids)s::bigint[])
+          AND md5((id, origin, destination, time_slot(depart_at))::text) = ANY (%(questions)s::text[])
+        ORDER BY id
+        FOR SHARE
+    ) AS asked (query_id)
     LEFT JOIN found USING (query_id)
     GROUP BY query_id
     ORDER BY query_id

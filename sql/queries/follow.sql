@@ -10,15 +10,6 @@ WHERE id = ANY (%s::bigint[])
 ORDER BY id
 FOR NO KEY UPDATE SKIP LOCKED;
 
--- name: flaws
--- Queries with a point that is no place on earth, and what is wrong with it.
-SELECT DISTINCT ON (id) id, format(
-    'the %%s %%s', side, CASE WHEN ST_IsEmpty(place) THEN 'is empty' ELSE 'is not a longitude and a latitude in degrees' END
-)
-FROM route_query, LATERAL (VALUES ('origin', origin), ('destination', destination)) AS ends (side, place)
-WHERE id = ANY (%s::bigint[]) AND NOT coalesce(abs(ST_X(place)) <= 180 AND abs(ST_Y(place)) <= 90, false)
-ORDER BY id, side DESC;
-
 -- name: give_up
 UPDATE route_query SET status = 'failed', reason = given.reason
 FROM unnest(%s::bigint[], %s::text[]) AS given (id, reason)

@@ -55,12 +55,14 @@ CROSS JOIN LATERAL path_totals(edge_ids, start_fraction, end_fraction, %(cost_se
 ORDER BY offer.query_id, rank;
 
 -- name: set_status
+-- A query that was changed since its search has lost its candidates, and stays new.
 UPDATE route_query
 SET status = CASE WHEN has_route THEN 'ranked' ELSE 'failed' END,
     reason = CASE WHEN NOT has_route THEN why_no_route(origin, destination) END
 FROM (
     SELECT id, EXISTS (SELECT FROM ranked_path WHERE query_id = given.id AND model_id = %(model_id)s) AS has_route
     FROM unnest(%(query_ids)s::bigint[]) AS given (id)
+    JOIN candidate_search ON candidate_set_id = %(candidate_set_id)s AND query_id = given.id
 ) AS outcome
 WHERE route_query.id = outcome.id;
 

@@ -9,10 +9,12 @@ from psycopg.rows import namedtuple_row
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
+from pathrank import candidates
 from pathrank.db import scalar
 from pathrank.graph import load_graph
 from pathrank.queries import Query
 from pathrank.rank import rank_queries
+from pathrank.score import score_queries
 from tests.networks import edge_id, grid, lon_lat, restriction, road, store_osm, store_roads
 
 FUNCTIONS = ["diverse_paths", "rank_routes"]
@@ -180,3 +182,21 @@ def test_the_first_route_is_the_fastest_and_the_others_differ(conn, seed):
         for one, other in itertools.combinations(found, 2):
             edge_lists = [one.edge_ids, other.edge_ids]
             assert scalar(conn, "SELECT path_similarity(%s::integer[], %s::integer[])", edge_lists) < 0.6
+
+
+def test_a_query_moved_during_its_search_gets_no_stale_route(conn, monkeypatch):
+    store_roads(conn, grid(4, 4))
+    conn.execute("INSERT INTO route_query (origin, destination) VALUES (%s, %s)", [point((0, 0)), point((300, 300))])
+    search = candidates.read_value
+
+    def search_then_move(*arguments):
+        found = search(*arguments)
+        conn.execute("UPDATE route_query SET destination = %s", [point((200, 0))])
+        return found
+
+    with monkeypatch.context() as patch:
+        patch.setattr(candidates, "read_value", search_then_move)
+        assert score_queries(conn).asked == 0
+    assert scalar(conn, "SELECT status FROM route_query") == "new"
+    score_queries(conn)
+    assert scalar(conn, "SELECT length_m FROM ranked_path WHERE rank = 1") == pytest.approx(200, abs=1)

@@ -54,6 +54,7 @@ DROP TYPE pathrank.terminal_arc;
 DROP TYPE pathrank.routing;
 DROP FUNCTION pathrank.why_no_route;
 DROP FUNCTION pathrank.snap;
+DROP FUNCTION pathrank.is_on_earth;
 DROP FUNCTION pathrank.plane_point;
 DROP FUNCTION pathrank.as_lon_lat;
 DROP FUNCTION pathrank.path_totals;

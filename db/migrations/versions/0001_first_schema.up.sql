@@ -617,6 +617,11 @@ RETURN (
 );
 COMMENT ON FUNCTION pathrank.plane_point IS 'Rough metres east and north of the network''s centre, as in turn_cost.';
 
+CREATE FUNCTION pathrank.is_on_earth(lon_lat geometry) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN coalesce(abs(ST_X(lon_lat)) <= 180 AND abs(ST_Y(lon_lat)) < 90, false);
+COMMENT ON FUNCTION pathrank.is_on_earth IS 'False for a point that is null, empty, a pole, or not in degrees.';
+
 CREATE FUNCTION pathrank.snap(lon_lat geometry, is_origin boolean, closed_edges integer[], slack_m float8)
 RETURNS TABLE (edge_id integer, fraction float8, gap_m float8, snapped geometry)
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE ROWS 6
@@ -626,7 +631,7 @@ DECLARE
     squeeze float8;
     place geometry;
 BEGIN
-    IF NOT coalesce(abs(ST_X(lon_lat)) <= 180 AND abs(ST_Y(lon_lat)) < 90, false) THEN
+    IF NOT is_on_earth(lon_lat) THEN
         RETURN;
     END IF;
     squeeze := cosd(ST_Y(lon_lat));
@@ -660,6 +665,12 @@ CREATE FUNCTION pathrank.why_no_route(origin geometry, destination geometry) RET
 LANGUAGE sql STABLE STRICT PARALLEL SAFE
 RETURN (
     SELECT CASE
+        WHEN ST_IsEmpty(origin) THEN 'the origin is empty'
+        WHEN ST_IsEmpty(destination) THEN 'the destination is empty'
+        WHEN NOT pathrank.is_on_earth(pathrank.as_lon_lat(origin))
+            THEN 'the origin is not a longitude and a latitude in degrees'
+        WHEN NOT pathrank.is_on_earth(pathrank.as_lon_lat(destination))
+            THEN 'the destination is not a longitude and a latitude in degrees'
         WHEN first_place IS NULL THEN 'the origin is over 500 m from any road'
         WHEN last_place IS NULL THEN 'the destination is over 500 m from any road'
         WHEN ST_DWithin(first_place, last_place, 1e-5) THEN 'the origin and the destination are the same place'
@@ -807,7 +818,7 @@ BEGIN
           AND x_m BETWEEN (middle[0] - half_width_m)::real AND (middle[0] + half_width_m)::real
           AND reach_m >= least_reach_m
           AND (point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]) <= span_m
-          AND (least_reach_m = 0 OR reach_m + 250 >= least(point(x_m, y_m) <-> ends[0], point(x_m, y_m) <-> ends[1]))
+          AND (least_reach_m = 0 OR reach_m + 100 >= least(point(x_m, y_m) <-> ends[0], point(x_m, y_m) <-> ends[1]))
     );
 END $$;
 COMMENT ON FUNCTION pathrank.turns_near IS
@@ -817,9 +828,9 @@ COMMENT ON FUNCTION pathrank.turns_near IS
 CREATE FUNCTION pathrank.main_turns(cost_set_id integer, ends lseg, span_m float8) RETURNS tid[]
 LANGUAGE sql STABLE STRICT
 RETURN pathrank.turns_near(cost_set_id, ends, span_m, 150)
-    || pathrank.turns_near(cost_set_id, lseg(ends[0], ends[0]), 800, 0)
-    || pathrank.turns_near(cost_set_id, lseg(ends[1], ends[1]), 800, 0);
-COMMENT ON FUNCTION pathrank.main_turns IS 'The turns of an ellipse that a good route may take, and all within 400 m of an end.';
+    || pathrank.turns_near(cost_set_id, lseg(ends[0], ends[0]), 500, 0)
+    || pathrank.turns_near(cost_set_id, lseg(ends[1], ends[1]), 500, 0);
+COMMENT ON FUNCTION pathrank.main_turns IS 'The turns of an ellipse that a good route may take, and all within 250 m of an end.';
 
 CREATE FUNCTION pathrank.arcs_query(
     routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[],
@@ -1473,7 +1484,8 @@ COMMENT ON COLUMN pathrank.active_turn_cost.step_cost_s IS 'Cost of the turn plu
 
 CREATE VIEW pathrank.current_ranking AS
 SELECT ranked_path.id, route_query.name AS query_name, driver_id, depart_at, rank, score, probability,
-       length_m, travel_time_s, fuel_ml, ranker, in_sample, query_id, trip_id, model_id, edge_ids, geom
+       length_m, travel_time_s, fuel_ml, ranker, in_sample, query_id, trip_id, model_id, edge_ids, geom,
+       ranked_path.id AS ogc_fid
 FROM pathrank.ranked_path
 JOIN pathrank.route_query ON route_query.id = query_id
 WHERE model_id = (SELECT id FROM pathrank.model WHERE is_active);
@@ -1495,6 +1507,7 @@ COMMENT ON COLUMN pathrank.current_ranking.trip_id IS 'Refers to trip.id; null f
 COMMENT ON COLUMN pathrank.current_ranking.model_id IS 'Refers to model.id.';
 COMMENT ON COLUMN pathrank.current_ranking.edge_ids IS 'The edges, in order.';
 COMMENT ON COLUMN pathrank.current_ranking.geom IS 'From the snapped origin to the snapped destination.';
+COMMENT ON COLUMN pathrank.current_ranking.ogc_fid IS 'The key again, under the name that GDAL looks for.';
 
 -- What the routing functions do with their arguments.
 
@@ -1610,13 +1623,13 @@ BEGIN
     candidates := ARRAY(
         SELECT one FROM layered_candidates(
             ARRAY[as_lon_lat(origin)], ARRAY[as_lon_lat(destination)],
-            (active.cost_set_id, slot, 'cost', edges_of_roads(closed_roads)), greatest(16, 2 * checked_k(k))
+            (active.cost_set_id, slot, 'cost', edges_of_roads(closed_roads)), greatest(6, 2 * checked_k(k))
         ) AS one ORDER BY position
     );
     RETURN QUERY
     SELECT chosen.rank, chosen.score, chosen.probability, totals.length_m, totals.travel_time_s, totals.fuel_ml,
            active.name, path.edge_ids, totals.geom
-    FROM choose_routes(candidates, checked_k(k), 0.85, active.settings) AS chosen
+    FROM choose_routes(candidates, checked_k(k), 0.85, active.settings || jsonb_build_object('bias', active.settings -> 'sql_bias')) AS chosen
     JOIN unnest(candidates) AS path ON path.position = chosen.place
     CROSS JOIN LATERAL path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active.cost_set_id, slot) AS totals
     ORDER BY 1;
