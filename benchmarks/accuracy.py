@@ -54,12 +54,16 @@ KEEP_SOME_TRIPS = """
 
 def in_sql(conn: Connection, one: Query) -> Answer:
     arguments = one.from_lon, one.from_lat, one.to_lon, one.to_lat, one.depart_at, one.driver_id
-    return Answer(one, [Route(*row, shapely.from_wkb(line)) for *row, line in conn.execute(RANK_ROUTES, arguments)])
+    return Answer(
+        one, [Route(*row, shapely.from_wkb(line)) for *row, line in conn.execute(RANK_ROUTES, arguments)]
+    )
 
 
 def scored(conn: Connection, city: Path, by: str | None) -> dict[str, float]:
     queries = read_queries(city / "queries.csv", time_zone="UTC")
-    answers = [in_sql(conn, one) for one in queries] if by == "rank_routes" else rank_queries(conn, queries, by=by)
+    answers = (
+        [in_sql(conn, one) for one in queries] if by == "rank_routes" else rank_queries(conn, queries, by=by)
+    )
     with tempfile.TemporaryDirectory() as folder:
         routes = Path(folder) / "routes.geojson"
         write_answers(answers, routes)
@@ -84,10 +88,14 @@ def print_test_figures(conn: Connection, city: Path) -> None:
             pairs.append([offers.score, choices.label[offers.path]])
         fifths = calibration(*np.hstack(pairs))
         gap = max(abs(fifth["score"] - fifth["similarity"]) for fifth in fifths)
-        print(f"{city.name}, {name} on test trips: top1 {firsts[-1].mean():.3f}, worst fifth off by {gap:.3f}")
+        print(
+            f"{city.name}, {name} on test trips: top1 {firsts[-1].mean():.3f}, worst fifth off by {gap:.3f}"
+        )
     gain = firsts[1] - firsts[0]
     print(f"{city.name}, gain over the costs: {gain.mean():+.3f} ± {gain.std() / len(gain) ** 0.5:.3f}")
-    print(f"{city.name}, travel times: {travel_time_errors(conn, cost_set_of(conn, plan.held_out))}", flush=True)
+    print(
+        f"{city.name}, travel times: {travel_time_errors(conn, cost_set_of(conn, plan.held_out))}", flush=True
+    )
 
 
 def print_small_histories(database: str, city: Path, usable: int) -> None:

@@ -1,8 +1,8 @@
 """Learn from a fleet's GPS history which routes drivers take, and rank the alternatives in PostGIS.
 
-    with pathrank.connect() as conn:
-        print(pathrank.run(conn, "roads.osm.pbf", "trips.csv"))
-        answers = pathrank.rank_queries(conn, [pathrank.Query("to work", -8.62, 41.15, -8.60, 41.14)])
+with pathrank.connect() as conn:
+    print(pathrank.run(conn, "roads.osm.pbf", "trips.csv"))
+    answers = pathrank.rank_queries(conn, [pathrank.Query("to work", -8.62, 41.15, -8.60, 41.14)])
 """
 
 from importlib import import_module

@@ -5,6 +5,8 @@ from pathrank.cluster import use_cluster
 from pathrank.costs.stage import learn_costs
 from pathrank.db import connect, database_url
 from pathrank.errors import InputError, PathRankError
+from pathrank.evaluate import evaluate as evaluate_models
+from pathrank.forget import forget as forget_trips
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.proposals import read_proposals
 from pathrank.ingest.queries import read_queries
@@ -18,19 +20,28 @@ from pathrank.proposals import rank_proposals
 from pathrank.queries import Query
 from pathrank.rank import Answer, Route, rank_queries
 from pathrank.score import score_queries
+from pathrank.strategies import StrategyOptions
+from pathrank.train.classical import train_baselines
 from pathrank.train.default import train_default
+from pathrank.train.options import PaperSettings, Variant
+from pathrank.train.paper import train_variant
 
 __all__ = [
     "Answer",
     "InputError",
     "MatchSettings",
+    "PaperSettings",
     "PathRankError",
     "Query",
     "Route",
+    "StrategyOptions",
     "TripOptions",
+    "Variant",
     "activate",
     "connect",
     "database_url",
+    "evaluate_models",
+    "forget_trips",
     "get_model",
     "ingest_roads",
     "ingest_trips",
@@ -43,7 +54,9 @@ __all__ = [
     "read_queries",
     "run",
     "score_queries",
+    "train_baselines",
     "train_default",
+    "train_variant",
     "use_cluster",
     "write_answers",
 ]

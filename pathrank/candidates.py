@@ -67,7 +67,9 @@ def make_candidates(conn: Connection, *, workers: int | None = None) -> Candidat
 
 def cross_fitted_samples(conn: Connection, plan: Plan, *, workers: int | None = None) -> Samples:
     def searched(cost_set_id: int, trip_ids: Ints) -> Searched:
-        return search_trips(conn, candidate_set(conn, cost_set_id, DEFAULT_STRATEGY), trip_ids, workers=workers)
+        return search_trips(
+            conn, candidate_set(conn, cost_set_id, DEFAULT_STRATEGY), trip_ids, workers=workers
+        )
 
     held_out_id = cost_set_of(conn, plan.held_out)
     searched(held_out_id, plan.held_out.searches_for)  # together, to share the calls
@@ -91,11 +93,15 @@ def trip_queries(conn: Connection, trip_ids: Sequence[int]) -> list[int]:
     return [query_id for (query_id,) in conn.execute(query("candidates.trip_queries"), [trip_ids])]
 
 
-def search_trips(conn: Connection, candidate_set_id: int, trip_ids: Ints, *, workers: int | None = None) -> Searched:
+def search_trips(
+    conn: Connection, candidate_set_id: int, trip_ids: Ints, *, workers: int | None = None
+) -> Searched:
     return search(conn, candidate_set_id, trip_queries(conn, trip_ids.tolist()), workers=workers)
 
 
-def search(conn: Connection, candidate_set_id: int, query_ids: list[int], *, workers: int | None = None) -> Searched:
+def search(
+    conn: Connection, candidate_set_id: int, query_ids: list[int], *, workers: int | None = None
+) -> Searched:
     """Fill `candidate_path` for those of the queries that the set lacks."""
     by_slot = conn.execute(query("candidates.unsearched"), [query_ids, candidate_set_id]).fetchall()
     batches = []

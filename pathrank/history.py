@@ -29,7 +29,11 @@ class History(NamedTuple):
         lengths = np.diff(self.starts)
         *by_route, edge_ids, _ = self
         return History._make(
-            [*(values[keep] for values in by_route), edge_ids[np.repeat(keep, lengths)], starts_of(lengths[keep])]
+            [
+                *(values[keep] for values in by_route),
+                edge_ids[np.repeat(keep, lengths)],
+                starts_of(lengths[keep]),
+            ]
         )
 
 
@@ -51,4 +55,4 @@ def load_history(conn: Connection, trip_ids: Sequence[int] | None = None) -> His
             for column, values in zip(columns, chunk, strict=True):
                 column.append(values)
     *arrays, lengths = map(np.concatenate, columns)
-    return History._make([*arrays, starts_of(lengths)])
+    return History._make([*arrays, starts_of(lengths.astype(np.int64))])

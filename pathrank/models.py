@@ -33,7 +33,9 @@ def find_model(
     conn: Connection, *, model_id: int | None = None, name: str | None = None, fingerprint: str | None = None
 ) -> Model | None:
     """The newest model that fits; given nothing, the active one."""
-    row = conn.execute(query("models.find"), {"id": model_id, "name": name, "fingerprint": fingerprint}).fetchone()
+    row = conn.execute(
+        query("models.find"), {"id": model_id, "name": name, "fingerprint": fingerprint}
+    ).fetchone()
     return None if row is None else Model(*row)
 
 

@@ -65,6 +65,8 @@ def run(
             report.summary.append(f"{error} Nothing was learned, so the fastest route stays active.")
         else:
             timed("candidates", partial(make_candidates, conn, workers=workers))
-            report.summary.append(str(timed("train", partial(train_default, conn, workers=workers), tell=False)))
+            report.summary.append(
+                str(timed("train", partial(train_default, conn, workers=workers), tell=False))
+            )
         report.summary.append(str(timed("score", partial(score_queries, conn, workers=workers), tell=False)))
     return report

@@ -38,10 +38,14 @@ def rank_proposals(conn: Connection, proposals: Sequence[Proposal], *, by: str |
     return answers
 
 
-def _answer(conn: Connection, graph: RoadGraph, model: Model, ranker: Ranker, proposals: list[Proposal]) -> Answer:
+def _answer(
+    conn: Connection, graph: RoadGraph, model: Model, ranker: Ranker, proposals: list[Proposal]
+) -> Answer:
     matches = [(proposal, match_line(graph, proposal.lon_lat)) for proposal in proposals]
     matched = [(proposal, path) for proposal, path in matches if not isinstance(path, str)]
-    reason = "; ".join(f"{one.name} is left out ({why})" for one, why in matches if isinstance(why, str)) or None
+    reason = (
+        "; ".join(f"{one.name} is left out ({why})" for one, why in matches if isinstance(why, str)) or None
+    )
     first = matched[0][0] if matched else proposals[0]
     (from_lon, from_lat), (to_lon, to_lat) = first.lon_lat[[0, -1]].tolist()
     asked = Query(first.query_id, from_lon, from_lat, to_lon, to_lat, first.depart_at, first.driver_id)
@@ -70,6 +74,8 @@ def _answer(conn: Connection, graph: RoadGraph, model: Model, ranker: Ranker, pr
         proposal, (length_m, time_s, fuel_ml) = matched[index][0], totals[index]
         line = shapely.LineString(proposal.lon_lat)
         routes.append(
-            Route(rank, model.name, scores[index], shares[index], length_m, time_s, fuel_ml, line, proposal.name)
+            Route(
+                rank, model.name, scores[index], shares[index], length_m, time_s, fuel_ml, line, proposal.name
+            )
         )
     return Answer(asked, routes, reason)

@@ -18,4 +18,6 @@ class PruneReport:
 def prune(conn: Connection) -> PruneReport:
     """Keep the active model and the newest of each name, with all that they need. Delete the rest."""
     with exclusive(conn), conn.transaction():
-        return PruneReport(*(conn.execute(query(f"prune.{part}")).rowcount for part in ("models", "candidates", "costs")))
+        return PruneReport(
+            *(conn.execute(query(f"prune.{part}")).rowcount for part in ("models", "candidates", "costs"))
+        )

@@ -35,7 +35,12 @@ class Answer:
 
 
 def rank_queries(
-    conn: Connection, queries: Sequence[Query], *, by: str | None = None, k: int = DEFAULT_K, workers: int | None = None
+    conn: Connection,
+    queries: Sequence[Query],
+    *,
+    by: str | None = None,
+    k: int = DEFAULT_K,
+    workers: int | None = None,
 ) -> list[Answer]:
     """Up to k routes for each query, by the active model or the one named. They are also stored."""
     check_k(k)

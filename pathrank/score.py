@@ -36,7 +36,9 @@ class Scorer:
         self.model, self.graph = model, load_graph(conn)
         self.ranker, self.trips_seen = load_ranker(conn, model), trips_seen(conn, model)
 
-    def rank(self, conn: Connection, query_ids: list[int], k: int = DEFAULT_K, workers: int | None = None) -> None:
+    def rank(
+        self, conn: Connection, query_ids: list[int], k: int = DEFAULT_K, workers: int | None = None
+    ) -> None:
         """Replace this model's ranking of each query, or record why it has no route."""
         search(conn, self.model.candidate_set_id, query_ids, workers=workers)
         with progress("Ranking", len(query_ids)) as advance:
@@ -46,7 +48,11 @@ class Scorer:
 
     def _rank_batch(self, conn: Connection, query_ids: list[int], k: int) -> None:
         model = self.model
-        params: dict[str, Any] = {"query_ids": query_ids, "model_id": model.id, "candidate_set_id": model.candidate_set_id}
+        params: dict[str, Any] = {
+            "query_ids": query_ids,
+            "model_id": model.id,
+            "candidate_set_id": model.candidate_set_id,
+        }
         if rows := fetch_rows(conn, model.candidate_set_id, query_ids):
             choices = choices_from(self.graph, rows)
             offers = choose_offers(choices, self.ranker.predict(choices), k)
@@ -91,7 +97,11 @@ class ScoreReport:
 
 def unranked(conn: Connection, model: Model, trip_query_ids: Sequence[int] = ()) -> list[int]:
     """The asked queries, and those of the given ones, that still wait for this model."""
-    params = {"query_ids": list(trip_query_ids), "model_id": model.id, "candidate_set_id": model.candidate_set_id}
+    params = {
+        "query_ids": list(trip_query_ids),
+        "model_id": model.id,
+        "candidate_set_id": model.candidate_set_id,
+    }
     return [query_id for (query_id,) in conn.execute(query("ranking.unranked"), params)]
 
 
@@ -109,10 +119,14 @@ def score_queries(
     with exclusive(conn):
         model = get_model(conn, by)
         most = None if all_trips or trip_names else TRIPS_RANKED_BY_DEFAULT
-        chosen = conn.execute(query("ranking.trips_to_rank"), {"names": list(trip_names or []) or None, "most": most})
+        chosen = conn.execute(
+            query("ranking.trips_to_rank"), {"names": list(trip_names or []) or None, "most": most}
+        )
         trip_ids = [trip_id for (trip_id,) in chosen]
         if trip_names and not trip_ids:
-            raise PathRankError("No usable trip has such a name. See the columns status and reason of pathrank.trip.")
+            raise PathRankError(
+                "No usable trip has such a name. See the columns status and reason of pathrank.trip."
+            )
         if waiting := unranked(conn, model, trip_queries(conn, trip_ids)):
             Scorer(conn, model).rank(conn, waiting, k, workers)
         (totals,) = conn.execute(query("ranking.totals"), [model.id])

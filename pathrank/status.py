@@ -8,11 +8,16 @@ def describe(conn: Connection) -> str:
     if roads is None:
         return "No roads are loaded. Next: pathrank run ROADS TRIPS, or pathrank demo."
     source, time_zone, edges, turns = roads
-    lines = [f"Roads: {edges:,} edges and {turns:,} turns from {source}; time zone {time_zone}.", describe_trips(conn)]
+    lines = [
+        f"Roads: {edges:,} edges and {turns:,} turns from {source}; time zone {time_zone}.",
+        describe_trips(conn),
+    ]
     lines.append("Models, with the first route's similarity on held-out trips:")
     for name, is_active, top1, ranked in conn.execute(query("status.models")):
         figure = "-" if top1 is None else f"{top1:.3f}"
-        lines.append(f"  {name:<20}{figure:>6}  {ranked:>9,} queries ranked{'  (active)' if is_active else ''}")
+        lines.append(
+            f"  {name:<20}{figure:>6}  {ranked:>9,} queries ranked{'  (active)' if is_active else ''}"
+        )
     if step := scalar(conn, query("status.next_step")):
         lines.append(f"Next: pathrank {step}")
     return "\n".join(lines)
@@ -22,6 +27,12 @@ def describe_trips(conn: Connection) -> str:
     counts = conn.execute(query("status.trips")).fetchall()
     total = sum(count for *_, count in counts)
     usable = sum(count for status, _, count in counts if status == "usable")
-    lines = [f"Trips: {usable:,} of {total:,} are usable ({usable / total:.0%})." if total else "Trips: none."]
-    lines += [f"  {count:>9,}  {reason or 'not matched yet'}" for status, reason, count in counts if status != "usable"]
+    lines = [
+        f"Trips: {usable:,} of {total:,} are usable ({usable / total:.0%})." if total else "Trips: none."
+    ]
+    lines += [
+        f"  {count:>9,}  {reason or 'not matched yet'}"
+        for status, reason, count in counts
+        if status != "usable"
+    ]
     return "\n".join(lines)

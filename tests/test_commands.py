@@ -64,7 +64,9 @@ def test_status_names_the_next_step(conn, town_files, command):
 
 
 def test_rank_one_pair(ends, command):
-    output = command("rank", "--from", ends[0], "--to", ends[1], "--at", "2026-03-02 08:00", "--driver", "new", "-k", 2)
+    output = command(
+        "rank", "--from", ends[0], "--to", ends[1], "--at", "2026-03-02 08:00", "--driver", "new", "-k", 2
+    )
     assert [line.split()[0] for line in output.splitlines()[1:]] == ["rank", "1", "2"]
     assert "same place" in command("rank", "--from", ends[0], "--to", ends[0], status=1)
     assert "LON,LAT" in command("rank", "--from", ends[0], status=2)
@@ -78,7 +80,9 @@ def test_rank_a_file_twice(town_conn, ends, command, tmp_path):
     )
     assert "lost: the destination is over 500 m" in command("rank", "--queries", queries, "--output", output)
     first = features(output)
-    assert [(f["properties"]["query_id"], f["properties"]["rank"]) for f in first] == [("007", n) for n in (1, 2, 3)]
+    assert [(f["properties"]["query_id"], f["properties"]["rank"]) for f in first] == [
+        ("007", n) for n in (1, 2, 3)
+    ]
     assert {"score", "probability", "length_m", "travel_time_s"} <= first[0]["properties"].keys()
     command("rank", "--queries", queries, "--output", output)
     assert features(output) == first
@@ -94,12 +98,17 @@ def test_rank_a_file_twice(town_conn, ends, command, tmp_path):
 def test_proposed_routes_are_ranked(ends, command, tmp_path):
     ours, proposed, output = (tmp_path / f"{name}.geojson" for name in ("ours", "proposed", "output"))
     command("rank", "--from", ends[0], "--to", ends[1], "--output", ours)
-    lines = [{**f, "properties": {"query_id": "q", "name": str(f["properties"]["rank"])}} for f in features(ours)]
+    lines = [
+        {**f, "properties": {"query_id": "q", "name": str(f["properties"]["rank"])}} for f in features(ours)
+    ]
     at_sea = {"type": "LineString", "coordinates": [[-5.3, 45.5], [-5.2, 45.5]]}
     lines.append({"type": "Feature", "properties": {"query_id": "q", "name": "boat"}, "geometry": at_sea})
     there = features(ours)[0]["geometry"]["coordinates"]
     command("rank", "--from", ends[1], "--to", ends[0], "--output", output)
-    errand = {"type": "LineString", "coordinates": there + features(output)[0]["geometry"]["coordinates"] + there}
+    errand = {
+        "type": "LineString",
+        "coordinates": there + features(output)[0]["geometry"]["coordinates"] + there,
+    }
     lines.append({"type": "Feature", "properties": {"query_id": "q", "name": "errand"}, "geometry": errand})
     proposed.write_text(json.dumps({"type": "FeatureCollection", "features": lines[::-1]}))
     assert "boat is left out (off the map)" in command("rank", "--paths", proposed, "--output", output)
@@ -110,7 +119,9 @@ def test_proposed_routes_are_ranked(ends, command, tmp_path):
     assert 1 > ranked[0]["score"] > ranked[-1]["score"] + 0.1
     lengths_m = {route["name"]: route["length_m"] for route in ranked}
     for own in features(ours):
-        assert lengths_m[str(own["properties"]["rank"])] == pytest.approx(own["properties"]["length_m"], abs=10)
+        assert lengths_m[str(own["properties"]["rank"])] == pytest.approx(
+            own["properties"]["length_m"], abs=10
+        )
 
 
 def test_the_package_offers_its_api():

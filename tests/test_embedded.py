@@ -12,7 +12,11 @@ from pathrank.errors import PathRankError
 
 
 def test_two_first_commands_share_one_private_server(tmp_path):
-    environment = {**os.environ, "PATHRANK_HOME": str(tmp_path / ("a long name with spaces " * 6)), "PATHRANK_DATABASE": ""}
+    environment = {
+        **os.environ,
+        "PATHRANK_HOME": str(tmp_path / ("a long name with spaces " * 6)),
+        "PATHRANK_DATABASE": "",
+    }
 
     def start(*arguments):
         command = [sys.executable, "-m", "pathrank", "db", *arguments]

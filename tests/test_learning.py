@@ -48,7 +48,9 @@ def samples(learned):
 
 @pytest.fixture(scope="module")
 def choices(learned, samples):
-    return choices_from(load_graph(learned), fetch_rows(learned, samples.test.candidate_set_id, samples.test.query_ids))
+    return choices_from(
+        load_graph(learned), fetch_rows(learned, samples.test.candidate_set_id, samples.test.query_ids)
+    )
 
 
 def test_the_model_beats_the_fastest_route_on_test_trips(learned):
@@ -93,7 +95,9 @@ def test_a_trip_is_not_its_own_precedent(learned, choices):
     ranker, history = load_ranker(learned, get_model(learned, "default-held-out")), make_plan(learned).history
     first = choices_from(
         load_graph(learned),
-        fetch_rows(learned, get_model(learned, "default-held-out").candidate_set_id, [int(choices.query_id[0])]),
+        fetch_rows(
+            learned, get_model(learned, "default-held-out").candidate_set_id, [int(choices.query_id[0])]
+        ),
     )
     with_it, without = (
         FeatureMaker(learned, past, [first.cost_set_id], ranker.features.prior)(first)
@@ -105,11 +109,15 @@ def test_a_trip_is_not_its_own_precedent(learned, choices):
 
 def test_splits_follow_time_and_never_change(town_conn):
     bounds = dict(
-        town_conn.execute("SELECT split, ARRAY[min(depart_at), max(depart_at)] FROM trip GROUP BY 1").fetchall()
+        town_conn.execute(
+            "SELECT split, ARRAY[min(depart_at), max(depart_at)] FROM trip GROUP BY 1"
+        ).fetchall()
     )
     assert bounds["training"][1] <= bounds["validation"][0] <= bounds["validation"][1] <= bounds["test"][0]
     before = town_conn.execute("SELECT id, split FROM trip ORDER BY id").fetchall()
-    town_conn.execute("INSERT INTO trip (name, depart_at, status) SELECT n, now(), 'usable' FROM generate_series(1, 99) n")
+    town_conn.execute(
+        "INSERT INTO trip (name, depart_at, status) SELECT n, now(), 'usable' FROM generate_series(1, 99) n"
+    )
     assign_splits(town_conn)
     assert town_conn.execute("SELECT id, split FROM trip ORDER BY id").fetchall()[: len(before)] == before
 
@@ -117,7 +125,9 @@ def test_splits_follow_time_and_never_change(town_conn):
 def test_an_untrained_network_says_what_the_costs_say(learned, choices):
     features = load_ranker(learned, get_model(learned, "default-held-out")).features
     untrained = SequenceRanker(SequenceNetwork(NetworkSettings(), features.prior.overlap_weight), features)
-    np.testing.assert_allclose(untrained.predict(choices).merit, features.prior.predict(choices).merit, atol=1e-4)
+    np.testing.assert_allclose(
+        untrained.predict(choices).merit, features.prior.predict(choices).merit, atol=1e-4
+    )
 
 
 def test_a_score_does_not_depend_on_its_batch(learned, samples, choices):
@@ -146,7 +156,9 @@ def test_offers_are_a_sound_choice_whatever_the_weights(choices, seed, k):
     merit = np.einsum("qij,qj->qi", choices.similarity, weight)
     offers = choose_offers(choices, Prediction(merit[choices.is_path], True, weight[choices.is_path]), k)
     np.testing.assert_allclose(np.bincount(offers.row, offers.probability), 1)
-    np.testing.assert_allclose(offers.score[offers.rank == 1], np.where(choices.is_path, merit, 0).max(axis=1))
+    np.testing.assert_allclose(
+        offers.score[offers.rank == 1], np.where(choices.is_path, merit, 0).max(axis=1)
+    )
     assert offers.rank.max() <= k
     assert len(set(offers.path)) == len(offers.path)
 
@@ -172,7 +184,9 @@ def run_on_two_ways(conn, folder, way, count):
         road("long", [(0, 0), (0, 100), (600, 100), (600, 0)]),
         road("out", [(600, 0), (900, 0)]),
     ]
-    (folder / "paths.csv").write_text("trip_id,edge_ids\n" + "".join(f"{n},in {way} out\n" for n in range(count)))
+    (folder / "paths.csv").write_text(
+        "trip_id,edge_ids\n" + "".join(f"{n},in {way} out\n" for n in range(count))
+    )
     report = run(conn, write_geojson(folder / "roads.geojson", roads), folder / "paths.csv", workers=1)
     (answer,) = rank_queries(conn, [Query("q", *lon_lat(-200, 0), *lon_lat(800, 0))])
     return str(report), answer.routes[0]

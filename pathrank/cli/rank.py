@@ -21,19 +21,29 @@ if TYPE_CHECKING:
 def rank(
     origin: Annotated[str | None, typer.Option("--from", metavar="LON,LAT", help="Where to start.")] = None,
     destination: Annotated[str | None, typer.Option("--to", metavar="LON,LAT", help="Where to go.")] = None,
-    at: Annotated[str | None, typer.Option(metavar="TIME", help="When to leave; local unless it has an offset.")] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When to leave; local unless it has an offset.")
+    ] = None,
     driver: Annotated[str | None, typer.Option(metavar="ID", help="Who drives.")] = None,
     queries: Annotated[
-        Path | None, typer.Option(help="A file of query_id, from_lon, from_lat, to_lon, to_lat, depart_at, driver_id.")
+        Path | None,
+        typer.Option(help="A file of query_id, from_lon, from_lat, to_lon, to_lat, depart_at, driver_id."),
     ] = None,
     paths: Annotated[
-        Path | None, typer.Option(help="Routes from another router: GeoJSON lines, GPX or a saved OSRM reply.")
+        Path | None,
+        typer.Option(help="Routes from another router: GeoJSON lines, GPX or a saved OSRM reply."),
     ] = None,
-    output: Annotated[Path | None, typer.Option(help="A file for the routes. Without it, a table is printed.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(help="A file for the routes. Without it, a table is printed.")
+    ] = None,
     by: By = None,
     k: K = 3,
-    time_zone: Annotated[str | None, typer.Option(help="The zone of local times, if not that of the roads.")] = None,
-    time_format: Annotated[TimeFormat | None, typer.Option(help="For times that do not explain themselves.")] = None,
+    time_zone: Annotated[
+        str | None, typer.Option(help="The zone of local times, if not that of the roads.")
+    ] = None,
+    time_format: Annotated[
+        TimeFormat | None, typer.Option(help="For times that do not explain themselves.")
+    ] = None,
     encoding: Annotated[str, typer.Option(help="The encoding of the input file.")] = "utf-8",
     workers: Workers = None,
     database: Database = None,
@@ -61,15 +71,23 @@ def rank(
 
             proposals = [
                 replace(one, depart_at=one.depart_at or depart_at, driver_id=one.driver_id or driver)
-                for one in read_proposals(paths, time_zone=time_zone, encoding=encoding, time_format=time_format)
+                for one in read_proposals(
+                    paths, time_zone=time_zone, encoding=encoding, time_format=time_format
+                )
             ]
             answers = rank_proposals(conn, proposals, by=by)
         else:
             if queries:
                 asked = read_queries(queries, time_zone=time_zone, encoding=encoding, time_format=time_format)
             else:
-                asked = [Query(f"{origin} to {destination}", *_point(origin, "--from"), *_point(destination, "--to"))]
-            asked = [replace(q, depart_at=q.depart_at or depart_at, driver_id=q.driver_id or driver) for q in asked]
+                asked = [
+                    Query(
+                        f"{origin} to {destination}", *_point(origin, "--from"), *_point(destination, "--to")
+                    )
+                ]
+            asked = [
+                replace(q, depart_at=q.depart_at or depart_at, driver_id=q.driver_id or driver) for q in asked
+            ]
             answers = rank_queries(conn, asked, by=by, k=k, workers=workers)
     if not source and not answers[0].routes:
         raise PathRankError(f"No route: {answers[0].reason}.")
@@ -93,16 +111,22 @@ def _point(text: str | None, option: str) -> tuple[float, float]:
 def _print_table(answers: "list[Answer]") -> None:
     for answer in answers:
         if answer.routes:
-            print(f"{answer.query.name}, by {answer.routes[0].ranker}\nrank  score  probability      km  minutes")
+            print(
+                f"{answer.query.name}, by {answer.routes[0].ranker}\nrank  score  probability      km  minutes"
+            )
         for route in answer.routes:
-            score, share = ("-" if value is None else f"{value:.2f}" for value in (route.score, route.probability))
+            score, share = (
+                "-" if value is None else f"{value:.2f}" for value in (route.score, route.probability)
+            )
             size = f"{route.length_m / 1000:>8.2f}{route.travel_time_s / 60:>9.1f}"
             print(f"{route.rank:>4}{score:>7}{share:>13}{size}  {route.name or ''}".rstrip())
 
 
 def _report(answers: "list[Answer]", output: Path | None) -> None:
     if output:
-        say(f"Answered {sum(bool(answer.routes) for answer in answers):,} of {len(answers):,} queries in {output}.")
+        say(
+            f"Answered {sum(bool(answer.routes) for answer in answers):,} of {len(answers):,} queries in {output}."
+        )
     counts = Counter(answer.reason for answer in answers if answer.reason)
     for reason, count in counts.most_common():
         names = [answer.query.name for answer in answers if answer.reason == reason]

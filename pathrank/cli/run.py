@@ -33,7 +33,9 @@ def run(
     from pathrank import pipeline
 
     with connect(database) as conn:
-        report = pipeline.run(conn, roads, trips, trip_options=trip_options, bbox=box, replace=replace, workers=workers)
+        report = pipeline.run(
+            conn, roads, trips, trip_options=trip_options, bbox=box, replace=replace, workers=workers
+        )
         print(f"\n{report}\n{_what_to_try(conn, database)}")
 
 
@@ -55,4 +57,6 @@ def _what_to_try(conn: Connection, database: str | None) -> str:
     statement = "SELECT rank, score, length_m, travel_time_s FROM pathrank.current_ranking"
     query_id = scalar(conn, query("status.example_query"))
     statement += f" WHERE query_id = {query_id} ORDER BY rank" if query_id else ""
-    return f'\nTry:\n  psql "$(pathrank db url{option})" -c {shlex.quote(statement)}\n  pathrank serve{option}'
+    return (
+        f'\nTry:\n  psql "$(pathrank db url{option})" -c {shlex.quote(statement)}\n  pathrank serve{option}'
+    )

@@ -25,7 +25,14 @@ NOISE = 0.55  # without it, the fit would stop as soon as the driven route won b
 GUIDE_SHARE = 0.6  # of the mean cost of a metre, as A*'s heuristic
 ODD_TRIP_EXCESS = 0.3  # a trip dearer than the router's route by this log ratio counts half
 # The weight of each term's pull toward zero, in trips.
-PRIORS = {"by_street": 0.4, "by_stretch": 0.4, "by_edge": 0.4, "by_turn": 0.04, "by_slot_class": 1, "by_slot_stretch": 1}
+PRIORS = {
+    "by_street": 0.4,
+    "by_stretch": 0.4,
+    "by_edge": 0.4,
+    "by_turn": 0.04,
+    "by_slot_class": 1,
+    "by_slot_stretch": 1,
+}
 ATTRIBUTE_PRIOR = 0.1
 
 
@@ -84,7 +91,9 @@ def fit_preferences(graph: RoadGraph, history: History, travel_time_s: Floats) -
     model, random, count = CostModel(graph, travel_time_s), np.random.default_rng(0), len(history.trip_id)
     step_count = int(np.clip(count // 40, FEWEST_STEPS, MOST_STEPS))
     batch_size = max(min(TRIPS_A_STEP, count // 4 + 16), math.ceil(count / step_count))
-    order = np.concatenate([random.permutation(count) for _ in range(math.ceil(batch_size * step_count / count))])
+    order = np.concatenate(
+        [random.permutation(count) for _ in range(math.ceil(batch_size * step_count / count))]
+    )
     groups = [
         {"params": [values], "weight_decay": PRIORS.get(name, ATTRIBUTE_PRIOR) / count}
         for name, values in model.named_parameters()
@@ -94,7 +103,10 @@ def fit_preferences(graph: RoadGraph, history: History, travel_time_s: Floats) -
     router, (begins, ends) = new_router(graph, NOISE, random), between_junctions(history)
     for routes in order[: batch_size * step_count].reshape(step_count, batch_size):
         edge_cost_s, turn_cost_s = model()
-        slots, driven = history.slot[routes], driven_steps(graph, history.edge_ids, begins[routes], ends[routes])
+        slots, driven = (
+            history.slot[routes],
+            driven_steps(graph, history.edge_ids, begins[routes], ends[routes]),
+        )
         driven_s = _path_costs(graph, edge_cost_s, turn_cost_s, driven, slots)
         driven_m = graph.length_m[np.r_[driven.first_edge, graph.turn_to[driven.turn]]].sum()
         found = cheapest_steps(
@@ -108,7 +120,9 @@ def fit_preferences(graph: RoadGraph, history: History, travel_time_s: Floats) -
             GUIDE_SHARE * driven_s.sum().item() / driven_m,
         )
         # The 30 s keep very short trips from ruling the fit.
-        excess = torch.log((driven_s + 30) / (_path_costs(graph, edge_cost_s, turn_cost_s, found, slots) + 30))
+        excess = torch.log(
+            (driven_s + 30) / (_path_costs(graph, edge_cost_s, turn_cost_s, found, slots) + 30)
+        )
         weight = 1 / (1 + (excess.detach().clamp(min=0) / ODD_TRIP_EXCESS) ** 2)
         optimizer.zero_grad()
         (weight * excess).mean().backward()
@@ -145,11 +159,15 @@ def between_junctions(history: History) -> tuple[Ints, Ints]:
     return begins, np.maximum(history.starts[1:] - (history.end_fraction < 0.5), begins + 1)
 
 
-def _path_costs(graph: RoadGraph, edge_cost_s: Tensor, turn_cost_s: Tensor, steps: Steps, slots: Ints) -> Tensor:
+def _path_costs(
+    graph: RoadGraph, edge_cost_s: Tensor, turn_cost_s: Tensor, steps: Steps, slots: Ints
+) -> Tensor:
     def edges_s(edges: Ints, slots: Ints) -> Tensor:
         positions = slots.astype(np.int64) * edge_cost_s.shape[1] + edges
         return edge_cost_s.flatten().index_select(0, torch.as_tensor(positions))
 
     path = np.repeat(np.arange(len(slots)), np.diff(steps.starts))
-    step_s = edges_s(graph.turn_to[steps.turn], slots[path]) + turn_cost_s.index_select(0, torch.as_tensor(steps.turn))
+    step_s = edges_s(graph.turn_to[steps.turn], slots[path]) + turn_cost_s.index_select(
+        0, torch.as_tensor(steps.turn)
+    )
     return edges_s(steps.first_edge, slots).index_add(0, torch.as_tensor(path), step_s)

@@ -30,13 +30,19 @@ def turn_reach(graph: RoadGraph, edge_cost_s: Floats, turn_cost_s: Floats) -> Fl
 
 
 @njit(cache=True, nogil=True)
-def _reach(router: Router, length_m: Floats, edge_cost_s: Floats, turn_cost_s: Floats, roots: Ints, windows: Ints) -> Floats:
+def _reach(
+    router: Router, length_m: Floats, edge_cost_s: Floats, turn_cost_s: Floats, roots: Ints, windows: Ints
+) -> Floats:
     settled, came_by, turn_from = router.settled, router.came_by, router.turn_from
     reach_m, behind_m, ahead_m = np.zeros(len(turn_cost_s)), np.zeros(len(length_m)), np.zeros(len(length_m))
     for tree, root in enumerate(roots):
-        count = grow_tree(router, edge_cost_s, turn_cost_s, windows[tree], root, np.int32(0), 0.0, TREE_RADIUS_M)
+        count = grow_tree(
+            router, edge_cost_s, turn_cost_s, windows[tree], root, np.int32(0), 0.0, TREE_RADIUS_M
+        )
         for edge in settled[:count]:
-            behind_m[edge] = length_m[edge] + (behind_m[turn_from[came_by[edge]]] if came_by[edge] >= 0 else 0)
+            behind_m[edge] = length_m[edge] + (
+                behind_m[turn_from[came_by[edge]]] if came_by[edge] >= 0 else 0
+            )
             ahead_m[edge] = 0
         for edge in settled[:count][::-1]:
             turn, onward_m = came_by[edge], ahead_m[edge] + length_m[edge]

@@ -99,12 +99,29 @@ def grow_tree(
 
     Returns how many edges were settled. The tree's roots have -1 for `came_by`.
     """
-    turn_starts, _, turn_to, stretch_id, source, target, exit_starts, exits, xy, noise, cost, came_by, settled, heap = router
+    (
+        turn_starts,
+        _,
+        turn_to,
+        stretch_id,
+        source,
+        target,
+        exit_starts,
+        exits,
+        xy,
+        noise,
+        cost,
+        came_by,
+        settled,
+        heap,
+    ) = router
     goal, goal_x, goal_y = target[last] if last else -1, xy[last or first, 0], xy[last or first, 1]
     size = count = 0
     for edge in exits[exit_starts[source[first]] : exit_starts[source[first] + 1]]:
         cost[edge], came_by[edge] = edge_cost_s[edge] * noise[window + stretch_id[edge]], -1
-        _push(heap, size, cost[edge] + guide_per_m * np.hypot(xy[edge, 0] - goal_x, xy[edge, 1] - goal_y), edge)
+        _push(
+            heap, size, cost[edge] + guide_per_m * np.hypot(xy[edge, 0] - goal_x, xy[edge, 1] - goal_y), edge
+        )
         size += 1
     while size:
         size -= 1
@@ -162,7 +179,9 @@ def cheapest_steps(
     first_edge, starts = firsts.copy(), np.zeros(len(slots) + 1, np.int64)
     turns = [np.int32(0)][:0]
     for row, slot in enumerate(slots):
-        count = grow_tree(router, edge_cost_s[slot], turn_cost_s, windows[row], firsts[row], lasts[row], guide_per_m, np.inf)
+        count = grow_tree(
+            router, edge_cost_s[slot], turn_cost_s, windows[row], firsts[row], lasts[row], guide_per_m, np.inf
+        )
         edge = router.settled[count - 1]
         while router.came_by[edge] >= 0:
             turns.append(router.came_by[edge])

@@ -42,7 +42,9 @@ def learn_costs(conn: Connection, *, workers: int | None = None) -> CostsReport:
         parts = [part for part in (plan.final, plan.held_out, *plan.folds) if not find_cost_set(conn, part)]
         batches = [[index] for index in range(len(parts))]
         run_batches(conn, partial(_learn_set, parts), batches, label="Cost sets", workers=workers)
-        return CostsReport(len(plan.final.learns_from), travel_time_errors(conn, cost_set_of(conn, plan.held_out)))
+        return CostsReport(
+            len(plan.final.learns_from), travel_time_errors(conn, cost_set_of(conn, plan.held_out))
+        )
 
 
 def _learn_set(parts: list[Part], conn: Connection, indexes: list[int]) -> None:

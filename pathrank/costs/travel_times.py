@@ -40,7 +40,8 @@ def shrink(graph: RoadGraph, passages: Floats, seconds: Floats) -> Floats:
     ]
     for group, prior in levels:
         count, observed_s, expected_s = (
-            np.bincount(group.ravel(), values.ravel()) for values in (passages, seconds, passages * estimate_s)
+            np.bincount(group.ravel(), values.ravel())
+            for values in (passages, seconds, passages * estimate_s)
         )
         ratio = np.divide(observed_s, expected_s, out=np.ones_like(count), where=expected_s > 0)
         estimate_s *= ((count * ratio + prior) / (count + prior))[group]

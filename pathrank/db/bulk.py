@@ -14,14 +14,16 @@ REAL_OID = 700
 
 
 def copy_arrays(conn: Connection, table: str, order: NDArray[Any], **columns: NDArray[Any]) -> None:
-    """Write the rows in the order given. Integers fill `integer` columns, floats `real` ones, and (row, n) floats `real[]`."""
+    """Write the rows in this order. Integers fill `integer` columns, floats `real`, and rows of floats `real[]`."""
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT BINARY)").format(
         sql.Identifier(table), sql.SQL(", ").join(map(sql.Identifier, columns))
     )
     with conn.cursor().copy(statement) as copy:
         copy.write(SIGNATURE)
         for start in range(0, len(order), ROWS_A_WRITE):
-            words = np.hstack([_field(values[order[start : start + ROWS_A_WRITE]]) for values in columns.values()])
+            words = np.hstack(
+                [_field(values[order[start : start + ROWS_A_WRITE]]) for values in columns.values()]
+            )
             rows = np.empty(len(words), [("field_count", ">i2"), ("words", ">i4", words.shape[1:])])
             rows["field_count"], rows["words"] = len(columns), words
             copy.write(rows.tobytes())

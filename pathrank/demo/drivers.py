@@ -91,7 +91,9 @@ class Traffic:
         while True:
             origin = self._pick(self._popularity)
             either_way = [origin, self._reverse(origin)]
-            total_s, previous, _ = dijkstra(self._arcs, indices=either_way, return_predecessors=True, min_only=True)
+            total_s, previous, _ = dijkstra(
+                self._arcs, indices=either_way, return_predecessors=True, min_only=True
+            )
             is_far = np.hypot(*(self._middles_m - self._middles_m[origin]).T) > 0.6 * self._radius_m
             if (weights := self._popularity * is_far * np.isfinite(total_s)).any():
                 break

@@ -13,5 +13,7 @@ KINDS = ("least_cost", "costs", "sequence", "paper", "most_travelled", "regressi
 
 def load_ranker(conn: Connection, model: Model) -> Ranker:
     if model.kind not in KINDS:
-        raise PathRankError(f"Model {model.name!r} is of the kind {model.kind!r}, which needs a newer PathRank.")
+        raise PathRankError(
+            f"Model {model.name!r} is of the kind {model.kind!r}, which needs a newer PathRank."
+        )
     return import_module(f"pathrank.rankers.{model.kind}").load(conn, model)

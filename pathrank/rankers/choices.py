@@ -69,7 +69,9 @@ Row = tuple[Any, ...]
 
 def fetch_rows(conn: Connection, candidate_set_id: int, query_ids: Sequence[int]) -> list[Row]:
     """The stored candidates of these queries, as `choices_from` takes them."""
-    return conn.execute(query("ranking.stored_choices"), [query_ids, candidate_set_id], binary=True).fetchall()
+    return conn.execute(
+        query("ranking.stored_choices"), [query_ids, candidate_set_id], binary=True
+    ).fetchall()
 
 
 def choices_from(graph: RoadGraph, rows: Sequence[Row]) -> Choices:
@@ -96,7 +98,13 @@ def choices_from(graph: RoadGraph, rows: Sequence[Row]) -> Choices:
         destination_xy_m=destination_xy_m,
         is_path=np.arange(counts.max()) < counts[:, None],
         similarity=_similarities(
-            graph.original_id[edge_id], graph.length_m[edge_id], from_fraction, to_fraction, starts, first, counts
+            graph.original_id[edge_id],
+            graph.length_m[edge_id],
+            from_fraction,
+            to_fraction,
+            starts,
+            first,
+            counts,
         ),
         votes=votes,
         cost=cost,
@@ -114,7 +122,13 @@ def choices_from(graph: RoadGraph, rows: Sequence[Row]) -> Choices:
 
 @njit(cache=True, nogil=True)
 def _similarities(
-    edge_id: Ints, length_m: Floats, from_fraction: Floats, to_fraction: Floats, starts: Ints, first: Ints, counts: Ints
+    edge_id: Ints,
+    length_m: Floats,
+    from_fraction: Floats,
+    to_fraction: Floats,
+    starts: Ints,
+    first: Ints,
+    counts: Ints,
 ) -> Floats:
     """pathrank.path_similarity() for every pair of each query's paths."""
     result = np.zeros((len(first), counts.max(), counts.max()), np.float32)

@@ -19,7 +19,9 @@ from pathrank.rankers.choices import Choices
 
 MOST_FITTED_QUERIES = 4000
 NEAREST_TEMPERATURE = 0.05  # candidates this close in label share the credit for being the one driven
-ORDER_WEIGHT = 3.0  # errors between a query's likely candidates, which decide its order, count this much again
+ORDER_WEIGHT = (
+    3.0  # errors between a query's likely candidates, which decide its order, count this much again
+)
 SQL_SHARE_OF_LAYERS = 5 / 15  # of the noisy ones, in rank_routes()
 PRIOR_WEIGHT = 0.1  # holds the fit to its starting values, which matters only with few trips
 
@@ -46,7 +48,9 @@ class CostRanker:
 
     def offset(self, choices: Choices) -> Floats:
         """By path, the terms of the score's logit other than the overlap."""
-        return self.length_weight * _log_km(choices) - self.excess_weight * np.sqrt(_excess(choices)) + self.bias
+        return (
+            self.length_weight * _log_km(choices) - self.excess_weight * np.sqrt(_excess(choices)) + self.bias
+        )
 
     def settings(self) -> dict[str, float]:
         return asdict(self)
@@ -76,12 +80,15 @@ def fit_cost_ranker(batches: Iterable[Choices]) -> CostRanker:
     if not sample:
         return CostRanker()
     ranker = _fit_scores(_fit_logit(CostRanker(), sample), sample)
-    return replace(ranker, sql_bias=ranker.bias - ranker.overlap_weight * _overlap_gained_in_sql(ranker, sample))
+    return replace(
+        ranker, sql_bias=ranker.bias - ranker.overlap_weight * _overlap_gained_in_sql(ranker, sample)
+    )
 
 
 def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
     nearest = [
-        softmax(np.where(one.is_path, one.padded(one.label) / NEAREST_TEMPERATURE, -1e4), axis=1) for one in sample
+        softmax(np.where(one.is_path, one.padded(one.label) / NEAREST_TEMPERATURE, -1e4), axis=1)
+        for one in sample
     ]
     first = np.array([start.cost_weight, start.vote_weight])
 
@@ -99,7 +106,14 @@ def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
 def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
     weights = [softmax(start.utility(one), axis=1) for one in sample]
     terms = [
-        [overlap(one, weight), -np.sqrt(_excess(one)), _log_km(one), np.ones_like(one.cost), weight[one.is_path], one.label]
+        [
+            overlap(one, weight),
+            -np.sqrt(_excess(one)),
+            _log_km(one),
+            np.ones_like(one.cost),
+            weight[one.is_path],
+            one.label,
+        ]
         for one, weight in zip(sample, weights, strict=True)
     ]
     *inputs, share, label = np.hstack(terms)
@@ -123,7 +137,9 @@ def _overlap_gained_in_sql(ranker: CostRanker, sample: list[Choices]) -> float:
     for one in sample:
         is_first = np.nonzero(one.is_path)[1] == 0
         votes = is_first + random.binomial(one.votes.astype(int) - is_first, SQL_SHARE_OF_LAYERS)
-        utility = np.where(one.padded(votes) > 0, ranker.utility(one._replace(votes=np.maximum(votes, 1))), -1e4)
+        utility = np.where(
+            one.padded(votes) > 0, ranker.utility(one._replace(votes=np.maximum(votes, 1))), -1e4
+        )
         gain = overlap(one, softmax(utility, axis=1) - softmax(ranker.utility(one), axis=1))
         gains.append(gain[votes > 0])
     return float(np.concatenate(gains).mean())

@@ -41,24 +41,32 @@ class Features(NamedTuple):
 
 
 class FeatureMaker:
-    def __init__(self, conn: Connection, history: History, cost_set_ids: list[int], prior: CostRanker) -> None:
+    def __init__(
+        self, conn: Connection, history: History, cost_set_ids: list[int], prior: CostRanker
+    ) -> None:
         self.graph = graph = load_graph(conn)
         self.prior = prior
         self.precedents = Precedents(graph, history)
         self.costs: dict[int, Costs] = {set_id: load_costs(conn, set_id) for set_id in cost_set_ids}
         classes = np.eye(len(ROAD_CLASSES), dtype=np.float32)[graph.road_class]
         self.edge_attributes = np.hstack([edge_attributes(graph), classes])
-        self.edge_ends = (graph.point_xy_m @ [1, 1j])[np.c_[graph.point_starts[:-1], graph.point_starts[1:] - 1]]
+        self.edge_ends = (graph.point_xy_m @ [1, 1j])[
+            np.c_[graph.point_starts[:-1], graph.point_starts[1:] - 1]
+        ]
         # A path's first step has the turn -1, which is this last row.
         self.turn_attributes = np.pad(turn_attributes(graph), ((0, 1), (0, 0)))
 
     def _bearings(self, choices: Choices, step_query: Ints) -> Floats:
         """(step, 3): how far each edge heads for the destination, and lies to the side of the straight line."""
         start, end = self.edge_ends[choices.edge_id].T
-        origin, destination = (xy_m[step_query] @ [1, 1j] for xy_m in (choices.origin_xy_m, choices.destination_xy_m))
+        origin, destination = (
+            xy_m[step_query] @ [1, 1j] for xy_m in (choices.origin_xy_m, choices.destination_xy_m)
+        )
         heading = (end - start) * np.conj(destination - start)
         heading /= np.abs(heading) + 1
-        aside = ((end - origin) * np.conj(destination - origin)).imag / (np.abs(destination - origin) ** 2 + 1e4)
+        aside = ((end - origin) * np.conj(destination - origin)).imag / (
+            np.abs(destination - origin) ** 2 + 1e4
+        )
         return np.column_stack([heading.real, heading.imag, np.tanh(4 * np.abs(aside))])
 
     def __call__(self, choices: Choices) -> Features:
@@ -85,7 +93,9 @@ class FeatureMaker:
         edge_share = evidence.on_edge / (evidence.weight[step_query] + 0.5)
         # Of the past trips on the edge before, the share that turned this way; 1 where there were none.
         before = np.where(turn[:, None] < 0, 0, np.roll(evidence.on_edge, 1, axis=0))
-        surprise = np.log(np.minimum((np.maximum(evidence.on_turn, 0) + 0.5) / (np.maximum(before, 0) + 0.5), 1))
+        surprise = np.log(
+            np.minimum((np.maximum(evidence.on_turn, 0) + 0.5) / (np.maximum(before, 0) + 0.5), 1)
+        )
         log_count = np.log1p(np.maximum(evidence.on_edge, 0))
         steps = np.column_stack(
             [
@@ -106,7 +116,11 @@ class FeatureMaker:
         )
 
         cheapest_m = choices.padded(choices.length_m)[:, 0] + 100
-        totals = [choices.length_m + 100, choices.totals(costs.travel_time_s) + 10, choices.totals(graph.fuel_ml) + 10]
+        totals = [
+            choices.length_m + 100,
+            choices.totals(costs.travel_time_s) + 10,
+            choices.totals(graph.fuel_ml) + 10,
+        ]
         log_totals = against_cheapest(np.log(np.column_stack(totals)))
         shared = overlap(choices, weight)
         length_share = (step_m / (choices.length_m[step_path] + 1))[:, None]
@@ -199,11 +213,15 @@ def _offsets_to_right(graph: RoadGraph, choices: Choices) -> Floats:
         for end in range(2):
             edge = choices.edge_id[choices.starts[path + end] - end]
             x, y = choices.destination_xy_m[row] if end else choices.origin_xy_m[row]
-            left_m = graph.length_m[edge] * (choices.end_fraction[path] if end else choices.start_fraction[path])
+            left_m = graph.length_m[edge] * (
+                choices.end_fraction[path] if end else choices.start_fraction[path]
+            )
             for point in range(graph.point_starts[edge], graph.point_starts[edge + 1] - 1):
                 east_m, north_m = xy[point + 1, 0] - xy[point, 0], xy[point + 1, 1] - xy[point, 1]
                 segment_m = np.hypot(east_m, north_m) + 1e-6
-                offsets_m[path, end] = ((x - xy[point, 0]) * north_m - (y - xy[point, 1]) * east_m) / segment_m
+                offsets_m[path, end] = (
+                    (x - xy[point, 0]) * north_m - (y - xy[point, 1]) * east_m
+                ) / segment_m
                 left_m -= segment_m
                 if left_m <= 0:
                     break

@@ -36,7 +36,9 @@ class SequenceNetwork(nn.Module):
         self.read_leg = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU())
         self.gru = nn.GRU(width, width // 2, batch_first=True, bidirectional=True)
         self.read_path = nn.Sequential(
-            nn.Linear(3 * width + CHOICE_FEATURES + QUERY_FEATURES, 2 * width), nn.SiLU(), nn.Dropout(settings.dropout)
+            nn.Linear(3 * width + CHOICE_FEATURES + QUERY_FEATURES, 2 * width),
+            nn.SiLU(),
+            nn.Dropout(settings.dropout),
         )
         self.utility_head = _zero_linear(2 * width + CHOICE_FEATURES, 1)
         self.score_head = _zero_linear(4 * width + QUERY_FEATURES, 2)
@@ -45,7 +47,9 @@ class SequenceNetwork(nn.Module):
 
     def forward(self, batch: Features) -> Output:
         def padded(by_path: Tensor) -> Tensor:
-            return by_path.new_zeros(batch.is_path.shape + by_path.shape[1:]).index_put((batch.is_path,), by_path)
+            return by_path.new_zeros(batch.is_path.shape + by_path.shape[1:]).index_put(
+                (batch.is_path,), by_path
+            )
 
         path_query = batch.is_path.nonzero()[:, 0]
         encoded = self._encode(batch)
@@ -69,9 +73,13 @@ class SequenceNetwork(nn.Module):
         legs = both_ways.new_zeros(int(batch.leg_counts.sum()), both_ways.shape[1])
         legs = legs.index_add(0, batch.step_leg, both_ways)
         is_leg = torch.arange(int(batch.leg_counts.max()), device=legs.device) < batch.leg_counts[:, None]
-        by_path = legs.new_zeros(*is_leg.shape, legs.shape[1]).index_put((is_leg,), legs)  # (path, leg, 2 × width)
+        by_path = legs.new_zeros(*is_leg.shape, legs.shape[1]).index_put(
+            (is_leg,), legs
+        )  # (path, leg, 2 × width)
         packed = pack_padded_sequence(by_path, batch.leg_counts.cpu(), batch_first=True, enforce_sorted=False)
-        states = pad_packed_sequence(self.gru(packed._replace(data=self.read_leg(packed.data)))[0], batch_first=True)[0]
+        states = pad_packed_sequence(
+            self.gru(packed._replace(data=self.read_leg(packed.data)))[0], batch_first=True
+        )[0]
         return torch.cat([by_path.sum(dim=1), states.sum(dim=1) / batch.leg_counts[:, None]], dim=1)
 
     def loss(self, batch: Features) -> Tensor:
@@ -83,8 +91,12 @@ class SequenceNetwork(nn.Module):
         return self._ranking_error(batch, self(batch))
 
     def _ranking_error(self, batch: Features, output: Output) -> Tensor:
-        score_error = ((output.score - batch.label) ** 2 * batch.is_path).sum(dim=1) / batch.is_path.sum(dim=1)
-        nearest = (batch.label / self.settings.choice_temperature).masked_fill(~batch.is_path, -1e4).softmax(dim=1)
+        score_error = ((output.score - batch.label) ** 2 * batch.is_path).sum(dim=1) / batch.is_path.sum(
+            dim=1
+        )
+        nearest = (
+            (batch.label / self.settings.choice_temperature).masked_fill(~batch.is_path, -1e4).softmax(dim=1)
+        )
         choice_error = -(nearest * output.log_weight).sum(dim=1)
         return (score_error + self.settings.choice_weight * choice_error).mean()
 

@@ -69,12 +69,14 @@ class Precedents:
         visit_starts = starts_of(visits)
         self.visited = np.flatnonzero(visits)
         self.tree = KDTree(graph.point_xy_m[end_points[first_use[self.visited]]])
+        visit_route, visit_step = _visits(history, source, target, visit_starts)
         by_driver = np.lexsort((-routes, history.driver))
         self.index = Index(
             history,
             np.insert(turns, history.starts[:-1] - routes, -1),
             visit_starts,
-            *_visits(history, source, target, visit_starts),
+            visit_route,
+            visit_step,
             drivers=history.driver[by_driver],
             driver_route=by_driver,
             fleet_edges=np.bincount(history.edge_ids, minlength=len(source)).astype(np.float32),
@@ -84,7 +86,9 @@ class Precedents:
     def evidence(self, choices: Choices, step_turn: Ints) -> Evidence:
         ends = np.stack([choices.origin_xy_m, choices.destination_xy_m], axis=1)
         distance_m, nearest = self.tree.query(ends, NEAR_JUNCTIONS, distance_upper_bound=FARTHEST_M)
-        junction = np.append(self.visited, 0)[nearest]  # (query, end, nearness); 0 goes with an infinite distance
+        junction = np.append(self.visited, 0)[
+            nearest
+        ]  # (query, end, nearness); 0 goes with an infinite distance
         # Where junctions are sparse, "near" is counted from the nearest one.
         distance_m = distance_m - 0.8 * np.minimum(distance_m[:, :, :1], 150)
         return _evidence(self.index, self.graph.length_m, choices, step_turn, distance_m, junction)
@@ -125,7 +129,14 @@ def _passing(
 
 @njit(cache=True, nogil=True)
 def _count(
-    index: Index, start: int, stop: int, weight: float, local_edge: Ints, local_turn: Ints, edges: Floats, turns: Floats
+    index: Index,
+    start: int,
+    stop: int,
+    weight: float,
+    local_edge: Ints,
+    local_turn: Ints,
+    edges: Floats,
+    turns: Floats,
 ) -> None:
     """Add the history's steps `start:stop` to the counts of the candidates' edges and turns."""
     for step in range(start, stop):
@@ -197,7 +208,9 @@ def _evidence(
             for group, route_weight in enumerate((close, wide, wider, same_ends, wide * is_driver)):
                 if route_weight > 1e-3:
                     weight[row, group] += route_weight
-                    _count(index, start, stop, route_weight, local_edge, local_turn, edges[group], turns[group])
+                    _count(
+                        index, start, stop, route_weight, local_edge, local_turn, edges[group], turns[group]
+                    )
                     for place in range(path_count):
                         alike = min(shared_m[place] / (part_m + whole_m[place] - shared_m[place]), 1.0)
                         similarity[first_path + place, group, 0] += route_weight * alike
@@ -212,7 +225,9 @@ def _evidence(
                 if stop - start > 1:
                     route_weight = np.exp(-0.5 * (gap_m[end, route] / wide_m) ** 2)
                     weight[row, group] += route_weight
-                    _count(index, start, stop, route_weight, local_edge, local_turn, edges[group], turns[group])
+                    _count(
+                        index, start, stop, route_weight, local_edge, local_turn, edges[group], turns[group]
+                    )
                     taken += 1
                     if taken == MOST_ONE_END_TRIPS:
                         break

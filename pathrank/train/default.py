@@ -34,11 +34,18 @@ class TrainReport:
     def __str__(self) -> str:
         figures = self.model.figures
         rows = [(f"{name} route", figures["baselines"][name]["test"]) for name in reversed(BASELINES)]
-        rows += [("learned costs", self.costs.figures["test"]["top1"]), ("default model", figures["test"]["top1"])]
-        lines = [f"Similarity of the first route to the driven one, on {figures['test']['trips']:,} held-out trips:"]
+        rows += [
+            ("learned costs", self.costs.figures["test"]["top1"]),
+            ("default model", figures["test"]["top1"]),
+        ]
+        lines = [
+            f"Similarity of the first route to the driven one, on {figures['test']['trips']:,} held-out trips:"
+        ]
         lines += [f"  {label:<16}{top1:.3f}" for label, top1 in rows]
         if self.active.name == "fastest":
-            lines.append("No model beat the fastest route on validation trips, so the fastest route stays active.")
+            lines.append(
+                "No model beat the fastest route on validation trips, so the fastest route stays active."
+            )
         else:
             lines.append(f"Model {self.active.name!r} is active.")
         return "\n".join(lines)
@@ -52,13 +59,17 @@ def train_default(conn: Connection, *, seed: int = 0, workers: int | None = None
         if find_model(conn, name=DEFAULT_NAME, fingerprint=digest) is None:
             with repeatable(seed):
                 _train(conn, plan, cross_fitted_samples(conn, plan, workers=workers), digest, seed, workers)
-        model, costs = (find_model(conn, name=name, fingerprint=digest) for name in (DEFAULT_NAME, COSTS_NAME))
+        model, costs = (
+            find_model(conn, name=name, fingerprint=digest) for name in (DEFAULT_NAME, COSTS_NAME)
+        )
         assert model is not None
         assert costs is not None
         return TrainReport(model, costs, get_model(conn))
 
 
-def _train(conn: Connection, plan: Plan, samples: Samples, digest: str, seed: int, workers: int | None) -> None:
+def _train(
+    conn: Connection, plan: Plan, samples: Samples, digest: str, seed: int, workers: int | None
+) -> None:
     held_out_id, final_id = cost_set_of(conn, plan.held_out), cost_set_of(conn, plan.final)
     schedule, settings = Schedule(seed=seed), NetworkSettings()
     prior = fit_cost_ranker(stream(conn, samples.training, unchanged, seed=seed))
@@ -78,10 +89,21 @@ def _train(conn: Connection, plan: Plan, samples: Samples, digest: str, seed: in
     if epochs:
         everything = [*samples.training, samples.validation, samples.test]
         fit(conn, network, features, everything, None, replace(schedule, most_epochs=1))
-    network_settings = {"prior": prior.settings(), "network": asdict(settings), **asdict(schedule), "epochs": epochs}
+    network_settings = {
+        "prior": prior.settings(),
+        "network": asdict(settings),
+        **asdict(schedule),
+        "epochs": epochs,
+    }
     kinds = [
         (COSTS_NAME, "costs", prior.settings(), None, None),
-        (DEFAULT_NAME, "sequence", network_settings, held_out_weights, safetensors.torch.save(network.state_dict())),
+        (
+            DEFAULT_NAME,
+            "sequence",
+            network_settings,
+            held_out_weights,
+            safetensors.torch.save(network.state_dict()),
+        ),
     ]
     winner = get_model(conn, "fastest")
     with conn.transaction():

@@ -21,9 +21,15 @@ def similarities(conn: Connection, ranker: Ranker, sample: Searched) -> tuple[Fl
     return offered[:, 0], offered.max(axis=1)
 
 
-def judge(conn: Connection, ranker: Ranker, validation: Searched, test: Searched) -> dict[str, dict[str, float]]:
+def judge(
+    conn: Connection, ranker: Ranker, validation: Searched, test: Searched
+) -> dict[str, dict[str, float]]:
     figures = {}
     for split, sample in ("validation", validation), ("test", test):
         first, best_of_3 = similarities(conn, ranker, sample)
-        figures[split] = {"trips": len(first), "top1": float(first.mean()), "best_of_3": float(best_of_3.mean())}
+        figures[split] = {
+            "trips": len(first),
+            "top1": float(first.mean()),
+            "best_of_3": float(best_of_3.mean()),
+        }
     return figures

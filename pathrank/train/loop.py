@@ -86,7 +86,9 @@ def fit(
     for epoch in range(1, schedule.most_epochs + 1):
         seed = 1000 * schedule.seed + epoch
         with progress(f"Training, epoch {epoch}", steps) as advance:
-            descent.learn(stream(conn, training, prepare, batch_queries=schedule.batch_queries, seed=seed), advance)
+            descent.learn(
+                stream(conn, training, prepare, batch_queries=schedule.batch_queries, seed=seed), advance
+            )
         if (latest := error(epoch)) < best_error:
             best_error, best_epoch, best_weights = latest, epoch, descent.weights()
         elif epoch - best_epoch >= schedule.patience:

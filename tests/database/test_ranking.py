@@ -16,7 +16,8 @@ from pathrank.score import score_queries
 
 
 def stored_choices(conn, model, count):
-    statement = "SELECT array(SELECT query_id FROM candidate_search WHERE candidate_set_id = %s AND found_count > 2 ORDER BY 1 LIMIT %s)"
+    statement = """SELECT array(SELECT query_id FROM candidate_search
+                                WHERE candidate_set_id = %s AND found_count > 2 ORDER BY 1 LIMIT %s)"""
     query_ids = scalar(conn, statement, [model.candidate_set_id, count])
     return choices_from(load_graph(conn), fetch_rows(conn, model.candidate_set_id, query_ids))
 
@@ -54,7 +55,9 @@ def test_python_and_sql_agree_on_similarity(town_conn):
     statement = "SELECT path_similarity(%s::integer[], %s::integer[], %s, %s, %s, %s)"
     assert len(choices.cost) > 2
     for a, b in itertools.combinations(range(len(choices.cost)), 2):
-        fractions = [values[path] for path in (a, b) for values in (choices.start_fraction, choices.end_fraction)]
+        fractions = [
+            values[path] for path in (a, b) for values in (choices.start_fraction, choices.end_fraction)
+        ]
         in_sql = scalar(town_conn, statement, [choices.path_edges(a), choices.path_edges(b), *fractions])
         assert choices.similarity[0, a, b] == pytest.approx(in_sql, abs=1e-5)
 
@@ -99,7 +102,12 @@ def test_a_baseline_has_ranks_and_no_scores_and_is_scored_once(town_conn):
     activate(town_conn, get_model(town_conn, "fastest"))
     name = scalar(town_conn, "SELECT min(name) FROM trip WHERE status = 'usable'")
     assert score_queries(town_conn, trip_names=[name]).trips == 1
-    first = town_conn.execute("SELECT id, query_name, ranker, score, in_sample FROM current_ranking").fetchall()
+    first = town_conn.execute(
+        "SELECT id, query_name, ranker, score, in_sample FROM current_ranking"
+    ).fetchall()
     assert {row[1:] for row in first} == {(name, "fastest", None, False)}
     score_queries(town_conn, trip_names=[name])
-    assert town_conn.execute("SELECT id, query_name, ranker, score, in_sample FROM current_ranking").fetchall() == first
+    assert (
+        town_conn.execute("SELECT id, query_name, ranker, score, in_sample FROM current_ranking").fetchall()
+        == first
+    )

@@ -28,12 +28,16 @@ def routes(conn, start_m, end_m, function="diverse_paths", **arguments):
     named = "".join(f", {name} => %({name})s" for name in arguments)
     statement = f"SELECT * FROM pathrank.{function}(%(start)s, %(end)s{named})"
     with conn.cursor(row_factory=namedtuple_row) as cursor:
-        return cursor.execute(statement, {"start": point(start_m), "end": point(end_m), **arguments}).fetchall()
+        return cursor.execute(
+            statement, {"start": point(start_m), "end": point(end_m), **arguments}
+        ).fetchall()
 
 
 def roads_of(conn, route):
     statement = "SELECT road_id FROM unnest(%s::integer[]) WITH ORDINALITY AS e (id, n) JOIN edge USING (id) ORDER BY n"
-    return [road_id for road_id, _ in itertools.groupby(r for (r,) in conn.execute(statement, [route.edge_ids]))]
+    return [
+        road_id for road_id, _ in itertools.groupby(r for (r,) in conn.execute(statement, [route.edge_ids]))
+    ]
 
 
 def ask(name, start_m, end_m, **options):
@@ -41,8 +45,13 @@ def ask(name, start_m, end_m, **options):
 
 
 def test_similarity_weighs_by_length_and_direction(conn):
-    store_roads(conn, [road("a", [(0, 0), (100, 0)]), road("b", [(100, 0), (400, 0)]), road("c", [(100, 0), (100, 200)])])
-    a, b, c = (edge_id(conn, *ends) for ends in [((0, 0), (100, 0)), ((100, 0), (400, 0)), ((100, 0), (100, 200))])
+    store_roads(
+        conn,
+        [road("a", [(0, 0), (100, 0)]), road("b", [(100, 0), (400, 0)]), road("c", [(100, 0), (100, 200)])],
+    )
+    a, b, c = (
+        edge_id(conn, *ends) for ends in [((0, 0), (100, 0)), ((100, 0), (400, 0)), ((100, 0), (100, 200))]
+    )
 
     def similarity(*arguments):
         placeholders = ", ".join(["%s::integer[]"] * 2 + ["%s"] * (len(arguments) - 2))
@@ -69,7 +78,9 @@ def test_both_points_on_one_edge(conn):
     store_roads(conn, [road(side, ends, oneway=True) for side, ends in enumerate(itertools.pairwise(block))])
     (along,), (against,) = routes(conn, (100, 0), (200, 0)), routes(conn, (200, 0), (100, 0))
     assert (along.length_m, against.length_m) == pytest.approx((100, 700), abs=1)
-    assert scalar(conn, "SELECT ST_Length(%s::geometry::geography)", [against.geom]) == pytest.approx(700, abs=1)
+    assert scalar(conn, "SELECT ST_Length(%s::geometry::geography)", [against.geom]) == pytest.approx(
+        700, abs=1
+    )
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
@@ -134,9 +145,13 @@ def _lines(count):
 @pytest.mark.parametrize("function", FUNCTIONS)
 def test_closed_roads_are_avoided_and_stay_text(conn, function):
     awkward = "x'); DROP TABLE edge; -- %s \\"
-    store_roads(conn, [road(awkward, [(0, 0), (300, 0)]), road("round", [(0, 0), (0, 400), (300, 400), (300, 0)])])
+    store_roads(
+        conn, [road(awkward, [(0, 0), (300, 0)]), road("round", [(0, 0), (0, 400), (300, 400), (300, 0)])]
+    )
     assert roads_of(conn, routes(conn, (0, 0), (300, 0), function)[0]) == [awkward]
-    assert [roads_of(conn, r) for r in routes(conn, (0, 0), (300, 0), function, closed_roads=[awkward])] == [["round"]]
+    assert [roads_of(conn, r) for r in routes(conn, (0, 0), (300, 0), function, closed_roads=[awkward])] == [
+        ["round"]
+    ]
     with pytest.raises(psycopg.errors.InvalidParameterValue, match="no road has the id 'rund'"):
         routes(conn, (0, 0), (300, 0), function, closed_roads=["rund"])
 
@@ -150,7 +165,9 @@ def test_null_and_odd_arguments(conn, function):
     for odd in "NULL", "'POINT EMPTY'", "'POINT(500 95)'", "'POINT(NaN NaN)'":
         for ends in f"{odd}, %s", f"%s, {odd}":
             assert scalar(conn, f"SELECT count(*) FROM {function}({ends})", [point((0, 0))]) == 0
-    projected = f"SELECT min(length_m) FROM {function}(ST_Transform(%s::geometry, 3857), ST_SetSRID(%s::geometry, 0))"
+    projected = (
+        f"SELECT min(length_m) FROM {function}(ST_Transform(%s::geometry, 3857), ST_SetSRID(%s::geometry, 0))"
+    )
     assert scalar(conn, projected, [point((0, 0)), point((200, 200))]) == pytest.approx(400, abs=1)
     for k in 0, 21:
         with pytest.raises(psycopg.errors.InvalidParameterValue, match="limit of 20"):
@@ -161,20 +178,29 @@ def test_null_and_odd_arguments(conn, function):
 def test_the_first_route_is_the_fastest_and_the_others_differ(conn, seed):
     random = np.random.default_rng(seed)
     junctions = list(itertools.product(range(0, 2800, 400), repeat=2))
-    links = [(a, b) for a, b in itertools.combinations(junctions, 2) if abs(a[0] - b[0]) + abs(a[1] - b[1]) == 400]
-    speeds, one_ways = random.integers(15, 90, len(links)).tolist(), (random.random(len(links)) < 0.15).tolist()
+    links = [
+        (a, b) for a, b in itertools.combinations(junctions, 2) if abs(a[0] - b[0]) + abs(a[1] - b[1]) == 400
+    ]
+    speeds, one_ways = (
+        random.integers(15, 90, len(links)).tolist(),
+        (random.random(len(links)) < 0.15).tolist(),
+    )
     store_roads(conn, [road(n, link, maxspeed=speeds[n], oneway=one_ways[n]) for n, link in enumerate(links)])
     graph = load_graph(conn)
     arcs = coo_array((graph.travel_time_s[1:], (graph.source[1:], graph.target[1:])))
     best_s = dijkstra(arcs.tocsr())
     permitted = set(zip(graph.turn_from.tolist(), graph.turn_to.tolist(), strict=True))
-    pairs = [[junctions[index] for index in random.choice(len(junctions), 2, replace=False)] for _ in range(8)]
+    pairs = [
+        [junctions[index] for index in random.choice(len(junctions), 2, replace=False)] for _ in range(8)
+    ]
     in_bulk = rank_queries(conn, [ask(str(n), *pair) for n, pair in enumerate(pairs)], by="fastest")
     for pair, answer in zip(pairs, in_bulk, strict=True):
         found = routes(conn, *pair, k=4, threshold=0.6)
         first, last = found[0].edge_ids[0], found[0].edge_ids[-1]
         expected_s = best_s[graph.source[first], graph.target[last]]
-        assert (found[0].travel_time_s, answer.routes[0].travel_time_s) == pytest.approx((expected_s,) * 2, abs=0.1)
+        assert (found[0].travel_time_s, answer.routes[0].travel_time_s) == pytest.approx(
+            (expected_s,) * 2, abs=0.1
+        )
         assert [route.cost for route in found] == sorted(route.cost for route in found)
         for route in found:
             assert set(itertools.pairwise(route.edge_ids)) <= permitted
@@ -186,7 +212,9 @@ def test_the_first_route_is_the_fastest_and_the_others_differ(conn, seed):
 
 def test_a_query_moved_during_its_search_gets_no_stale_route(conn, monkeypatch):
     store_roads(conn, grid(4, 4))
-    conn.execute("INSERT INTO route_query (origin, destination) VALUES (%s, %s)", [point((0, 0)), point((300, 300))])
+    conn.execute(
+        "INSERT INTO route_query (origin, destination) VALUES (%s, %s)", [point((0, 0)), point((300, 300))]
+    )
     search = candidates.read_value
 
     def search_then_move(*arguments):

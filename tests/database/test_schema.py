@@ -37,9 +37,9 @@ def test_downgrade_removes_ours_and_leaves_the_users(conn, database):
     config = alembic_config(database_url(database))
     command.downgrade(config, "base")
     ours = "'pathrank'::regnamespace"
-    assert scalar(conn, f"SELECT array_agg(relname) FROM pg_class WHERE relnamespace = {ours} AND relkind <> 'i'") == [
-        "alembic_version"
-    ]
+    assert scalar(
+        conn, f"SELECT array_agg(relname) FROM pg_class WHERE relnamespace = {ours} AND relkind <> 'i'"
+    ) == ["alembic_version"]
     assert scalar(conn, f"SELECT count(*) FROM pg_proc WHERE pronamespace = {ours}") == 0
     assert scalar(conn, "SELECT id FROM public.depot") == 1
     command.upgrade(config, "head")
@@ -48,7 +48,11 @@ def test_downgrade_removes_ours_and_leaves_the_users(conn, database):
 
 def test_alembic_reads_the_same_settings_and_finds_no_drift(database):
     result = subprocess.run(
-        [sys.executable, "-m", "alembic", "check"], cwd=RESOURCES, env=os.environ, capture_output=True, text=True
+        [sys.executable, "-m", "alembic", "check"],
+        cwd=RESOURCES,
+        env=os.environ,
+        capture_output=True,
+        text=True,
     )
     assert result.returncode == 0, result.stdout + result.stderr
 
