@@ -30,6 +30,7 @@ from pathrank.train.paper import train_variant
 
 DOWNTOWN = (-122.425, 37.775, -122.39, 37.805)
 CABS = 12
+MOST_TRIPS = 8000  # to train each variant and baseline on
 PR_A2 = PaperSettings()
 
 
@@ -115,14 +116,20 @@ def print_models(evaluation: Evaluation, training_trips: int) -> None:
 def compare_models(conn: Connection, city: City, workers: int | None) -> list[str]:
     ablations = [name for name in ABLATIONS if city.has_context or "context" not in name]
     for name in ablations:
-        say(str(train_variant(conn, name, **ABLATIONS[name], refit=False, workers=workers)))
-    say(str(train_baselines(conn, refit=False, workers=workers)))
+        say(
+            str(
+                train_variant(
+                    conn, name, **ABLATIONS[name], most_trips=MOST_TRIPS, refit=False, workers=workers
+                )
+            )
+        )
+    say(str(train_baselines(conn, most_trips=MOST_TRIPS, refit=False, workers=workers)))
     learn_costs(conn, workers=workers)
     say(str(train_default(conn, workers=workers)))
     evaluation = evaluate(
         conn, ["shortest", *FITTED_BASELINES, *ablations, "costs", "default"], workers=workers
     )
-    print_models(evaluation, len(sampled_plan(conn).training))
+    print_models(evaluation, len(sampled_plan(conn, MOST_TRIPS).training))
     return [claim_row(evaluation, *claim) for claim in CLAIMS if claim[2] in ablations]
 
 
