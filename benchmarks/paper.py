@@ -36,13 +36,17 @@ PR_A2 = PaperSettings()
 
 @dataclass(frozen=True)
 class City:
-    has_context: bool
+    left_out: tuple[str, ...]  # of the ablations
     # pgr_KSP is slow, so the strategies are compared on smaller samples.
     strategy_trips: int
     strategy_held_out: int
 
 
-CITIES = {"shanghai": City(False, 1500, 400), "san_francisco": City(True, 300, 150)}
+# Shanghai has no times and no drivers, and the control runs on the smaller sample alone.
+CITIES = {
+    "shanghai": City(("pr-a2-no-context", "pr-a2-seed-1"), 1500, 400),
+    "san_francisco": City((), 300, 150),
+}
 ABLATIONS: dict[str, dict[str, Any]] = {
     "pr-a2": {},
     "pr-a1": {"settings": replace(PR_A2, variant=Variant.PR_A1)},
@@ -114,7 +118,7 @@ def print_models(evaluation: Evaluation, training_trips: int) -> None:
 
 
 def compare_models(conn: Connection, city: City, workers: int | None) -> list[str]:
-    ablations = [name for name in ABLATIONS if city.has_context or "context" not in name]
+    ablations = [name for name in ABLATIONS if name not in city.left_out]
     for name in ablations:
         say(
             str(
