@@ -8,16 +8,12 @@ times include the server's processes.
 """
 
 import argparse
-import itertools
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-
-import numpy as np
 
 from benchmarks.speed_grid import grid_queries, write_grid
 from benchmarks.speed_meters import JobMeter, Spent, Stopwatch
@@ -105,15 +101,10 @@ class Bench:
     def porto_queries(self) -> list[Query]:
         return read_queries(self.data / "porto/queries.csv", time_zone="UTC")[:SAMPLE]
 
-    def san_francisco(self, database: str, pattern: str) -> list[str]:
-        city = self.data / "san_francisco"
-        options = "--trip-flag", "occupied", "--workers", 2
-        return pathrank(database, "run", city / "roads.geojson", *sorted(city.glob(pattern)), *options)
-
     def measured_run(self, name: str, pattern: str) -> JobMeter:
-        database = empty_database(f"{self.prefix}_{name}")
-        job = JobMeter(database)
-        job.run(self.san_francisco(database, pattern))
+        job, city = JobMeter(empty_database(f"{self.prefix}_{name}")), self.data / "san_francisco"
+        files = city / "roads.geojson", *sorted(city.glob(pattern))
+        job.run(pathrank(job.database, "run", *files, "--trip-flag", "occupied", "--workers", 2))
         print(f"pathrank run on {pattern}\n{job}")
         return job
 
@@ -192,32 +183,26 @@ class Bench:
         from pathrank.train.loop import Descent, Schedule
         from pathrank.train.stream import stream, unchanged
 
-        database, steps = f"{self.prefix}_sf_tenth", 120
-        subprocess.run(self.san_francisco(database, "fixes-0.parquet"), check=True, stdout=sys.stderr)
-        with connect(database) as conn, repeatable(0):
+        with connect(self.porto) as conn, repeatable(0):
             plan, schedule = make_plan(conn), Schedule()
             samples = cross_fitted_samples(conn, plan).training
             prior = fit_cost_ranker(stream(conn, samples, unchanged, seed=0))
             cost_set_ids = [cost_set_of(conn, part) for part in (plan.held_out, *plan.folds)]
             features = FeatureMaker(conn, load_precedents(conn, cost_set_ids[0]), cost_set_ids, prior)
-            descent = Descent(SequenceNetwork(NetworkSettings(), prior.overlap_weight), schedule, steps)
-
-            def streamed():
-                batches = stream(conn, samples, features, batch_queries=schedule.batch_queries, seed=0)
-                return itertools.islice(batches, steps)
-
-            in_memory, shares = list(streamed()), []
+            epoch = partial(stream, conn, samples, features, batch_queries=schedule.batch_queries, seed=0)
+            tensors = list(epoch())
+            network = SequenceNetwork(NetworkSettings(), prior.overlap_weight)
+            descent = Descent(network, schedule, len(tensors))
+            from_memory, streamed = Stopwatch(conn), Stopwatch(conn)
             for _ in range(5):
-                seconds = []
-                for batches in in_memory, streamed():
-                    started = time.perf_counter()
-                    descent.learn(batches, lambda count: None)
-                    seconds.append(time.perf_counter() - started)
-                shares.append(seconds[0] / seconds[1])
-        print(f"Training on {steps} batches, streamed against finished tensors in memory, by wall time")
+                for watch, batches in (from_memory, tensors), (streamed, epoch()):
+                    with watch:
+                        descent.learn(batches, lambda count: None)
         print(
-            f"  share of the rate: median {statistics.median(shares):.2f} of {np.round(shares, 2).tolist()}"
+            f"An epoch of {len(tensors)} batches in Porto, median of 5; the reader's session is not counted"
         )
+        print(f"  finished tensors in memory: {from_memory.median()}\n  streamed: {streamed.median()}")
+        print(f"  share of the rate: {from_memory.median().over(streamed.median())}")
 
     def network(self) -> None:
         with connect(f"{self.prefix}_grid") as grid, connect(self.porto) as porto:

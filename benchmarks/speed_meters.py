@@ -32,7 +32,7 @@ class Spent:
         return f"{self.wall_s / other.wall_s:.2f} by wall time, {self.cpu_s / other.cpu_s:.2f} by CPU time"
 
     def __str__(self) -> str:
-        scale, unit = (1000, "ms") if self.wall_s < 1 else (1, "s")
+        scale, unit = (1000, "ms") if self.cpu_s < 1 else (1, "s")
         return f"{scale * self.wall_s:,.1f} {unit} wall, {scale * self.cpu_s:,.1f} {unit} CPU"
 
 

@@ -128,7 +128,6 @@ def search_batch(
     """Search for queries of one time slot, and store the result. Returns why replicas were passed over."""
     one_by_one = len(query_ids) * TURNS_WORTH_A_QUERY < scalar(conn, "SELECT coalesce(max(id), 0) FROM turn")
     params = {"candidate_set_id": candidate_set_id, "query_ids": query_ids, "one_by_one": one_by_one}
-    questions = scalar(conn, query("candidates.questions"), params)
-    paths, troubles = read_value(conn, replicas or Replicas(), query("candidates.search"), params)
+    (paths, questions), troubles = read_value(conn, replicas or Replicas(), query("candidates.search"), params)
     conn.execute(query("candidates.store"), params | {"paths": paths, "questions": questions}, prepare=False)
     return troubles

@@ -113,17 +113,15 @@ def _shut_down(pool: Executor) -> None:
 
 def _abandon(pool: Executor, futures: Sequence[Future[Any]], name: str, servers: Sequence[str]) -> None:
     """Start no more batches, and end the sessions of those that run, which rolls them back."""
-    if isinstance(pool, ThreadPoolExecutor):
-        futures = [future for future in futures if not future.cancel()]
-    else:
-        futures = []  # processes are killed, and Dask's workers are not ours to wait for
+    # Only threads are waited for: processes are killed, and Dask's workers are not ours.
+    running = [one for one in futures if not one.cancel()] if isinstance(pool, ThreadPoolExecutor) else []
     _shut_down(pool)
     while True:
         for server in servers:
             with suppress(PathRankError, psycopg.OperationalError), open_connection(server, 2) as conn:
                 conn.execute(query("cluster.end_sessions"), [name])
         # A thread may have been about to connect.
-        if not wait(futures, timeout=0.2).not_done:
+        if not wait(running, timeout=0.2).not_done:
             return
 
 

@@ -31,14 +31,9 @@ WHERE NOT EXISTS (SELECT FROM candidate_search WHERE candidate_set_id = candidat
 GROUP BY CASE WHEN purpose <> 'ingest' THEN time_slot(depart_at) END
 ORDER BY min(route_query.id);
 
--- name: questions
--- What these queries ask now, by which `store` notices one that was changed during its search.
-SELECT array_agg(md5((id, origin, destination, time_slot(depart_at))::text))
-FROM route_query
-WHERE id = ANY (%(query_ids)s::bigint[]);
-
 -- name: search
--- The rows of candidate_path for some queries of one time slot, as text. Read-only, so a replica can run it.
+-- The rows of candidate_path for some queries of one time slot, as text; and what those queries asked, by which
+-- `store` notices one that has changed since. Read-only, so a replica can run it.
 WITH calls AS MATERIALIZED (
     SELECT array_agg(id ORDER BY id) AS ids, array_agg(origin ORDER BY id) AS origins,
            array_agg(destination ORDER BY id) AS destinations, time_slot(min(depart_at)) AS slot
@@ -51,7 +46,7 @@ WITH calls AS MATERIALIZED (
     JOIN candidate_set ON candidate_set.id = %(candidate_set_id)s
     CROSS JOIN LATERAL find_candidates(origins, destinations, cost_set_id, slot, strategy) AS candidate
 )
-SELECT array_agg((
+SELECT ARRAY[array_agg((
     %(candidate_set_id)s, query_id, position, votes, cost, found.start_fraction, found.end_fraction,
     start_gap_m, end_gap_m,
     path_similarity(
@@ -59,7 +54,11 @@ SELECT array_agg((
         found.start_fraction, found.end_fraction, driven.start_fraction, driven.end_fraction
     ),
     found.edge_ids
-)::candidate_path ORDER BY query_id, position)::text
+)::candidate_path ORDER BY query_id, position)::text, (
+    SELECT array_agg(md5((id, origin, destination, time_slot(depart_at))::text))::text
+    FROM route_query
+    WHERE id = ANY (%(query_ids)s::bigint[])
+)]
 FROM found
 JOIN route_query ON route_query.id = query_id
 LEFT JOIN driven_route AS driven USING (trip_id);
