@@ -21,7 +21,6 @@ from pathrank.candidates import DEFAULT_STRATEGY, candidate_set, cross_fitted_sa
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection, connect, database_url, scalar
 from pathrank.db.connection import open_connection
-from pathrank.ingest.queries import read_queries
 from pathrank.ingest.roads import ingest_roads
 from pathrank.plan import make_plan
 from pathrank.queries import Query
@@ -42,9 +41,10 @@ TRIP_ENDS = """
     JOIN edge AS head ON head.id = edge_ids[1]
     JOIN edge AS tail ON tail.id = edge_ids[cardinality(edge_ids)]
 """
-NEAREST_JUNCTION = """
-    SELECT source FROM edge WHERE component = 1
-    ORDER BY ST_StartPoint(geom)::geography <-> ST_Point(%s, %s, 4326)::geography LIMIT 1
+TRIP_QUERY = """
+    SELECT name, ST_X(origin), ST_Y(origin), ST_X(destination), ST_Y(destination), depart_at
+    FROM driven_route JOIN trip ON trip.id = trip_id
+    WHERE trip_id = %s
 """
 SIMILARITY = """
     SELECT path_similarity(%s::integer[], edge_ids, 0, 1, start_fraction, end_fraction)
@@ -99,7 +99,10 @@ class Bench:
 
     @cached_property
     def porto_queries(self) -> list[Query]:
-        return read_queries(self.data / "porto/queries.csv", time_zone="UTC")[:SAMPLE]
+        """Between the ends of the trips that the baseline is timed on."""
+        with connect(self.porto) as conn:
+            sample = conn.execute(TRIP_ENDS, [SAMPLE]).fetchall()
+            return [Query(*conn.execute(TRIP_QUERY, [trip_id]).fetchone()) for trip_id, *_ in sample]
 
     def measured_run(self, name: str, pattern: str) -> JobMeter:
         job, city = JobMeter(empty_database(f"{self.prefix}_{name}")), self.data / "san_francisco"
@@ -138,9 +141,8 @@ class Bench:
     def query(self) -> None:
         with connect(self.porto) as conn:
             ours, baseline = Stopwatch(conn), Stopwatch(conn)
-            for one in self.porto_queries:
-                points = (one.from_lon, one.from_lat), (one.to_lon, one.to_lat)
-                ends = [scalar(conn, NEAREST_JUNCTION, point) for point in points]
+            sample = conn.execute(TRIP_ENDS, [SAMPLE]).fetchall()
+            for one, (_, *ends) in zip(self.porto_queries, sample, strict=True):
                 with baseline:
                     conn.execute(BASELINE, ends).fetchall()
                 rank_routes(conn, ours, one)
