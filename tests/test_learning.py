@@ -203,3 +203,10 @@ def test_the_fastest_route_stays_active_unless_it_is_beaten(conn, tmp_path, way,
     assert "the fastest route stays active" in summary
     assert (first.ranker, round(first.length_m)) == ("fastest", 1000)
     assert scalar(conn, "SELECT name FROM sql_ranker") == "fastest"
+
+
+def test_a_model_still_ranks_when_its_trips_are_gone(town_conn):
+    town_conn.execute("DELETE FROM trip")
+    (answer,) = rank_queries(town_conn, [Query("q", -5.006, 45.496, -4.994, 45.504, driver_id="driver-07")])
+    assert answer.routes[0].ranker == "default"
+    assert 0 < answer.routes[0].score < 1
