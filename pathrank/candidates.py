@@ -21,6 +21,7 @@ Strategy = dict[str, Any]
 
 DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 16}
 QUERIES_A_CALL = 1000
+QUERIES_A_SLOW_BATCH = 100  # the top-k strategies share no work between queries
 FEWEST_QUERIES_TO_SPREAD = 10
 # Loading this many turns takes about as long as clipping them for one query does.
 TURNS_WORTH_A_QUERY = 6000
@@ -104,10 +105,11 @@ def search(
 ) -> Searched:
     """Fill `candidate_path` for those of the queries that the set lacks."""
     by_slot = conn.execute(query("candidates.unsearched"), [query_ids, candidate_set_id]).fetchall()
-    batches = []
+    strategy = scalar(conn, "SELECT strategy ->> 'name' FROM candidate_set WHERE id = %s", [candidate_set_id])
+    batches, most = [], QUERIES_A_CALL if strategy == "layers" else QUERIES_A_SLOW_BATCH
     for (ids,) in by_slot:
         # Even batches: a short last one would pay for loading the graph with few queries.
-        calls = -(-len(ids) // QUERIES_A_CALL)
+        calls = -(-len(ids) // most)
         batches += in_batches(ids, -(-len(ids) // calls))
     if sum(map(len, batches)) < FEWEST_QUERIES_TO_SPREAD:
         for batch in batches:
@@ -128,6 +130,8 @@ def search_batch(
     """Search for queries of one time slot, and store the result. Returns why replicas were passed over."""
     one_by_one = len(query_ids) * TURNS_WORTH_A_QUERY < scalar(conn, "SELECT coalesce(max(id), 0) FROM turn")
     params = {"candidate_set_id": candidate_set_id, "query_ids": query_ids, "one_by_one": one_by_one}
-    (paths, questions), troubles = read_value(conn, replicas or Replicas(), query("candidates.search"), params)
+    (paths, questions), troubles = read_value(
+        conn, replicas or Replicas(), query("candidates.search"), params
+    )
     conn.execute(query("candidates.store"), params | {"paths": paths, "questions": questions}, prepare=False)
     return troubles

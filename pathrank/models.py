@@ -12,6 +12,7 @@ from pathrank.db import Connection, query, scalar
 from pathrank.errors import PathRankError
 
 BASELINES = ("fastest", "shortest")
+HELD_OUT_SUFFIX = "-held-out"  # of the twin that saw no test trip
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def test_run_again_changes_nothing_and_ends_with_a_summary(town_conn, town_files
 
     before, output = state(), command("run", *town_files)
     assert state() == before
-    for part in "are usable", "shortest route", "fastest route", "default model", "'default' is active":
+    for part in "are usable", "shortest route", "fastest route", "  costs ", "'default' is active":
         assert part in output
     statement = output.split(" -c '")[1].split("'\n")[0]
     assert town_conn.execute(statement).rowcount > 1

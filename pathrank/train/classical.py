@@ -22,12 +22,12 @@ from pathrank.rankers.path_size_logit import TERMS, PathSizeLogit, fit_logit, te
 from pathrank.rankers.regression import Regression, linear_weights, regressors, tree_weights
 from pathrank.rankers.totals import Totals
 from pathrank.strategies import Measure, StrategyOptions
+from pathrank.train.judging import top1_table
 from pathrank.train.named import (
     Learned,
     Lesson,
     sampled_plan,
     sampled_trips,
-    top1_table,
     train_named,
 )
 from pathrank.train.stream import stream

@@ -9,20 +9,20 @@ import safetensors.torch
 from pathrank.candidates import DEFAULT_STRATEGY, Samples, candidate_set, cross_fitted_samples
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection, exclusive
-from pathrank.models import BASELINES, Model, activate, find_model, get_model, store_model
+from pathrank.models import HELD_OUT_SUFFIX, Model, activate, find_model, get_model, store_model
 from pathrank.plan import Plan, fingerprint, make_plan
+from pathrank.rankers.base import Ranker
 from pathrank.rankers.costs import fit_cost_ranker
 from pathrank.rankers.features import FeatureMaker
 from pathrank.rankers.network import NetworkSettings, SequenceNetwork
 from pathrank.rankers.sequence import SequenceRanker, load_precedents
 from pathrank.seeding import repeatable
 from pathrank.train.baselines import baseline_figures
-from pathrank.train.judging import judge
+from pathrank.train.judging import judge, top1_table
 from pathrank.train.loop import Schedule, fit
 from pathrank.train.stream import stream, unchanged
 
 DEFAULT_NAME, COSTS_NAME = "default", "costs"
-HELD_OUT_SUFFIX = "-held-out"
 
 
 @dataclass(frozen=True)
@@ -32,23 +32,15 @@ class TrainReport:
     active: Model
 
     def __str__(self) -> str:
-        figures = self.model.figures
-        rows = [(f"{name} route", figures["baselines"][name]["test"]) for name in reversed(BASELINES)]
-        rows += [
-            ("learned costs", self.costs.figures["test"]["top1"]),
-            ("default model", figures["test"]["top1"]),
-        ]
-        lines = [
-            f"Similarity of the first route to the driven one, on {figures['test']['trips']:,} held-out trips:"
-        ]
-        lines += [f"  {label:<16}{top1:.3f}" for label, top1 in rows]
-        if self.active.name == "fastest":
-            lines.append(
-                "No model beat the fastest route on validation trips, so the fastest route stays active."
+        verdict = f"Model {self.active.name!r} is active."
+        if not (self.model.figures["beats_fastest"] or self.costs.figures["beats_fastest"]):
+            verdict = (
+                f"No model beat the fastest route on validation trips, so {self._active()} stays active."
             )
-        else:
-            lines.append(f"Model {self.active.name!r} is active.")
-        return "\n".join(lines)
+        return f"{top1_table([self.costs, self.model])}\n{verdict}"
+
+    def _active(self) -> str:
+        return "the fastest route" if self.active.name == "fastest" else repr(self.active.name)
 
 
 def train_default(conn: Connection, *, seed: int = 0, workers: int | None = None) -> TrainReport:
@@ -78,12 +70,8 @@ def _train(
     network = SequenceNetwork(settings, prior.overlap_weight)
     epochs = fit(conn, network, features, samples.training, samples.validation, schedule)
     baselines = baseline_figures(conn, plan, workers=workers)
-    figures: dict[str, dict[str, Any]] = {
-        name: {**judge(conn, ranker, samples.validation, samples.test), "baselines": baselines}
-        for name, ranker in ((COSTS_NAME, prior), (DEFAULT_NAME, SequenceRanker(network, features)))
-    }
-    for one in figures.values():
-        one["beats_fastest"] = one["validation"]["top1"] > baselines["fastest"]["validation"]
+    rankers: dict[str, Ranker] = {COSTS_NAME: prior, DEFAULT_NAME: SequenceRanker(network, features)}
+    figures = {name: judge(conn, ranker, samples, baselines) for name, ranker in rankers.items()}
     held_out_weights = safetensors.torch.save(network.state_dict())
 
     if epochs:

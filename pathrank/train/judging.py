@@ -1,10 +1,14 @@
 """The few figures by which training chooses and reports. `pathrank evaluate` gives the full set."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from pathrank.arrays import Floats
-from pathrank.candidates import Searched
+from pathrank.candidates import Samples, Searched
 from pathrank.db import Connection
+from pathrank.models import BASELINES, Model
 from pathrank.rankers.base import Ranker
 from pathrank.rankers.offers import choose_offers
 from pathrank.train.stream import stream, unchanged
@@ -22,14 +26,25 @@ def similarities(conn: Connection, ranker: Ranker, sample: Searched) -> tuple[Fl
 
 
 def judge(
-    conn: Connection, ranker: Ranker, validation: Searched, test: Searched
-) -> dict[str, dict[str, float]]:
-    figures = {}
-    for split, sample in ("validation", validation), ("test", test):
+    conn: Connection, ranker: Ranker, samples: Samples, baselines: dict[str, dict[str, float]]
+) -> dict[str, Any]:
+    """What `model.figures` holds."""
+    figures: dict[str, Any] = {"baselines": baselines}
+    for split, sample in ("validation", samples.validation), ("test", samples.test):
         first, best_of_3 = similarities(conn, ranker, sample)
         figures[split] = {
             "trips": len(first),
             "top1": float(first.mean()),
             "best_of_3": float(best_of_3.mean()),
         }
-    return figures
+    return figures | {"beats_fastest": figures["validation"]["top1"] > baselines["fastest"]["validation"]}
+
+
+def top1_table(models: Sequence[Model]) -> str:
+    """For models that were judged on the same trips."""
+    figures = models[0].figures
+    rows = [(f"{name} route", figures["baselines"][name]["test"]) for name in reversed(BASELINES)]
+    rows += [(model.name, model.figures["test"]["top1"]) for model in models]
+    trips = figures["test"]["trips"]
+    title = f"Similarity of the first route to the driven one, on {trips:,} held-out trips:"
+    return "\n".join([title, *(f"  {label:<15} {top1:.3f}" for label, top1 in rows)])

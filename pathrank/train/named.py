@@ -4,7 +4,7 @@ They route on the costs from ingest, which saw no trip, so all their candidates 
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,13 +15,12 @@ from pathrank.candidates import Samples, Strategy, candidate_set, search_trips
 from pathrank.costs.sets import ingest_cost_set
 from pathrank.db import Connection, query
 from pathrank.errors import PathRankError
-from pathrank.models import BASELINES, Model, find_model, store_model
+from pathrank.models import BASELINES, HELD_OUT_SUFFIX, Model, find_model, store_model
 from pathrank.plan import FEWEST_TRIPS, Plan, fingerprint, make_plan
 from pathrank.rankers.base import Ranker
 from pathrank.train.baselines import baseline_figures
 from pathrank.train.judging import judge
 
-HELD_OUT_SUFFIX = "-held-out"
 FITTED_BASELINES = ("least-fuel", "most-travelled", "linear", "boosted-trees", "path-size-logit")
 BUILT_IN_NAMES = (*BASELINES, *FITTED_BASELINES, "costs", "default")
 
@@ -118,11 +117,7 @@ def train_named(
         return latest
     samples = search_samples(conn, plan, strategy, workers)
     first = lesson.learn(conn, plan, samples)
-    figures: dict[str, Any] = {
-        **judge(conn, first.ranker, samples.validation, samples.test),
-        "baselines": baseline_figures(conn, plan, workers=workers),
-    }
-    figures["beats_fastest"] = figures["validation"]["top1"] > figures["baselines"]["fastest"]["validation"]
+    figures = judge(conn, first.ranker, samples, baseline_figures(conn, plan, workers=workers))
 
     def store(row_name: str, learned: Learned, held_out_id: int | None = None) -> Model:
         return store_model(
@@ -144,16 +139,6 @@ def train_named(
     refitted = lesson.refit(conn, plan, samples, first)
     with conn.transaction():
         return store(name, refitted, store(name + HELD_OUT_SUFFIX, first).id)
-
-
-def top1_table(models: Sequence[Model]) -> str:
-    """For models that were judged on the same trips."""
-    figures = models[0].figures
-    rows = [(f"{name} route", figures["baselines"][name]["test"]) for name in reversed(BASELINES)]
-    rows += [(model.name, model.figures["test"]["top1"]) for model in models]
-    trips = figures["test"]["trips"]
-    title = f"Similarity of the first route to the driven one, on {trips:,} held-out trips:"
-    return "\n".join([title, *(f"  {label:<15} {top1:.3f}" for label, top1 in rows)])
 
 
 def held_out_twin(conn: Connection, model: Model) -> Model:

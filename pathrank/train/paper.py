@@ -18,7 +18,7 @@ from pathrank.rankers import load_ranker
 from pathrank.rankers.paper import PaperNetwork, PaperRanker, PathReader
 from pathrank.seeding import repeatable
 from pathrank.strategies import StrategyOptions
-from pathrank.train.judging import similarities
+from pathrank.train.judging import similarities, top1_table
 from pathrank.train.loop import Schedule, fit
 from pathrank.train.named import (
     Learned,
@@ -30,7 +30,6 @@ from pathrank.train.named import (
     sampled_trips,
     search_samples,
     strategy_report,
-    top1_table,
     train_named,
 )
 from pathrank.train.node2vec import node2vec, walk_graph
