@@ -48,8 +48,9 @@ def check_output(file: Path) -> None:
         raise InputError.at(file, "is open in another program. Close it there, or choose another name.")
 
 
-def write_answers(answers: Sequence[Answer], file: Path) -> None:
+def write_answers(answers: Sequence[Answer], file: Path | str) -> None:
     """The file appears whole or not at all. A GeoPackage keeps its layers other than `routes`."""
+    file = Path(file)
     check_output(file)
     suffix, file = file.suffix.lower(), file.resolve()
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".pathrank-") as folder:

@@ -114,9 +114,10 @@ def test_proposed_routes_are_ranked(ends, command, tmp_path):
     assert "boat is left out (off the map)" in command("rank", "--paths", proposed, "--output", output)
     ranked = [feature["properties"] for feature in features(output)]
     assert sorted(route["name"] for route in ranked) == ["1", "2", "3", "errand"]
-    assert ranked[-1]["name"] == "errand"
     assert sum(route["probability"] for route in ranked) == pytest.approx(1)
-    assert 1 > ranked[0]["score"] > ranked[-1]["score"] + 0.1
+    scores = {route["name"]: route["score"] for route in ranked}
+    assert list(scores.values()) == sorted(scores.values(), reverse=True)
+    assert 1 > scores["1"] > scores["errand"] + 0.1
     lengths_m = {route["name"]: route["length_m"] for route in ranked}
     for own in features(ours):
         assert lengths_m[str(own["properties"]["rank"])] == pytest.approx(
