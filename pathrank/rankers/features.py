@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numba import njit
+from numpy.typing import NDArray
 from scipy.special import softmax
 from torch import Tensor
 
@@ -50,7 +51,7 @@ class FeatureMaker:
         self.costs: dict[int, Costs] = {set_id: load_costs(conn, set_id) for set_id in cost_set_ids}
         classes = np.eye(len(ROAD_CLASSES), dtype=np.float32)[graph.road_class]
         self.edge_attributes = np.hstack([edge_attributes(graph), classes])
-        self.edge_ends = (graph.point_xy_m @ [1, 1j])[
+        self.edge_ends = _as_complex(graph.point_xy_m)[
             np.c_[graph.point_starts[:-1], graph.point_starts[1:] - 1]
         ]
         # A path's first step has the turn -1, which is this last row.
@@ -60,7 +61,7 @@ class FeatureMaker:
         """(step, 3): how far each edge heads for the destination, and lies to the side of the straight line."""
         start, end = self.edge_ends[choices.edge_id].T
         origin, destination = (
-            xy_m[step_query] @ [1, 1j] for xy_m in (choices.origin_xy_m, choices.destination_xy_m)
+            _as_complex(xy_m)[step_query] for xy_m in (choices.origin_xy_m, choices.destination_xy_m)
         )
         heading = (end - start) * np.conj(destination - start)
         heading /= np.abs(heading) + 1
@@ -158,7 +159,7 @@ class FeatureMaker:
         )
 
         def floats(values: Floats) -> Tensor:
-            return torch.as_tensor(values, dtype=torch.float32)
+            return torch.from_numpy(values.astype(np.float32))
 
         return Features(
             steps=floats(steps),
@@ -174,6 +175,10 @@ class FeatureMaker:
             totals=floats(5 * log_totals),
             label=floats(choices.padded(choices.label)),
         )
+
+
+def _as_complex(xy_m: Floats) -> NDArray[np.complex128]:
+    return xy_m[:, 0] + 1j * xy_m[:, 1]
 
 
 @njit(cache=True, nogil=True)
