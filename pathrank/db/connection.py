@@ -48,7 +48,8 @@ def database_url(database: str | None = None) -> str:
 def open_connection(conninfo: str, timeout_s: int = 30) -> Connection:
     """An autocommitting connection with PathRank, PostGIS and pgRouting on its search path."""
     try:
-        defaults = {"fallback_application_name": "pathrank", "connect_timeout": timeout_s, **KEEPALIVES}
+        defaults: dict[str, Any] = {"fallback_application_name": "pathrank", "connect_timeout": timeout_s}
+        defaults |= KEEPALIVES
         conn = psycopg.connect(make_conninfo(**defaults | conninfo_to_dict(conninfo)), autocommit=True)
     except (psycopg.OperationalError, psycopg.ProgrammingError) as error:
         raise CannotConnect(f"Cannot connect to the database: {error}".strip()) from error
