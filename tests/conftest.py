@@ -1,6 +1,7 @@
 """Every test gets a real database: a copy of a migrated template on a server of the test run's own."""
 
 import os
+import signal
 import uuid
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from pathrank.db.connection import open_connection
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+# A shell's background jobs ignore Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -50,7 +50,7 @@ def open_connection(conninfo: str, timeout_s: int = 30) -> Connection:
     try:
         defaults: dict[str, Any] = {"fallback_application_name": "pathrank", "connect_timeout": timeout_s}
         defaults |= KEEPALIVES
-        conn = psycopg.connect(make_conninfo(**defaults | conninfo_to_dict(conninfo)), autocommit=True)
+        conn = psycopg.connect(make_conninfo("", **defaults | conninfo_to_dict(conninfo)), autocommit=True)
     except (psycopg.OperationalError, psycopg.ProgrammingError) as error:
         raise CannotConnect(f"Cannot connect to the database: {error}".strip()) from error
     try:
