@@ -132,21 +132,37 @@ def _similarities(
 ) -> Floats:
     """pathrank.path_similarity() for every pair of each query's paths."""
     result = np.zeros((len(first), counts.max(), counts.max()), np.float32)
+    is_repeat = _repeats(edge_id, from_fraction, to_fraction, starts)
     for row in range(len(first)):
         count, offset = counts[row], starts[first[row]]
         place = np.empty(starts[first[row] + count] - offset, np.int64)
         for path in range(count):
             place[starts[first[row] + path] - offset : starts[first[row] + path + 1] - offset] = path
         steps = offset + np.argsort(edge_id[offset : offset + len(place)])
-        shared_m = np.zeros((count, count))
+        shared_m, own_m = np.zeros((count, count)), np.zeros(count)
         for index, a in enumerate(steps):
-            for b in steps[index:]:
+            one = place[a - offset]
+            own_m[one] += (to_fraction[a] - from_fraction[a]) * length_m[a]
+            for b in steps[index + 1 :]:
                 if edge_id[b] != edge_id[a]:
                     break
                 overlap = min(to_fraction[a], to_fraction[b]) - max(from_fraction[a], from_fraction[b])
-                shared_m[place[a - offset], place[b - offset]] += max(overlap, 0) * length_m[a]
+                if overlap > 0 and not (is_repeat[a] or is_repeat[b]):
+                    shared_m[one, place[b - offset]] += overlap * length_m[a]
         for i in range(count):
             for j in range(count):
-                both_m = shared_m[i, j] + shared_m[j, i] if i != j else shared_m[i, i]
-                result[row, i, j] = min(both_m / max(shared_m[i, i] + shared_m[j, j] - both_m, 1e-9), 1)
+                both_m = shared_m[i, j] + shared_m[j, i]
+                result[row, i, j] = 1 if i == j else min(both_m / max(own_m[i] + own_m[j] - both_m, 1e-9), 1)
     return result
+
+
+@njit(cache=True, nogil=True)
+def _repeats(edge_id: Ints, from_fraction: Floats, to_fraction: Floats, starts: Ints) -> Bools:
+    """The steps on which a path drives a stretch again, as a proposed one may. They add length, but no overlap."""
+    is_repeat, last_step = np.zeros(len(edge_id), np.bool_), np.full(edge_id.max() + 1, -1)
+    for path in range(len(starts) - 1):
+        for step in range(starts[path], starts[path + 1]):
+            before = last_step[edge_id[step]]
+            is_repeat[step] = before >= starts[path] and to_fraction[step] > from_fraction[before]
+            last_step[edge_id[step]] = step
+    return is_repeat
