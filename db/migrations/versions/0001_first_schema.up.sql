@@ -889,16 +889,20 @@ BEGIN
     RETURN QUERY
     WITH different AS (
         SELECT query_number, arc_ids, count(*)::integer AS votes FROM unnest(paths) GROUP BY 1, 2
+    ), begun AS MATERIALIZED (
+        -- A full join cannot be a nested loop, which the planner, blind to these sizes, would sometimes choose.
+        SELECT different.*, arc::terminal_arc AS head FROM different FULL JOIN unnest(terminals) AS arc ON arc.id = arc_ids[1]
+    ), ended AS MATERIALIZED (
+        SELECT begun.*, arc::terminal_arc AS tail
+        FROM begun FULL JOIN unnest(terminals) AS arc ON arc.id = arc_ids[cardinality(arc_ids)]
     ), described AS MATERIALIZED (
-        SELECT query_number, votes, head.start_fraction, tail.end_fraction, head.start_gap_m, tail.end_gap_m,
-               head.drive_cost + head.gap_cost + coalesce(body.cost, 0)
-                   + (head.id <> tail.id)::integer * (tail.drive_cost + tail.gap_cost) AS cost,
-               CASE WHEN head.id = tail.id THEN ARRAY[head.edge_id]
-                    ELSE head.edge_id || body.edge_ids || tail.edge_id END AS edge_ids,
+        SELECT query_number, votes, (head).start_fraction, (tail).end_fraction, (head).start_gap_m, (tail).end_gap_m,
+               (head).drive_cost + (head).gap_cost + coalesce(body.cost, 0)
+                   + ((head).id <> (tail).id)::integer * ((tail).drive_cost + (tail).gap_cost) AS cost,
+               CASE WHEN (head).id = (tail).id THEN ARRAY[(head).edge_id]
+                    ELSE (head).edge_id || body.edge_ids || (tail).edge_id END AS edge_ids,
                body.junction_count < cardinality(arc_ids) - 1 AS passes_twice
-        FROM different
-        JOIN unnest(terminals) AS head ON head.id = arc_ids[1]
-        JOIN unnest(terminals) AS tail ON tail.id = arc_ids[cardinality(arc_ids)]
+        FROM (SELECT * FROM ended WHERE votes IS NOT NULL) AS path
         CROSS JOIN LATERAL (
             SELECT array_agg(to_edge ORDER BY step) AS edge_ids,
                    sum(CASE WHEN routing.measure = 'cost' THEN step_cost_s[routing.slot]::float8
@@ -906,7 +910,7 @@ BEGIN
                                 SELECT measured_cost(routing.measure, 0, length_m, fuel_ml) FROM edge WHERE id = to_edge
                             ) END) AS cost,
                    1 + count(DISTINCT next_x_m + 1e5::float8 * next_y_m)
-                     - count(*) FILTER (WHERE point(next_x_m, next_y_m) <-> head.target_xy < 0.1) AS junction_count
+                     - count(*) FILTER (WHERE point(next_x_m, next_y_m) <-> (head).target_xy < 0.1) AS junction_count
             FROM unnest(arc_ids[2:cardinality(arc_ids) - 1]) WITH ORDINALITY AS arc (id, step)
             JOIN turn_cost ON cost_set_id = routing.cost_set_id AND turn_id = arc.id::integer
         ) AS body
