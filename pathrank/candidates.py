@@ -19,7 +19,7 @@ from pathrank.workers import in_batches, run_batches
 
 Strategy = dict[str, Any]
 
-DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 16}
+DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 17, "past_paths": 8}
 QUERIES_A_CALL = 1000
 QUERIES_A_SLOW_BATCH = 100  # the top-k strategies share no work between queries
 FEWEST_QUERIES_TO_SPREAD = 10

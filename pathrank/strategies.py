@@ -21,7 +21,7 @@ class Measure(StrEnum):
     FUEL = "fuel"
 
 
-DEFAULT_LAYERS = 24
+DEFAULT_LAYERS = 25
 MOST_LAYERS = 100
 MOST_COST_RATIO = 1.5  # a dearer path is never offered
 _ENUMERATION = {"k": 9, "most_paths": 100}

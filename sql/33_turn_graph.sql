@@ -111,9 +111,13 @@ COMMENT ON FUNCTION pathrank.terminal_arcs IS
 
 CREATE FUNCTION pathrank.cost_noise(key integer, layer integer) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN layer = 0 THEN 1 ELSE exp(hashint4(key # (layer << 24)) * (0.7::float8 / 2147483648)) END;
+RETURN CASE
+    WHEN layer = 0 THEN 1
+    ELSE exp(hashint4(key # ((layer + 1) / 2 << 24)) * ((2 * (layer % 2) - 1) * 0.7::float8 / 2147483648))
+END;
 COMMENT ON FUNCTION pathrank.cost_noise IS
-    'A fixed factor between 0.5 and 2 for each key and layer: one driver''s view of a street. 1 in layer 0.';
+    'A fixed factor between 0.5 and 2 for each key and layer: one driver''s view of a street. 1 in layer 0. '
+    'Each even layer is the opposite of the one before, so a street that one shuns, the other seeks.';
 
 CREATE FUNCTION pathrank.turns_near(cost_set_id integer, ends lseg, span_m float8, least_reach_m real) RETURNS tid[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
@@ -197,13 +201,16 @@ COMMENT ON FUNCTION pathrank.has_needless_loop IS
     'Whether a path comes back to a junction, only to leave it by a road that it could have taken the first time.';
 
 CREATE FUNCTION pathrank.as_candidates(
-    paths pathrank.arc_path[], routing pathrank.routing, terminals pathrank.terminal_arc[]
+    paths pathrank.arc_path[], routing pathrank.routing, terminals pathrank.terminal_arc[],
+    unvoted pathrank.arc_path[] DEFAULT '{}'
 ) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN QUERY
     WITH different AS (
-        SELECT query_number, arc_ids, count(*)::integer AS votes FROM unnest(paths) GROUP BY 1, 2
+        SELECT query_number, arc_ids, sum(vote)::integer AS votes
+        FROM (SELECT *, 1 AS vote FROM unnest(paths) UNION ALL SELECT *, 0 FROM unnest(unvoted)) AS found
+        GROUP BY 1, 2
     ), begun AS MATERIALIZED (
         -- A full join cannot be a nested loop, which the planner, blind to these sizes, would sometimes choose.
         SELECT different.*, arc::terminal_arc AS head FROM different FULL JOIN unnest(terminals) AS arc ON arc.id = arc_ids[1]

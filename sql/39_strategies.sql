@@ -33,7 +33,7 @@ COMMENT ON FUNCTION pathrank.enumerated_candidates IS
 
 CREATE FUNCTION pathrank.find_candidates(
     origins geometry[], destinations geometry[], cost_set_id integer, slot integer, strategy jsonb,
-    closed_edges integer[] DEFAULT '{}'
+    closed_edges integer[] DEFAULT '{}', own_trip_ids bigint[] DEFAULT '{}'
 ) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 DECLARE
@@ -41,7 +41,10 @@ DECLARE
 BEGIN
     CASE strategy ->> 'name'
     WHEN 'layers' THEN
-        RETURN QUERY SELECT * FROM layered_candidates(origins, destinations, routing, (strategy -> 'layers')::integer);
+        RETURN QUERY SELECT * FROM layered_candidates(
+            origins, destinations, routing, (strategy -> 'layers')::integer,
+            coalesce((strategy -> 'past_paths')::integer, 0), own_trip_ids
+        );
     WHEN 'top_k', 'diversified', 'multi_cost' THEN
         RETURN QUERY SELECT * FROM enumerated_candidates(origins, destinations, routing, strategy);
     ELSE
@@ -50,4 +53,5 @@ BEGIN
     END CASE;
 END $$;
 COMMENT ON FUNCTION pathrank.find_candidates IS
-    'Candidates for pairs of points in EPSG:4326, by a strategy as candidate_set stores it.';
+    'Candidates for pairs of points in EPSG:4326, by a strategy as candidate_set stores it. Where a pair '
+    'is a trip''s ends, own_trip_ids names the trip, so that its own path is not taken for a precedent.';

@@ -62,7 +62,7 @@ BEGIN
     FROM (
         SELECT position, odds, sum(odds) OVER () AS total
         FROM unnest(candidates),
-             exp(greatest(-500, (ranker -> 'vote_weight')::float8 * ln(votes)
+             exp(greatest(-500, (ranker -> 'vote_weight')::float8 * ln(greatest(votes, 0.5))
                  - (ranker -> 'cost_weight')::float8 * ln((cost + 30) / (candidates[1].cost + 30)))) AS odds
     ) AS logit;
     FOR a IN 1..count LOOP
@@ -110,5 +110,5 @@ BEGIN
     FROM unnest(offered) AS offer;
 END $$;
 COMMENT ON FUNCTION pathrank.choose_routes IS
-    'Up to k different routes among candidates in order of cost: scored by the settings of a model of the kind '
+    'Up to k different routes among candidates in order of cost: scored by the weights of a model of the kind '
     '''costs'' or, where those are null, the cheapest.';

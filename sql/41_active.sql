@@ -1,7 +1,7 @@
 -- What is in force now.
 
 CREATE VIEW pathrank.sql_ranker AS
-SELECT model.id AS model_id, name, CASE WHEN kind = 'costs' THEN settings END AS settings, cost_set_id
+SELECT model.id AS model_id, name, settings -> 'weights_in_sql' AS settings, cost_set_id
 FROM pathrank.model
 JOIN pathrank.candidate_set ON candidate_set.id = candidate_set_id
 WHERE name = 'fastest' OR (figures -> 'beats_fastest')::boolean AND model.id = (

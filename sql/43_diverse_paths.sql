@@ -36,7 +36,7 @@ BEGIN
             CASE WHEN measure = 'cost' THEN active_set_id ELSE (SELECT id FROM cost_set WHERE purpose = 'ingest') END,
             slot,
             jsonb_build_object(
-                'name', strategy, 'measure', replace(measure, 'time', 'cost'), 'layers', 3 * k + 3,
+                'name', strategy, 'measure', replace(measure, 'time', 'cost'), 'layers', 4 * k + 1,
                 'k', k, 'threshold', threshold, 'most_paths', most_paths, 'most_cost_ratio', most_cost_ratio
             ),
             edges_of_roads(closed_roads)

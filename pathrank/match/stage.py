@@ -63,7 +63,7 @@ def match_trips(
         task = partial(match_batch, settings=settings)
         reports = run_batches(conn, task, batches, label="Matching trips", workers=workers)
         if reports:
-            conn.execute("ANALYZE trip, matched_path, driven_route")
+            conn.execute(query("match.settle"))
     return MatchReport(
         usable=sum(report.usable for report in reports),
         unused=dict(sum((Counter(report.unused) for report in reports), Counter[str]())),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from pathrank.arrays import Bools, Floats, Ints, unpack
+from pathrank.arrays import Bools, Floats, Ints, starts_of, unpack
 from pathrank.db import Connection, query
 from pathrank.graph import RoadGraph, to_metres
 
@@ -39,6 +39,24 @@ class Choices(NamedTuple):
     edge_id: Ints
     share: Floats  # how much of the edge is driven
 
+    def subset(self, keep: Bools) -> "Choices":
+        """With only these paths, which must include one of each query."""
+        is_kept, step_counts = self.padded(keep), np.diff(self.starts)
+        is_path = np.arange(is_kept.sum(axis=1).max()) < is_kept.sum(axis=1, keepdims=True)
+        places = np.argsort(~is_kept, axis=1, kind="stable")[:, : is_path.shape[1]]
+        similarity = self.similarity[
+            np.arange(len(places))[:, None, None], places[:, :, None], places[:, None]
+        ]
+        by_path = self._fields[self._fields.index("votes") : self._fields.index("starts")]
+        return self._replace(
+            is_path=is_path,
+            similarity=similarity * (is_path[:, :, None] & is_path[:, None]),
+            starts=starts_of(step_counts[keep]),
+            edge_id=self.edge_id[np.repeat(keep, step_counts)],
+            share=self.share[np.repeat(keep, step_counts)],
+            **{name: getattr(self, name)[keep] for name in by_path},
+        )
+
     def padded(self, by_path: Any) -> Any:
         """From (path, ...) to (query, place, ...), with zeros where a query has fewer paths."""
         result = np.zeros(self.is_path.shape + by_path.shape[1:], by_path.dtype)
@@ -49,6 +67,10 @@ class Choices(NamedTuple):
         """The sum along each path of a quantity given by edge, or by (slot, edge)."""
         values = by_edge[self.edge_id] if by_edge.ndim == 1 else by_edge[self.step_slot(), self.edge_id]
         return np.add.reduceat(values * self.share, self.starts[:-1])
+
+    def log_votes(self) -> Floats:
+        """By path. One that no search found counts as half a vote."""
+        return np.log(np.maximum(self.votes, 0.5))
 
     def path_query(self) -> Ints:
         return np.nonzero(self.is_path)[0]

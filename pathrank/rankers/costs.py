@@ -9,20 +9,20 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 from scipy.optimize import least_squares, minimize
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_softmax, logit, softmax
 
 from pathrank.arrays import Floats
 from pathrank.db import Connection
 from pathrank.models import Model
 from pathrank.rankers.base import Prediction
 from pathrank.rankers.choices import Choices
+from pathrank.rankers.offers import choose_offers
 
 MOST_FITTED_QUERIES = 4000
 NEAREST_TEMPERATURE = 0.05  # candidates this close in label share the credit for being the one driven
-ORDER_WEIGHT = (
-    3.0  # errors between a query's likely candidates, which decide its order, count this much again
-)
-SQL_SHARE_OF_LAYERS = 5 / 15  # of the noisy ones, in rank_routes()
+# Errors between a query's likely candidates, which decide its order, count this much again.
+ORDER_WEIGHT = 3.0
+SQL_SHARE_OF_LAYERS = 6 / 16  # of the noisy ones, in rank_routes()
 PRIOR_WEIGHT = 0.1  # holds the fit to its starting values, which matters only with few trips
 
 
@@ -34,7 +34,6 @@ class CostRanker:
     excess_weight: float = 0.5
     length_weight: float = 0.0
     bias: float = -1.5
-    sql_bias: float = -1.5  # takes its place in rank_routes(), whose fewer candidates overlap more
 
     def predict(self, choices: Choices) -> Prediction:
         weight = softmax(self.utility(choices), axis=1)
@@ -43,7 +42,7 @@ class CostRanker:
 
     def utility(self, choices: Choices) -> Floats:
         """(query, place); the logit's input."""
-        by_path = self.vote_weight * np.log(choices.votes) - self.cost_weight * _excess(choices)
+        by_path = self.vote_weight * choices.log_votes() - self.cost_weight * _excess(choices)
         return np.where(choices.is_path, choices.padded(by_path), -1e4)
 
     def offset(self, choices: Choices) -> Floats:
@@ -79,10 +78,7 @@ def fit_cost_ranker(batches: Iterable[Choices]) -> CostRanker:
             break
     if not sample:
         return CostRanker()
-    ranker = _fit_scores(_fit_logit(CostRanker(), sample), sample)
-    return replace(
-        ranker, sql_bias=ranker.bias - ranker.overlap_weight * _overlap_gained_in_sql(ranker, sample)
-    )
+    return _calibrated(_fit_scores(_fit_logit(CostRanker(), sample), sample), sample)
 
 
 def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
@@ -131,19 +127,34 @@ def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
     return CostRanker(start.cost_weight, start.vote_weight, *fitted.tolist())
 
 
-def _overlap_gained_in_sql(ranker: CostRanker, sample: list[Choices]) -> float:
-    """The mean rise in a path's overlap when only some of the layers are searched."""
-    random, gains = np.random.default_rng(0), []
-    for one in sample:
-        is_first = np.nonzero(one.is_path)[1] == 0
-        votes = is_first + random.binomial(one.votes.astype(int) - is_first, SQL_SHARE_OF_LAYERS)
-        utility = np.where(
-            one.padded(votes) > 0, ranker.utility(one._replace(votes=np.maximum(votes, 1))), -1e4
-        )
-        gain = overlap(one, softmax(utility, axis=1) - softmax(ranker.utility(one), axis=1))
-        gains.append(gain[votes > 0])
-    return float(np.concatenate(gains).mean())
+def _calibrated(ranker: CostRanker, sample: list[Choices]) -> CostRanker:
+    """Stretch and shift the scores' logits to suit the routes that are offered. No order changes."""
+    offers = [choose_offers(one, ranker.predict(one), 3) for one in sample]
+    level = logit(np.concatenate([offered.score for offered in offers]).clip(1e-6, 1 - 1e-6))
+    label = np.concatenate([one.label[offered.path] for one, offered in zip(sample, offers, strict=True)])
+
+    def errors(values: Floats) -> Floats:
+        return np.r_[expit(values[0] * level + values[1]) - label, PRIOR_WEIGHT * (values - [1, 0])]
+
+    slope, shift = least_squares(errors, [1, 0], bounds=([0.5, -np.inf], np.inf)).x.tolist()
+    return replace(
+        ranker,
+        overlap_weight=slope * ranker.overlap_weight,
+        excess_weight=slope * ranker.excess_weight,
+        length_weight=slope * ranker.length_weight,
+        bias=slope * ranker.bias + shift,
+    )
+
+
+def as_in_sql(choices: Choices) -> Choices:
+    """What rank_routes() would have found: the cheapest path, and those of a random part of the layers."""
+    is_cheapest = np.nonzero(choices.is_path)[1] == 0
+    noisy_votes = np.maximum(choices.votes.astype(int) - is_cheapest, 0)
+    votes = is_cheapest + np.random.default_rng(choices.query_id[0]).binomial(
+        noisy_votes, SQL_SHARE_OF_LAYERS
+    )
+    return choices._replace(votes=votes.astype(float)).subset(votes > 0)
 
 
 def load(conn: Connection, model: Model) -> CostRanker:
-    return CostRanker(**model.settings)
+    return CostRanker(**model.settings["weights"])

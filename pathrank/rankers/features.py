@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numba import njit
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from scipy.special import softmax
 from torch import Tensor
 
@@ -18,18 +19,20 @@ from pathrank.history import History
 from pathrank.rankers.choices import Choices
 from pathrank.rankers.costs import CostRanker, overlap
 from pathrank.rankers.precedents import BOTH_END_GROUPS, GROUPS, Precedents
+from pathrank.rankers.walk import walk_paths
 
-STEP_FEATURES = 6 + 11 + len(ROAD_CLASSES) + 10 + 3 * GROUPS
+MOVE_FEATURES = 6 + 11 + len(ROAD_CLASSES) + 10 + 3 * GROUPS
 CHOICE_FEATURES = 13 + 2 * BOTH_END_GROUPS + 3 * GROUPS
 QUERY_FEATURES = 4 + SLOT_COUNT + GROUPS
 
 
 class Features(NamedTuple):
-    """A leg is a run of a path's edges that the same rivals share: the model reads paths leg by leg."""
+    """Moves and legs are as in walk.py."""
 
-    steps: Tensor  # (step, STEP_FEATURES)
+    moves: Tensor  # (move, MOVE_FEATURES)
+    step_move: Tensor  # (step)
     step_length: Tensor  # (step), as a share of the query's cheapest path
-    step_leg: Tensor  # (step)
+    leg_starts: Tensor  # (leg), its first step
     leg_counts: Tensor  # (path)
     paths: Tensor  # (path, CHOICE_FEATURES), relative to the rivals
     queries: Tensor  # (query, QUERY_FEATURES)
@@ -57,64 +60,72 @@ class FeatureMaker:
         # A path's first step has the turn -1, which is this last row.
         self.turn_attributes = np.pad(turn_attributes(graph), ((0, 1), (0, 0)))
 
-    def _bearings(self, choices: Choices, step_query: Ints) -> Floats:
-        """(step, 3): how far each edge heads for the destination, and lies to the side of the straight line."""
-        start, end = self.edge_ends[choices.edge_id].T
+    def _bearings(self, choices: Choices, edge: Ints, query: Ints) -> list[Floats]:
+        """How far each edge heads for the destination, and lies to the side of the straight line."""
+        start, end = self.edge_ends[edge].T
         origin, destination = (
-            _as_complex(xy_m)[step_query] for xy_m in (choices.origin_xy_m, choices.destination_xy_m)
+            _as_complex(xy_m)[query] for xy_m in (choices.origin_xy_m, choices.destination_xy_m)
         )
         heading = (end - start) * np.conj(destination - start)
         heading /= np.abs(heading) + 1
         aside = ((end - origin) * np.conj(destination - origin)).imag / (
             np.abs(destination - origin) ** 2 + 1e4
         )
-        return np.column_stack([heading.real, heading.imag, np.tanh(4 * np.abs(aside))])
+        return [heading.real, heading.imag, np.tanh(4 * np.abs(aside))]
 
     def __call__(self, choices: Choices) -> Features:
-        graph, costs = self.graph, self.costs[choices.cost_set_id]
-        edge, first_steps, path_query = choices.edge_id, choices.starts[:-1], choices.path_query()
-        step_path = np.repeat(np.arange(len(path_query)), np.diff(choices.starts))
-        step_query, slot = path_query[step_path], choices.step_slot()
+        graph, costs, path_query = self.graph, self.costs[choices.cost_set_id], choices.path_query()
         utility = self.prior.utility(choices)
         weight = softmax(utility, axis=1)
-        turn, rival_share, starts_leg = _walk(graph, choices, weight)
-        evidence = self.precedents.evidence(choices, turn)
+        walk = walk_paths(graph, choices, weight)
+        evidence = self.precedents.evidence(choices, walk.step_turn)
+        step = walk.first_step  # by move, as are the arrays below
+        path = np.searchsorted(choices.starts, step, side="right") - 1
+        edge, turn, query = choices.edge_id[step], walk.step_turn[step], path_query[path]
+        slot, path_m = choices.slot[query], choices.length_m[path]
 
-        def along(by_step: Floats) -> Floats:
-            return np.add.reduceat(by_step, first_steps)
+        step_m = (graph.length_m[choices.edge_id] * choices.share).astype(np.float32)
+        done_m = np.cumsum(step_m, dtype=np.float64) - step_m
+        done_m = done_m[step] - done_m[choices.starts[path]]
+        time_s = costs.travel_time_s[slot, edge] + 0.01
+        turn_cost_s = np.where(turn < 0, 0, costs.turn_cost_s[slot, np.maximum(turn, 0)])
+        on_edge, on_turn = evidence.on_edge[step].clip(0), evidence.on_turn[step].clip(0)
+        edge_share = on_edge / (evidence.weight[query] + 0.5)
+        # Of the past trips on the edge before, the share that turned this way; 1 where there were none.
+        before = np.where(turn[:, None] < 0, 0, evidence.on_edge[step - 1].clip(0))
+        surprise = np.log(np.minimum((on_turn + 0.5) / (before + 0.5), 1))
+        log_count = np.log1p(on_edge)
+        measures = [
+            np.log((costs.edge_cost_s[slot, edge] + 0.01) / time_s),
+            np.log(time_s / (graph.travel_time_s[edge] + 0.01)),
+            np.log1p(turn_cost_s / 5),
+            walk.rival_share,
+            np.exp(-done_m / 200),
+            np.exp((done_m + step_m[step] - path_m) / 200),
+            done_m / (path_m + 1),
+            *self._bearings(choices, edge, query),
+        ]
+        moves = np.hstack(
+            [
+                self.edge_attributes[edge],
+                self.turn_attributes[turn],
+                np.transpose(measures),
+                edge_share,
+                surprise / 2,
+                log_count / 4,
+            ],
+            dtype=np.float32,
+        )
 
         def against_cheapest(by_path: Floats) -> Floats:
             return by_path - choices.of_cheapest(by_path)
 
-        step_m = (graph.length_m[edge] * choices.share).astype(np.float32)
-        done_m = np.cumsum(step_m, dtype=np.float64) - step_m
-        done_m -= done_m[first_steps][step_path]
-        time_s = costs.travel_time_s[slot, edge] + 0.01
-        turn_cost_s = np.where(turn < 0, 0, costs.turn_cost_s[slot, np.maximum(turn, 0)])
-        edge_share = evidence.on_edge / (evidence.weight[step_query] + 0.5)
-        # Of the past trips on the edge before, the share that turned this way; 1 where there were none.
-        before = np.where(turn[:, None] < 0, 0, np.roll(evidence.on_edge, 1, axis=0))
-        surprise = np.log(
-            np.minimum((np.maximum(evidence.on_turn, 0) + 0.5) / (np.maximum(before, 0) + 0.5), 1)
-        )
-        log_count = np.log1p(np.maximum(evidence.on_edge, 0))
-        steps = np.column_stack(
-            [
-                self.edge_attributes[edge],
-                self.turn_attributes[turn],
-                np.log((costs.edge_cost_s[slot, edge] + 0.01) / time_s),
-                np.log(time_s / (graph.travel_time_s[edge] + 0.01)),
-                np.log1p(turn_cost_s / 5),
-                rival_share,
-                np.exp(-done_m / 200),
-                np.exp((done_m + step_m - choices.length_m[step_path]) / 200),
-                done_m / (choices.length_m[step_path] + 1),
-                self._bearings(choices, step_query),
-                edge_share,
-                surprise / 2,
-                log_count / 4,
-            ]
-        )
+        def sum_along(by_move: Floats) -> Floats:
+            return csr_array((np.ones_like(step_m), walk.step_move, choices.starts)) @ by_move
+
+        def mean_along(by_move: Floats) -> Floats:
+            metres = csr_array((step_m, walk.step_move, choices.starts))
+            return metres @ by_move / (choices.length_m[:, None] + 1)
 
         cheapest_m = choices.padded(choices.length_m)[:, 0] + 100
         totals = [
@@ -124,24 +135,23 @@ class FeatureMaker:
         ]
         log_totals = against_cheapest(np.log(np.column_stack(totals)))
         shared = overlap(choices, weight)
-        length_share = (step_m / (choices.length_m[step_path] + 1))[:, None]
         both_ends = evidence.similarity / (evidence.weight[path_query, :BOTH_END_GROUPS, None] + 0.5)
         paths = np.column_stack(
             [
                 5 * log_totals,
                 5 * against_cheapest(np.log(choices.cost + 30)),
                 np.log1p(against_cheapest(choices.cost).clip(0) / 30),
-                np.log(choices.votes),
+                choices.log_votes(),
                 np.log1p(choices.start_gap_m / 10),
                 np.log1p(choices.end_gap_m / 10),
                 np.tanh(_offsets_to_right(graph, choices) / 8),
-                np.tanh(against_cheapest(along(turn_cost_s)) / 60),
+                np.tanh(against_cheapest(sum_along(turn_cost_s)) / 60),
                 2 * weight[choices.is_path],
                 2 * shared,
                 4 * both_ends.reshape(len(path_query), -1),
-                4 * against_cheapest(along(edge_share * length_share)),
-                against_cheapest(along(surprise)) / 4,
-                against_cheapest(along(log_count * length_share)),
+                4 * against_cheapest(mean_along(edge_share)),
+                against_cheapest(sum_along(surprise)) / 4,
+                against_cheapest(mean_along(log_count)),
             ]
         )
         crow_m = np.linalg.norm(choices.origin_xy_m - choices.destination_xy_m, axis=1) + 100
@@ -159,13 +169,14 @@ class FeatureMaker:
         )
 
         def floats(values: Floats) -> Tensor:
-            return torch.from_numpy(values.astype(np.float32))
+            return torch.from_numpy(values.astype(np.float32, copy=False))
 
         return Features(
-            steps=floats(steps),
-            step_length=floats(step_m / cheapest_m[step_query]),
-            step_leg=torch.as_tensor(np.cumsum(starts_leg) - 1),
-            leg_counts=torch.as_tensor(along(starts_leg)),
+            moves=floats(moves),
+            step_move=torch.as_tensor(walk.step_move),
+            step_length=floats(step_m / cheapest_m[query][walk.step_move]),
+            leg_starts=torch.as_tensor(walk.leg_starts),
+            leg_counts=torch.as_tensor(np.diff(np.searchsorted(walk.leg_starts, choices.starts))),
             paths=floats(paths),
             queries=floats(queries),
             is_path=torch.as_tensor(choices.is_path),
@@ -179,34 +190,6 @@ class FeatureMaker:
 
 def _as_complex(xy_m: Floats) -> NDArray[np.complex128]:
     return xy_m[:, 0] + 1j * xy_m[:, 1]
-
-
-@njit(cache=True, nogil=True)
-def _walk(graph: RoadGraph, choices: Choices, weight: Floats) -> tuple[Ints, Floats, Ints]:
-    """For each step: the turn onto it, the weight of the paths that use its edge, and whether a leg starts."""
-    turn = np.full(len(choices.edge_id), -1, np.int32)
-    rival_share = np.zeros(len(turn), np.float32)
-    starts_leg = np.zeros(len(turn), np.int64)
-    share = np.zeros(len(graph.length_m), np.float32)
-    first_path = 0
-    for row in range(len(choices.query_id)):
-        starts = choices.starts[first_path : first_path + choices.is_path[row].sum() + 1]
-        for place in range(len(starts) - 1):
-            for step in range(starts[place], starts[place + 1]):
-                share[choices.edge_id[step]] += weight[row, place]
-        for place in range(len(starts) - 1):
-            for step in range(starts[place], starts[place + 1]):
-                edge, previous = choices.edge_id[step], choices.edge_id[step - 1]
-                rival_share[step] = share[edge]
-                starts_leg[step] = step == starts[place] or abs(share[edge] - share[previous]) > 0.01
-                if step > starts[place]:
-                    for onto in range(graph.turn_starts[previous], graph.turn_starts[previous + 1]):
-                        if graph.turn_to[onto] == edge:
-                            turn[step] = onto
-        for step in range(starts[0], starts[-1]):
-            share[choices.edge_id[step]] = 0
-        first_path += len(starts) - 1
-    return turn, rival_share, starts_leg
 
 
 @njit(cache=True, nogil=True)

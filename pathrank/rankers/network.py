@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from torch.nn.functional import embedding_bag
+from torch.nn.utils.rnn import pack_sequence
 
-from pathrank.rankers.features import CHOICE_FEATURES, QUERY_FEATURES, STEP_FEATURES, Features
+from pathrank.rankers.features import CHOICE_FEATURES, MOVE_FEATURES, QUERY_FEATURES, Features
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class SequenceNetwork(nn.Module):
     def __init__(self, settings: NetworkSettings, overlap_weight: float) -> None:
         super().__init__()
         self.settings, width = settings, settings.width
-        self.read_step = nn.Sequential(nn.Linear(STEP_FEATURES, width), nn.ReLU())
+        self.read_move = nn.Sequential(nn.Linear(MOVE_FEATURES, width), nn.ReLU())
         self.read_leg = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU())
         self.gru = nn.GRU(width, width // 2, batch_first=True, bidirectional=True)
         self.read_path = nn.Sequential(
@@ -67,20 +68,24 @@ class SequenceNetwork(nn.Module):
 
     def _encode(self, batch: Features) -> Tensor:
         """(path, 3 × width)."""
-        step = self.read_step(batch.steps)
+        move = self.read_move(batch.moves)
         # Roads count by their length, and turns by their number.
-        both_ways = torch.cat([4 * step * batch.step_length[:, None], step / 16], dim=1)
-        legs = both_ways.new_zeros(int(batch.leg_counts.sum()), both_ways.shape[1])
-        legs = legs.index_add(0, batch.step_leg, both_ways)
-        is_leg = torch.arange(int(batch.leg_counts.max()), device=legs.device) < batch.leg_counts[:, None]
-        by_path = legs.new_zeros(*is_leg.shape, legs.shape[1]).index_put(
-            (is_leg,), legs
-        )  # (path, leg, 2 × width)
-        packed = pack_padded_sequence(by_path, batch.leg_counts.cpu(), batch_first=True, enforce_sorted=False)
-        states = pad_packed_sequence(
-            self.gru(packed._replace(data=self.read_leg(packed.data)))[0], batch_first=True
-        )[0]
-        return torch.cat([by_path.sum(dim=1), states.sum(dim=1) / batch.leg_counts[:, None]], dim=1)
+        by_length, by_number = (
+            embedding_bag(batch.step_move, move, batch.leg_starts, mode="sum", per_sample_weights=weights)
+            for weights in (4 * batch.step_length, None)
+        )
+        legs = torch.cat([by_length, by_number / 16], dim=1)  # (leg, 2 × width)
+        # Packing the legs' numbers, and not the legs, spares padding every path to the longest.
+        counts, numbers = batch.leg_counts, torch.arange(len(legs), device=legs.device)
+        packed = pack_sequence(numbers.split(counts.tolist()), enforce_sorted=False)
+        states = self.gru(packed._replace(data=self.read_leg(legs).index_select(0, packed.data)))[0].data
+        leg_path = torch.repeat_interleave(counts)
+
+        def by_path(rows: Tensor, path: Tensor) -> Tensor:
+            return rows.new_zeros(len(counts), rows.shape[1]).index_add(0, path, rows)
+
+        mean_state = by_path(states, leg_path[packed.data]) / counts[:, None]
+        return torch.cat([by_path(legs, leg_path), mean_state], dim=1)
 
     def loss(self, batch: Features) -> Tensor:
         output, settings = self(batch), self.settings

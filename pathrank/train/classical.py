@@ -24,12 +24,12 @@ from pathrank.rankers.totals import Totals
 from pathrank.strategies import Measure, StrategyOptions
 from pathrank.train.judging import top1_table
 from pathrank.train.named import (
-    Learned,
     Lesson,
     sampled_plan,
     sampled_trips,
     train_named,
 )
+from pathrank.train.storing import Learned
 from pathrank.train.stream import stream
 
 # As for the fastest and the shortest route.

@@ -1,7 +1,6 @@
 """Train the default ranker: choose on validation, report on test, then refit on everything."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -9,10 +8,9 @@ import safetensors.torch
 from pathrank.candidates import DEFAULT_STRATEGY, Samples, candidate_set, cross_fitted_samples
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection, exclusive
-from pathrank.models import HELD_OUT_SUFFIX, Model, activate, find_model, get_model, store_model
+from pathrank.models import Model, activate, find_model, get_model
 from pathrank.plan import Plan, fingerprint, make_plan
-from pathrank.rankers.base import Ranker
-from pathrank.rankers.costs import fit_cost_ranker
+from pathrank.rankers.costs import as_in_sql, fit_cost_ranker
 from pathrank.rankers.features import FeatureMaker
 from pathrank.rankers.network import NetworkSettings, SequenceNetwork
 from pathrank.rankers.sequence import SequenceRanker, load_precedents
@@ -20,6 +18,7 @@ from pathrank.seeding import repeatable
 from pathrank.train.baselines import baseline_figures
 from pathrank.train.judging import judge, top1_table
 from pathrank.train.loop import Schedule, fit
+from pathrank.train.storing import Learned, store_learned
 from pathrank.train.stream import stream, unchanged
 
 DEFAULT_NAME, COSTS_NAME = "default", "costs"
@@ -69,57 +68,49 @@ def _train(
     features = FeatureMaker(conn, load_precedents(conn, held_out_id), cost_set_ids, prior)
     network = SequenceNetwork(settings, prior.overlap_weight)
     epochs = fit(conn, network, features, samples.training, samples.validation, schedule)
+    seen = np.union1d(plan.held_out.learns_from, plan.validation)
+
+    # The few candidates of rank_routes() overlap more, so they have weights of their own.
+    in_sql = fit_cost_ranker(stream(conn, samples.training, as_in_sql, seed=seed))
+    costs = Learned(prior, {"weights": prior.settings(), "weights_in_sql": in_sql.settings()}, None, seen)
+    sequence = Learned(
+        SequenceRanker(network, features),
+        {"prior": prior.settings(), "network": asdict(settings), **asdict(schedule), "epochs": epochs},
+        safetensors.torch.save(network.state_dict()),
+        seen,
+    )
     baselines = baseline_figures(conn, plan, workers=workers)
-    rankers: dict[str, Ranker] = {COSTS_NAME: prior, DEFAULT_NAME: SequenceRanker(network, features)}
-    figures = {name: judge(conn, ranker, samples, baselines) for name, ranker in rankers.items()}
-    held_out_weights = safetensors.torch.save(network.state_dict())
+    costs_figures, sequence_figures = (
+        judge(conn, one.ranker, samples, baselines) for one in (costs, sequence)
+    )
 
     if epochs:
         everything = [*samples.training, samples.validation, samples.test]
         fit(conn, network, features, everything, None, replace(schedule, most_epochs=1))
-    network_settings = {
-        "prior": prior.settings(),
-        "network": asdict(settings),
-        **asdict(schedule),
-        "epochs": epochs,
-    }
-    kinds = [
-        (COSTS_NAME, "costs", prior.settings(), None, None),
-        (
-            DEFAULT_NAME,
-            "sequence",
-            network_settings,
-            held_out_weights,
-            safetensors.torch.save(network.state_dict()),
-        ),
-    ]
     winner = get_model(conn, "fastest")
     with conn.transaction():
-        for name, kind, model_settings, first_weights, refitted_weights in kinds:
-            shared: dict[str, Any] = {
-                "kind": kind,
-                "training_set_ids": [sample.candidate_set_id for sample in samples.training],
-                "fingerprint": digest,
-                "settings": model_settings,
-                "figures": figures[name],
-            }
-            held_out = store_model(
+        for name, kind, first, weights, figures in (
+            (COSTS_NAME, "costs", costs, None, costs_figures),
+            (
+                DEFAULT_NAME,
+                "sequence",
+                sequence,
+                safetensors.torch.save(network.state_dict()),
+                sequence_figures,
+            ),
+        ):
+            refitted = first._replace(weights=weights, trip_ids=plan.final.learns_from)
+            model = store_learned(
                 conn,
-                name=name + HELD_OUT_SUFFIX,
-                candidate_set_id=samples.test.candidate_set_id,
-                trip_ids=np.union1d(plan.held_out.learns_from, plan.validation),
-                weights=first_weights,
-                **shared,
+                name,
+                kind,
+                first,
+                refitted,
+                samples=samples,
+                digest=digest,
+                figures=figures,
+                refitted_set_id=candidate_set(conn, final_id, DEFAULT_STRATEGY),
             )
-            refitted = store_model(
-                conn,
-                name=name,
-                candidate_set_id=candidate_set(conn, final_id, DEFAULT_STRATEGY),
-                trip_ids=plan.final.learns_from,
-                weights=refitted_weights,
-                held_out_id=held_out.id,
-                **shared,
-            )
-            if figures[name]["beats_fastest"]:
-                winner = refitted
+            if figures["beats_fastest"]:
+                winner = model
         activate(conn, winner)

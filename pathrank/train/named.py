@@ -1,4 +1,4 @@
-"""What the paper's variants and the fitted baselines share: their trips, their two rows, and their figures.
+"""What the paper's variants and the fitted baselines share: their trips and their figures.
 
 They route on the costs from ingest, which saw no trip, so all their candidates lie in one set.
 """
@@ -6,7 +6,7 @@ They route on the costs from ingest, which saw no trip, so all their candidates 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from pathrank.candidates import Samples, Strategy, candidate_set, search_trips
 from pathrank.costs.sets import ingest_cost_set
 from pathrank.db import Connection, query
 from pathrank.errors import PathRankError
-from pathrank.models import BASELINES, HELD_OUT_SUFFIX, Model, find_model, store_model
+from pathrank.models import BASELINES, HELD_OUT_SUFFIX, Model, find_model
 from pathrank.plan import FEWEST_TRIPS, Plan, fingerprint, make_plan
-from pathrank.rankers.base import Ranker
 from pathrank.train.baselines import baseline_figures
 from pathrank.train.judging import judge
+from pathrank.train.storing import Learned, store_learned
 
 FITTED_BASELINES = ("least-fuel", "most-travelled", "linear", "boosted-trees", "path-size-logit")
 BUILT_IN_NAMES = (*BASELINES, *FITTED_BASELINES, "costs", "default")
@@ -89,13 +89,6 @@ def strategy_report(conn: Connection, samples: Samples) -> StrategyReport:
     return StrategyReport(*row)
 
 
-class Learned(NamedTuple):
-    ranker: Ranker
-    settings: dict[str, Any]
-    weights: bytes | None
-    trip_ids: Ints  # all that it saw, in fitting or in choosing
-
-
 class Lesson(NamedTuple):
     """How one kind of model learns: first without the test trips, then, given that result, from all."""
 
@@ -118,27 +111,10 @@ def train_named(
     samples = search_samples(conn, plan, strategy, workers)
     first = lesson.learn(conn, plan, samples)
     figures = judge(conn, first.ranker, samples, baseline_figures(conn, plan, workers=workers))
-
-    def store(row_name: str, learned: Learned, held_out_id: int | None = None) -> Model:
-        return store_model(
-            conn,
-            name=row_name,
-            kind=lesson.kind,
-            candidate_set_id=samples.test.candidate_set_id,
-            training_set_ids=[samples.test.candidate_set_id],
-            fingerprint=digest,
-            trip_ids=np.sort(learned.trip_ids),
-            settings=learned.settings,
-            figures=figures,
-            weights=learned.weights,
-            held_out_id=held_out_id,
-        )
-
-    if lesson.refit is None:
-        return store(name, first)
-    refitted = lesson.refit(conn, plan, samples, first)
-    with conn.transaction():
-        return store(name, refitted, store(name + HELD_OUT_SUFFIX, first).id)
+    refitted = lesson.refit(conn, plan, samples, first) if lesson.refit else None
+    return store_learned(
+        conn, name, lesson.kind, first, refitted, samples=samples, digest=digest, figures=figures
+    )
 
 
 def held_out_twin(conn: Connection, model: Model) -> Model:

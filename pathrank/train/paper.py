@@ -21,7 +21,6 @@ from pathrank.strategies import StrategyOptions
 from pathrank.train.judging import similarities, top1_table
 from pathrank.train.loop import Schedule, fit
 from pathrank.train.named import (
-    Learned,
     Lesson,
     StrategyReport,
     check_name,
@@ -34,6 +33,7 @@ from pathrank.train.named import (
 )
 from pathrank.train.node2vec import node2vec, walk_graph
 from pathrank.train.options import PaperSettings, Variant, WalkWeight
+from pathrank.train.storing import Learned
 from pathrank.train.stream import stream
 
 SCHEDULE = Schedule(learning_rate=0.015)

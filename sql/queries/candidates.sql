@@ -36,7 +36,8 @@ ORDER BY min(route_query.id);
 -- `store` notices one that has changed since. Read-only, so a replica can run it.
 WITH calls AS MATERIALIZED (
     SELECT array_agg(id ORDER BY id) AS ids, array_agg(origin ORDER BY id) AS origins,
-           array_agg(destination ORDER BY id) AS destinations, time_slot(min(depart_at)) AS slot
+           array_agg(destination ORDER BY id) AS destinations, array_agg(trip_id ORDER BY id) AS trip_ids,
+           time_slot(min(depart_at)) AS slot
     FROM route_query
     WHERE id = ANY (%(query_ids)s::bigint[])
     GROUP BY CASE WHEN %(one_by_one)s THEN id END
@@ -44,7 +45,7 @@ WITH calls AS MATERIALIZED (
     SELECT ids[query_number] AS query_id, candidate.*
     FROM calls
     JOIN candidate_set ON candidate_set.id = %(candidate_set_id)s
-    CROSS JOIN LATERAL find_candidates(origins, destinations, cost_set_id, slot, strategy) AS candidate
+    CROSS JOIN LATERAL find_candidates(origins, destinations, cost_set_id, slot, strategy, '{}', trip_ids) AS candidate
 )
 SELECT ARRAY[array_agg((
     %(candidate_set_id)s, query_id, position, votes, cost, found.start_fraction, found.end_fraction,

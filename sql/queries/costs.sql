@@ -6,8 +6,8 @@ RETURNING id;
 -- name: add_baselines
 -- The rankers that need no trips. The fastest route is active until a model beats it.
 WITH baseline (name, strategy) AS (
-    VALUES ('fastest', '{"name": "layers", "measure": "cost", "layers": 12}'::jsonb),
-           ('shortest', '{"name": "layers", "measure": "distance", "layers": 12}')
+    VALUES ('fastest', '{"name": "layers", "measure": "cost", "layers": 13}'::jsonb),
+           ('shortest', '{"name": "layers", "measure": "distance", "layers": 13}')
 ), added AS (
     INSERT INTO candidate_set (cost_set_id, strategy) SELECT %s, strategy FROM baseline RETURNING id, strategy
 )

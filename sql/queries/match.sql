@@ -31,3 +31,8 @@ UPDATE trip
 SET status = CASE WHEN outcome.reason IS NULL THEN 'usable' ELSE 'unused' END, reason = outcome.reason
 FROM unnest(%s::bigint[], %s::text[]) AS outcome (id, reason)
 WHERE trip.id = outcome.id;
+
+-- name: settle
+-- Until its pending entries are merged, every search of the index reads them all.
+SELECT gin_clean_pending_list('driven_route_edge_ids_idx');
+ANALYZE trip, matched_path, driven_route;

@@ -75,7 +75,7 @@ def test_python_and_sql_offer_the_same_routes(town_conn, name):
                SELECT (1, position, votes, cost, start_fraction, end_fraction, 0, 0, edge_ids)::candidate
                FROM candidate_path WHERE query_id = asked.id AND candidate_set_id = model.candidate_set_id
                ORDER BY position
-           ), 3, 0.85, nullif(settings, '{}'))
+           ), 3, 0.85, settings -> 'weights')
            WHERE model.id = %s ORDER BY asked.id, rank""",
         [choices.query_id.tolist(), model.id],
     ).fetchall()

@@ -37,6 +37,7 @@ DROP FUNCTION pathrank.layered_candidates;
 DROP FUNCTION pathrank.span_around;
 DROP FUNCTION pathrank.search_outward;
 DROP FUNCTION pathrank.search_layer;
+DROP FUNCTION pathrank.past_paths;
 DROP FUNCTION pathrank.as_candidates;
 DROP FUNCTION pathrank.has_needless_loop;
 DROP FUNCTION pathrank.arcs_query;

@@ -399,11 +399,11 @@ CREATE TABLE pathrank.candidate_path (
 	CONSTRAINT candidate_path_pkey PRIMARY KEY (candidate_set_id, query_id, position),
 	CONSTRAINT candidate_path_candidate_set_id_query_id_fkey FOREIGN KEY(candidate_set_id, query_id) REFERENCES pathrank.candidate_search (candidate_set_id, query_id) ON DELETE CASCADE
 );
-COMMENT ON TABLE pathrank.candidate_path IS 'An alternative for a query, from pgRouting.';
+COMMENT ON TABLE pathrank.candidate_path IS 'An alternative for a query, from pgRouting or from past trips.';
 COMMENT ON COLUMN pathrank.candidate_path.candidate_set_id IS 'The candidate set.';
 COMMENT ON COLUMN pathrank.candidate_path.query_id IS 'The query.';
 COMMENT ON COLUMN pathrank.candidate_path.position IS 'Place among the query''s candidates by cost, from 1.';
-COMMENT ON COLUMN pathrank.candidate_path.votes IS 'How many searches found this path.';
+COMMENT ON COLUMN pathrank.candidate_path.votes IS 'How many searches found this path; 0 if only past trips drove it.';
 COMMENT ON COLUMN pathrank.candidate_path.cost IS 'What the search made least: seconds, unless the strategy says otherwise.';
 COMMENT ON COLUMN pathrank.candidate_path.start_fraction IS 'How far along its first edge the path starts, 0 to 1.';
 COMMENT ON COLUMN pathrank.candidate_path.end_fraction IS 'How far along its last edge the path ends, 0 to 1.';
@@ -412,6 +412,7 @@ COMMENT ON COLUMN pathrank.candidate_path.end_gap_m IS 'Distance from the path''
 COMMENT ON COLUMN pathrank.candidate_path.label IS 'Similarity to the driven route, 0 to 1, where that is known.';
 COMMENT ON COLUMN pathrank.candidate_path.edge_ids IS 'The edges, in order.';
 CREATE INDEX candidate_search_query_id_idx ON pathrank.candidate_search (query_id);
+CREATE INDEX driven_route_edge_ids_idx ON pathrank.driven_route USING gin (edge_ids);
 CREATE INDEX edge_geom_idx ON pathrank.edge USING gist (geom);
 CREATE INDEX edge_road_id_idx ON pathrank.edge (road_id);
 CREATE INDEX matched_path_trip_id_idx ON pathrank.matched_path (trip_id);
@@ -796,9 +797,13 @@ COMMENT ON FUNCTION pathrank.terminal_arcs IS
 
 CREATE FUNCTION pathrank.cost_noise(key integer, layer integer) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN layer = 0 THEN 1 ELSE exp(hashint4(key # (layer << 24)) * (0.7::float8 / 2147483648)) END;
+RETURN CASE
+    WHEN layer = 0 THEN 1
+    ELSE exp(hashint4(key # ((layer + 1) / 2 << 24)) * ((2 * (layer % 2) - 1) * 0.7::float8 / 2147483648))
+END;
 COMMENT ON FUNCTION pathrank.cost_noise IS
-    'A fixed factor between 0.5 and 2 for each key and layer: one driver''s view of a street. 1 in layer 0.';
+    'A fixed factor between 0.5 and 2 for each key and layer: one driver''s view of a street. 1 in layer 0. '
+    'Each even layer is the opposite of the one before, so a street that one shuns, the other seeks.';
 
 CREATE FUNCTION pathrank.turns_near(cost_set_id integer, ends lseg, span_m float8, least_reach_m real) RETURNS tid[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
@@ -882,13 +887,16 @@ COMMENT ON FUNCTION pathrank.has_needless_loop IS
     'Whether a path comes back to a junction, only to leave it by a road that it could have taken the first time.';
 
 CREATE FUNCTION pathrank.as_candidates(
-    paths pathrank.arc_path[], routing pathrank.routing, terminals pathrank.terminal_arc[]
+    paths pathrank.arc_path[], routing pathrank.routing, terminals pathrank.terminal_arc[],
+    unvoted pathrank.arc_path[] DEFAULT '{}'
 ) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN QUERY
     WITH different AS (
-        SELECT query_number, arc_ids, count(*)::integer AS votes FROM unnest(paths) GROUP BY 1, 2
+        SELECT query_number, arc_ids, sum(vote)::integer AS votes
+        FROM (SELECT *, 1 AS vote FROM unnest(paths) UNION ALL SELECT *, 0 FROM unnest(unvoted)) AS found
+        GROUP BY 1, 2
     ), begun AS MATERIALIZED (
         -- A full join cannot be a nested loop, which the planner, blind to these sizes, would sometimes choose.
         SELECT different.*, arc::terminal_arc AS head FROM different FULL JOIN unnest(terminals) AS arc ON arc.id = arc_ids[1]
@@ -926,6 +934,62 @@ END $$;
 COMMENT ON FUNCTION pathrank.as_candidates IS
     'The different paths among pgRouting''s, in order of noise-free cost. A needless loop is kept only where every '
     'search took one, as where drivers have taught a turn ban that the map lacks.';
+
+-- Candidates that drivers have already driven. Costs add up road by road, so no search finds a habit that
+-- belongs to one pair of places, or a way round something that the map lacks.
+
+CREATE FUNCTION pathrank.past_paths(
+    terminals pathrank.terminal_arc[], routing pathrank.routing, most integer, own_trip_ids bigint[]
+) RETURNS SETOF pathrank.arc_path
+LANGUAGE plpgsql STABLE STRICT ROWS 4
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+BEGIN
+    RETURN QUERY
+    -- Joining an empty array unpacks the stored one once, and width_bucket() then bisects it.
+    WITH known AS MATERIALIZED (
+        SELECT trip_ids || '{}' AS ids FROM cost_set WHERE id = routing.cost_set_id
+    ), asked AS MATERIALIZED (
+        SELECT vertex_query(greatest(source, target)) AS number,
+               array_agg(edge_id ORDER BY gap_cost, id) FILTER (WHERE end_fraction IS NULL) AS first_edges,
+               array_agg(id ORDER BY gap_cost, id) FILTER (WHERE end_fraction IS NULL) AS first_arcs,
+               array_agg(edge_id ORDER BY gap_cost, id) FILTER (WHERE start_fraction IS NULL) AS last_edges,
+               array_agg(ARRAY[source, edge_id, id]) FILTER (WHERE start_fraction IS NULL) AS last_arcs
+        FROM unnest(terminals)
+        GROUP BY 1
+    )
+    SELECT number, first_arcs[array_position(first_edges, path[1])] || ARRAY(
+               SELECT (SELECT id::bigint FROM turn WHERE from_edge = path[step - 1] AND to_edge = path[step])
+               FROM generate_series(2, cardinality(path) - 1) AS step
+           ) || (
+               SELECT last_arcs[arc][3] FROM generate_subscripts(last_arcs, 1) AS arc
+               WHERE last_arcs[arc][1] = path[cardinality(path) - 1] AND last_arcs[arc][2] = path[cardinality(path)]
+           )
+    FROM asked, LATERAL (
+        SELECT edge_ids[head:tail] AS path
+        FROM (
+            SELECT edge_ids,
+                   (SELECT array_position(edge_ids, id) FROM unnest(first_edges) AS id WHERE id = ANY (edge_ids) LIMIT 1),
+                   (SELECT array_position(edge_ids, id) FROM unnest(last_edges) AS id WHERE id = ANY (edge_ids) LIMIT 1)
+            FROM (
+                SELECT edge_ids FROM driven_route
+                WHERE edge_ids && first_edges AND edge_ids && last_edges
+                  AND trip_id IS DISTINCT FROM own_trip_ids[number]
+                  AND trip_id = (SELECT ids FROM known)[width_bucket(trip_id, (SELECT ids FROM known))]
+                ORDER BY -trip_id  -- not DESC, which would tempt the planner to walk the primary key
+                LIMIT 200
+            ) AS newest
+            OFFSET 0
+        ) AS passing (edge_ids, head, tail)
+        WHERE head < tail AND NOT edge_ids[head:tail] && routing.closed_edges
+        GROUP BY 1
+        -- A trip that began and ended here counts for more than one that passed through.
+        ORDER BY sum(1 / (cardinality(edge_ids) - tail + head)::numeric) DESC, 1
+        LIMIT most
+    ) AS driven;
+END $$;
+COMMENT ON FUNCTION pathrank.past_paths IS
+    'For each query, the paths most often driven from its origin''s roads to its destination''s by the trips that '
+    'the costs learned from. The nth query never gets the path of the nth of own_trip_ids.';
 
 -- Candidates from fixed layers of cost noise. Each layer is one imagined driver's view of the roads, so
 -- the paths found resemble a sample of real choices, and all of a call's queries share each loaded graph.
@@ -1011,7 +1075,8 @@ RETURN (
 COMMENT ON FUNCTION pathrank.span_around IS 'The ellipse that alternatives lie in: a little wider than the one around a path.';
 
 CREATE FUNCTION pathrank.layered_candidates(
-    origins geometry[], destinations geometry[], routing pathrank.routing, layers integer
+    origins geometry[], destinations geometry[], routing pathrank.routing, layers integer,
+    most_past_paths integer DEFAULT 0, own_trip_ids bigint[] DEFAULT '{}'
 ) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
@@ -1040,7 +1105,7 @@ BEGIN
         END;
     ELSE
         paths := ARRAY(SELECT hit FROM search_layer(routing, terminals, 0, NULL, NULL) AS hit);
-        guide_per_m := 1.3 * measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
+        guide_per_m := measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
     END IF;
     -- With the cheapest paths' own turns, every layer has a way through.
     turns := turns || ARRAY(
@@ -1051,11 +1116,13 @@ BEGIN
         SELECT hit
         FROM generate_series(1, layers - 1) AS layer, search_layer(routing, terminals, layer, turns, guide_per_m) AS hit
     );
-    RETURN QUERY SELECT * FROM as_candidates(paths, routing, terminals);
+    RETURN QUERY SELECT * FROM as_candidates(paths, routing, terminals, ARRAY(
+        SELECT path FROM past_paths(terminals, routing, most_past_paths, own_trip_ids) AS path WHERE most_past_paths > 0
+    ));
 END $$;
 COMMENT ON FUNCTION pathrank.layered_candidates IS
-    'The cheapest path for each pair of points in EPSG:4326, and those that further layers of cost noise find. '
-    'One pair searches a clipped graph; many share the whole.';
+    'The cheapest path for each pair of points in EPSG:4326, those that further layers of cost noise find, and those '
+    'of past trips. One pair searches a clipped graph; many share the whole.';
 
 -- The paper's candidates: paths in order of cost, from pgr_KSP on the turn graph, thinned out by similarity.
 
@@ -1303,7 +1370,7 @@ COMMENT ON FUNCTION pathrank.enumerated_candidates IS
 
 CREATE FUNCTION pathrank.find_candidates(
     origins geometry[], destinations geometry[], cost_set_id integer, slot integer, strategy jsonb,
-    closed_edges integer[] DEFAULT '{}'
+    closed_edges integer[] DEFAULT '{}', own_trip_ids bigint[] DEFAULT '{}'
 ) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 DECLARE
@@ -1311,7 +1378,10 @@ DECLARE
 BEGIN
     CASE strategy ->> 'name'
     WHEN 'layers' THEN
-        RETURN QUERY SELECT * FROM layered_candidates(origins, destinations, routing, (strategy -> 'layers')::integer);
+        RETURN QUERY SELECT * FROM layered_candidates(
+            origins, destinations, routing, (strategy -> 'layers')::integer,
+            coalesce((strategy -> 'past_paths')::integer, 0), own_trip_ids
+        );
     WHEN 'top_k', 'diversified', 'multi_cost' THEN
         RETURN QUERY SELECT * FROM enumerated_candidates(origins, destinations, routing, strategy);
     ELSE
@@ -1320,7 +1390,8 @@ BEGIN
     END CASE;
 END $$;
 COMMENT ON FUNCTION pathrank.find_candidates IS
-    'Candidates for pairs of points in EPSG:4326, by a strategy as candidate_set stores it.';
+    'Candidates for pairs of points in EPSG:4326, by a strategy as candidate_set stores it. Where a pair '
+    'is a trip''s ends, own_trip_ids names the trip, so that its own path is not taken for a precedent.';
 
 -- From one query's candidates to the few worth offering. pathrank/rankers/offers.py is the same in Python.
 
@@ -1386,7 +1457,7 @@ BEGIN
     FROM (
         SELECT position, odds, sum(odds) OVER () AS total
         FROM unnest(candidates),
-             exp(greatest(-500, (ranker -> 'vote_weight')::float8 * ln(votes)
+             exp(greatest(-500, (ranker -> 'vote_weight')::float8 * ln(greatest(votes, 0.5))
                  - (ranker -> 'cost_weight')::float8 * ln((cost + 30) / (candidates[1].cost + 30)))) AS odds
     ) AS logit;
     FOR a IN 1..count LOOP
@@ -1434,13 +1505,13 @@ BEGIN
     FROM unnest(offered) AS offer;
 END $$;
 COMMENT ON FUNCTION pathrank.choose_routes IS
-    'Up to k different routes among candidates in order of cost: scored by the settings of a model of the kind '
+    'Up to k different routes among candidates in order of cost: scored by the weights of a model of the kind '
     '''costs'' or, where those are null, the cheapest.';
 
 -- What is in force now.
 
 CREATE VIEW pathrank.sql_ranker AS
-SELECT model.id AS model_id, name, CASE WHEN kind = 'costs' THEN settings END AS settings, cost_set_id
+SELECT model.id AS model_id, name, settings -> 'weights_in_sql' AS settings, cost_set_id
 FROM pathrank.model
 JOIN pathrank.candidate_set ON candidate_set.id = candidate_set_id
 WHERE name = 'fastest' OR (figures -> 'beats_fastest')::boolean AND model.id = (
@@ -1580,7 +1651,7 @@ BEGIN
             CASE WHEN measure = 'cost' THEN active_set_id ELSE (SELECT id FROM cost_set WHERE purpose = 'ingest') END,
             slot,
             jsonb_build_object(
-                'name', strategy, 'measure', replace(measure, 'time', 'cost'), 'layers', 3 * k + 3,
+                'name', strategy, 'measure', replace(measure, 'time', 'cost'), 'layers', 4 * k + 1,
                 'k', k, 'threshold', threshold, 'most_paths', most_paths, 'most_cost_ratio', most_cost_ratio
             ),
             edges_of_roads(closed_roads)
@@ -1627,13 +1698,13 @@ BEGIN
     candidates := ARRAY(
         SELECT one FROM layered_candidates(
             ARRAY[as_lon_lat(origin)], ARRAY[as_lon_lat(destination)],
-            (active.cost_set_id, slot, 'cost', edges_of_roads(closed_roads)), greatest(6, 2 * checked_k(k))
+            (active.cost_set_id, slot, 'cost', edges_of_roads(closed_roads)), greatest(7, 2 * checked_k(k) + 1)
         ) AS one ORDER BY position
     );
     RETURN QUERY
     SELECT chosen.rank, chosen.score, chosen.probability, totals.length_m, totals.travel_time_s, totals.fuel_ml,
            active.name, path.edge_ids, totals.geom
-    FROM choose_routes(candidates, checked_k(k), 0.85, active.settings || jsonb_build_object('bias', active.settings -> 'sql_bias')) AS chosen
+    FROM choose_routes(candidates, checked_k(k), 0.85, active.settings) AS chosen
     JOIN unnest(candidates) AS path ON path.position = chosen.place
     CROSS JOIN LATERAL path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active.cost_set_id, slot) AS totals
     ORDER BY 1;

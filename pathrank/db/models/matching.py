@@ -1,6 +1,7 @@
 """What matching makes of trips."""
 
 from geoalchemy2 import WKBElement
+from sqlalchemy import Index
 from sqlalchemy.orm import Mapped
 
 from pathrank.db.models.base import Base, column, geometry, identity, owner
@@ -29,7 +30,10 @@ class MatchedPath(Base):
 
 class DrivenRoute(Base):
     __tablename__ = "driven_route"
-    __table_args__ = ({"comment": "The route that a usable trip teaches: its path with short spurs erased."},)
+    __table_args__ = (
+        Index(None, "edge_ids", postgresql_using="gin"),
+        {"comment": "The route that a usable trip teaches: its path with short spurs erased."},
+    )
 
     trip_id: Mapped[int] = owner("The trip.", "trip.id", primary_key=True)
     edge_ids: Mapped[list[int]] = column("The edges, in order; a permitted turn joins each to the next.")

@@ -53,13 +53,13 @@ class CandidatePath(Base):
             ["candidate_search.candidate_set_id", "candidate_search.query_id"],
             ondelete="CASCADE",
         ),
-        {"comment": "An alternative for a query, from pgRouting."},
+        {"comment": "An alternative for a query, from pgRouting or from past trips."},
     )
 
     candidate_set_id: Mapped[int] = column("The candidate set.", primary_key=True)
     query_id: Mapped[int] = column("The query.", BigInteger, primary_key=True)
     position: Mapped[int] = column("Place among the query's candidates by cost, from 1.", primary_key=True)
-    votes: Mapped[int] = column("How many searches found this path.")
+    votes: Mapped[int] = column("How many searches found this path; 0 if only past trips drove it.")
     cost: Mapped[float] = column("What the search made least: seconds, unless the strategy says otherwise.")
     start_fraction: Mapped[float] = column("How far along its first edge the path starts, 0 to 1.")
     end_fraction: Mapped[float] = column("How far along its last edge the path ends, 0 to 1.")

@@ -82,7 +82,8 @@ RETURN (
 COMMENT ON FUNCTION pathrank.span_around IS 'The ellipse that alternatives lie in: a little wider than the one around a path.';
 
 CREATE FUNCTION pathrank.layered_candidates(
-    origins geometry[], destinations geometry[], routing pathrank.routing, layers integer
+    origins geometry[], destinations geometry[], routing pathrank.routing, layers integer,
+    most_past_paths integer DEFAULT 0, own_trip_ids bigint[] DEFAULT '{}'
 ) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
@@ -111,7 +112,7 @@ BEGIN
         END;
     ELSE
         paths := ARRAY(SELECT hit FROM search_layer(routing, terminals, 0, NULL, NULL) AS hit);
-        guide_per_m := 1.3 * measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
+        guide_per_m := measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
     END IF;
     -- With the cheapest paths' own turns, every layer has a way through.
     turns := turns || ARRAY(
@@ -122,8 +123,10 @@ BEGIN
         SELECT hit
         FROM generate_series(1, layers - 1) AS layer, search_layer(routing, terminals, layer, turns, guide_per_m) AS hit
     );
-    RETURN QUERY SELECT * FROM as_candidates(paths, routing, terminals);
+    RETURN QUERY SELECT * FROM as_candidates(paths, routing, terminals, ARRAY(
+        SELECT path FROM past_paths(terminals, routing, most_past_paths, own_trip_ids) AS path WHERE most_past_paths > 0
+    ));
 END $$;
 COMMENT ON FUNCTION pathrank.layered_candidates IS
-    'The cheapest path for each pair of points in EPSG:4326, and those that further layers of cost noise find. '
-    'One pair searches a clipped graph; many share the whole.';
+    'The cheapest path for each pair of points in EPSG:4326, those that further layers of cost noise find, and those '
+    'of past trips. One pair searches a clipped graph; many share the whole.';
