@@ -27,6 +27,7 @@ from pathrank.rankers.features import FeatureMaker
 from pathrank.rankers.network import NetworkSettings, SequenceNetwork
 from pathrank.rankers.offers import choose_offers
 from pathrank.rankers.sequence import SequenceRanker
+from pathrank.rankers.walk import walk_paths
 from pathrank.train.default import train_default
 from pathrank.train.stream import stream, unchanged
 from tests.networks import edge_id, grid, lon_lat, road, store_roads, write_geojson
@@ -137,6 +138,27 @@ def test_a_score_does_not_depend_on_its_batch(learned, samples, choices):
         weights.data += 0.1 * torch.randn_like(weights)
     alone = [ranker.predict(one).merit for one in stream(learned, [samples.test], unchanged, batch_queries=1)]
     np.testing.assert_allclose(np.concatenate(alone), ranker.predict(choices).merit, atol=1e-5)
+
+
+@given(seed=st.integers(0, 1000))
+def test_a_subset_of_a_batch_equals_a_batch_of_those_rows(learned, samples, choices, seed):
+    rows = fetch_rows(learned, samples.test.candidate_set_id, samples.test.query_ids)
+    keep = (np.random.default_rng(seed).random(len(rows)) < 0.5) | (
+        choices.cost == choices.of_cheapest(choices.cost)
+    )
+    expected = choices_from(load_graph(learned), list(itertools.compress(rows, keep)))
+    for field, values in zip(expected, choices.subset(keep), strict=True):
+        np.testing.assert_allclose(values, field, atol=1e-6)
+
+
+def test_each_step_is_described_by_a_move_of_its_own_query(learned, choices):
+    graph = load_graph(learned)
+    walk = walk_paths(graph, choices, choices.is_path / choices.is_path.sum(axis=1, keepdims=True))
+    step_query = np.repeat(choices.path_query(), np.diff(choices.starts))
+    for by_step in choices.edge_id, walk.step_turn, step_query:
+        np.testing.assert_array_equal(by_step[walk.first_step][walk.step_move], by_step)
+    assert len(walk.first_step) < 0.7 * len(choices.edge_id)
+    assert set(choices.starts[:-1]) <= set(walk.leg_starts)
 
 
 def test_the_stream_gives_each_query_once_in_a_seeded_order(learned, samples):

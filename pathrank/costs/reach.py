@@ -12,7 +12,9 @@ from pathrank.costs.search import NOISE_WINDOWS, Router, grow_tree, new_router
 from pathrank.graph import RoadGraph
 
 EDGES_A_TREE = 60
-FEWEST_TREES = 1500
+FEWEST_TREES = (
+    1500  # a tenth of that misses a turn of the cheapest path for one query in five, in a street grid
+)
 TREE_RADIUS_M = 2700.0
 THROUGH_ROUTE_M = 1200.0  # a turn that matters this far out matters at any distance
 NOISE = 0.5

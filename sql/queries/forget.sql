@@ -1,12 +1,33 @@
 -- name: trips
--- Matches, queries, candidates and rankings go with their trip.
+-- Matches, queries, candidates and rankings go with their trip. So does a part of their routes that became a
+-- candidate of another query, which is then searched again, and ranked again if it was offered.
 WITH deleted AS (
     DELETE FROM trip
     WHERE (%(driver)s::text IS NULL OR driver_id = %(driver)s)
       AND (%(since)s::timestamptz IS NULL OR coalesce(arrive_at, depart_at) >= %(since)s)
       AND (%(before)s::timestamptz IS NULL OR depart_at < %(before)s)
       AND (%(source_ids)s::integer[] IS NULL OR source_id = ANY (%(source_ids)s))
-    RETURNING source_id
+    RETURNING id, source_id
+), gone AS (
+    SELECT edge_ids AS route, step::integer, edge_id, edge_ids[step + 1] AS next_edge_id
+    FROM deleted JOIN driven_route ON trip_id = id, unnest(edge_ids) WITH ORDINALITY AS piece (edge_id, step)
+), lent AS MATERIALIZED (
+    SELECT candidate_set_id, query_id, edge_ids
+    FROM candidate_path AS path
+    WHERE votes = 0 AND EXISTS (
+        SELECT FROM gone
+        WHERE edge_id = path.edge_ids[1] AND next_edge_id = path.edge_ids[2]
+          AND route[step + cardinality(path.edge_ids) - 1] = path.edge_ids[cardinality(path.edge_ids)]
+          AND route[step:step + cardinality(path.edge_ids) - 1] = path.edge_ids
+    )
+), unsearched AS (
+    DELETE FROM candidate_search WHERE (candidate_set_id, query_id) IN (SELECT candidate_set_id, query_id FROM lent)
+), unranked AS (
+    DELETE FROM ranked_path
+    WHERE (query_id, model_id) IN (SELECT query_id, model_id FROM ranked_path JOIN lent USING (query_id, edge_ids))
+    RETURNING query_id
+), renewed AS (
+    UPDATE route_query SET status = 'new' WHERE id IN (SELECT query_id FROM unranked)
 )
 SELECT count(*), coalesce(array_agg(DISTINCT source_id), '{}') FROM deleted;
 

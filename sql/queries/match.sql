@@ -34,5 +34,6 @@ WHERE trip.id = outcome.id;
 
 -- name: settle
 -- Until its pending entries are merged, every search of the index reads them all.
-SELECT gin_clean_pending_list('driven_route_edge_ids_idx');
+SELECT gin_clean_pending_list(oid) FROM pg_class
+WHERE oid = 'driven_route_edge_ids_idx'::regclass AND pg_has_role(relowner, 'USAGE');
 ANALYZE trip, matched_path, driven_route;

@@ -6,9 +6,12 @@ import pytest
 from pathrank.candidates import DEFAULT_STRATEGY, candidate_set, search_trips
 from pathrank.costs.sets import ingest_cost_set
 from pathrank.db import scalar
+from pathrank.forget import forget
 from pathrank.ingest.trips import ingest_trips
 from pathrank.match import match_trips
-from tests.database.test_routing import point
+from pathrank.rank import rank_queries
+from pathrank.score import score_queries
+from tests.database.test_routing import ask, point
 from tests.networks import road, store_roads
 
 TRIPS = {
@@ -76,3 +79,25 @@ def test_a_trip_never_lends_its_path_to_its_own_query(conn, cost_set_id):
     exact = """SELECT array_agg(name ORDER BY name) FROM candidate_path JOIN route_query ON id = query_id
                WHERE label > 0.999"""
     assert scalar(conn, exact) == ["north", "north again"]
+
+
+def test_a_forgotten_drivers_path_is_no_longer_offered(conn, cost_set_id):
+    conn.execute("UPDATE trip SET driver_id = name")
+    conn.execute(
+        "UPDATE model SET candidate_set_id = %s", [candidate_set(conn, cost_set_id, DEFAULT_STRATEGY)]
+    )
+    rank_queries(conn, [ask("q", (-200, 0), (800, 0))])
+    # Too slow to be offered, so stand in for a model that puts it first.
+    conn.execute("UPDATE ranked_path SET edge_ids = (SELECT edge_ids FROM candidate_path WHERE position = 3)")
+    ways = "SELECT array_agg(road_id ORDER BY road_id) FROM {} JOIN edge ON edge.id = edge_ids[2]"
+
+    def stored():
+        return [scalar(conn, ways.format(table)) for table in ("candidate_path", "ranked_path")]
+
+    forget(conn, driver="back")
+    assert stored() == [["fast", "north", "south"], ["south"]]
+    forget(conn, driver="south")
+    assert stored() == [None, None]
+    score_queries(conn, trip_names=["north"])
+    conn.execute("DELETE FROM route_query WHERE trip_id IS NOT NULL")
+    assert stored() == [["fast", "north"], ["fast"]]

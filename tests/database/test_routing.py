@@ -10,8 +10,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
 from pathrank import candidates
+from pathrank.costs.sets import ingest_cost_set
 from pathrank.db import scalar
 from pathrank.graph import load_graph
+from pathrank.ingest.roads import ingest_roads
 from pathrank.queries import Query
 from pathrank.rank import rank_queries
 from pathrank.score import score_queries
@@ -208,6 +210,28 @@ def test_the_first_route_is_the_fastest_and_the_others_differ(conn, seed):
         for one, other in itertools.combinations(found, 2):
             edge_lists = [one.edge_ids, other.edge_ids]
             assert scalar(conn, "SELECT path_similarity(%s::integer[], %s::integer[])", edge_lists) < 0.6
+
+
+def test_the_turns_that_one_query_loads_hold_its_cheapest_path(conn, real_data):
+    ingest_roads(conn, real_data / "san_francisco" / "roads.geojson")
+    share = scalar(
+        conn,
+        """WITH place AS (
+               SELECT array_agg(ST_Centroid(geom) ORDER BY md5(id::text)) AS at FROM edge
+               WHERE component = (SELECT mode() WITHIN GROUP (ORDER BY component) FROM edge)
+           ), found AS (
+               SELECT lseg(plane_point(at[query_number]), plane_point(at[100 + query_number])) AS ends, edge_ids
+               FROM place, layered_candidates(at[1:100], at[101:200], (%(set)s, 1, 'cost', '{}'), 1)
+           )
+           SELECT avg((ARRAY(
+               SELECT turn_cost.ctid FROM generate_series(2, cardinality(edge_ids)) AS step
+               JOIN turn ON from_edge = edge_ids[step - 1] AND to_edge = edge_ids[step]
+               JOIN turn_cost ON cost_set_id = %(set)s AND turn_id = turn.id
+           ) <@ main_turns(%(set)s, ends, 5 * length(ends) + 2000))::integer)::float8
+           FROM found""",
+        {"set": ingest_cost_set(conn)},
+    )
+    assert share >= 0.95
 
 
 def test_a_query_moved_during_its_search_gets_no_stale_route(conn, monkeypatch):
