@@ -12,7 +12,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from benchmarks.speed_grid import grid_queries, write_grid
@@ -104,10 +104,14 @@ class Bench:
             sample = conn.execute(TRIP_ENDS, [SAMPLE]).fetchall()
             return [Query(*conn.execute(TRIP_QUERY, [trip_id]).fetchone()) for trip_id, *_ in sample]
 
-    def measured_run(self, name: str, pattern: str) -> JobMeter:
-        job, city = JobMeter(empty_database(f"{self.prefix}_{name}")), self.data / "san_francisco"
+    def run_command(self, database: str, pattern: str) -> list[str]:
+        city = self.data / "san_francisco"
         files = city / "roads.geojson", *sorted(city.glob(pattern))
-        job.run(pathrank(job.database, "run", *files, "--trip-flag", "occupied", "--workers", 2))
+        return pathrank(database, "run", *files, "--trip-flag", "occupied", "--workers", 2)
+
+    def measured_run(self, name: str, pattern: str) -> JobMeter:
+        job = JobMeter(empty_database(f"{self.prefix}_{name}"))
+        job.run(self.run_command(job.database, pattern))
         print(f"pathrank run on {pattern}\n{job}")
         return job
 
@@ -177,34 +181,16 @@ class Bench:
         print(f"{whole.largest_mb / tenth.largest_mb:.2f} for the largest Python process")
 
     def training(self) -> None:
-        from pathrank.rankers.costs import fit_cost_ranker
-        from pathrank.rankers.features import FeatureMaker
-        from pathrank.rankers.network import NetworkSettings, SequenceNetwork
-        from pathrank.rankers.sequence import load_precedents
-        from pathrank.seeding import repeatable
-        from pathrank.train.loop import Descent, Schedule
-        from pathrank.train.stream import stream, unchanged
+        from benchmarks.speed_training import epoch_times
 
-        with connect(self.porto) as conn, repeatable(0):
-            plan, schedule = make_plan(conn), Schedule()
-            samples = cross_fitted_samples(conn, plan).training
-            prior = fit_cost_ranker(stream(conn, samples, unchanged, seed=0))
-            cost_set_ids = [cost_set_of(conn, part) for part in (plan.held_out, *plan.folds)]
-            features = FeatureMaker(conn, load_precedents(conn, cost_set_ids[0]), cost_set_ids, prior)
-            epoch = partial(stream, conn, samples, features, batch_queries=schedule.batch_queries, seed=0)
-            tensors = list(epoch())
-            network = SequenceNetwork(NetworkSettings(), prior.overlap_weight)
-            descent = Descent(network, schedule, len(tensors))
-            from_memory, streamed = Stopwatch(conn), Stopwatch(conn)
-            for _ in range(5):
-                for watch, batches in (from_memory, tensors), (streamed, epoch()):
-                    with watch:
-                        descent.learn(batches, lambda count: None)
-        print(
-            f"An epoch of {len(tensors)} batches in Porto, median of 5; the reader's session is not counted"
-        )
-        print(f"  finished tensors in memory: {from_memory.median()}\n  streamed: {streamed.median()}")
-        print(f"  share of the rate: {from_memory.median().over(streamed.median())}")
+        san_francisco = f"{self.prefix}_sf"
+        subprocess.run(self.run_command(san_francisco, "fixes-*.parquet"), check=True, stdout=sys.stderr)
+        for city, database in ("Porto", self.porto), ("San Francisco", san_francisco):
+            with connect(database) as conn:
+                batches, from_memory, streamed = epoch_times(conn)
+            print(f"An epoch of {batches} batches in {city}, median; the reader's session is not counted")
+            print(f"  finished tensors in memory: {from_memory}\n  streamed: {streamed}")
+            print(f"  share of the rate: {from_memory.over(streamed)}")
 
     def network(self) -> None:
         with connect(f"{self.prefix}_grid") as grid, connect(self.porto) as porto:

@@ -1,5 +1,6 @@
 """The turn graph in arrays, for the compiled searches of matching and cost fitting."""
 
+from functools import lru_cache
 from typing import NamedTuple
 from uuid import UUID
 
@@ -61,8 +62,12 @@ class RoadGraph(NamedTuple):
 
 def to_metres(centre_lon: float, centre_lat: float, lon_lat: Floats) -> Floats:
     """Project (n, 2) degrees onto the plane that touches the earth at the network's centre."""
-    plane = pyproj.Proj(proj="sterea", lon_0=centre_lon, lat_0=centre_lat, ellps="WGS84")
-    return np.column_stack(plane(lon_lat[:, 0], lon_lat[:, 1]))
+    return np.column_stack(_plane(centre_lon, centre_lat)(lon_lat[:, 0], lon_lat[:, 1]))
+
+
+@lru_cache(maxsize=4)
+def _plane(centre_lon: float, centre_lat: float) -> pyproj.Proj:
+    return pyproj.Proj(proj="sterea", lon_0=centre_lon, lat_0=centre_lat, ellps="WGS84")
 
 
 _loaded: dict[UUID, RoadGraph] = {}
