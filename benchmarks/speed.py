@@ -188,9 +188,13 @@ class Bench:
         for city, database in ("Porto", self.porto), ("San Francisco", san_francisco):
             with connect(database) as conn:
                 batches, from_memory, streamed = epoch_times(conn)
-            print(f"An epoch of {batches} batches in {city}, median; the reader's session is not counted")
-            print(f"  finished tensors in memory: {from_memory}\n  streamed: {streamed}")
-            print(f"  share of the rate: {from_memory.over(streamed)}")
+            print(
+                f"{len(streamed.laps)} epochs of {batches} batches in {city}, without the readers' sessions"
+            )
+            print(f"  finished tensors in memory: {from_memory.total()}\n  streamed: {streamed.total()}")
+            print(f"  share of the rate: {from_memory.total().over(streamed.total())}")
+            print(f"  in the first epoch: {Spent(*from_memory.laps[0]).over(Spent(*streamed.laps[0]))}")
+            print(f"  in the median epoch: {from_memory.median().over(streamed.median())}")
 
     def network(self) -> None:
         with connect(f"{self.prefix}_grid") as grid, connect(self.porto) as porto:

@@ -1,8 +1,6 @@
 """Epochs of the default network on streamed rows, in turn with epochs on finished tensors."""
 
-from functools import partial
-
-from benchmarks.speed_meters import Spent, Stopwatch
+from benchmarks.speed_meters import Stopwatch
 from pathrank.candidates import cross_fitted_samples
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection
@@ -12,26 +10,26 @@ from pathrank.rankers.features import FeatureMaker
 from pathrank.rankers.network import NetworkSettings, SequenceNetwork
 from pathrank.rankers.sequence import load_precedents
 from pathrank.seeding import repeatable
+from pathrank.train.epochs import epochs
 from pathrank.train.loop import Descent, Schedule
 from pathrank.train.stream import stream, unchanged
 
-EPOCHS = 7
 
-
-def epoch_times(conn: Connection) -> tuple[int, Spent, Spent]:
-    """The batches in an epoch, and its median time from memory and streamed."""
+def epoch_times(conn: Connection) -> tuple[int, Stopwatch, Stopwatch]:
+    """The batches in an epoch, and the times of a whole training's epochs: from memory, and streamed."""
     with repeatable(0):
         plan, schedule = make_plan(conn), Schedule()
         samples = cross_fitted_samples(conn, plan).training
         prior = fit_cost_ranker(stream(conn, samples, unchanged, seed=0))
         cost_set_ids = [cost_set_of(conn, part) for part in (plan.held_out, *plan.folds)]
         features = FeatureMaker(conn, load_precedents(conn, cost_set_ids[0]), cost_set_ids, prior)
-        epoch = partial(stream, conn, samples, features, batch_queries=schedule.batch_queries, seed=0)
-        tensors = list(epoch())
+        batching = {"batch_queries": schedule.batch_queries, "seed": 0}
+        tensors = list(stream(conn, samples, features, **batching))
         descent = Descent(SequenceNetwork(NetworkSettings(), prior.overlap_weight), schedule, len(tensors))
         from_memory, streamed = Stopwatch(conn), Stopwatch(conn)
-        for _ in range(EPOCHS):
-            for watch, batches in (from_memory, tensors), (streamed, epoch()):
-                with watch:
-                    descent.learn(batches, lambda count: None)
-    return len(tensors), from_memory.median(), streamed.median()
+        with epochs(conn, samples, features, **batching) as passes:
+            for _ in range(schedule.most_epochs):
+                for watch, batches in (from_memory, tensors), (streamed, next(passes)):
+                    with watch:
+                        descent.learn(batches, lambda count: None)
+    return len(tensors), from_memory, streamed

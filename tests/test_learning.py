@@ -1,6 +1,8 @@
 """Costs, the default ranker, and what keeps them honest."""
 
 import itertools
+import threading
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -29,6 +31,7 @@ from pathrank.rankers.offers import choose_offers
 from pathrank.rankers.sequence import SequenceRanker
 from pathrank.rankers.walk import walk_paths
 from pathrank.train.default import train_default
+from pathrank.train.epochs import epochs
 from pathrank.train.stream import stream, unchanged
 from tests.networks import edge_id, grid, lon_lat, road, store_roads, write_geojson
 
@@ -169,6 +172,43 @@ def test_the_stream_gives_each_query_once_in_a_seeded_order(learned, samples):
     assert order(1) == order(1) != order(2)
     assert sorted(order(1)) == sorted(itertools.chain(*(sample.query_ids for sample in samples.training)))
     assert list(stream(learned, [Searched(samples.test.candidate_set_id, [0])], unchanged)) == []
+
+
+class Batch(NamedTuple):
+    query_id: torch.Tensor
+    similarity: torch.Tensor
+
+
+def test_later_epochs_repeat_the_first_ones_batches_in_new_orders_without_preparing_them(learned, samples):
+    prepared = []
+
+    def prepare(choices):
+        prepared.append(choices)
+        return Batch(torch.as_tensor(choices.query_id), torch.as_tensor(choices.similarity).half().mT)
+
+    def contents(batches):
+        return [(batch.query_id.tolist(), batch.similarity.tolist()) for batch in batches]
+
+    with epochs(learned, samples.training, prepare, batch_queries=8) as passes:
+        first, second, third = (contents(next(passes)) for _ in range(3))
+    assert first != second != third
+    assert sorted(first) == sorted(second) == sorted(third)
+    assert len(prepared) == len(first)
+
+
+@pytest.mark.parametrize("whole_passes", [0, 1])
+def test_an_abandoned_epoch_leaves_no_thread(learned, samples, whole_passes):
+    def prepare(choices):
+        return Batch(torch.as_tensor(choices.query_id), torch.as_tensor(choices.similarity))
+
+    before = set(threading.enumerate())
+    with epochs(learned, samples.training, prepare, batch_queries=8) as passes:
+        for _ in range(whole_passes):
+            list(next(passes))
+        next(abandoned := next(passes))
+        assert set(threading.enumerate()) > before
+    assert set(threading.enumerate()) <= before
+    assert list(abandoned) == []
 
 
 @given(seed=st.integers(0, 1000), k=st.integers(1, 20))

@@ -29,7 +29,7 @@ QUERY_FEATURES = 4 + SLOT_COUNT + GROUPS
 class Features(NamedTuple):
     """Moves and legs are as in walk.py."""
 
-    moves: Tensor  # (move, MOVE_FEATURES)
+    moves: Tensor  # (move, MOVE_FEATURES), in half precision as it is most of a batch
     step_move: Tensor  # (step)
     step_length: Tensor  # (step), as a share of the query's cheapest path
     leg_starts: Tensor  # (leg), its first step
@@ -172,7 +172,7 @@ class FeatureMaker:
             return torch.from_numpy(values.astype(np.float32, copy=False))
 
         return Features(
-            moves=floats(moves),
+            moves=floats(moves).half(),
             step_move=torch.as_tensor(walk.step_move),
             step_length=floats(step_m / cheapest_m[query][walk.step_move]),
             leg_starts=torch.as_tensor(walk.leg_starts),

@@ -18,7 +18,7 @@ from pathrank.rankers.features import CHOICE_FEATURES, MOVE_FEATURES, QUERY_FEAT
 class NetworkSettings:
     width: int = 32
     dropout: float = 0.1
-    choice_weight: float = 0.03  # of the error in which candidate was nearest to the driven route
+    choice_weight: float = 0.1  # of the error in which candidate was nearest to the driven route
     choice_temperature: float = 0.05
     totals_weight: float = 0.02  # of the error in length, time and fuel
 
@@ -68,7 +68,7 @@ class SequenceNetwork(nn.Module):
 
     def _encode(self, batch: Features) -> Tensor:
         """(path, 3 × width)."""
-        move = self.read_move(batch.moves)
+        move = self.read_move(batch.moves.float())
         # Roads count by their length, and turns by their number.
         by_length, by_number = (
             embedding_bag(batch.step_move, move, batch.leg_starts, mode="sum", per_sample_weights=weights)

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from scipy.spatial import KDTree
 
-from pathrank.arrays import Floats, Ints, starts_of
+from pathrank.arrays import Bools, Floats, Ints, starts_of
 from pathrank.costs.search import driven_steps
 from pathrank.graph import RoadGraph
 from pathrank.history import History
@@ -20,9 +20,9 @@ from pathrank.rankers.choices import Choices
 NEAR_JUNCTIONS = 48
 FARTHEST_M = 1200.0
 # These bound the work for a query, whatever the size of the fleet.
-MOST_VISITS = 12_000
+MOST_VISITS = 24_000
 MOST_ONE_END_TRIPS = 500
-MOST_BOTH_END_TRIPS = 250
+MOST_BOTH_END_TRIPS = 500
 MOST_DRIVER_TRIPS = 400
 
 # The groups of past trips whose passages are counted.
@@ -41,6 +41,7 @@ class Index(NamedTuple):
     visit_step: Ints
     drivers: Ints  # sorted
     driver_route: Ints  # newest first within a driver
+    route_m: Floats
     fleet_edges: Floats
     fleet_turns: Floats
 
@@ -78,7 +79,8 @@ class Precedents:
             visit_route,
             visit_step,
             drivers=history.driver[by_driver],
-            driver_route=by_driver,
+            driver_route=by_driver.astype(np.int32),
+            route_m=np.add.reduceat(graph.length_m.astype(np.float32)[history.edge_ids], history.starts[:-1]),
             fleet_edges=np.bincount(history.edge_ids, minlength=len(source)).astype(np.float32),
             fleet_turns=np.bincount(turns, minlength=len(graph.turn_to)).astype(np.float32),
         )
@@ -127,59 +129,99 @@ def _passing(
     return routes[:count]
 
 
+class Tally(NamedTuple):
+    """One query's counts. It numbers its candidates' edges and turns from 1; all others share the number 0."""
+
+    local_edge: Ints
+    local_turn: Ints
+    edges: Floats  # (local edge, group)
+    turns: Floats  # (local turn, group)
+
+
 @njit(cache=True, nogil=True)
-def _count(
-    index: Index,
-    start: int,
-    stop: int,
-    weight: float,
-    local_edge: Ints,
-    local_turn: Ints,
-    edges: Floats,
-    turns: Floats,
-) -> None:
-    """Add the history's steps `start:stop` to the counts of the candidates' edges and turns."""
-    for step in range(start, stop):
-        edge = local_edge[index.history.edge_ids[step]]
-        if edge:
-            edges[edge] += weight
-            if step > start:
-                turns[local_turn[index.turn[step]]] += weight
+def _count(index: Index, tally: Tally, starts: Ints, stops: Ints, weights: Floats, first_group: int) -> None:
+    """Add runs of the history's steps to the tally. `weights` is by (run, group from the first)."""
+    edge_ids, turn_ids = index.history.edge_ids, index.turn
+    local_edge, local_turn, edges, turns = tally
+    # The runs lie all over memory. Reads of their ends and middles overlap, and warm the cache for the loop.
+    samples = np.concatenate((starts, (starts + stops) // 2, stops - 1))
+    first_edges, _ = edge_ids[samples], turn_ids[samples]
+    for run in range(len(starts)):
+        for step in range(starts[run], stops[run]):
+            edge = local_edge[edge_ids[step] if step > starts[run] else first_edges[run]]
+            if edge:
+                turn = local_turn[turn_ids[step]] if step > starts[run] else 0
+                for group in range(weights.shape[1]):
+                    edges[edge, first_group + group] += weights[run, group]
+                    turns[turn, first_group + group] += weights[run, group]
+
+
+@njit(cache=True, nogil=True)
+def _compare(
+    history: History, length_m: Floats, local_edge: Ints, on_path_m: Floats, starts: Ints, stops: Ints
+) -> tuple[Floats, Floats]:
+    """The length of each run of the history's steps, and by (run, path) how much of it a path shares."""
+    run_m, shared_m = np.zeros(len(starts)), np.zeros((len(starts), on_path_m.shape[1]), np.float32)
+    for run in range(len(starts)):
+        for step in range(starts[run], stops[run]):
+            run_m[run] += length_m[history.edge_ids[step]]
+            edge = local_edge[history.edge_ids[step]]
+            if edge:
+                for place in range(on_path_m.shape[1]):
+                    shared_m[run, place] += on_path_m[edge, place]
+    return run_m, shared_m
+
+
+@njit(cache=True, nogil=True)
+def _both_end_weights(apart_m: Floats, beyond_m: Floats, is_driver: Bools, wide_m: float) -> Floats:
+    """(route, both-end group), by how far it passes from the query's ends and how far it goes beyond them."""
+    weights = np.empty((len(apart_m), BOTH_END_GROUPS))
+    weights[:, CLOSE] = np.exp(-0.5 * (apart_m / 60) ** 2)
+    weights[:, WIDE] = np.exp(-0.5 * (apart_m / wide_m) ** 2)
+    weights[:, WIDER] = np.exp(-(apart_m + beyond_m / 8) / wide_m)
+    weights[:, SAME_ENDS] = np.exp(-(apart_m + beyond_m) / wide_m)
+    weights[:, SAME_DRIVER_ENDS] = weights[:, WIDE] * is_driver
+    return weights * (weights > 1e-3)
 
 
 @njit(cache=True, nogil=True)
 def _evidence(
     index: Index, length_m: Floats, choices: Choices, step_turn: Ints, distance_m: Floats, junction: Ints
 ) -> Evidence:
-    history = index.history
+    history, route_starts = index.history, index.history.starts
     on_edge = np.zeros((len(step_turn), GROUPS), np.float32)
     on_turn = np.zeros((len(step_turn), GROUPS), np.float32)
     weight = np.zeros((len(choices.query_id), GROUPS), np.float32)
     similarity = np.zeros((len(choices.cost), BOTH_END_GROUPS, 2), np.float32)
-    # Each query numbers its candidates' edges and turns from 1; all others share the number 0.
     local_edge, local_turn = np.zeros(len(length_m), np.int32), np.zeros(len(index.fleet_turns) + 1, np.int32)
     step_at = np.full((2, len(history.trip_id)), -1, np.int32)
     gap_m = np.empty((2, len(history.trip_id)), np.float32)
     first_path = 0
     for row in range(len(choices.query_id)):
-        path_count = choices.is_path[row].sum()
+        path_count, driver = choices.is_path[row].sum(), choices.driver[row]
         first, last = choices.starts[first_path], choices.starts[first_path + path_count]
-        on_path = np.zeros((last - first + 1, path_count), np.float32)
         for step in range(first, last):
             local_edge[choices.edge_id[step]] = local_turn[step_turn[step]] = step - first + 1
-        whole_m = np.zeros(path_count, np.float32)
+        on_path_m = np.zeros((last - first + 1, path_count), np.float32)
         for place in range(path_count):
             for step in range(choices.starts[first_path + place], choices.starts[first_path + place + 1]):
                 edge = choices.edge_id[step]
-                on_path[local_edge[edge], place] = length_m[edge] * choices.share[step]
-                whole_m[place] += length_m[edge] * choices.share[step]
-        edges = np.zeros((GROUPS, len(on_path)), np.float32)
-        turns = np.zeros((GROUPS, len(on_path)), np.float32)
+                on_path_m[local_edge[edge], place] = length_m[edge] * choices.share[step]
+        whole_m = choices.length_m[first_path : first_path + path_count]
+        edges = np.zeros((len(on_path_m), GROUPS), np.float32)
+        turns = np.zeros_like(edges)
+        tally = Tally(local_edge, local_turn, edges, turns)
 
         own = np.searchsorted(history.trip_id, choices.trip_id[row])
         if own < len(history.trip_id) and history.trip_id[own] == choices.trip_id[row]:
-            start, stop = history.starts[own], history.starts[own + 1]
-            _count(index, start, stop, -1.0, local_edge, local_turn, edges[FLEET], turns[FLEET])
+            _count(
+                index,
+                tally,
+                route_starts[own : own + 1],
+                route_starts[own + 1 : own + 2],
+                -np.ones((1, 1)),
+                FLEET,
+            )
         else:
             own = -1
         weight[row, FLEET] = len(history.trip_id) - (own >= 0)
@@ -187,64 +229,57 @@ def _evidence(
         arriving = _passing(index, distance_m[row, 1], junction[row, 1], own, step_at[1], gap_m[1])
         wide_m = min(max(whole_m[0] / 10, 150.0), 400.0)
 
-        both = leaving[step_at[1][leaving] > step_at[0][leaving]]
-        apart_m = np.hypot(gap_m[0][both], gap_m[1][both])
-        for near in np.argsort(apart_m, kind="mergesort")[:MOST_BOTH_END_TRIPS]:
-            route = both[near]
-            start, stop = history.starts[route] + step_at[0, route], history.starts[route] + step_at[1, route]
-            shared_m, part_m, route_m = np.zeros(path_count, np.float32), 0.0, 0.0
-            for step in range(history.starts[route], history.starts[route + 1]):
-                edge = history.edge_ids[step]
-                route_m += length_m[edge]
-                if start <= step < stop:
-                    part_m += length_m[edge]
-                    for place in range(path_count):
-                        shared_m[place] += on_path[local_edge[edge], place]
-            wide = np.exp(-0.5 * (apart_m[near] / wide_m) ** 2)
-            close = np.exp(-0.5 * (apart_m[near] / 60) ** 2)
-            is_driver = choices.driver[row] != 0 and history.driver[route] == choices.driver[row]
-            same_ends = np.exp(-(apart_m[near] + route_m - part_m) / wide_m)
-            wider = np.exp(-(apart_m[near] + (route_m - part_m) / 8) / wide_m)
-            for group, route_weight in enumerate((close, wide, wider, same_ends, wide * is_driver)):
-                if route_weight > 1e-3:
-                    weight[row, group] += route_weight
-                    _count(
-                        index, start, stop, route_weight, local_edge, local_turn, edges[group], turns[group]
-                    )
-                    for place in range(path_count):
-                        alike = min(shared_m[place] / (part_m + whole_m[place] - shared_m[place]), 1.0)
-                        similarity[first_path + place, group, 0] += route_weight * alike
-                        similarity[first_path + place, group, 1] += route_weight * alike**4
+        routes = leaving[step_at[1][leaving] > step_at[0][leaving]]
+        apart_m = np.hypot(gap_m[0][routes], gap_m[1][routes])
+        nearest = np.argsort(apart_m, kind="mergesort")[:MOST_BOTH_END_TRIPS]
+        routes, apart_m = routes[nearest], apart_m[nearest]
+        starts, stops = route_starts[routes] + step_at[0][routes], route_starts[routes] + step_at[1][routes]
+        part_m, shared_m = _compare(history, length_m, local_edge, on_path_m, starts, stops)
+        is_driver = (history.driver[routes] == driver) & (driver != 0)
+        weights = _both_end_weights(apart_m, index.route_m[routes] - part_m, is_driver, wide_m)
+        weight[row, :BOTH_END_GROUPS] = weights.sum(axis=0)
+        _count(index, tally, starts, stops, weights, CLOSE)
+        for run in range(len(routes)):
+            for place in range(path_count):
+                alike = min(shared_m[run, place] / (part_m[run] + whole_m[place] - shared_m[run, place]), 1.0)
+                for group in range(BOTH_END_GROUPS):
+                    similarity[first_path + place, group, 0] += weights[run, group] * alike
+                    similarity[first_path + place, group, 1] += weights[run, group] * alike**4
 
         for end, group in ((0, COME_FROM_THERE), (1, BOUND_THERE)):
-            # Of the trips near one end, only those that touch a candidate well away from it tell anything.
-            taken = 0
+            # Of the trips near one end, only those that go on well away from it tell anything.
+            starts, stops = np.empty(MOST_ONE_END_TRIPS, np.int64), np.empty(MOST_ONE_END_TRIPS, np.int64)
+            weights, taken = np.empty((MOST_ONE_END_TRIPS, 1)), 0
             for route in leaving if end == 0 else arriving:
-                at = history.starts[route] + step_at[end, route]
-                start, stop = (at, history.starts[route + 1]) if end == 0 else (history.starts[route], at)
+                at = route_starts[route] + step_at[end, route]
+                start, stop = (at, route_starts[route + 1]) if end == 0 else (route_starts[route], at)
                 if stop - start > 1:
-                    route_weight = np.exp(-0.5 * (gap_m[end, route] / wide_m) ** 2)
-                    weight[row, group] += route_weight
-                    _count(
-                        index, start, stop, route_weight, local_edge, local_turn, edges[group], turns[group]
-                    )
+                    starts[taken], stops[taken] = start, stop
+                    weights[taken, 0] = np.exp(-0.5 * (gap_m[end, route] / wide_m) ** 2)
                     taken += 1
                     if taken == MOST_ONE_END_TRIPS:
                         break
+            weight[row, group] = weights[:taken].sum()
+            _count(index, tally, starts[:taken], stops[:taken], weights, group)
 
-        if choices.driver[row] != 0:
-            newest = np.searchsorted(index.drivers, choices.driver[row])
-            for route in index.driver_route[newest : newest + MOST_DRIVER_TRIPS]:
-                if history.driver[route] == choices.driver[row] and route != own:
-                    start, stop = history.starts[route], history.starts[route + 1]
-                    weight[row, DRIVER] += 1
-                    _count(index, start, stop, 1.0, local_edge, local_turn, edges[DRIVER], turns[DRIVER])
+        if driver != 0:
+            routes = index.driver_route[np.searchsorted(index.drivers, driver) :][:MOST_DRIVER_TRIPS]
+            routes = routes[(history.driver[routes] == driver) & (routes != own)]
+            weight[row, DRIVER] = len(routes)
+            _count(
+                index,
+                tally,
+                route_starts[routes],
+                route_starts[routes + 1],
+                np.ones((len(routes), 1)),
+                DRIVER,
+            )
 
         for step in range(first, last):
             edge, turn = choices.edge_id[step], step_turn[step]
             for group in range(GROUPS):
-                on_edge[step, group] = edges[group, local_edge[edge]]
-                on_turn[step, group] = turns[group, local_turn[turn]] if turn >= 0 else 0
+                on_edge[step, group] = edges[local_edge[edge], group]
+                on_turn[step, group] = turns[local_turn[turn], group] if turn >= 0 else 0
             on_edge[step, FLEET] += index.fleet_edges[edge]
             on_turn[step, FLEET] += index.fleet_turns[turn] if turn >= 0 else 0
         for step in range(first, last):

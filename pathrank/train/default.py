@@ -1,6 +1,6 @@
 """Train the default ranker: choose on validation, report on test, then refit on everything."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import safetensors.torch
@@ -17,7 +17,7 @@ from pathrank.rankers.sequence import SequenceRanker, load_precedents
 from pathrank.seeding import repeatable
 from pathrank.train.baselines import baseline_figures
 from pathrank.train.judging import judge, top1_table
-from pathrank.train.loop import Schedule, fit
+from pathrank.train.loop import Schedule, fit, fit_once_more
 from pathrank.train.storing import Learned, store_learned
 from pathrank.train.stream import stream, unchanged
 
@@ -86,7 +86,7 @@ def _train(
 
     if epochs:
         everything = [*samples.training, samples.validation, samples.test]
-        fit(conn, network, features, everything, None, replace(schedule, most_epochs=1))
+        fit_once_more(conn, network, features, everything, schedule)
     winner = get_model(conn, "fastest")
     with conn.transaction():
         for name, kind, first, weights, figures in (

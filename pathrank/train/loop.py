@@ -12,12 +12,11 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from pathrank.candidates import Searched
 from pathrank.db import Connection
 from pathrank.progress import progress
-from pathrank.rankers.choices import Choices
+from pathrank.train.epochs import Prepare, epochs
 from pathrank.train.stream import stream
 
 # An nn.Module with `loss(batch)` to descend and `error(batch)` to stop by. A batch is a named tuple of tensors.
 Network = Any
-Prepare = Callable[[Choices], Any]
 
 
 @dataclass(frozen=True)
@@ -69,30 +68,44 @@ def fit(
     network: Network,
     prepare: Prepare,
     training: Sequence[Searched],
-    validation: Searched | None,
+    validation: Searched,
     schedule: Schedule,
 ) -> int:
     """Train, and leave the network on the CPU with the weights that did best on validation.
 
-    Returns their epoch, which is 0 if training did not help. With no validation, every epoch is kept.
+    Returns their epoch, which is 0 if training did not help.
     """
-    steps = sum(math.ceil(len(sample.query_ids) / schedule.batch_queries) for sample in training)
+    steps = _steps(training, schedule)
     descent = Descent(network, schedule, steps)
-
-    def error(epoch: int) -> float:
-        return -epoch if validation is None else descent.error(stream(conn, [validation], prepare))
-
-    best_error, best_epoch, best_weights = error(0), 0, descent.weights()
-    for epoch in range(1, schedule.most_epochs + 1):
-        seed = 1000 * schedule.seed + epoch
-        with progress(f"Training, epoch {epoch}", steps) as advance:
-            descent.learn(
-                stream(conn, training, prepare, batch_queries=schedule.batch_queries, seed=seed), advance
-            )
-        if (latest := error(epoch)) < best_error:
-            best_error, best_epoch, best_weights = latest, epoch, descent.weights()
-        elif epoch - best_epoch >= schedule.patience:
-            break
+    with (
+        epochs(conn, training, prepare, batch_queries=schedule.batch_queries, seed=schedule.seed) as lessons,
+        epochs(conn, [validation], prepare) as checks,
+    ):
+        best_error, best_epoch, best_weights = descent.error(next(checks)), 0, descent.weights()
+        for epoch in range(1, schedule.most_epochs + 1):
+            with progress(f"Training, epoch {epoch}", steps) as advance:
+                descent.learn(next(lessons), advance)
+            if (latest := descent.error(next(checks))) < best_error:
+                best_error, best_epoch, best_weights = latest, epoch, descent.weights()
+            elif epoch - best_epoch >= schedule.patience:
+                break
     network.load_state_dict(best_weights)
     network.cpu()
     return best_epoch
+
+
+def fit_once_more(
+    conn: Connection, network: Network, prepare: Prepare, samples: Sequence[Searched], schedule: Schedule
+) -> None:
+    """One more epoch, with nothing to judge it by."""
+    steps = _steps(samples, schedule)
+    descent = Descent(network, schedule, steps)
+    batches = stream(conn, samples, prepare, batch_queries=schedule.batch_queries, seed=schedule.seed)
+    with progress("Training on all samples", steps) as advance:
+        descent.learn(batches, advance)
+    network.load_state_dict(descent.weights())
+    network.cpu()
+
+
+def _steps(samples: Sequence[Searched], schedule: Schedule) -> int:
+    return sum(math.ceil(len(sample.query_ids) / schedule.batch_queries) for sample in samples)

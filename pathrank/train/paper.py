@@ -19,7 +19,7 @@ from pathrank.rankers.paper import PaperNetwork, PaperRanker, PathReader
 from pathrank.seeding import repeatable
 from pathrank.strategies import StrategyOptions
 from pathrank.train.judging import similarities, top1_table
-from pathrank.train.loop import Schedule, fit
+from pathrank.train.loop import Schedule, fit, fit_once_more
 from pathrank.train.named import (
     Lesson,
     StrategyReport,
@@ -139,7 +139,7 @@ def _refit(schedule: Schedule, conn: Connection, plan: Plan, samples: Samples, f
     assert isinstance(first.ranker, PaperRanker)
     network, reader = copy.deepcopy(first.ranker.network), first.ranker.reader
     everything = [*samples.training, samples.validation, samples.test]
-    fit(conn, network, reader, everything, None, replace(schedule, most_epochs=1))
+    fit_once_more(conn, network, reader, everything, schedule)
     weights = safetensors.torch.save(network.state_dict())
     return Learned(PaperRanker(network, reader), first.settings, weights, sampled_trips(plan))
 

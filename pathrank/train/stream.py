@@ -1,8 +1,9 @@
 """Batches of labelled candidates, read from PostgreSQL while the last ones are being used."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from pathrank.rankers.choices import Choices, choices_from, fetch_rows
 from pathrank.workers import in_batches
 
 Batch = TypeVar("Batch")
+Key = TypeVar("Key")
 
 BATCHES_AHEAD = 4
 
@@ -30,7 +32,7 @@ def stream(
     *,
     batch_queries: int = 128,
     seed: int | None = None,
-) -> Iterator[Batch]:
+) -> Generator[Batch, None, None]:
     """One pass over the samples, shuffled if there is a seed. Only ids and a few batches are in memory."""
     random = np.random.default_rng(seed)
     batches = [
@@ -43,16 +45,24 @@ def stream(
     if seed is not None:
         batches = [batches[index] for index in random.permutation(len(batches))]
     graph = load_graph(conn)
-    with open_connection(connection_string(conn)) as reader, ThreadPoolExecutor(1) as thread:
+    with open_connection(connection_string(conn)) as reader:
 
-        def read(candidate_set_id: int, query_ids: list[int]) -> list[Batch]:
-            rows = fetch_rows(reader, candidate_set_id, query_ids)
+        def read(ids: tuple[int, list[int]]) -> list[Batch]:
+            rows = fetch_rows(reader, *ids)
             return [prepare(choices_from(graph, rows))] if rows else []
 
-        ahead: deque[Future[list[Batch]]] = deque()
-        for batch in batches:
-            ahead.append(thread.submit(read, *batch))
-            if len(ahead) > BATCHES_AHEAD:
-                yield from ahead.popleft().result()
-        for future in ahead:
-            yield from future.result()
+        with closing(ahead(read, batches)) as results:
+            for found in results:
+                yield from found
+
+
+def ahead(read: Callable[[Key], Batch], keys: Sequence[Key]) -> Generator[Batch, None, None]:
+    """Like `map`, but a second thread keeps a few results ready."""
+    with ThreadPoolExecutor(1) as thread:
+        pending: deque[Future[Batch]] = deque()
+        for key in keys:
+            pending.append(thread.submit(read, key))
+            if len(pending) > BATCHES_AHEAD:
+                yield pending.popleft().result()
+        for future in pending:
+            yield future.result()

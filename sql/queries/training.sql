@@ -1,0 +1,10 @@
+-- name: create_prepared
+CREATE TEMPORARY TABLE prepared_batch (number integer PRIMARY KEY, tensors bytea NOT NULL);
+-- Unpacking would take longer than reading.
+ALTER TABLE prepared_batch ALTER tensors SET STORAGE EXTERNAL
+
+-- name: keep_prepared
+INSERT INTO prepared_batch VALUES (%s, %b)
+
+-- name: prepared
+SELECT tensors FROM prepared_batch WHERE number = %s
