@@ -123,12 +123,18 @@ def test_a_stage_waits_for_the_batches_that_another_command_left_running(town_co
     ):
         orphans = threads.submit(make_candidates, first, workers=2)
         until(gate.held)
+        # Only its session ends here, so the first command still starts batches, which a killed one cannot.
+        running = scalar(
+            town_conn,
+            "SELECT array_agg(pid) FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid))",
+            [gate.conn.info.backend_pid],
+        )
         town_conn.execute("SELECT pg_terminate_backend(%s, 30000)", [first.info.backend_pid])
 
         def next_stage():
             with exclusive(town_conn):
                 return count(
-                    town_conn, "pg_stat_activity WHERE application_name ~ 'batch' AND state = 'active'"
+                    town_conn, f"pg_stat_activity WHERE pid = ANY (ARRAY{running}) AND state = 'active'"
                 )
 
         waiting = threads.submit(next_stage)
