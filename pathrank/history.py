@@ -25,6 +25,10 @@ class History(NamedTuple):
     edge_ids: Ints
     starts: Ints
 
+    def totals(self, by_edge: Floats) -> Floats:
+        """The sum along each route, with its first and last edges whole."""
+        return np.add.reduceat(by_edge.astype(np.float32)[self.edge_ids], self.starts[:-1])
+
     def subset(self, keep: Bools) -> "History":
         lengths = np.diff(self.starts)
         *by_route, edge_ids, _ = self

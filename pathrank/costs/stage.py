@@ -74,8 +74,5 @@ def _trip_counts(graph: RoadGraph, history: History) -> Ints:
 
 def _low_cost_per_m(graph: RoadGraph, history: History, costs: Costs) -> float:
     """What a metre costs on the cheapest driven routes."""
-    cost_s, length_m = (
-        np.add.reduceat(values.astype(np.float32)[history.edge_ids], history.starts[:-1])
-        for values in (costs.edge_cost_s[0], graph.length_m)
-    )
+    cost_s, length_m = history.totals(costs.edge_cost_s[0]), history.totals(graph.length_m)
     return float(np.quantile(cost_s / length_m, GUIDE_QUANTILE))

@@ -80,7 +80,7 @@ class Precedents:
             visit_step,
             drivers=history.driver[by_driver],
             driver_route=by_driver.astype(np.int32),
-            route_m=np.add.reduceat(graph.length_m.astype(np.float32)[history.edge_ids], history.starts[:-1]),
+            route_m=history.totals(graph.length_m),
             fleet_edges=np.bincount(history.edge_ids, minlength=len(source)).astype(np.float32),
             fleet_turns=np.bincount(turns, minlength=len(graph.turn_to)).astype(np.float32),
         )
