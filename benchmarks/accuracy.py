@@ -17,23 +17,23 @@ import numpy as np
 import shapely
 
 from pathrank import Answer, Route, TripOptions, connect, rank_queries, read_queries, run, write_answers
-from pathrank.candidates import cross_fitted_samples
+from pathrank.candidates.stage import cross_fitted_samples
 from pathrank.costs.base import store_base_costs
 from pathrank.costs.sets import cost_set_of
 from pathrank.costs.stage import learn_costs
 from pathrank.costs.travel_times import travel_time_errors
 from pathrank.db import Connection, database_url, scalar
 from pathrank.db.connection import open_connection
+from pathrank.evaluate.judging import similarities
 from pathrank.evaluate.measures import calibration
-from pathrank.models import get_model
-from pathrank.plan import make_plan
+from pathrank.history.plan import make_plan
 from pathrank.progress import say
 from pathrank.queries import Query
-from pathrank.rankers import load_ranker
+from pathrank.rankers.models import get_model
 from pathrank.rankers.offers import choose_offers
+from pathrank.rankers.registry import load_ranker
+from pathrank.rankers.stream import stream, unchanged
 from pathrank.train.default import train_default
-from pathrank.train.judging import similarities
-from pathrank.train.stream import stream, unchanged
 
 CITIES = {
     "porto": ("roads.osm.pbf", "trips.csv", None),

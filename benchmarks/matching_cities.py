@@ -9,8 +9,8 @@ import shapely
 from benchmarks.matching_peer import match_with_peer, peer_silenced, peer_tracks, prepare_peer
 from pathrank.arrays import Floats, Ints, starts_of
 from pathrank.db import Connection
-from pathrank.graph import RoadGraph, to_metres
 from pathrank.match import match_tracks, prepare, read_fixes
+from pathrank.network.graph import RoadGraph, to_metres
 
 NEAR_M = 40
 PEER_CANDIDATES = 8  # its default, and quicker than the 16 that it gets for accuracy

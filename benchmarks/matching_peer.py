@@ -12,7 +12,7 @@ from typing import NamedTuple
 import fastmm
 
 from pathrank.arrays import Floats, Ints
-from pathrank.graph import RoadGraph, to_metres
+from pathrank.network.graph import RoadGraph, to_metres
 
 
 class Peer(NamedTuple):

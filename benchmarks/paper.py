@@ -14,6 +14,7 @@ from typing import Any
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from pathrank.candidates.strategies import StrategyName, StrategyOptions
 from pathrank.costs.stage import learn_costs
 from pathrank.db import Connection, connect, scalar
 from pathrank.evaluate import Evaluation, evaluate
@@ -21,11 +22,10 @@ from pathrank.ingest.roads import ingest_roads
 from pathrank.ingest.trips import ingest_trips
 from pathrank.match import match_trips
 from pathrank.progress import say
-from pathrank.strategies import StrategyName, StrategyOptions
+from pathrank.rankers.paper.options import PaperSettings, Variant
 from pathrank.train.classical import train_baselines
 from pathrank.train.default import train_default
 from pathrank.train.named import FITTED_BASELINES, sampled_plan
-from pathrank.train.options import PaperSettings, Variant
 from pathrank.train.paper import train_variant
 
 DOWNTOWN = (-122.425, 37.775, -122.39, 37.805)

@@ -17,12 +17,18 @@ from pathlib import Path
 
 from benchmarks.speed_grid import grid_queries, write_grid
 from benchmarks.speed_meters import JobMeter, Spent, Stopwatch
-from pathrank.candidates import DEFAULT_STRATEGY, candidate_set, cross_fitted_samples, search, trip_queries
+from pathrank.candidates.stage import (
+    DEFAULT_STRATEGY,
+    candidate_set,
+    cross_fitted_samples,
+    search,
+    trip_queries,
+)
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection, connect, database_url, scalar
 from pathrank.db.connection import open_connection
+from pathrank.history.plan import make_plan
 from pathrank.ingest.roads import ingest_roads
-from pathrank.plan import make_plan
 from pathrank.queries import Query
 
 ROWS = "candidates", "query", "run", "scaling", "training", "network"

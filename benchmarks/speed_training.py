@@ -1,18 +1,18 @@
 """Epochs of the default network on streamed rows, in turn with epochs on finished tensors."""
 
 from benchmarks.speed_meters import Stopwatch
-from pathrank.candidates import cross_fitted_samples
+from pathrank.candidates.stage import cross_fitted_samples
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection
-from pathrank.plan import make_plan
-from pathrank.rankers.costs import fit_cost_ranker
-from pathrank.rankers.features import FeatureMaker
-from pathrank.rankers.network import NetworkSettings, SequenceNetwork
-from pathrank.rankers.sequence import load_precedents
+from pathrank.history.plan import make_plan
+from pathrank.rankers.default.costs import fit_cost_ranker
+from pathrank.rankers.default.features import FeatureMaker
+from pathrank.rankers.default.network import NetworkSettings, SequenceNetwork
+from pathrank.rankers.default.sequence import load_precedents
+from pathrank.rankers.stream import stream, unchanged
 from pathrank.seeding import repeatable
 from pathrank.train.epochs import epochs
 from pathrank.train.loop import Descent, Schedule
-from pathrank.train.stream import stream, unchanged
 
 
 def epoch_times(conn: Connection) -> tuple[int, Stopwatch, Stopwatch]:

@@ -6,11 +6,11 @@ Only for as long as that revision is unreleased. After that, a change is a new r
 import re
 from pathlib import Path
 
-from pathrank.db.models import Base
-from pathrank.db.models.definition import functions_and_views, tables
+from pathrank.db.tables import Base
+from pathrank.db.tables.definition import functions_and_views, tables
 
 REVISION = Path(__file__).parent / "migrations" / "versions" / "0001_first_schema.py"
-HEADER = "-- Frozen by db/freeze.py. Today's source is pathrank/db/models/ and sql/.\n\n"
+HEADER = "-- Frozen by db/freeze.py. Today's source is pathrank/db/tables/ and sql/.\n\n"
 
 
 def drops() -> str:

@@ -1,30 +1,30 @@
 """The Python API: the names that `import pathrank` offers."""
 
-from pathrank.candidates import make_candidates
-from pathrank.cluster import use_cluster
+from pathrank.candidates.stage import make_candidates
+from pathrank.candidates.strategies import StrategyOptions
 from pathrank.costs.stage import learn_costs
 from pathrank.db import connect, database_url
+from pathrank.db.cluster import use_cluster
 from pathrank.errors import InputError, PathRankError
 from pathrank.evaluate import evaluate as evaluate_models
-from pathrank.forget import forget as forget_trips
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.proposals import read_proposals
 from pathrank.ingest.queries import read_queries
 from pathrank.ingest.roads import ingest_roads
 from pathrank.ingest.trips import ingest_trips
 from pathrank.match import MatchSettings, match_trips
-from pathrank.models import activate, get_model
-from pathrank.output import write_answers
 from pathrank.pipeline import run
-from pathrank.proposals import rank_proposals
 from pathrank.queries import Query
-from pathrank.rank import Answer, Route, rank_queries
-from pathrank.score import score_queries
-from pathrank.strategies import StrategyOptions
+from pathrank.rankers.models import activate, get_model
+from pathrank.rankers.paper.options import PaperSettings, Variant
+from pathrank.score.asked import Answer, Route, rank_queries
+from pathrank.score.output import write_answers
+from pathrank.score.proposals import rank_proposals
+from pathrank.score.stored import score_queries
 from pathrank.train.classical import train_baselines
 from pathrank.train.default import train_default
-from pathrank.train.options import PaperSettings, Variant
 from pathrank.train.paper import train_variant
+from pathrank.upkeep.forget import forget as forget_trips
 
 __all__ = [
     "Answer",

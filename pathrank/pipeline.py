@@ -7,18 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from pathrank.candidates import make_candidates
+from pathrank.candidates.stage import make_candidates
 from pathrank.costs.stage import learn_costs
 from pathrank.db import Connection, exclusive
+from pathrank.history.plan import TooFewTrips
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.roads import ingest_roads
 from pathrank.ingest.trips import ingest_trips
 from pathrank.match import match_trips
-from pathrank.plan import TooFewTrips
 from pathrank.progress import say
-from pathrank.score import score_queries
-from pathrank.status import describe_trips
+from pathrank.score.stored import score_queries
 from pathrank.train.default import train_default
+from pathrank.upkeep.status import describe_trips
 
 Report = TypeVar("Report")
 

@@ -5,7 +5,7 @@ from geoalchemy2 import alembic_helpers
 
 from pathrank.db import database_url
 from pathrank.db.migrate import migration_connection
-from pathrank.db.models import Base
+from pathrank.db.tables import Base
 from pathrank.errors import PathRankError
 
 

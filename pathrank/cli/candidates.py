@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
+from pathrank.candidates.strategies import DEFAULT_LAYERS, Measure, StrategyName, StrategyOptions
 from pathrank.cli.common import Database, Workers
 from pathrank.db import connect, exclusive
-from pathrank.strategies import DEFAULT_LAYERS, Measure, StrategyName, StrategyOptions
 
 
 def _option(text: str, default: object, *flags: str) -> Any:
@@ -52,7 +52,7 @@ def candidates(
     if strategy is None:
         if chosen or most_trips is not None:
             raise typer.BadParameter("these settings need --strategy")
-        from pathrank.candidates import make_candidates
+        from pathrank.candidates.stage import make_candidates
 
         with connect(database) as conn:
             print(make_candidates(conn, workers=workers))

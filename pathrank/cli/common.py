@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import psycopg
 import typer
 
-from pathrank.cluster import use_cluster
+from pathrank.db.cluster import use_cluster
 from pathrank.errors import PathRankError
 from pathrank.limits import MOST_ROUTES
 from pathrank.progress import say

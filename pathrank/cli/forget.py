@@ -26,8 +26,8 @@ def forget(
 ) -> None:
     """Delete a driver's or a period's trips and all that was derived from them."""
     from pathrank.db import connect, scalar
-    from pathrank.forget import forget as forget_trips
-    from pathrank.ingest.times import parse_time
+    from pathrank.ingest.formats.times import parse_time
+    from pathrank.upkeep.forget import forget as forget_trips
 
     with connect(database) as conn:
         zone = scalar(conn, "SELECT time_zone FROM network") or "UTC"

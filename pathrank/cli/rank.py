@@ -15,7 +15,7 @@ from pathrank.progress import say
 from pathrank.queries import Query
 
 if TYPE_CHECKING:
-    from pathrank.rank import Answer
+    from pathrank.score.asked import Answer
 
 
 def rank(
@@ -55,9 +55,9 @@ def rank(
     if output and source and output.resolve() == source.resolve():
         raise typer.BadParameter("it would overwrite the input", param_hint="--output")
     from pathrank.ingest.queries import parse_time, read_queries
-    from pathrank.models import get_model
-    from pathrank.output import check_output, write_answers
-    from pathrank.rank import rank_queries
+    from pathrank.rankers.models import get_model
+    from pathrank.score.asked import rank_queries
+    from pathrank.score.output import check_output, write_answers
 
     if output:
         check_output(output)
@@ -67,7 +67,7 @@ def rank(
         depart_at = parse_time(at, time_zone, time_format) if at else None
         if paths:
             from pathrank.ingest.proposals import read_proposals
-            from pathrank.proposals import rank_proposals
+            from pathrank.score.proposals import rank_proposals
 
             proposals = [
                 replace(one, depart_at=one.depart_at or depart_at, driver_id=one.driver_id or driver)

@@ -27,10 +27,10 @@ def score(
             raise typer.BadParameter(
                 "it goes with none of --trips, --trip and --workers", param_hint="--follow"
             )
-        from pathrank.follow import follow as follow_queries
+        from pathrank.score.follow import follow as follow_queries
 
         follow_queries(database, by=by, k=k)
-    from pathrank.score import score_queries
+    from pathrank.score.stored import score_queries
 
     with connect(database) as conn:
         print(score_queries(conn, by=by, k=k, all_trips=trips, trip_names=trip, workers=workers))

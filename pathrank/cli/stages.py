@@ -18,7 +18,7 @@ def costs(workers: Workers = None, database: Database = None) -> None:
 
 def status(database: Database = None) -> None:
     """Say what is stored, and what to run next."""
-    from pathrank.status import describe
+    from pathrank.upkeep.status import describe
 
     with connect(database) as conn:
         print(describe(conn))
@@ -26,7 +26,7 @@ def status(database: Database = None) -> None:
 
 def activate(name: Annotated[str, typer.Argument(help="A model's name.")], database: Database = None) -> None:
     """Make a model the one that ranks by default."""
-    from pathrank import models
+    from pathrank.rankers import models
 
     with connect(database) as conn:
         models.activate(conn, models.get_model(conn, name))
@@ -35,7 +35,7 @@ def activate(name: Annotated[str, typer.Argument(help="A model's name.")], datab
 
 def prune(database: Database = None) -> None:
     """Delete superseded models with their rankings, and the costs and candidates that no model needs."""
-    from pathrank.prune import prune
+    from pathrank.upkeep.prune import prune
 
     with connect(database) as conn:
         print(prune(conn))

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
+from pathrank.candidates.strategies import StrategyOptions
 from pathrank.cli.candidates import ByMeasure, Layers, MostPaths, MostTrips, Strategy, Threshold, TopK, given
 from pathrank.cli.common import Database, Workers
 from pathrank.db import connect
-from pathrank.strategies import StrategyOptions
-from pathrank.train.options import PaperSettings, Variant, WalkWeight
+from pathrank.rankers.paper.options import PaperSettings, Variant, WalkWeight
 
 
 def _option(text: str, default: object, *flags: str) -> Any:

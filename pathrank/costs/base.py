@@ -4,7 +4,7 @@ import numpy as np
 
 from pathrank.costs.sets import SLOT_COUNT, Costs, store_costs
 from pathrank.db import Connection, query
-from pathrank.graph import load_graph
+from pathrank.network.graph import load_graph
 
 
 def store_base_costs(conn: Connection) -> None:

@@ -12,12 +12,12 @@ import torch
 from torch import Tensor, nn
 
 from pathrank.arrays import Floats, Ints
-from pathrank.attributes import edge_attributes, turn_attributes
 from pathrank.costs.search import NOISE_WINDOWS, Steps, cheapest_steps, driven_steps, new_router
 from pathrank.costs.sets import SLOT_COUNT
-from pathrank.costs.stretches import stretches
-from pathrank.graph import ROAD_CLASSES, RoadGraph
-from pathrank.history import History
+from pathrank.history.routes import History
+from pathrank.network.attributes import edge_attributes, turn_attributes
+from pathrank.network.graph import ROAD_CLASSES, RoadGraph
+from pathrank.network.stretches import stretches
 
 TRIPS_A_STEP = 96  # or more, until every trip is in some step
 FEWEST_STEPS, MOST_STEPS = 80, 400

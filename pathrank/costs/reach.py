@@ -9,7 +9,7 @@ from numba import njit
 
 from pathrank.arrays import Floats, Ints
 from pathrank.costs.search import NOISE_WINDOWS, Router, grow_tree, new_router
-from pathrank.graph import RoadGraph
+from pathrank.network.graph import RoadGraph
 
 EDGES_A_TREE = 60
 FEWEST_TREES = (

@@ -6,8 +6,8 @@ import numpy as np
 from numba import njit
 
 from pathrank.arrays import Floats, Ints, starts_of
-from pathrank.costs.stretches import stretches
-from pathrank.graph import RoadGraph
+from pathrank.network.graph import RoadGraph
+from pathrank.network.stretches import stretches
 
 EDGE_BITS = 28  # a heap entry is one integer: the priority in 1/64 s, then the edge
 NOISE_WINDOWS = 2**16

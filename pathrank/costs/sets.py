@@ -6,12 +6,12 @@ import numpy as np
 
 from pathrank.arrays import Floats, Ints, unpack
 from pathrank.costs.reach import turn_reach
-from pathrank.costs.stretches import stretches
 from pathrank.db import Connection, query, scalar
 from pathrank.db.bulk import copy_arrays
 from pathrank.errors import PathRankError
-from pathrank.graph import RoadGraph
-from pathrank.plan import Part
+from pathrank.history.plan import Part
+from pathrank.network.graph import RoadGraph
+from pathrank.network.stretches import stretches
 
 # As in sql/30_time_slots.sql. In arrays, slot s of the database is row s - 1.
 SLOT_COUNT = 6

@@ -10,11 +10,11 @@ from pathrank.costs.preferences import fit_preferences
 from pathrank.costs.sets import Costs, cost_set_of, find_cost_set, store_costs
 from pathrank.costs.travel_times import observe_travel_times, travel_time_errors
 from pathrank.db import Connection, exclusive
-from pathrank.graph import RoadGraph, load_graph
-from pathrank.history import History, load_history
-from pathrank.plan import Part, make_plan
+from pathrank.db.workers import run_batches
+from pathrank.history.plan import Part, make_plan
+from pathrank.history.routes import History, load_history
+from pathrank.network.graph import RoadGraph, load_graph
 from pathrank.seeding import repeatable
-from pathrank.workers import run_batches
 
 GUIDE_QUANTILE = 0.05
 

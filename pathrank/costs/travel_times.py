@@ -5,7 +5,7 @@ import numpy as np
 from pathrank.arrays import Floats, Ints
 from pathrank.costs.sets import SLOT_COUNT
 from pathrank.db import Connection, query, scalar
-from pathrank.graph import RoadGraph
+from pathrank.network.graph import RoadGraph
 
 # Each level starts from the one above it, which weighs as much as this many passages.
 CLASS_PRIOR = 50

@@ -7,17 +7,17 @@ from psycopg.types.json import Jsonb
 from scipy.spatial import KDTree
 
 from pathrank.arrays import Bools, Floats, Ints
-from pathrank.candidates import search_trips
+from pathrank.candidates.stage import search_trips
 from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.errors import PathRankError
 from pathrank.evaluate.report import SAME_END_M, Evaluation
 from pathrank.evaluate.trial import Trial, try_rankers
-from pathrank.graph import load_graph
-from pathrank.history import TEST, History
-from pathrank.models import Model, get_model
-from pathrank.plan import make_plan
+from pathrank.history.plan import make_plan
+from pathrank.history.routes import TEST, History
+from pathrank.network.graph import load_graph
 from pathrank.progress import progress
-from pathrank.rankers import load_ranker
+from pathrank.rankers.models import Model, get_model
+from pathrank.rankers.registry import load_ranker
 from pathrank.train.named import held_out_twin
 
 

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from pathrank.arrays import Floats
-from pathrank.candidates import Searched
+from pathrank.candidates.stage import Searched
 from pathrank.db import Connection, query
+from pathrank.db.workers import in_batches
 from pathrank.evaluate.measures import Ratio, calibration, rank_correlations
-from pathrank.graph import load_graph
+from pathrank.network.graph import load_graph
 from pathrank.rankers.base import Ranker
 from pathrank.rankers.choices import Choices, choices_from
 from pathrank.rankers.offers import choose_offers
-from pathrank.train.stream import stream, unchanged
-from pathrank.workers import in_batches
+from pathrank.rankers.stream import stream, unchanged
 
 COVERED_SIMILARITY = 0.8
 OFFERED_MEASURES = ("top1", "precision", "recall", "best_of_3", "best_candidate", "coverage")

@@ -13,13 +13,13 @@ import numpy as np
 
 from pathrank.arrays import Floats
 from pathrank.errors import InputError
-from pathrank.ingest import geometries, values
-from pathrank.ingest.documents import gpx_table, json_table, read_json
-from pathrank.ingest.files import format_suffix
+from pathrank.ingest.formats import geometries, values
+from pathrank.ingest.formats.documents import gpx_table, json_table, read_json
+from pathrank.ingest.formats.files import format_suffix
+from pathrank.ingest.formats.tables import Table, find_columns
+from pathrank.ingest.formats.times import Clock, instant, zone_named
 from pathrank.ingest.options import TimeFormat
 from pathrank.ingest.queries import OPTIONAL
-from pathrank.ingest.tables import Table, find_columns
-from pathrank.ingest.times import Clock, instant, zone_named
 from pathrank.limits import MOST_FIXES_IN_TRIP
 
 SAME_PLACE_M = 100.0  # routers snap one point to different roads

@@ -9,11 +9,19 @@ import numpy as np
 
 from pathrank.arrays import Floats
 from pathrank.errors import InputError
-from pathrank.ingest import values
-from pathrank.ingest.delimited import open_table
+from pathrank.ingest.formats import values
+from pathrank.ingest.formats.delimited import open_table
+from pathrank.ingest.formats.tables import Cells, find_columns
+from pathrank.ingest.formats.times import (
+    Clock,
+    column_clock,
+    instant,
+    parse_time,
+    says_utc,
+    time_cells,
+    zone_named,
+)
 from pathrank.ingest.options import TimeFormat
-from pathrank.ingest.tables import Cells, find_columns
-from pathrank.ingest.times import Clock, column_clock, instant, parse_time, says_utc, time_cells, zone_named
 from pathrank.queries import Query
 
 __all__ = ["parse_time", "read_queries"]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pathrank.graph import RoadGraph
 from pathrank.match.settings import NO_ROUTE, UNBROKEN, UNKNOWN_ROAD
 from pathrank.match.trace import PIECE, SPAN
 from pathrank.match.tracks import Matches
+from pathrank.network.graph import RoadGraph
 
 # A move: the edge entered and what it costs.
 Move = tuple[int, float]

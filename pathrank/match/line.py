@@ -3,11 +3,11 @@
 import numpy as np
 
 from pathrank.arrays import Floats
-from pathrank.graph import RoadGraph, to_metres
 from pathrank.match.matcher import prepared
 from pathrank.match.routes import Route, piece_route
 from pathrank.match.settings import BREAK_REASONS, NO_ROUTE, MatchSettings
 from pathrank.match.tracks import ASSUMED_M_S, INDEPENDENT_S, LONGEST_STEP_S, match_tracks
+from pathrank.network.graph import RoadGraph, to_metres
 
 SPACING_M = 50.0
 LONGEST_LINE_M = 5e6

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pathrank.arrays import Floats
-from pathrank.graph import RoadGraph
 from pathrank.match.nearby import Grid, build_grid
 from pathrank.match.records import Records
 from pathrank.match.settings import MatchSettings
+from pathrank.network.graph import RoadGraph
 
 SECONDS_PER_NAT = 40.0  # a route that costs this much more is e times less likely
 LENGTH_SHARE = 0.35  # of an edge's cost; drivers care less for fast roads than their speeds suggest

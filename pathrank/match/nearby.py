@@ -6,8 +6,8 @@ import numpy as np
 from numba import njit
 
 from pathrank.arrays import Floats, Ints
-from pathrank.graph import RoadGraph
 from pathrank.match.records import Records
+from pathrank.network.graph import RoadGraph
 
 MOST_NEARBY = 12
 CELLS_IN_COLUMN = 1 << 31

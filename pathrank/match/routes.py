@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pathrank.graph import RoadGraph
 from pathrank.match.geometry import points_at
 from pathrank.match.matcher import Matcher
 from pathrank.match.records import Record
@@ -13,6 +12,7 @@ from pathrank.match.search import Step, new_scratch, search
 from pathrank.match.settings import BREAK_REASONS
 from pathrank.match.trace import NO_LENGTH_M
 from pathrank.match.tracks import Matches, confidence
+from pathrank.network.graph import RoadGraph
 
 FEWEST_PLACES = 3  # between two fixes alone, the path is the matcher's guess and not the driver's choice
 LONG_PIECE_M = 1000.0

@@ -9,7 +9,7 @@ import shapely
 
 from pathrank.arrays import Floats, Ints, ragged
 from pathrank.db import Connection, copy_rows, exclusive, query
-from pathrank.graph import load_graph, to_metres
+from pathrank.db.workers import run_batches
 from pathrank.match import rows
 from pathrank.match.geometry import points_at
 from pathrank.match.given import index_roads, match_given
@@ -17,7 +17,7 @@ from pathrank.match.matcher import Matcher, prepared
 from pathrank.match.routes import Route, driven_routes
 from pathrank.match.settings import BREAK_REASONS, MatchSettings
 from pathrank.match.tracks import Matches, match_tracks
-from pathrank.workers import run_batches
+from pathrank.network.graph import load_graph, to_metres
 
 # Of stored trips: about 25,000 fixes, or 2,000 short trips.
 BATCH_BYTES = 1_000_000

@@ -8,7 +8,6 @@ import numpy as np
 from numba import njit
 
 from pathrank.arrays import Floats, Ints
-from pathrank.graph import to_metres
 from pathrank.match.matcher import Matcher, Model
 from pathrank.match.nearby import nearby_roads
 from pathrank.match.records import Record, Records
@@ -16,6 +15,7 @@ from pathrank.match.search import OFF_ROAD, STARTED, Scratch, new_scratch
 from pathrank.match.settings import OFF_MAP, UNBROKEN
 from pathrank.match.trace import PIECE, SPAN, trace_piece
 from pathrank.match.viterbi import FIX, MOST_STATES, advance
+from pathrank.network.graph import to_metres
 
 APART_ERRORS = 2.5  # a fix within this many GPS errors of the last one says nothing new about the road
 INDEPENDENT_S, LEAST_WEIGHT = 25.0, 0.1  # fixes closer in time share their error, so each counts for less

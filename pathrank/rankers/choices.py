@@ -8,7 +8,7 @@ from numba import njit
 
 from pathrank.arrays import Bools, Floats, Ints, starts_of, unpack
 from pathrank.db import Connection, query
-from pathrank.graph import RoadGraph, to_metres
+from pathrank.network.graph import RoadGraph, to_metres
 
 
 class Choices(NamedTuple):

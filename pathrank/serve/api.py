@@ -11,12 +11,12 @@ from psycopg.rows import dict_row
 
 from pathrank.db import Connection, query, scalar
 from pathrank.errors import PathRankError
-from pathrank.ingest.times import parse_time
+from pathrank.ingest.formats.times import parse_time
 from pathrank.limits import MOST_ID_CHARACTERS, MOST_ROUTES
-from pathrank.output import line_feature, route_properties
 from pathrank.queries import Query
 from pathrank.rankers.choices import fetch_rows
-from pathrank.score import DEFAULT_K, Scorer
+from pathrank.score.output import line_feature, route_properties
+from pathrank.score.stored import DEFAULT_K, Scorer
 from pathrank.serve import schemas
 from pathrank.serve.explain import explain
 from pathrank.serve.ranking import (

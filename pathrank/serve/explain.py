@@ -61,8 +61,8 @@ def _views_of_candidates(ranking: Ranking) -> list[dict[str, float]]:
     if prediction.weight is not None:
         columns["overlap"] = choices.similarity[0] @ prediction.weight / prediction.weight.sum()
     if ranking.scorer.model.kind == "sequence":
-        from pathrank.rankers.precedents import WIDE
-        from pathrank.rankers.sequence import SequenceRanker  # imports torch
+        from pathrank.rankers.default.precedents import WIDE
+        from pathrank.rankers.default.sequence import SequenceRanker  # imports torch
 
         features = cast(SequenceRanker, ranking.scorer.ranker).features
         columns["cost_score"] = features.prior.predict(choices).merit

@@ -8,11 +8,11 @@ import shapely
 
 from pathrank.db import Connection, query, scalar
 from pathrank.queries import Query
-from pathrank.rank import Route
 from pathrank.rankers.base import Prediction
 from pathrank.rankers.choices import Choices, Row, choices_from
 from pathrank.rankers.offers import Offers, choose_offers
-from pathrank.score import Scorer, nan_as_none
+from pathrank.score.asked import Route
+from pathrank.score.stored import Scorer, nan_as_none
 
 
 class NoRoute(Exception):

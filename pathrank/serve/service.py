@@ -9,8 +9,8 @@ from fastapi import Depends, Request
 from psycopg_pool import ConnectionPool
 
 from pathrank.db import Connection, connection_string, query
-from pathrank.models import get_model
-from pathrank.score import Scorer
+from pathrank.rankers.models import get_model
+from pathrank.score.stored import Scorer
 
 CONNECTIONS = 8
 MOST_WAITING = 200

@@ -1,11 +1,11 @@
 """What a trained model has to beat."""
 
-from pathrank.candidates import candidate_set, search_trips
+from pathrank.candidates.stage import candidate_set, search_trips
 from pathrank.db import Connection, scalar
-from pathrank.models import BASELINES, get_model
-from pathrank.plan import Plan
-from pathrank.rankers.least_cost import LeastCost
-from pathrank.train.judging import similarities
+from pathrank.evaluate.judging import similarities
+from pathrank.history.plan import Plan
+from pathrank.rankers.baselines.least_cost import LeastCost
+from pathrank.rankers.models import BASELINES, get_model
 
 
 def baseline_figures(

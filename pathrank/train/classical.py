@@ -10,19 +10,20 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import Ridge
 
 from pathrank.arrays import Ints
-from pathrank.candidates import Samples, Searched
+from pathrank.candidates.stage import Samples, Searched
+from pathrank.candidates.strategies import Measure, StrategyOptions
 from pathrank.db import Connection, exclusive
-from pathrank.graph import load_graph
-from pathrank.models import Model
-from pathrank.plan import Plan
+from pathrank.evaluate.judging import top1_table
+from pathrank.history.plan import Plan
+from pathrank.network.graph import load_graph
+from pathrank.rankers.baselines.least_cost import LeastCost
+from pathrank.rankers.baselines.most_travelled import most_travelled
+from pathrank.rankers.baselines.path_size_logit import TERMS, PathSizeLogit, fit_logit, terms
+from pathrank.rankers.baselines.regression import Regression, linear_weights, regressors, tree_weights
+from pathrank.rankers.baselines.totals import Totals
 from pathrank.rankers.choices import Choices
-from pathrank.rankers.least_cost import LeastCost
-from pathrank.rankers.most_travelled import most_travelled
-from pathrank.rankers.path_size_logit import TERMS, PathSizeLogit, fit_logit, terms
-from pathrank.rankers.regression import Regression, linear_weights, regressors, tree_weights
-from pathrank.rankers.totals import Totals
-from pathrank.strategies import Measure, StrategyOptions
-from pathrank.train.judging import top1_table
+from pathrank.rankers.models import Model
+from pathrank.rankers.stream import stream
 from pathrank.train.named import (
     Lesson,
     sampled_plan,
@@ -30,7 +31,6 @@ from pathrank.train.named import (
     train_named,
 )
 from pathrank.train.storing import Learned
-from pathrank.train.stream import stream
 
 # As for the fastest and the shortest route.
 LEAST_FUEL = StrategyOptions(measure=Measure.FUEL, layers=12)

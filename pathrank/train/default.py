@@ -5,21 +5,21 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import safetensors.torch
 
-from pathrank.candidates import DEFAULT_STRATEGY, Samples, candidate_set, cross_fitted_samples
+from pathrank.candidates.stage import DEFAULT_STRATEGY, Samples, candidate_set, cross_fitted_samples
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection, exclusive
-from pathrank.models import Model, activate, find_model, get_model
-from pathrank.plan import Plan, fingerprint, make_plan
-from pathrank.rankers.costs import as_in_sql, fit_cost_ranker
-from pathrank.rankers.features import FeatureMaker
-from pathrank.rankers.network import NetworkSettings, SequenceNetwork
-from pathrank.rankers.sequence import SequenceRanker, load_precedents
+from pathrank.evaluate.judging import judge, top1_table
+from pathrank.history.plan import Plan, fingerprint, make_plan
+from pathrank.rankers.default.costs import as_in_sql, fit_cost_ranker
+from pathrank.rankers.default.features import FeatureMaker
+from pathrank.rankers.default.network import NetworkSettings, SequenceNetwork
+from pathrank.rankers.default.sequence import SequenceRanker, load_precedents
+from pathrank.rankers.models import Model, activate, find_model, get_model
+from pathrank.rankers.stream import stream, unchanged
 from pathrank.seeding import repeatable
 from pathrank.train.baselines import baseline_figures
-from pathrank.train.judging import judge, top1_table
 from pathrank.train.loop import Schedule, fit, fit_once_more
 from pathrank.train.storing import Learned, store_learned
-from pathrank.train.stream import stream, unchanged
 
 DEFAULT_NAME, COSTS_NAME = "default", "costs"
 

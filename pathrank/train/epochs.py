@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 
-from pathrank.candidates import Searched
+from pathrank.candidates.stage import Searched
 from pathrank.db import Connection, connection_string, query
 from pathrank.db.connection import open_connection
 from pathrank.rankers.choices import Choices
-from pathrank.train.stream import ahead, stream
+from pathrank.rankers.stream import ahead, stream
 
 Prepare = Callable[[Choices], Any]  # gives a named tuple of tensors
 

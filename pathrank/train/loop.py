@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from pathrank.candidates import Searched
+from pathrank.candidates.stage import Searched
 from pathrank.db import Connection
 from pathrank.progress import progress
+from pathrank.rankers.stream import stream
 from pathrank.train.epochs import Prepare, epochs
-from pathrank.train.stream import stream
 
 # An nn.Module with `loss(batch)` to descend and `error(batch)` to stop by. A batch is a named tuple of tensors.
 Network = Any

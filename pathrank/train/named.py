@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pathrank.arrays import Ints
-from pathrank.candidates import Samples, Strategy, candidate_set, search_trips
+from pathrank.candidates.stage import Samples, Strategy, candidate_set, search_trips
 from pathrank.costs.sets import ingest_cost_set
 from pathrank.db import Connection, query
 from pathrank.errors import PathRankError
-from pathrank.models import BASELINES, HELD_OUT_SUFFIX, Model, find_model
-from pathrank.plan import FEWEST_TRIPS, Plan, fingerprint, make_plan
+from pathrank.evaluate.judging import judge
+from pathrank.history.plan import FEWEST_TRIPS, Plan, fingerprint, make_plan
+from pathrank.rankers.models import BASELINES, HELD_OUT_SUFFIX, Model, find_model
 from pathrank.train.baselines import baseline_figures
-from pathrank.train.judging import judge
 from pathrank.train.storing import Learned, store_learned
 
 FITTED_BASELINES = ("least-fuel", "most-travelled", "linear", "boosted-trees", "path-size-logit")

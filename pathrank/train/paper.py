@@ -9,16 +9,18 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from pathrank.candidates import Samples, search_trips
+from pathrank.candidates.stage import Samples, search_trips
+from pathrank.candidates.strategies import StrategyOptions
 from pathrank.db import Connection, exclusive
-from pathrank.graph import load_graph
-from pathrank.models import Model, activate, get_model
-from pathrank.plan import Plan
-from pathrank.rankers import load_ranker
-from pathrank.rankers.paper import PaperNetwork, PaperRanker, PathReader
+from pathrank.evaluate.judging import similarities, top1_table
+from pathrank.history.plan import Plan
+from pathrank.network.graph import load_graph
+from pathrank.rankers.models import Model, activate, get_model
+from pathrank.rankers.paper.network import PaperNetwork, PaperRanker, PathReader
+from pathrank.rankers.paper.options import PaperSettings, Variant, WalkWeight
+from pathrank.rankers.registry import load_ranker
+from pathrank.rankers.stream import stream
 from pathrank.seeding import repeatable
-from pathrank.strategies import StrategyOptions
-from pathrank.train.judging import similarities, top1_table
 from pathrank.train.loop import Schedule, fit, fit_once_more
 from pathrank.train.named import (
     Lesson,
@@ -32,9 +34,7 @@ from pathrank.train.named import (
     train_named,
 )
 from pathrank.train.node2vec import node2vec, walk_graph
-from pathrank.train.options import PaperSettings, Variant, WalkWeight
 from pathrank.train.storing import Learned
-from pathrank.train.stream import stream
 
 SCHEDULE = Schedule(learning_rate=0.015)
 # The spread that embeddings start with. A wider one saturates the GRU, and learns much more slowly.

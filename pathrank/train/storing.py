@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pathrank.arrays import Ints
-from pathrank.candidates import Samples
+from pathrank.candidates.stage import Samples
 from pathrank.db import Connection
-from pathrank.models import HELD_OUT_SUFFIX, Model, store_model
 from pathrank.rankers.base import Ranker
+from pathrank.rankers.models import HELD_OUT_SUFFIX, Model, store_model
 
 
 class Learned(NamedTuple):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from pathrank.graph import load_graph
 from pathrank.match import match_line
+from pathrank.network.graph import load_graph
 from tests.match.drives import degrees, roads_of
 
 

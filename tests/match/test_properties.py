@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from pathrank.arrays import starts_of
 from pathrank.db import connect
-from pathrank.graph import load_graph
 from pathrank.match import Route, driven_routes, match_tracks, prepare
 from pathrank.match.routes import route_length_m
 from pathrank.match.tracks import confidence
+from pathrank.network.graph import load_graph
 from tests.match.drives import degrees, drive
 from tests.networks import restriction, road, store_osm
 

@@ -10,11 +10,11 @@ import shapely
 
 from benchmarks.serve_load import ask, questions
 from pathrank.db import scalar
-from pathrank.models import activate, get_model
-from pathrank.output import write_answers
 from pathrank.queries import Query
-from pathrank.rank import rank_queries
-from tests.manual import examples, shell
+from pathrank.rankers.models import activate, get_model
+from pathrank.score.asked import rank_queries
+from pathrank.score.output import write_answers
+from tests.manual.examples import examples, shell
 from tests.networks import grid, lon_lat, store_roads
 from tests.serve.conftest import ENDS, MARKUP, NORTH_EAST, SOUTH_WEST
 

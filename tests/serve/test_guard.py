@@ -10,7 +10,7 @@ from pathrank.cli import app
 from pathrank.errors import PathRankError
 from pathrank.serve.app import listen
 from pathrank.serve.guard import Access
-from tests.manual import examples, shell
+from tests.manual.examples import examples, shell
 from tests.serve.conftest import ENDS, OSRM_PATH
 
 TOKEN = "0123456789abcdef"

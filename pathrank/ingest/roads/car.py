@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
-from pathrank.graph import ROAD_CLASSES
 from pathrank.ingest.roads.speeds import limit_kmh, speed_kmh
+from pathrank.network.graph import ROAD_CLASSES
 
 Tags = Mapping[str, str]
 

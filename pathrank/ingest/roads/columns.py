@@ -8,9 +8,9 @@ import numpy as np
 
 from pathrank.arrays import Bools, Floats
 from pathrank.errors import InputError
-from pathrank.graph import ROAD_CLASSES
 from pathrank.ingest.roads import car
 from pathrank.ingest.roads.lines import Objects
+from pathrank.network.graph import ROAD_CLASSES
 
 # Each role, and the names that it goes by, the most trusted first. Shapefiles cut names to 10 letters.
 NAMES_OF_ROLE = {

@@ -11,12 +11,12 @@ import tzfpy
 from pathrank.arrays import Floats
 from pathrank.costs.base import store_base_costs
 from pathrank.db import Connection, copy_rows, query
-from pathrank.fuel import fuel_ml
-from pathrank.graph import ROAD_CLASSES
 from pathrank.ingest.roads.car import Access
 from pathrank.ingest.roads.edges import MIN_LENGTH_M, Edges
 from pathrank.ingest.roads.lines import STEPS_PER_DEGREE, Objects, RoadLines, place_keys, runs
 from pathrank.ingest.roads.turns import TurnGraph
+from pathrank.network.fuel import fuel_ml
+from pathrank.network.graph import ROAD_CLASSES
 from pathrank.progress import progress
 
 BATCH_ROWS = 50_000

@@ -9,8 +9,8 @@ import psycopg
 
 from pathrank.db import Connection, copy_rows, exclusive, query, scalar
 from pathrank.errors import InputError, PathRankError
+from pathrank.ingest.formats.times import zone_named
 from pathrank.ingest.options import TripOptions
-from pathrank.ingest.times import zone_named
 from pathrank.ingest.trips.cutting import Cutter
 from pathrank.ingest.trips.places import Places
 from pathrank.ingest.trips.reading import Reading, Shape, choose_reading

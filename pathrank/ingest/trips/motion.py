@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from pathrank.arrays import Bools, Floats, Ints
-from pathrank.ingest.geometries import METRES_PER_DEGREE
+from pathrank.ingest.formats.geometries import METRES_PER_DEGREE
 
 STOP_RADIUS_M = 60.0
 JUMP_M, JUMP_M_S = 500.0, 100.0

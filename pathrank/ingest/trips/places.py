@@ -4,7 +4,7 @@ import numpy as np
 
 from pathrank.arrays import Bools, Floats
 from pathrank.errors import InputError
-from pathrank.ingest.geometries import to_degrees
+from pathrank.ingest.formats.geometries import to_degrees
 
 Box = tuple[float, float, float, float]  # west, south, east, north
 MARGIN_DEG = 0.01

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pathrank.ingest import geometries, values
+from pathrank.ingest.formats import geometries, values
+from pathrank.ingest.formats.tables import Cells, Table, Vocabulary, find_columns, plain_name
+from pathrank.ingest.formats.times import Clock, Times, column_clock, says_utc, time_cells
 from pathrank.ingest.options import TimeFormat, TripOptions, flag_of
-from pathrank.ingest.tables import Cells, Table, Vocabulary, find_columns, plain_name
-from pathrank.ingest.times import Clock, Times, column_clock, says_utc, time_cells
 
 
 def _names(text: str) -> list[str]:

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pathrank.arrays import Bools
-from pathrank.ingest import geometries, values
-from pathrank.ingest.tables import Cells
+from pathrank.ingest.formats import geometries, values
+from pathrank.ingest.formats.tables import Cells
 from pathrank.ingest.trips.places import Places
 from pathrank.ingest.trips.reading import Reading
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from pathrank.db import Connection
 from pathrank.errors import InputError
-from pathrank.ingest.delimited import PARQUET_SUFFIXES, open_table
-from pathrank.ingest.documents import JSON_SUFFIXES, gpx_table, json_table, read_json
-from pathrank.ingest.files import format_suffix
-from pathrank.ingest.layers import LAYER_SUFFIXES, database_table, layer_table
+from pathrank.ingest.formats.delimited import PARQUET_SUFFIXES, open_table
+from pathrank.ingest.formats.documents import JSON_SUFFIXES, gpx_table, json_table, read_json
+from pathrank.ingest.formats.files import format_suffix
+from pathrank.ingest.formats.layers import LAYER_SUFFIXES, database_table, layer_table
+from pathrank.ingest.formats.tables import Table
 from pathrank.ingest.options import TripOptions
-from pathrank.ingest.tables import Table
 from pathrank.ingest.trips.reading import vocabulary_for
 
 SUFFIXES_IN_FOLDERS = (".csv", ".tsv", ".txt", ".gpx", *PARQUET_SUFFIXES, *JSON_SUFFIXES, *LAYER_SUFFIXES)

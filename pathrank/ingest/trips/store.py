@@ -13,7 +13,7 @@ import numpy as np
 
 from pathrank.arrays import Bools
 from pathrank.db import Connection, copy_rows, query, scalar
-from pathrank.ingest.geometries import EWKB_M, EWKB_SRID
+from pathrank.ingest.formats.geometries import EWKB_M, EWKB_SRID
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.trips.motion import MOST_JUMP_SHARE, are_jumps
 from pathrank.ingest.trips.records import POINT, REUSED_ID_GAP_S, Outcome, Tally, Trip, new_points

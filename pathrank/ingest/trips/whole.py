@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from pathrank.arrays import Floats, Ints, starts_of
-from pathrank.ingest import geometries, values
-from pathrank.ingest.tables import Cells
-from pathrank.ingest.times import EARLIEST_S, Clock, time_cells
+from pathrank.ingest.formats import geometries, values
+from pathrank.ingest.formats.tables import Cells
+from pathrank.ingest.formats.times import EARLIEST_S, Clock, time_cells
 from pathrank.ingest.trips.places import Places
 from pathrank.ingest.trips.reading import Reading, Shape
 from pathrank.ingest.trips.records import Outcome, Tally, Trip, new_points

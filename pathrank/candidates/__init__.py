@@ -1,0 +1,1 @@
+"""Alternative routes, which pgRouting finds."""

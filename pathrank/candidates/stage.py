@@ -1,0 +1,137 @@
+"""The candidates stage: pgRouting's alternatives for queries, labelled where the driven route is known."""
+
+from collections import ChainMap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from psycopg.types.json import Jsonb
+
+from pathrank.arrays import Ints
+from pathrank.costs.sets import cost_set_of
+from pathrank.db import Connection, exclusive, query, scalar
+from pathrank.db.cluster import current_cluster
+from pathrank.db.replicas import Replicas, read_value
+from pathrank.db.workers import in_batches, run_batches
+from pathrank.history.plan import Plan, make_plan
+from pathrank.progress import say
+
+Strategy = dict[str, Any]
+
+DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 17, "past_paths": 8}
+QUERIES_A_CALL = 1000
+QUERIES_A_SLOW_BATCH = 100  # the top-k strategies share no work between queries
+FEWEST_QUERIES_TO_SPREAD = 10
+# Loading this many turns takes about as long as clipping them for one query does.
+TURNS_WORTH_A_QUERY = 6000
+
+
+@dataclass(frozen=True)
+class Searched:
+    """Queries that have their candidates in a set."""
+
+    candidate_set_id: int
+    query_ids: list[int]
+
+
+@dataclass(frozen=True)
+class Samples:
+    training: list[Searched]
+    validation: Searched
+    test: Searched
+
+
+@dataclass(frozen=True)
+class CandidatesReport:
+    queries: int
+    paths: int
+    best_label: float
+
+    def __str__(self) -> str:
+        return (
+            f"Candidates: {self.paths:,} paths for {self.queries:,} trips; "
+            f"a trip's best has a mean similarity of {self.best_label:.2f} to its driven route."
+        )
+
+
+def make_candidates(conn: Connection, *, workers: int | None = None) -> CandidatesReport:
+    """Find and label the alternatives for the trips that the default ranker learns from and is judged on."""
+    with exclusive(conn):
+        samples = cross_fitted_samples(conn, make_plan(conn), workers=workers)
+    parts = [*samples.training, samples.validation, samples.test]
+    set_ids = [part.candidate_set_id for part in parts for _ in part.query_ids]
+    query_ids = [query_id for part in parts for query_id in part.query_ids]
+    (totals,) = conn.execute(query("candidates.totals"), [set_ids, query_ids])
+    return CandidatesReport(*totals)
+
+
+def cross_fitted_samples(conn: Connection, plan: Plan, *, workers: int | None = None) -> Samples:
+    def searched(cost_set_id: int, trip_ids: Ints) -> Searched:
+        return search_trips(
+            conn, candidate_set(conn, cost_set_id, DEFAULT_STRATEGY), trip_ids, workers=workers
+        )
+
+    held_out_id = cost_set_of(conn, plan.held_out)
+    searched(held_out_id, plan.held_out.searches_for)  # together, to share the calls
+    return Samples(
+        training=[searched(cost_set_of(conn, fold), fold.searches_for) for fold in plan.folds],
+        validation=searched(held_out_id, plan.validation),
+        test=searched(held_out_id, plan.test),
+    )
+
+
+def candidate_set(conn: Connection, cost_set_id: int, strategy: Strategy) -> int:
+    """The id of the set for these costs and this strategy, which is created if need be."""
+    params = {"cost_set_id": cost_set_id, "strategy": Jsonb(strategy)}
+    conn.execute(query("candidates.add_set"), params)
+    return scalar(conn, query("candidates.find_set"), params)
+
+
+def trip_queries(conn: Connection, trip_ids: Sequence[int]) -> list[int]:
+    """The queries between the ends of these trips, which are created if need be."""
+    conn.execute(query("candidates.add_trip_queries"), [trip_ids])
+    return [query_id for (query_id,) in conn.execute(query("candidates.trip_queries"), [trip_ids])]
+
+
+def search_trips(
+    conn: Connection, candidate_set_id: int, trip_ids: Ints, *, workers: int | None = None
+) -> Searched:
+    return search(conn, candidate_set_id, trip_queries(conn, trip_ids.tolist()), workers=workers)
+
+
+def search(
+    conn: Connection, candidate_set_id: int, query_ids: list[int], *, workers: int | None = None
+) -> Searched:
+    """Fill `candidate_path` for those of the queries that the set lacks."""
+    by_slot = conn.execute(query("candidates.unsearched"), [query_ids, candidate_set_id]).fetchall()
+    strategy = scalar(conn, "SELECT strategy ->> 'name' FROM candidate_set WHERE id = %s", [candidate_set_id])
+    batches, most = [], QUERIES_A_CALL if strategy == "layers" else QUERIES_A_SLOW_BATCH
+    for (ids,) in by_slot:
+        # Even batches: a short last one would pay for loading the graph with few queries.
+        calls = -(-len(ids) // most)
+        batches += in_batches(ids, -(-len(ids) // calls))
+    if sum(map(len, batches)) < FEWEST_QUERIES_TO_SPREAD:
+        for batch in batches:
+            search_batch(candidate_set_id, conn, batch)
+    else:
+        batches.sort(key=len, reverse=True)
+        replicas = Replicas.as_of_now(conn, current_cluster().replicas)
+        task = partial(search_batch, candidate_set_id, replicas=replicas)
+        troubles = run_batches(conn, task, batches, label="Candidates", workers=workers, in_server=True)
+        for replica, reason in ChainMap(*troubles).items():
+            say(f"Replica {replica} was passed over for some searches: {reason}.")
+    return Searched(candidate_set_id, query_ids)
+
+
+def search_batch(
+    candidate_set_id: int, conn: Connection, query_ids: list[int], *, replicas: Replicas | None = None
+) -> dict[str, str]:
+    """Search for queries of one time slot, and store the result. Returns why replicas were passed over."""
+    one_by_one = len(query_ids) * TURNS_WORTH_A_QUERY < scalar(conn, "SELECT coalesce(max(id), 0) FROM turn")
+    params = {"candidate_set_id": candidate_set_id, "query_ids": query_ids, "one_by_one": one_by_one}
+    (paths, questions), troubles = read_value(
+        conn, replicas or Replicas(), query("candidates.search"), params
+    )
+    conn.execute(query("candidates.store"), params | {"paths": paths, "questions": questions}, prepare=False)
+    return troubles

@@ -1,0 +1,43 @@
+"""What matching makes of trips."""
+
+from geoalchemy2 import WKBElement
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped
+
+from pathrank.db.tables.base import Base, column, geometry, identity, owner
+
+
+class MatchedPath(Base):
+    __tablename__ = "matched_path"
+    __table_args__ = ({"comment": "An unbroken piece of a trip, laid on the roads."},)
+
+    id: Mapped[int] = identity("Key.", big=True)
+    trip_id: Mapped[int] = owner("The trip.", "trip.id", index=True)
+    piece: Mapped[int] = column("Position in the trip, from 1.")
+    edge_ids: Mapped[list[int]] = column("The edges driven, in order.")
+    start_fraction: Mapped[float] = column("How far along its first edge the piece starts, 0 to 1.")
+    end_fraction: Mapped[float] = column("How far along its last edge the piece ends, 0 to 1.")
+    times_s: Mapped[list[float] | None] = column(
+        "Seconds after departure at which each edge was entered, then the time of leaving the last."
+    )
+    length_m: Mapped[float] = column("Length driven.")
+    confidence: Mapped[float] = column("0 to 1, from the distance to the fixes and the speed needed.")
+    break_reason: Mapped[str | None] = column("Why the piece ends before its trip does.")
+    fix_count: Mapped[int] = column("Fixes that lie on the piece; 0 if the trip came matched.", default="0")
+    stray_fix_count: Mapped[int] = column("Fixes in between that were left out as errors.", default="0")
+    geom: Mapped[WKBElement] = geometry("The line driven.", "LINESTRING")
+
+
+class DrivenRoute(Base):
+    __tablename__ = "driven_route"
+    __table_args__ = (
+        Index(None, "edge_ids", postgresql_using="gin"),
+        {"comment": "The route that a usable trip teaches: its path with short spurs erased."},
+    )
+
+    trip_id: Mapped[int] = owner("The trip.", "trip.id", primary_key=True)
+    edge_ids: Mapped[list[int]] = column("The edges, in order; a permitted turn joins each to the next.")
+    start_fraction: Mapped[float] = column("How far along its first edge the route starts, 0 to 1.")
+    end_fraction: Mapped[float] = column("How far along its last edge the route ends, 0 to 1.")
+    origin: Mapped[WKBElement] = geometry("The route's first fix, or its start if it has none.", "POINT")
+    destination: Mapped[WKBElement] = geometry("The route's last fix, or its end if it has none.", "POINT")

@@ -1,0 +1,68 @@
+"""The road network, as ingest leaves it."""
+
+from uuid import UUID
+
+from geoalchemy2 import WKBElement
+from sqlalchemy import BigInteger, CheckConstraint, Index
+from sqlalchemy.orm import Mapped
+
+from pathrank.db.tables.base import Base, column, geometry
+
+
+class Network(Base):
+    __tablename__ = "network"
+    __table_args__ = (CheckConstraint("id = 1", name="one_row"), {"comment": "The loaded roads; one row."})
+
+    id: Mapped[int] = column("Always 1.", primary_key=True, autoincrement=False, default="1")
+    version: Mapped[UUID] = column("Changes when the roads are replaced.", default="gen_random_uuid()")
+    source: Mapped[str] = column("The file or table that the roads came from.")
+    digest: Mapped[str] = column("Fingerprint of the roads, by which a second load is recognised.")
+    time_zone: Mapped[str] = column("IANA time zone, for local times and time slots.")
+    centre_lon: Mapped[float] = column("Longitude of the middle of the network.")
+    centre_lat: Mapped[float] = column("Latitude of the middle of the network.")
+
+
+class Edge(Base):
+    __tablename__ = "edge"
+    __table_args__ = (
+        Index(None, "geom", postgresql_using="gist"),
+        {"comment": "One direction of a stretch of road between two junctions."},
+    )
+
+    id: Mapped[int] = column("Numbered from 1 without gaps.", primary_key=True, autoincrement=False)
+    road_id: Mapped[str] = column("Your id of the road, or the OSM way.", index=True)
+    source: Mapped[int] = column("The junction where the edge starts.", BigInteger)
+    target: Mapped[int] = column("The junction where the edge ends.", BigInteger)
+    reverse_id: Mapped[int | None] = column("The same stretch in the other direction; null on a one-way.")
+    original_id: Mapped[int] = column(
+        "Equal to id, except on a copy that carries a turn restriction through a way: then the edge copied."
+    )
+    component: Mapped[int | None] = column(
+        "Edges with the same number can all reach each other; 1 is the largest group. Null on dangling "
+        "ramps and scraps, which trips may use but queries never snap to."
+    )
+    name: Mapped[str | None] = column("The road's name.")
+    road_class: Mapped[str] = column("The OSM highway class, or 'road' where it is unknown.")
+    is_local_access: Mapped[bool] = column("Open only to traffic that starts or ends here.")
+    length_m: Mapped[float] = column("Length on the ellipsoid.")
+    travel_time_s: Mapped[float] = column("Time at the speed from ingest.")
+    fuel_ml: Mapped[float] = column("Estimated fuel at that speed.")
+    geom: Mapped[WKBElement] = geometry("The line, in the direction of travel.", "LINESTRING")
+
+
+class Turn(Base):
+    __tablename__ = "turn"
+    __table_args__ = ({"comment": "Each permitted move from one edge to the next."},)
+
+    id: Mapped[int] = column(
+        "Numbered from 1 without gaps, in order of from_edge and to_edge.",
+        primary_key=True,
+        autoincrement=False,
+    )
+    from_edge: Mapped[int] = column("The edge that is left.", index=True)
+    to_edge: Mapped[int] = column("The edge that is entered.", index=True)
+    angle_deg: Mapped[float] = column("Change of heading, -180 to 180; positive is to the right.")
+    is_u_turn: Mapped[bool] = column("Turns back onto the same stretch of road.")
+    penalty_s: Mapped[float] = column(
+        "Added to every cost, never to a time: keeps routes from U-turns and from local-access roads."
+    )

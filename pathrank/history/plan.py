@@ -1,0 +1,83 @@
+"""Which trips each cost set learns from, and which trips it then makes candidates for.
+
+Costs fitted on a trip flatter that trip's own path, and a ranker trained on such candidates would trust
+the costs too much. So no trip gets its candidates from a cost set that saw it. The plan follows from the
+stored trips alone, so every stage arrives at the same one.
+"""
+
+import hashlib
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pathrank.arrays import Bools, Ints
+from pathrank.db import Connection
+from pathrank.errors import PathRankError
+from pathrank.history.routes import TEST, TRAINING, VALIDATION, History, assign_splits, load_history
+
+# Costs learn from every usable trip. Rankers learn from, and are judged on, at most this many.
+MOST_TRAINING_TRIPS = 12_000
+MOST_HELD_OUT_TRIPS = 2_000
+FEWEST_TRIPS = 20
+MOST_FOLDS = 4
+
+
+class TooFewTrips(PathRankError):
+    pass
+
+
+def fingerprint(trip_ids: Ints, *settings: object) -> str:
+    """What tells whether this work has been done for these inputs."""
+    return hashlib.sha256(np.sort(trip_ids).astype("<i8").tobytes() + repr(settings).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Part:
+    purpose: str  # as in cost_set
+    learns_from: Ints
+    searches_for: Ints
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.learns_from, self.purpose)
+
+
+@dataclass(frozen=True)
+class Plan:
+    history: History
+    training: Ints
+    validation: Ints
+    test: Ints
+    folds: list[Part]
+    held_out: Part
+    final: Part
+
+
+def make_plan(conn: Connection) -> Plan:
+    assign_splits(conn)
+    history = load_history(conn)
+    trip_id, is_training = history.trip_id, history.split == TRAINING
+    if len(trip_id) < FEWEST_TRIPS or len(np.unique(history.split)) < 3:
+        raise TooFewTrips(
+            f"Learning needs at least {FEWEST_TRIPS} usable trips, with some in each split, and there are "
+            f"{len(trip_id)}. Load trips and run `pathrank match`; `pathrank status` says why trips are left out."
+        )
+
+    def sample(among: Bools, most: int) -> Ints:
+        return trip_id[among][np.argsort(history.lot[among], kind="stable")[:most]]
+
+    training = sample(is_training, MOST_TRAINING_TRIPS)
+    validation, test = (sample(history.split == split, MOST_HELD_OUT_TRIPS) for split in (VALIDATION, TEST))
+    # A fold is at most a quarter of the training trips, so a large fleet needs only one.
+    fold_count = math.ceil(MOST_FOLDS * len(training) / is_training.sum())
+    folds = [training[fold::fold_count] for fold in range(fold_count)]
+    return Plan(
+        history,
+        training,
+        validation,
+        test,
+        folds=[Part("fold", np.setdiff1d(trip_id[is_training], fold), fold) for fold in folds],
+        held_out=Part("held_out", trip_id[is_training], np.concatenate([validation, test])),
+        final=Part("final", trip_id, trip_id[:0]),
+    )

@@ -1,0 +1,1 @@
+"""From bytes to rows, knowing nothing of roads or trips."""

@@ -1,0 +1,122 @@
+"""Strict conversions of a column's cells: a value is understood, missing, or refused with its line."""
+
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pathrank.arrays import Bools, Floats
+from pathrank.ingest.formats.tables import Cells
+from pathrank.limits import MOST_ID_CHARACTERS
+
+NO_VALUE = ["", "null", "\\n", "#n/a", "n/a", "nan", "none", "<na>", "na", "nat", "-"]
+NO_ID = ["", "NULL", "null", "\\N", "#N/A", "N/A", "NaN", "nan", "<NA>"]  # "NA" may be initials
+TRUE = ["1", "1.0", "1,0", "-1", "t", "true", "y", "yes", "on", "x", "wahr", "vrai", "verdadero", "ja"]
+FALSE = ["0", "0.0", "0,0", "f", "false", "n", "no", "off", "falsch", "faux", "falso", "nein"]
+NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?"
+ROUNDED_BY_SPREADSHEET = r"\d([.,]\d{1,7})?[Ee]\+\d\d"
+
+
+def mask(condition: pa.Array) -> Bools:
+    """An Arrow condition as NumPy booleans, false where it is null."""
+    return condition.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def matches(text: pa.Array, pattern: str) -> Bools:
+    return mask(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def is_number_type(values: pa.Array) -> bool:
+    kind = values.type
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def as_text(cells: Cells) -> pa.Array:
+    try:
+        return pc.utf8_trim_whitespace(cells.values.cast(pa.string()))
+    except pa.ArrowException as error:
+        raise cells.error(0, f"of the type {cells.values.type}, which does not suit this column.") from error
+
+
+def words(cells: Cells) -> pa.Array:
+    """The cells in lower case, null where a value is missing."""
+    return _null_where_in(pc.utf8_lower(as_text(cells)), NO_VALUE)
+
+
+def ids(cells: Cells) -> pa.Array:
+    """Ids as text, less the space around them and with accents composed; null where there is none."""
+    if pa.types.is_floating(cells.values.type):  # pandas stores whole numbers so once one is missing
+        number = coordinates(cells)
+        cells.refuse(
+            np.abs(number) > 2**53, "a floating-point number too long to be exact. Store ids as text."
+        )
+        if np.array_equal(number, number.round(), equal_nan=True):
+            return pa.array(number, from_pandas=True).cast(pa.int64()).cast(pa.string())
+    text = _null_where_in(as_text(cells), NO_ID)
+    distinct = text.unique().drop_null()
+    if matches(distinct, r"\d+[.,]0").all():  # and writes them so
+        text = pc.utf8_slice_codeunits(text, 0, -2)
+    elif not mask(pc.string_is_ascii(distinct)).all():
+        composed = pa.array([unicodedata.normalize("NFC", one) for one in distinct.to_pylist()])
+        text, distinct = composed.take(pc.index_in(text, distinct)), composed
+    for is_bad, problem in [
+        (mask(pc.greater(pc.utf8_length(distinct), MOST_ID_CHARACTERS)), "longer than the limit for an id."),
+        (matches(distinct, ROUNDED_BY_SPREADSHEET), "an id that a spreadsheet rounded. Export it as text."),
+        (mask(pc.match_substring_regex(distinct, r"[\x00\n]")), "which holds a line break or a NUL."),
+    ]:
+        if is_bad.any():
+            cells.refuse(mask(pc.is_in(text, distinct.filter(is_bad))), problem)
+    return text
+
+
+def coordinates(cells: Cells) -> Floats:
+    """Numbers too small to have thousands, so that a comma is a decimal mark; NaN where missing."""
+    if is_number_type(cells.values):
+        return floats(cells.values)
+    try:
+        return floats(cells.values)
+    except pa.ArrowException:
+        text = pc.utf8_rtrim(pc.replace_substring(words(cells), ",", "."), "° ")
+        return _numbers(cells, text, "which is not a number of degrees, such as -8.6186.")
+
+
+def has_decimal_commas(cells: Cells) -> bool:
+    return bool(mask(pc.match_substring(as_text(cells), ",")).any())
+
+
+def amounts(cells: Cells, *, decimal_commas: bool) -> Floats:
+    """Numbers that may have their thousands marked; NaN where missing."""
+    if is_number_type(cells.values):
+        return floats(cells.values)
+    text = words(cells)
+    thousands, decimal = (".", ",") if decimal_commas else (",", ".")
+    mark = f"[{thousands} '\u00a0\u202f\u2019]"
+    is_grouped = matches(text, rf"[1-9]\d{{0,2}}({mark}\d{{3}})+([{decimal}]\d+)?")
+    text = pc.if_else(is_grouped, pc.replace_substring_regex(text, mark, ""), text)
+    return _numbers(cells, pc.replace_substring(text, ",", "."), "which is not a number.")
+
+
+def flags(cells: Cells) -> Bools:
+    """True or false; a missing value is false."""
+    if pa.types.is_boolean(cells.values.type):
+        return mask(cells.values)
+    text = words(cells)
+    is_true = mask(pc.is_in(text, pa.array(TRUE)))
+    is_false = mask(pc.is_in(text, pa.array([*FALSE, None])))
+    cells.refuse(~is_true & ~is_false, "which is neither true (1, true, yes) nor false (0, false, no).")
+    return is_true
+
+
+def floats(values: pa.Array) -> Floats:
+    return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _numbers(cells: Cells, text: pa.Array, problem: str) -> Floats:
+    text = pc.replace_substring(text, "−", "-")
+    cells.refuse(mask(text.is_valid()) & ~matches(text, NUMBER), problem)
+    return floats(text)
+
+
+def _null_where_in(text: pa.Array, spellings: list[str]) -> pa.Array:
+    return pc.if_else(pc.is_in(text, pa.array(spellings)), None, text)

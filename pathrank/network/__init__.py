@@ -1,0 +1,1 @@
+"""The stored roads as a graph, with what is derived from them alone."""

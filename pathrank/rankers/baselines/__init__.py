@@ -1,0 +1,1 @@
+"""The classical rankers that a model is compared with."""

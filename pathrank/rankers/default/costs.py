@@ -1,0 +1,160 @@
+"""Rank by learned costs alone, as pathrank.rank_routes() does in SQL.
+
+Drivers are spread over the candidates by a logit of cost. A candidate's score follows from its cost and its
+expected overlap with the one taken, so a route that shares much with its likely rivals can beat a lone cheap one.
+"""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+from scipy.optimize import least_squares, minimize
+from scipy.special import expit, log_softmax, logit, softmax
+
+from pathrank.arrays import Floats
+from pathrank.db import Connection
+from pathrank.rankers.base import Prediction
+from pathrank.rankers.choices import Choices
+from pathrank.rankers.models import Model
+from pathrank.rankers.offers import choose_offers
+
+MOST_FITTED_QUERIES = 4000
+NEAREST_TEMPERATURE = 0.05  # candidates this close in label share the credit for being the one driven
+# Errors between a query's likely candidates, which decide its order, count this much again.
+ORDER_WEIGHT = 3.0
+SQL_SHARE_OF_LAYERS = 6 / 16  # of the noisy ones, in rank_routes()
+PRIOR_WEIGHT = 0.1  # holds the fit to its starting values, which matters only with few trips
+
+
+@dataclass(frozen=True)
+class CostRanker:
+    cost_weight: float = 8.0
+    vote_weight: float = 0.5
+    overlap_weight: float = 3.0
+    excess_weight: float = 0.5
+    length_weight: float = 0.0
+    bias: float = -1.5
+
+    def predict(self, choices: Choices) -> Prediction:
+        weight = softmax(self.utility(choices), axis=1)
+        level = self.overlap_weight * overlap(choices, weight) + self.offset(choices)
+        return Prediction(expit(level), is_score=True, weight=weight[choices.is_path])
+
+    def utility(self, choices: Choices) -> Floats:
+        """(query, place); the logit's input."""
+        by_path = self.vote_weight * choices.log_votes() - self.cost_weight * _excess(choices)
+        return np.where(choices.is_path, choices.padded(by_path), -1e4)
+
+    def offset(self, choices: Choices) -> Floats:
+        """By path, the terms of the score's logit other than the overlap."""
+        return (
+            self.length_weight * _log_km(choices) - self.excess_weight * np.sqrt(_excess(choices)) + self.bias
+        )
+
+    def settings(self) -> dict[str, float]:
+        return asdict(self)
+
+
+def overlap(choices: Choices, weight: Floats) -> Floats:
+    """By path, the mean similarity to its query's paths under weights by (query, place)."""
+    return np.einsum("qij,qj->qi", choices.similarity, weight)[choices.is_path]
+
+
+def _excess(choices: Choices) -> Floats:
+    # The 30 s keep a few seconds from counting for much on a very short trip.
+    return np.log((choices.cost + 30) / (choices.of_cheapest(choices.cost) + 30))
+
+
+def _log_km(choices: Choices) -> Floats:
+    return np.log(choices.of_cheapest(choices.length_m) / 1000 + 0.1)
+
+
+def fit_cost_ranker(batches: Iterable[Choices]) -> CostRanker:
+    """Fit the logit to the candidates nearest the driven routes, then the scores to the labels."""
+    sample: list[Choices] = []
+    for choices in batches:
+        sample.append(choices)
+        if sum(len(one.query_id) for one in sample) >= MOST_FITTED_QUERIES:
+            break
+    if not sample:
+        return CostRanker()
+    return _calibrated(_fit_scores(_fit_logit(CostRanker(), sample), sample), sample)
+
+
+def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
+    nearest = [
+        softmax(np.where(one.is_path, one.padded(one.label) / NEAREST_TEMPERATURE, -1e4), axis=1)
+        for one in sample
+    ]
+    first = np.array([start.cost_weight, start.vote_weight])
+
+    def ranker(values: Floats) -> CostRanker:
+        return replace(start, cost_weight=float(values[0]), vote_weight=float(values[1]))
+
+    def surprise(values: Floats) -> float:
+        log_weights = (log_softmax(ranker(values).utility(one), axis=1) for one in sample)
+        total = sum(-(target * log).sum() for target, log in zip(nearest, log_weights, strict=True))
+        return float(total + PRIOR_WEIGHT * ((values - first) ** 2).sum())
+
+    return ranker(minimize(surprise, first, bounds=[(0, 100), (0, 10)], tol=1e-7).x)
+
+
+def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
+    weights = [softmax(start.utility(one), axis=1) for one in sample]
+    terms = [
+        [
+            overlap(one, weight),
+            -np.sqrt(_excess(one)),
+            _log_km(one),
+            np.ones_like(one.cost),
+            weight[one.is_path],
+            one.label,
+        ]
+        for one, weight in zip(sample, weights, strict=True)
+    ]
+    *inputs, share, label = np.hstack(terms)
+    counts = np.concatenate([one.is_path.sum(axis=1) for one in sample])
+    row = np.repeat(np.arange(len(counts)), counts)
+    first = np.array([start.overlap_weight, start.excess_weight, start.length_weight, start.bias])
+
+    def errors(values: Floats) -> Floats:
+        error = expit(values @ inputs) - label
+        in_order = np.sqrt(share * counts[row]) * (error - np.bincount(row, share * error)[row])
+        return np.r_[error, ORDER_WEIGHT * in_order, PRIOR_WEIGHT * (values - first)]
+
+    # More overlap never repels, and more cost never attracts.
+    fitted = least_squares(errors, first, bounds=([0.1, 0, -np.inf, -np.inf], np.inf), ftol=1e-6).x
+    return CostRanker(start.cost_weight, start.vote_weight, *fitted.tolist())
+
+
+def _calibrated(ranker: CostRanker, sample: list[Choices]) -> CostRanker:
+    """Stretch and shift the scores' logits to suit the routes that are offered. No order changes."""
+    offers = [choose_offers(one, ranker.predict(one), 3) for one in sample]
+    level = logit(np.concatenate([offered.score for offered in offers]).clip(1e-6, 1 - 1e-6))
+    label = np.concatenate([one.label[offered.path] for one, offered in zip(sample, offers, strict=True)])
+
+    def errors(values: Floats) -> Floats:
+        return np.r_[expit(values[0] * level + values[1]) - label, PRIOR_WEIGHT * (values - [1, 0])]
+
+    slope, shift = least_squares(errors, [1, 0], bounds=([0.5, -np.inf], np.inf)).x.tolist()
+    return replace(
+        ranker,
+        overlap_weight=slope * ranker.overlap_weight,
+        excess_weight=slope * ranker.excess_weight,
+        length_weight=slope * ranker.length_weight,
+        bias=slope * ranker.bias + shift,
+    )
+
+
+def as_in_sql(choices: Choices) -> Choices:
+    """What rank_routes() would have found: the cheapest path, and those of a random part of the layers."""
+    is_cheapest = np.nonzero(choices.is_path)[1] == 0
+    noisy_votes = np.maximum(choices.votes.astype(int) - is_cheapest, 0)
+    votes = is_cheapest + np.random.default_rng(choices.query_id[0]).binomial(
+        noisy_votes, SQL_SHARE_OF_LAYERS
+    )
+    return choices._replace(votes=votes.astype(float)).subset(votes > 0)
+
+
+def load(conn: Connection, model: Model) -> CostRanker:
+    return CostRanker(**model.settings["weights"])

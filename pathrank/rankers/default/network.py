@@ -1,0 +1,113 @@
+"""The default ranker's network: a multi-task bidirectional GRU that corrects the learned-cost score.
+
+Its last layers start at zero, so before any training it says exactly what the learned costs say.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+from torch.nn.utils.rnn import pack_sequence
+
+from pathrank.rankers.default.features import CHOICE_FEATURES, MOVE_FEATURES, QUERY_FEATURES, Features
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    width: int = 32
+    dropout: float = 0.1
+    choice_weight: float = 0.1  # of the error in which candidate was nearest to the driven route
+    choice_temperature: float = 0.05
+    totals_weight: float = 0.02  # of the error in length, time and fuel
+
+
+class Output(NamedTuple):
+    score: Tensor  # (query, place)
+    log_weight: Tensor  # (query, place)
+    totals: Tensor  # (path, 3)
+
+
+class SequenceNetwork(nn.Module):
+    def __init__(self, settings: NetworkSettings, overlap_weight: float) -> None:
+        super().__init__()
+        self.settings, width = settings, settings.width
+        self.read_move = nn.Sequential(nn.Linear(MOVE_FEATURES, width), nn.ReLU())
+        self.read_leg = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU())
+        self.gru = nn.GRU(width, width // 2, batch_first=True, bidirectional=True)
+        self.read_path = nn.Sequential(
+            nn.Linear(3 * width + CHOICE_FEATURES + QUERY_FEATURES, 2 * width),
+            nn.SiLU(),
+            nn.Dropout(settings.dropout),
+        )
+        self.utility_head = _zero_linear(2 * width + CHOICE_FEATURES, 1)
+        self.score_head = _zero_linear(4 * width + QUERY_FEATURES, 2)
+        self.totals_head = nn.Linear(3 * width, 3)
+        self.overlap_weight = nn.Parameter(torch.tensor(overlap_weight))
+
+    def forward(self, batch: Features) -> Output:
+        def padded(by_path: Tensor) -> Tensor:
+            return by_path.new_zeros(batch.is_path.shape + by_path.shape[1:]).index_put(
+                (batch.is_path,), by_path
+            )
+
+        path_query = batch.is_path.nonzero()[:, 0]
+        encoded = self._encode(batch)
+        encoded = encoded - padded(encoded)[path_query, 0]  # what sets a path apart from the cheapest
+        hidden = self.read_path(torch.cat([encoded, batch.paths, batch.queries[path_query]], dim=1))
+        correction = self.utility_head(torch.cat([hidden, batch.paths], dim=1)).squeeze(1)
+        log_weight = (batch.utility + padded(correction)).log_softmax(dim=1)
+        weight = log_weight.exp()[:, :, None]
+        overlap = (batch.similarity @ weight).squeeze(2)
+        rivals = (padded(hidden) * weight).sum(dim=1)
+        context = torch.cat([hidden, rivals[path_query], batch.queries[path_query]], dim=1)
+        shift, slope = padded(self.score_head(context)).unbind(dim=2)
+        level = (self.overlap_weight + slope) * overlap + batch.offset + shift
+        return Output(level.sigmoid(), log_weight, self.totals_head(encoded))
+
+    def _encode(self, batch: Features) -> Tensor:
+        """(path, 3 × width)."""
+        move = self.read_move(batch.moves.float())
+        # Roads count by their length, and turns by their number.
+        by_length, by_number = (
+            embedding_bag(batch.step_move, move, batch.leg_starts, mode="sum", per_sample_weights=weights)
+            for weights in (4 * batch.step_length, None)
+        )
+        legs = torch.cat([by_length, by_number / 16], dim=1)  # (leg, 2 × width)
+        # Packing the legs' numbers, and not the legs, spares padding every path to the longest.
+        counts, numbers = batch.leg_counts, torch.arange(len(legs), device=legs.device)
+        packed = pack_sequence(numbers.split(counts.tolist()), enforce_sorted=False)
+        states = self.gru(packed._replace(data=self.read_leg(legs).index_select(0, packed.data)))[0].data
+        leg_path = torch.repeat_interleave(counts)
+
+        def by_path(rows: Tensor, path: Tensor) -> Tensor:
+            return rows.new_zeros(len(counts), rows.shape[1]).index_add(0, path, rows)
+
+        mean_state = by_path(states, leg_path[packed.data]) / counts[:, None]
+        return torch.cat([by_path(legs, leg_path), mean_state], dim=1)
+
+    def loss(self, batch: Features) -> Tensor:
+        output, settings = self(batch), self.settings
+        totals_error = nn.functional.smooth_l1_loss(output.totals, batch.totals)
+        return self._ranking_error(batch, output) + settings.totals_weight * totals_error
+
+    def error(self, batch: Features) -> Tensor:
+        return self._ranking_error(batch, self(batch))
+
+    def _ranking_error(self, batch: Features, output: Output) -> Tensor:
+        score_error = ((output.score - batch.label) ** 2 * batch.is_path).sum(dim=1) / batch.is_path.sum(
+            dim=1
+        )
+        nearest = (
+            (batch.label / self.settings.choice_temperature).masked_fill(~batch.is_path, -1e4).softmax(dim=1)
+        )
+        choice_error = -(nearest * output.log_weight).sum(dim=1)
+        return (score_error + self.settings.choice_weight * choice_error).mean()
+
+
+def _zero_linear(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer

@@ -1,0 +1,110 @@
+"""Rank asked queries as they arrive: `pathrank score --follow`.
+
+A notice only wakes the follower. What to do is read from the tables, so a missed notice loses nothing,
+and any number of followers can share the work.
+"""
+
+import time
+from typing import NoReturn
+
+from psycopg import OperationalError, errors
+
+from pathrank.db import Connection, connect, connection_string, query
+from pathrank.db.connection import open_connection
+from pathrank.errors import PathRankError
+from pathrank.progress import say
+from pathrank.rankers.models import Model, find_model, get_model
+from pathrank.score.stored import DEFAULT_K, Scorer, check_k, unranked
+
+# Few, as an UPDATE of a query waits for the batch that holds it, and so does a query asked meanwhile.
+QUERIES_A_BATCH = 200
+# No notice comes when a row that someone else held is let go.
+LOOK_EVERY_S = 5
+RECONNECT_EVERY_S = 1
+# These say nothing against the query at hand. A foreign key fails when a model is deleted while it ranks.
+PASSING_ERRORS = errors.DeadlockDetected, errors.DiskFull, errors.ForeignKeyViolation
+
+
+def follow(database: str | None = None, *, by: str | None = None, k: int = DEFAULT_K) -> NoReturn:
+    """Rank with the active model, or the newest named `by`, until interrupted, also across an outage."""
+    check_k(k)
+    with connect(database) as conn:
+        if by:
+            get_model(conn, by)
+        # Reconnecting by this leaves a stopped embedded server stopped.
+        conninfo = connection_string(conn)
+    follower, last_error = Follower(by=by, k=k), None
+    while True:
+        try:
+            with open_connection(conninfo) as conn, open_connection(conninfo) as listener:
+                listener.execute("LISTEN pathrank")
+                say("Following pathrank.route_query. Ctrl-C stops.")
+                last_error = None
+                while True:
+                    is_busy = follower.step(conn)
+                    # Reading notices also while busy keeps the server's queue of them short.
+                    list(listener.notifies(timeout=0 if is_busy else LOOK_EVERY_S, stop_after=1))
+        except (*PASSING_ERRORS, OperationalError, PathRankError) as error:
+            if last_error != str(error):
+                say(f"Interrupted, and trying again every second. {_first_line(error)}")
+            last_error = str(error)
+            time.sleep(RECONNECT_EVERY_S)
+
+
+class Follower:
+    """Ranks new queries first, then those that an earlier model answered."""
+
+    def __init__(self, *, by: str | None = None, k: int = DEFAULT_K) -> None:
+        self.by, self.k = by, k
+        self.scorer: Scorer | None = None
+        self.backlog: list[int] = []
+        self.given_up: set[int] = set()  # tried again only when they or the model change
+        self.is_caught_up = False
+
+    def step(self, conn: Connection) -> bool:
+        """Rank one batch. Returns whether more may be waiting."""
+        model = find_model(conn, name=self.by)
+        if model is None:
+            return False
+        if self.scorer is None or self.scorer.model.id != model.id:
+            self.scorer = Scorer(conn, model)
+            self.backlog, self.given_up, self.is_caught_up = [], set(), False
+            say(f"Ranking by {model.name!r}.")
+        # The rows stay locked from the search to the stored ranking, so no answer is to an older question.
+        with conn.transaction():
+            claimed = conn.execute(query("follow.new"), [QUERIES_A_BATCH]).fetchall()
+            if not claimed and not self.is_caught_up:
+                claimed = conn.execute(
+                    query("follow.claim"), [self._next_of_backlog(conn, model), model.id]
+                ).fetchall()
+            if query_ids := [query_id for (query_id,) in claimed]:
+                reasons = self._rank(conn, self.scorer, query_ids)
+                conn.execute(query("follow.give_up"), [list(reasons), list(reasons.values())])
+                self.given_up.update(reasons)
+        return bool(claimed or self.backlog)
+
+    def _next_of_backlog(self, conn: Connection, model: Model) -> list[int]:
+        """Looking for them reads every asked query, so it stops once none is found."""
+        if not self.backlog:
+            self.backlog = [query_id for query_id in unranked(conn, model) if query_id not in self.given_up]
+            self.is_caught_up = not self.backlog
+        batch, self.backlog = self.backlog[:QUERIES_A_BATCH], self.backlog[QUERIES_A_BATCH:]
+        return batch
+
+    def _rank(self, conn: Connection, scorer: Scorer, query_ids: list[int]) -> dict[int, str]:
+        """Rank these, and return the error for each that causes one. Halving the batch finds them."""
+        try:
+            with conn.transaction():
+                scorer.rank(conn, query_ids, self.k, workers=1)
+        except Exception as error:
+            if conn.closed or isinstance(error, (*PASSING_ERRORS, errors.InsufficientPrivilege)):
+                raise
+            if len(query_ids) <= 1:
+                return dict.fromkeys(query_ids, f"it could not be ranked: {_first_line(error)}")
+            half = len(query_ids) // 2
+            return self._rank(conn, scorer, query_ids[:half]) | self._rank(conn, scorer, query_ids[half:])
+        return {}
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__

@@ -1,0 +1,81 @@
+"""Rank routes that another router proposed.
+
+They are scored beside our own candidates, so a score does not depend on how good the other proposals are.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+import shapely
+
+from pathrank.db import Connection, query
+from pathrank.ingest.proposals import Proposal
+from pathrank.match import match_line
+from pathrank.network.graph import RoadGraph, load_graph
+from pathrank.progress import progress
+from pathrank.queries import Query
+from pathrank.rankers.base import Ranker
+from pathrank.rankers.choices import choices_from
+from pathrank.rankers.models import Model, get_model
+from pathrank.rankers.registry import load_ranker
+from pathrank.score.asked import Answer, Route
+from pathrank.score.stored import nan_as_none
+
+
+def rank_proposals(conn: Connection, proposals: Sequence[Proposal], *, by: str | None = None) -> list[Answer]:
+    """An answer for each query_id, with every proposal that lies on the roads. Nothing is stored."""
+    model = get_model(conn, by)
+    graph, ranker = load_graph(conn), load_ranker(conn, model)
+    by_query: dict[str, list[Proposal]] = {}
+    for proposal in proposals:
+        by_query.setdefault(proposal.query_id, []).append(proposal)
+    answers = []
+    with progress("Ranking", len(by_query)) as advance:
+        for rivals in by_query.values():
+            answers.append(_answer(conn, graph, model, ranker, rivals))
+            advance(1)
+    return answers
+
+
+def _answer(
+    conn: Connection, graph: RoadGraph, model: Model, ranker: Ranker, proposals: list[Proposal]
+) -> Answer:
+    matches = [(proposal, match_line(graph, proposal.lon_lat)) for proposal in proposals]
+    matched = [(proposal, path) for proposal, path in matches if not isinstance(path, str)]
+    reason = (
+        "; ".join(f"{one.name} is left out ({why})" for one, why in matches if isinstance(why, str)) or None
+    )
+    first = matched[0][0] if matched else proposals[0]
+    (from_lon, from_lat), (to_lon, to_lat) = first.lon_lat[[0, -1]].tolist()
+    asked = Query(first.query_id, from_lon, from_lat, to_lon, to_lat, first.depart_at, first.driver_id)
+    if not matched:
+        return Answer(asked, reason=reason)
+
+    params = asdict(asked) | {
+        "candidate_set_id": model.candidate_set_id,
+        "paths": ["{" + ",".join(map(str, path.edge_ids)) + "}" for _, path in matched],
+        "starts": [float(path.start_fraction) for _, path in matched],
+        "ends": [float(path.end_fraction) for _, path in matched],
+    }
+    rows = conn.execute(query("proposals.choices"), params, binary=True).fetchall()
+    choices = choices_from(graph, [row[1:] for row in rows])
+    prediction = ranker.predict(choices)
+    path_of = {number - 1: path for path, row in enumerate(rows) for number in row[0]}
+    paths = np.array([path_of[index] for index in range(len(matched))])
+    merit, probability = prediction.merit[paths], np.full(len(paths), np.nan)
+    if prediction.weight is not None:
+        nearest = choices.similarity[0][:, paths].argmax(axis=1)
+        probability = np.bincount(nearest, prediction.weight, len(paths)) / prediction.weight.sum()
+    scores = nan_as_none(merit if prediction.is_score else np.full(len(paths), np.nan))
+    shares, totals = nan_as_none(probability), conn.execute(query("proposals.totals"), params).fetchall()
+    routes = []
+    for rank, index in enumerate(np.argsort(-merit, kind="stable"), 1):
+        proposal, (length_m, time_s, fuel_ml) = matched[index][0], totals[index]
+        line = shapely.LineString(proposal.lon_lat)
+        routes.append(
+            Route(
+                rank, model.name, scores[index], shares[index], length_m, time_s, fuel_ml, line, proposal.name
+            )
+        )
+    return Answer(asked, routes, reason)

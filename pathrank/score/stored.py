@@ -1,0 +1,133 @@
+"""The score stage: a model's offers for stored queries, written to `ranked_path`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pathrank.arrays import Floats
+from pathrank.candidates.stage import search, trip_queries
+from pathrank.db import Connection, exclusive, query
+from pathrank.db.workers import in_batches
+from pathrank.errors import PathRankError
+from pathrank.limits import MOST_ROUTES
+from pathrank.network.graph import load_graph
+from pathrank.progress import progress
+from pathrank.rankers.choices import choices_from, fetch_rows
+from pathrank.rankers.models import Model, get_model, trips_seen
+from pathrank.rankers.offers import choose_offers
+from pathrank.rankers.registry import load_ranker
+
+DEFAULT_K = 3
+TRIPS_RANKED_BY_DEFAULT = 5000
+QUERIES_A_COMMIT = 250
+
+
+def check_k(k: int) -> None:
+    if not 1 <= k <= MOST_ROUTES:
+        raise PathRankError(f"k is {k}, and must lie between 1 and the limit of {MOST_ROUTES} routes.")
+
+
+class Scorer:
+    """A model, loaded once, that ranks stored queries."""
+
+    def __init__(self, conn: Connection, model: Model) -> None:
+        self.model, self.graph = model, load_graph(conn)
+        self.ranker, self.trips_seen = load_ranker(conn, model), trips_seen(conn, model)
+
+    def rank(
+        self, conn: Connection, query_ids: list[int], k: int = DEFAULT_K, workers: int | None = None
+    ) -> None:
+        """Replace this model's ranking of each query, or record why it has no route."""
+        search(conn, self.model.candidate_set_id, query_ids, workers=workers)
+        with progress("Ranking", len(query_ids)) as advance:
+            for batch in in_batches(query_ids, QUERIES_A_COMMIT):
+                self._rank_batch(conn, batch, k)
+                advance(len(batch))
+
+    def _rank_batch(self, conn: Connection, query_ids: list[int], k: int) -> None:
+        model = self.model
+        params: dict[str, Any] = {
+            "query_ids": query_ids,
+            "model_id": model.id,
+            "candidate_set_id": model.candidate_set_id,
+        }
+        if rows := fetch_rows(conn, model.candidate_set_id, query_ids):
+            choices = choices_from(self.graph, rows)
+            offers = choose_offers(choices, self.ranker.predict(choices), k)
+            params |= {
+                "ranker": model.name,
+                "cost_set_id": model.cost_set_id,
+                "query_id": choices.query_id[offers.row].tolist(),
+                "position": (offers.place + 1).tolist(),
+                "rank": offers.rank.tolist(),
+                "score": nan_as_none(offers.score),
+                "probability": nan_as_none(offers.probability),
+                "in_sample": np.isin(choices.trip_id[offers.row], self.trips_seen).tolist(),
+            }
+        with conn.transaction():
+            conn.execute(query("ranking.lock"), params)
+            conn.execute(query("ranking.clear"), params)
+            if rows:
+                conn.execute(query("ranking.store"), params)
+            conn.execute(query("ranking.set_status"), params)
+
+
+def nan_as_none(values: Floats) -> list[float | None]:
+    return [None if np.isnan(value) else value for value in values.tolist()]
+
+
+@dataclass(frozen=True)
+class ScoreReport:
+    model_name: str
+    trips: int
+    asked: int
+    failed: int
+    usable_trips: int
+
+    def __str__(self) -> str:
+        text = f"Ranked by {self.model_name!r}: {self.trips:,} of {self.usable_trips:,} usable trips"
+        text += f" and {self.asked:,} asked queries" if self.asked else ""
+        text += f"; {self.failed:,} have no route (see route_query.reason)." if self.failed else "."
+        if self.trips + self.failed < self.usable_trips:
+            text += " `pathrank score --trips` ranks the rest."
+        return text
+
+
+def unranked(conn: Connection, model: Model, trip_query_ids: Sequence[int] = ()) -> list[int]:
+    """The asked queries, and those of the given ones, that still wait for this model."""
+    params = {
+        "query_ids": list(trip_query_ids),
+        "model_id": model.id,
+        "candidate_set_id": model.candidate_set_id,
+    }
+    return [query_id for (query_id,) in conn.execute(query("ranking.unranked"), params)]
+
+
+def score_queries(
+    conn: Connection,
+    *,
+    by: str | None = None,
+    k: int = DEFAULT_K,
+    all_trips: bool = False,
+    trip_names: Sequence[str] | None = None,
+    workers: int | None = None,
+) -> ScoreReport:
+    """Rank what the model has not ranked yet: asked queries, and a sample of trips, all, or those named."""
+    check_k(k)
+    with exclusive(conn):
+        model = get_model(conn, by)
+        most = None if all_trips or trip_names else TRIPS_RANKED_BY_DEFAULT
+        chosen = conn.execute(
+            query("ranking.trips_to_rank"), {"names": list(trip_names or []) or None, "most": most}
+        )
+        trip_ids = [trip_id for (trip_id,) in chosen]
+        if trip_names and not trip_ids:
+            raise PathRankError(
+                "No usable trip has such a name. See the columns status and reason of pathrank.trip."
+            )
+        if waiting := unranked(conn, model, trip_queries(conn, trip_ids)):
+            Scorer(conn, model).rank(conn, waiting, k, workers)
+        (totals,) = conn.execute(query("ranking.totals"), [model.id])
+        return ScoreReport(model.name, *totals)

@@ -1,0 +1,1 @@
+"""What keeps a database current: status, new maps, forgetting and pruning."""

@@ -1,0 +1,115 @@
+"""What OSM's tags mean for a car."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pathrank.ingest.roads.car import Access, barrier_access, restriction_kind, way_rules
+from pathrank.ingest.roads.speeds import limit_kmh, speed_kmh
+from pathrank.network.fuel import fuel_ml
+from pathrank.network.graph import ROAD_CLASSES
+
+
+def tags_of(text):
+    return dict(pair.split("=") for pair in text.split(", "))
+
+
+@pytest.mark.parametrize(
+    ("tags", "forward", "backward"),
+    [
+        ("oneway=yes", True, False),
+        ("oneway=-1", False, True),
+        ("oneway=alternating", True, True),
+        ("junction=roundabout", True, False),
+        ("highway=motorway_link", True, False),
+        ("highway=motorway, oneway=no", True, True),
+        ("oneway=yes, oneway:bicycle=no", True, False),
+        ("oneway=no, oneway:motor_vehicle=yes", True, False),
+        ("motor_vehicle:backward=no", True, False),
+    ],
+)
+def test_directions(tags, forward, backward):
+    rules = way_rules({"highway": "primary"} | tags_of(tags))
+    assert (rules.forward_kmh > 0, rules.backward_kmh > 0) == (forward, backward)
+
+
+@pytest.mark.parametrize(
+    ("tags", "access"),
+    [
+        ("access=no, motorcar=yes", Access.OPEN),
+        ("access=private, motor_vehicle=permissive", Access.OPEN),
+        ("highway=service, service=driveway", Access.MINOR),
+        ("vehicle=destination", Access.LOCAL),
+        ("motor_vehicle=agricultural;destination", Access.LOCAL),
+        ("access=yes, motorcar=no", None),
+        ("oneway=reversible", None),
+        ("area=yes", None),
+        ("highway=construction", None),
+    ],
+)
+def test_the_most_specific_access_tag_holds(tags, access):
+    rules = way_rules({"highway": "primary"} | tags_of(tags))
+    assert (rules and rules.access) == access
+
+
+@pytest.mark.parametrize(
+    ("tags", "access"),
+    [
+        ("barrier=bollard", Access.CLOSED),
+        ("barrier=bollard, motor_vehicle=yes", Access.OPEN),
+        ("barrier=toll_booth", Access.OPEN),
+        ("barrier=gate", Access.MINOR),
+        ("barrier=gate, locked=yes", Access.LOCAL),
+        ("barrier=gate, access=no", Access.CLOSED),
+    ],
+)
+def test_barriers(tags, access):
+    assert barrier_access(tags_of(tags)) == access
+
+
+@pytest.mark.parametrize(
+    ("tags", "binds"),
+    [
+        ("restriction=no_left_turn, except=psv;bicycle", True),
+        ("restriction=no_left_turn, except=psv; motorcar", False),
+        ("restriction:motorcar=no_left_turn", True),
+        ("restriction:hgv=no_left_turn", False),
+        ("type=restriction:hgv, restriction=no_left_turn", False),
+        ("restriction:conditional=no_left_turn @ (Mo-Fr 07:00-09:00)", True),
+        ("restriction:conditional=no_left_turn @ (weight>7.5)", False),
+        ("restriction=no_right_turn_on_red", False),
+    ],
+)
+def test_which_restrictions_bind_cars(tags, binds):
+    assert restriction_kind({"type": "restriction"} | tags_of(tags)) == ("no_left_turn" if binds else None)
+
+
+@pytest.mark.parametrize(
+    ("maxspeed", "kmh"),
+    [
+        ("30mph", 48.28),
+        ("DE:zone30", 30),
+        ("GB:nsl_single", 96),
+        ("50 km/h", 50),
+        ("signals", None),
+        ("0", None),
+    ],
+)
+def test_limits(maxspeed, kmh):
+    assert limit_kmh(maxspeed) == pytest.approx(kmh, abs=0.01)
+
+
+@given(
+    st.sampled_from(ROAD_CLASSES),
+    st.text("0123456789 .,;:-|mphzone") | st.integers().map(str) | st.floats().map(str),
+)
+def test_any_maxspeed_gives_a_plausible_speed(road_class, maxspeed):
+    assert 2 < speed_kmh(road_class, maxspeed) < 200
+
+
+def test_fuel_is_that_of_a_family_car_and_least_at_a_moderate_speed():
+    kmh = np.array([10.0, 50, 130])
+    crawling, moderate, fast = fuel_ml(np.full(3, 100_000.0), 360_000 / kmh) / 1000
+    assert 4 < moderate < 6
+    assert 8 < min(crawling, fast) < max(crawling, fast) < 12

@@ -1,0 +1,28 @@
+"""The examples in the manual's pages, and a way to run its commands."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def examples(page, section=None):
+    """The language and text of each code block of a page, or of its section with that heading."""
+    text = (DOCS / page).read_text(encoding="utf-8")
+    if section:
+        text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
+    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def shell(script, folder, **variables):
+    """Run it with this Python's `pathrank`, and return what it printed."""
+    script = f'pathrank() {{ "{sys.executable}" -m pathrank "$@"; }}\n{script}'
+    environment = os.environ | {"PYTHONPATH": str(DOCS.parent)} | variables
+    done = subprocess.run(
+        ["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout

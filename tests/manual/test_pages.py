@@ -1,0 +1,47 @@
+"""The manual's examples work as they are written."""
+
+import re
+import shutil
+
+import pytest
+
+from tests.manual.examples import DOCS, examples, shell
+
+
+@pytest.fixture
+def own_files(town_files, tmp_path):
+    for file, name in zip(town_files, ["roads.osm.pbf", "trips.csv"], strict=True):
+        shutil.copy(file, tmp_path / name)
+    return tmp_path
+
+
+def test_the_tutorial(town_conn, own_files):
+    for language, text in examples("tutorial.md"):
+        if language == "sh":
+            shell(text, own_files)
+        else:
+            assert town_conn.execute(text).rowcount > 2
+    assert (own_files / "judged.geojson").read_text().count("LineString") > 2
+
+
+@pytest.mark.parametrize("page", ["sql.md", "../README.md"])
+def test_documented_sql(town_conn, page):
+    town_conn.execute("SET search_path = public")
+    statements = [text for language, text in examples(page) if language == "sql"]
+    assert statements
+    for statement in statements:
+        assert town_conn.execute(statement).fetchall(), statement
+
+
+def test_the_python_example(town_conn, own_files, monkeypatch, capsys):
+    monkeypatch.chdir(own_files)
+    ((_, program),) = examples("python.md")
+    exec(program, {})
+    assert re.search(r"^1 0\.\d+ \d+", capsys.readouterr().out, re.MULTILINE)
+    assert (own_files / "routes.gpkg").exists()
+
+
+def test_links_lead_somewhere():
+    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
