@@ -75,7 +75,7 @@ def measure(database: str, load: Loader, files: list[Path]) -> tuple[int, float,
 
 
 def main() -> None:
-    from pathrank.ingest.roads import ingest_roads  # the measured processes need not load GDAL
+    from pathrank.upkeep.roads import ingest_roads  # the measured processes need not load GDAL
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)

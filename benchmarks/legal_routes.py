@@ -20,7 +20,7 @@ from typing import Any
 import osmium
 
 from pathrank.db import Connection, connect
-from pathrank.ingest.roads import ingest_roads
+from pathrank.upkeep.roads import ingest_roads
 
 Point = tuple[float, float]
 Step = tuple[Point, Point]

@@ -16,9 +16,9 @@ import numpy as np
 from benchmarks.matching_accuracy import INTERVALS_S, our_similarities, peer_similarities, read_cases
 from benchmarks.matching_cities import hidden_fixes_near, read_tracks, time_ours, time_peer
 from pathrank.db import Connection, connect, embedded
-from pathrank.ingest.roads import ingest_roads
 from pathrank.ingest.trips import ingest_trips
 from pathrank.network.graph import load_graph
+from pathrank.upkeep.roads import ingest_roads
 
 LEAST_LEAD = {1: 0.0, 5: 0.0, 15: 0.0, 30: 0.01}  # over the peer with its usual table, by interval
 PEER_TABLES_M = 1000, 3000

@@ -13,9 +13,9 @@ from scipy.spatial import KDTree
 from benchmarks.matching_peer import edges_matched, match_with_peer, peer_silenced, peer_tracks, prepare_peer
 from pathrank.arrays import Floats, Ints
 from pathrank.db import Connection
-from pathrank.ingest.roads import ingest_roads
 from pathrank.match import match_tracks, prepare
 from pathrank.network.graph import RoadGraph, load_graph, to_metres
+from pathrank.upkeep.roads import ingest_roads
 
 INTERVALS_S = (1, 5, 15, 30, 60, 120)
 CORRIDOR_M = 300  # the peer's table of a whole map takes too long; both matchers get the same cut

@@ -18,7 +18,6 @@ from pathrank.candidates.strategies import StrategyName, StrategyOptions
 from pathrank.costs.stage import learn_costs
 from pathrank.db import Connection, connect, scalar
 from pathrank.evaluate import Evaluation, evaluate
-from pathrank.ingest.roads import ingest_roads
 from pathrank.ingest.trips import ingest_trips
 from pathrank.match import match_trips
 from pathrank.progress import say
@@ -27,6 +26,7 @@ from pathrank.train.classical import train_baselines
 from pathrank.train.default import train_default
 from pathrank.train.named import FITTED_BASELINES, sampled_plan
 from pathrank.train.paper import train_variant
+from pathrank.upkeep.roads import ingest_roads
 
 DOWNTOWN = (-122.425, 37.775, -122.39, 37.805)
 CABS = 12

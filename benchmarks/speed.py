@@ -28,8 +28,8 @@ from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection, connect, database_url, scalar
 from pathrank.db.connection import open_connection
 from pathrank.history.plan import make_plan
-from pathrank.ingest.roads import ingest_roads
 from pathrank.queries import Query
+from pathrank.upkeep.roads import ingest_roads
 
 ROWS = "candidates", "query", "run", "scaling", "training", "network"
 SAMPLE = 100

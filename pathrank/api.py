@@ -10,7 +10,6 @@ from pathrank.evaluate import evaluate as evaluate_models
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.proposals import read_proposals
 from pathrank.ingest.queries import read_queries
-from pathrank.ingest.roads import ingest_roads
 from pathrank.ingest.trips import ingest_trips
 from pathrank.match import MatchSettings, match_trips
 from pathrank.pipeline import run
@@ -25,6 +24,7 @@ from pathrank.train.classical import train_baselines
 from pathrank.train.default import train_default
 from pathrank.train.paper import train_variant
 from pathrank.upkeep.forget import forget as forget_trips
+from pathrank.upkeep.roads import ingest_roads
 
 __all__ = [
     "Answer",

@@ -12,12 +12,12 @@ from pathrank.costs.stage import learn_costs
 from pathrank.db import Connection, exclusive
 from pathrank.history.plan import TooFewTrips
 from pathrank.ingest.options import TripOptions
-from pathrank.ingest.roads import ingest_roads
 from pathrank.ingest.trips import ingest_trips
 from pathrank.match import match_trips
 from pathrank.progress import say
 from pathrank.score.stored import score_queries
 from pathrank.train.default import train_default
+from pathrank.upkeep.roads import ingest_roads
 from pathrank.upkeep.status import describe_trips
 
 Report = TypeVar("Report")

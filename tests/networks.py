@@ -12,7 +12,7 @@ from xml.sax.saxutils import quoteattr
 
 import pyproj
 
-from pathrank.ingest.roads import ingest_roads
+from pathrank.upkeep.roads import ingest_roads
 
 # On land in the time zone Europe/Berlin.
 _PLANE = pyproj.Proj(proj="sterea", lon_0=10, lat_0=50, ellps="WGS84")

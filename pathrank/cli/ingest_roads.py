@@ -54,7 +54,7 @@ def roads(
 ) -> None:
     """Load the road network."""
     from pathrank.db import connect
-    from pathrank.ingest.roads import ingest_roads
+    from pathrank.upkeep.roads import ingest_roads
 
     box = parse_bbox(bbox)
     if any("=" not in pair for pair in column or []):

@@ -10,7 +10,7 @@ import typer
 from pathrank.cli.common import By, Database, K, Workers
 from pathrank.db import connect, scalar
 from pathrank.errors import PathRankError
-from pathrank.ingest.options import TimeFormat
+from pathrank.ingest.formats.dates import TimeFormat
 from pathrank.progress import say
 from pathrank.queries import Query
 

@@ -1,4 +1,4 @@
-"""From the user's settings to an open connection on a current schema."""
+"""From the user's settings to an open connection."""
 
 import os
 import re
@@ -16,7 +16,6 @@ from pathrank.progress import say
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
-SCHEMA_REVISION = "0001"
 WRITER_LOCK = 0x7061_7468_7261_6E6B  # "pathrank" in ASCII
 BATCH_LOCK = WRITER_LOCK - 1  # shared by the sessions of running batches
 # Notice within two minutes that the server's machine is gone. A URL's own values come first.
@@ -60,44 +59,6 @@ def open_connection(conninfo: str, timeout_s: int = 30) -> Connection:
         conn.close()
         raise
     return conn
-
-
-def connect(database: str | None = None) -> Connection:
-    """Open the database, creating PathRank's schema if it has none.
-
-    `database` is a PostgreSQL URL or the name of a database on the embedded server. It defaults to
-    `PATHRANK_DATABASE`, and then to the embedded database `pathrank`.
-    """
-    url = database_url(database)
-    conn = open_connection(url)
-    try:
-        revision = _stored_revision(conn)
-        if revision is None:
-            from pathrank.db.migrate import upgrade  # Alembic is slow to import
-
-            upgrade(url)
-            conn.execute(query("schema.set_up_session"))
-        elif revision != SCHEMA_REVISION:
-            raise PathRankError(
-                f"The database has schema revision {revision}, and this PathRank needs {SCHEMA_REVISION}. "
-                "Run `pathrank db upgrade`, or install a newer PathRank if the database is the newer."
-            )
-    except BaseException:
-        conn.close()
-        raise
-    return conn
-
-
-def _stored_revision(conn: Connection) -> str | None:
-    try:
-        return scalar(conn, "SELECT version_num FROM pathrank.alembic_version")
-    except psycopg.errors.UndefinedTable:
-        return None
-    except psycopg.errors.InsufficientPrivilege as error:
-        raise PathRankError(
-            f"Role {conn.info.user} may not use the schema pathrank. Connect as the schema's owner, or "
-            "have that role granted to yours."
-        ) from error
 
 
 def connection_string(conn: Connection) -> str:

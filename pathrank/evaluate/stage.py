@@ -16,9 +16,8 @@ from pathrank.history.plan import make_plan
 from pathrank.history.routes import TEST, History
 from pathrank.network.graph import load_graph
 from pathrank.progress import progress
-from pathrank.rankers.models import Model, get_model
+from pathrank.rankers.models import Model, get_model, held_out_twin
 from pathrank.rankers.registry import load_ranker
-from pathrank.train.named import held_out_twin
 
 
 def evaluate(

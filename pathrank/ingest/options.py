@@ -1,21 +1,11 @@
 """What a user can say about how to read a file. The command line imports this, so it stays light."""
 
 from dataclasses import dataclass, field, fields
-from enum import StrEnum
 from math import inf
 from typing import Any
 
 from pathrank.errors import PathRankError
-
-
-class TimeFormat(StrEnum):
-    """For times that do not explain themselves."""
-
-    DMY = "dmy"
-    MDY = "mdy"
-    YMD = "ymd"
-    ELAPSED = "elapsed"  # seconds from an unknown start
-    SPREADSHEET = "spreadsheet"  # days since 1899-12-30
+from pathrank.ingest.formats.dates import TimeFormat
 
 
 def _option(help_text: str, default: Any = None) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 from pathrank.arrays import Floats
 from pathrank.errors import InputError
 from pathrank.ingest.formats import values
+from pathrank.ingest.formats.dates import TimeFormat
 from pathrank.ingest.formats.delimited import open_table
 from pathrank.ingest.formats.tables import Cells, find_columns
 from pathrank.ingest.formats.times import (
@@ -21,7 +22,6 @@ from pathrank.ingest.formats.times import (
     time_cells,
     zone_named,
 )
-from pathrank.ingest.options import TimeFormat
 from pathrank.queries import Query
 
 __all__ = ["parse_time", "read_queries"]

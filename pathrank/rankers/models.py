@@ -94,3 +94,8 @@ def activate(conn: Connection, model: Model) -> None:
     with conn.transaction():
         conn.execute("UPDATE model SET is_active = false WHERE is_active AND id <> %s", [model.id])
         conn.execute("UPDATE model SET is_active = true WHERE id = %s AND NOT is_active", [model.id])
+
+
+def held_out_twin(conn: Connection, model: Model) -> Model:
+    """The model that earned this one's figures, which may be itself."""
+    return (model.held_out_id and find_model(conn, model_id=model.held_out_id)) or model

@@ -115,8 +115,3 @@ def train_named(
     return store_learned(
         conn, name, lesson.kind, first, refitted, samples=samples, digest=digest, figures=figures
     )
-
-
-def held_out_twin(conn: Connection, model: Model) -> Model:
-    """The model that earned this one's figures, which may be itself."""
-    return (model.held_out_id and find_model(conn, model_id=model.held_out_id)) or model

@@ -15,7 +15,7 @@ from pathrank.db import Connection, exclusive
 from pathrank.evaluate.judging import similarities, top1_table
 from pathrank.history.plan import Plan
 from pathrank.network.graph import load_graph
-from pathrank.rankers.models import Model, activate, get_model
+from pathrank.rankers.models import Model, activate, get_model, held_out_twin
 from pathrank.rankers.paper.network import PaperNetwork, PaperRanker, PathReader
 from pathrank.rankers.paper.options import PaperSettings, Variant, WalkWeight
 from pathrank.rankers.registry import load_ranker
@@ -26,7 +26,6 @@ from pathrank.train.named import (
     Lesson,
     StrategyReport,
     check_name,
-    held_out_twin,
     sampled_plan,
     sampled_trips,
     search_samples,

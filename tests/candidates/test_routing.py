@@ -12,11 +12,11 @@ from scipy.sparse.csgraph import dijkstra
 from pathrank.candidates import stage as candidates
 from pathrank.costs.sets import ingest_cost_set
 from pathrank.db import scalar
-from pathrank.ingest.roads import ingest_roads
 from pathrank.network.graph import load_graph
 from pathrank.queries import Query
 from pathrank.score.asked import rank_queries
 from pathrank.score.stored import score_queries
+from pathrank.upkeep.roads import ingest_roads
 from tests.networks import edge_id, grid, lon_lat, restriction, road, store_osm, store_roads
 
 FUNCTIONS = ["diverse_paths", "rank_routes"]

@@ -8,8 +8,8 @@ import shapely
 
 from pathrank.demo.streets import lay_out
 from pathrank.demo.town import RADIUS_M, write_town
-from pathrank.ingest.roads import ingest_roads
 from pathrank.network.graph import load_graph, to_metres
+from pathrank.upkeep.roads import ingest_roads
 
 
 def test_one_seed_gives_one_town(tmp_path):

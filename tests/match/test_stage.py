@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from pathrank.cli import app
 from pathrank.errors import PathRankError
-from pathrank.ingest.roads import ingest_roads
 from pathrank.ingest.trips import ingest_trips
 from pathrank.match import MatchSettings, match_trips, stage
+from pathrank.upkeep.roads import ingest_roads
 from tests.match.drives import Outcome, add_trip, drive, rows
 from tests.networks import grid, store_roads
 

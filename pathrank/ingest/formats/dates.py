@@ -2,8 +2,18 @@
 
 import re
 from datetime import date
+from enum import StrEnum
 
-from pathrank.ingest.options import TimeFormat
+
+class TimeFormat(StrEnum):
+    """For times that do not explain themselves."""
+
+    DMY = "dmy"
+    MDY = "mdy"
+    YMD = "ymd"
+    ELAPSED = "elapsed"  # seconds from an unknown start
+    SPREADSHEET = "spreadsheet"  # days since 1899-12-30
+
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 WEEKDAY = r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b"

@@ -15,9 +15,8 @@ import pyarrow.compute as pc
 from pathrank.arrays import Bools, Floats
 from pathrank.errors import InputError, PathRankError
 from pathrank.ingest.formats import values
-from pathrank.ingest.formats.dates import ORDERS, possible_dates
+from pathrank.ingest.formats.dates import ORDERS, TimeFormat, possible_dates
 from pathrank.ingest.formats.tables import Cells, Table, table_of_rows
-from pathrank.ingest.options import TimeFormat
 
 EPOCH = datetime(1970, 1, 1)
 DAY_S = 86_400

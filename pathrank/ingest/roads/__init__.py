@@ -3,9 +3,3 @@
 A reader (`osm`, or `features` over `vector`, `graphml` or `postgis`) yields `RoadLines`. `edges` cuts
 them at junctions, `turns` joins the edges, and `store` writes both.
 """
-
-from pathrank.ingest.roads.lines import BoundingBox
-from pathrank.ingest.roads.load import ingest_roads
-from pathrank.ingest.roads.report import RoadsReport
-
-__all__ = ["BoundingBox", "RoadsReport", "ingest_roads"]

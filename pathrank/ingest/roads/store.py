@@ -9,7 +9,6 @@ import shapely
 import tzfpy
 
 from pathrank.arrays import Floats
-from pathrank.costs.base import store_base_costs
 from pathrank.db import Connection, copy_rows, query
 from pathrank.ingest.roads.car import Access
 from pathrank.ingest.roads.edges import MIN_LENGTH_M, Edges
@@ -66,7 +65,6 @@ def store_network(conn: Connection, roads: RoadLines, graph: TurnGraph, *, sourc
         copy_rows(conn, "edge", EDGE_COLUMNS, _edge_rows(roads, graph))
         copy_rows(conn, "turn", TURN_COLUMNS, _turn_rows(graph))
         conn.execute("ANALYZE network, edge, turn")
-        store_base_costs(conn)
 
 
 def _centre(lon_lat: Floats) -> tuple[float, float]:

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 from pathrank.arrays import Bools, Floats, Ints, starts_of
 from pathrank.errors import InputError
 from pathrank.ingest.formats import values
-from pathrank.ingest.options import TimeFormat, TripOptions
+from pathrank.ingest.formats.dates import TimeFormat
+from pathrank.ingest.options import TripOptions
 from pathrank.ingest.trips import motion
 from pathrank.ingest.trips.records import REUSED_ID_GAP_S, Outcome, Tally, Trip, new_points
 from pathrank.ingest.trips.sorting import series_starts

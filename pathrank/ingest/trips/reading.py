@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pathrank.ingest.formats import geometries, values
+from pathrank.ingest.formats.dates import TimeFormat
 from pathrank.ingest.formats.tables import Cells, Table, Vocabulary, find_columns, plain_name
 from pathrank.ingest.formats.times import Clock, Times, column_clock, says_utc, time_cells
-from pathrank.ingest.options import TimeFormat, TripOptions, flag_of
+from pathrank.ingest.options import TripOptions, flag_of
 
 
 def _names(text: str) -> list[str]:

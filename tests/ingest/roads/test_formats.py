@@ -15,7 +15,7 @@ import shapely
 
 from pathrank.db import scalar
 from pathrank.errors import InputError
-from pathrank.ingest.roads import ingest_roads
+from pathrank.upkeep.roads import ingest_roads
 from tests.ingest.roads.stored import edges, headings
 from tests.networks import lon_lat, road, store_roads, write_geojson, write_osm
 

@@ -3,7 +3,7 @@
 import pytest
 
 from pathrank.db import scalar
-from pathrank.ingest.roads import ingest_roads
+from pathrank.upkeep.roads import ingest_roads
 from tests.ingest.roads.stored import headings, routes
 from tests.networks import grid, lon_lat, restriction, road, store_osm, store_roads
 

@@ -9,7 +9,8 @@ from pathrank.cli.common import new_app
 from pathrank.cli.ingest_roads import roads as roads_command
 from pathrank.db import scalar
 from pathrank.errors import PathRankError
-from pathrank.ingest.roads import ingest_roads, lines, store
+from pathrank.ingest.roads import lines
+from pathrank.upkeep.roads import ingest_roads
 from tests.ingest.roads.stored import edges
 from tests.networks import edge_id, grid, lon_lat, road, store_roads, write_geojson
 
@@ -108,7 +109,7 @@ def test_a_load_that_is_interrupted_leaves_the_old_roads(conn, monkeypatch):
 
     store_roads(conn, grid(3, 3))
     before = row_counts(conn), edges(conn)
-    monkeypatch.setattr(store, "store_base_costs", interrupt)
+    monkeypatch.setattr("pathrank.upkeep.roads.store_base_costs", interrupt)
     with pytest.raises(KeyboardInterrupt):
         store_roads(conn, grid(2, 2), replace=True)
     assert (row_counts(conn), edges(conn)) == before

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.legal_routes import FAULTS, TrafficLaw, draw_pairs, judge_routes, without_rules
 from pathrank.db import scalar
-from pathrank.ingest.roads import ingest_roads
+from pathrank.upkeep.roads import ingest_roads
 from tests.networks import lon_lat, restriction, road, write_osm
 
 

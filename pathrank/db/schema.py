@@ -1,0 +1,47 @@
+"""Open a database whose schema is the one that this PathRank needs."""
+
+import psycopg
+
+from pathrank.db.connection import Connection, database_url, open_connection
+from pathrank.db.statements import query, scalar
+from pathrank.errors import PathRankError
+
+SCHEMA_REVISION = "0001"
+
+
+def connect(database: str | None = None) -> Connection:
+    """Open the database, creating PathRank's schema if it has none.
+
+    `database` is a PostgreSQL URL or the name of a database on the embedded server. It defaults to
+    `PATHRANK_DATABASE`, and then to the embedded database `pathrank`.
+    """
+    url = database_url(database)
+    conn = open_connection(url)
+    try:
+        revision = _stored_revision(conn)
+        if revision is None:
+            from pathrank.db.migrate import upgrade  # Alembic is slow to import
+
+            upgrade(url)
+            conn.execute(query("schema.set_up_session"))
+        elif revision != SCHEMA_REVISION:
+            raise PathRankError(
+                f"The database has schema revision {revision}, and this PathRank needs {SCHEMA_REVISION}. "
+                "Run `pathrank db upgrade`, or install a newer PathRank if the database is the newer."
+            )
+    except BaseException:
+        conn.close()
+        raise
+    return conn
+
+
+def _stored_revision(conn: Connection) -> str | None:
+    try:
+        return scalar(conn, "SELECT version_num FROM pathrank.alembic_version")
+    except psycopg.errors.UndefinedTable:
+        return None
+    except psycopg.errors.InsufficientPrivilege as error:
+        raise PathRankError(
+            f"Role {conn.info.user} may not use the schema pathrank. Connect as the schema's owner, or "
+            "have that role granted to yours."
+        ) from error
