@@ -24,8 +24,8 @@ from pathrank.costs.stage import learn_costs
 from pathrank.costs.travel_times import travel_time_errors
 from pathrank.db import Connection, database_url, scalar
 from pathrank.db.connection import open_connection
-from pathrank.evaluate.judging import similarities
 from pathrank.evaluate.measures import calibration
+from pathrank.evaluate.trial import top1_by_trip
 from pathrank.history.plan import make_plan
 from pathrank.progress import say
 from pathrank.queries import Query
@@ -81,7 +81,7 @@ def print_test_figures(conn: Connection, city: Path) -> None:
     test, firsts = cross_fitted_samples(conn, plan).test, []
     for name in "costs", "default":
         ranker = load_ranker(conn, get_model(conn, f"{name}-held-out"))
-        firsts.append(similarities(conn, ranker, test)[0])
+        firsts.append(top1_by_trip(conn, ranker, test))
         pairs = []
         for choices in stream(conn, [test], unchanged):
             offers = choose_offers(choices, ranker.predict(choices), 3)

@@ -27,7 +27,7 @@ Step = tuple[Point, Point]
 
 ROUTES = """
     SELECT ST_AsGeoJSON(ST_MakeLine(edge.geom ORDER BY step), 7)
-    FROM pathrank.find_candidates(
+    FROM pathrank._find_candidates(
         %s::text[]::geometry[], %s::text[]::geometry[],
         (SELECT id FROM cost_set WHERE purpose = 'ingest'), 1,
         '{"name": "layers", "measure": "cost", "layers": 2}'

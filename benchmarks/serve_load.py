@@ -25,7 +25,7 @@ from pathrank.db import Connection, connect
 QUESTIONS = """
     SELECT ST_X(origin) || ',' || ST_Y(origin), ST_X(destination) || ',' || ST_Y(destination),
            depart_at, driver_id
-    FROM route_query WHERE status = 'ranked' ORDER BY lot(name) LIMIT %s
+    FROM route_query WHERE status = 'ranked' ORDER BY _sample_key(name) LIMIT %s
 """
 
 

@@ -7,7 +7,7 @@ COMMENT ON VIEW pathrank.time_slot_name IS 'The time slots, in the local time of
 COMMENT ON COLUMN pathrank.time_slot_name.slot IS 'What pathrank.time_slot() returns.';
 COMMENT ON COLUMN pathrank.time_slot_name.name IS 'The hours that it covers.';
 
-CREATE FUNCTION pathrank.local_time_slot(local_time timestamp) RETURNS integer
+CREATE FUNCTION pathrank._local_time_slot(local_time timestamp) RETURNS integer
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE
     WHEN local_time IS NULL OR NOT isfinite(local_time) THEN 1
@@ -17,10 +17,10 @@ RETURN CASE
     WHEN local_time::time < '16:00' THEN 4
     ELSE 5
 END;
-COMMENT ON FUNCTION pathrank.local_time_slot IS 'The time slot of a time on the local clock.';
+COMMENT ON FUNCTION pathrank._local_time_slot IS 'The time slot of a time on the local clock.';
 
 CREATE FUNCTION pathrank.time_slot(depart_at timestamptz) RETURNS integer
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN pathrank.local_time_slot(depart_at AT TIME ZONE (SELECT time_zone FROM pathrank.network));
+RETURN pathrank._local_time_slot(depart_at AT TIME ZONE (SELECT time_zone FROM pathrank.network));
 COMMENT ON FUNCTION pathrank.time_slot IS
     'The time slot of an instant: the index into the arrays of edge_cost and turn_cost. 1 for null.';

@@ -1,6 +1,6 @@
 -- A path is a list of edges with two fractions: where it starts on the first and ends on the last.
 
-CREATE FUNCTION pathrank.path_pieces(edge_ids integer[], start_fraction float8, end_fraction float8)
+CREATE FUNCTION pathrank._path_pieces(edge_ids integer[], start_fraction float8, end_fraction float8)
 RETURNS TABLE (step bigint, edge_id integer, from_fraction float8, to_fraction float8)
 LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 40
 BEGIN ATOMIC
@@ -9,7 +9,7 @@ BEGIN ATOMIC
            CASE WHEN step = cardinality(edge_ids) THEN end_fraction ELSE 1 END
     FROM unnest(edge_ids) WITH ORDINALITY AS piece (edge_id, step);
 END;
-COMMENT ON FUNCTION pathrank.path_pieces IS 'A row for each edge of a path, with the part of it that is driven.';
+COMMENT ON FUNCTION pathrank._path_pieces IS 'A row for each edge of a path, with the part of it that is driven.';
 
 CREATE FUNCTION pathrank.path_similarity(
     a integer[], b integer[],
@@ -27,9 +27,9 @@ BEGIN
                    - greatest(min(from_fraction) FILTER (WHERE is_a), min(from_fraction) FILTER (WHERE NOT is_a))
                        AS overlap
             FROM (
-                SELECT true AS is_a, * FROM pathrank.path_pieces(a, a_start, a_end)
+                SELECT true AS is_a, * FROM pathrank._path_pieces(a, a_start, a_end)
                 UNION ALL
-                SELECT false, * FROM pathrank.path_pieces(b, b_start, b_end)
+                SELECT false, * FROM pathrank._path_pieces(b, b_start, b_end)
             ) AS piece
             JOIN pathrank.edge ON edge.id = piece.edge_id
             GROUP BY original_id
@@ -39,27 +39,27 @@ END $$;
 COMMENT ON FUNCTION pathrank.path_similarity IS
     'Shared length over joint length of two paths (weighted Jaccard), 0 to 1. Direction counts.';
 
-CREATE FUNCTION pathrank.line_part(line geometry, from_fraction float8, to_fraction float8) RETURNS geometry
+CREATE FUNCTION pathrank._line_part(line geometry, from_fraction float8, to_fraction float8) RETURNS geometry
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 -- Fractions are of the true length, so longitude is shrunk to the scale of latitude for the cut.
 RETURN ST_Scale(
     ST_LineSubstring(ST_Scale(line, cosd(ST_YMin(line)), 1), from_fraction, to_fraction), 1 / cosd(ST_YMin(line)), 1
 );
-COMMENT ON FUNCTION pathrank.line_part IS 'The part of a line in EPSG:4326 between two fractions of its length.';
+COMMENT ON FUNCTION pathrank._line_part IS 'The part of a line in EPSG:4326 between two fractions of its length.';
 
-CREATE FUNCTION pathrank.path_totals(
+CREATE FUNCTION pathrank._path_totals(
     edge_ids integer[], start_fraction float8, end_fraction float8, cost_set_id integer, slot integer
 ) RETURNS TABLE (length_m float8, travel_time_s float8, fuel_ml float8, geom geometry)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
 BEGIN ATOMIC
     SELECT sum(share * edge.length_m), sum(share * edge_cost.travel_time_s[slot]), sum(share * edge.fuel_ml),
            ST_MakeLine(
-               CASE WHEN share = 1 THEN edge.geom ELSE pathrank.line_part(edge.geom, from_fraction, to_fraction) END
+               CASE WHEN share = 1 THEN edge.geom ELSE pathrank._line_part(edge.geom, from_fraction, to_fraction) END
                ORDER BY step
            )
-    FROM pathrank.path_pieces(edge_ids, start_fraction, end_fraction) AS piece
+    FROM pathrank._path_pieces(edge_ids, start_fraction, end_fraction) AS piece
     JOIN pathrank.edge ON edge.id = piece.edge_id
-    JOIN pathrank.edge_cost ON edge_cost.cost_set_id = path_totals.cost_set_id AND edge_cost.edge_id = piece.edge_id
+    JOIN pathrank.edge_cost ON edge_cost.cost_set_id = _path_totals.cost_set_id AND edge_cost.edge_id = piece.edge_id
     CROSS JOIN LATERAL (SELECT to_fraction - from_fraction AS share) AS driven;
 END;
-COMMENT ON FUNCTION pathrank.path_totals IS 'Length, expected time, estimated fuel and line of a path.';
+COMMENT ON FUNCTION pathrank._path_totals IS 'Length, expected time, estimated fuel and line of a path.';

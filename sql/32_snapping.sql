@@ -1,11 +1,11 @@
 -- From a point to the roads near it.
 
-CREATE FUNCTION pathrank.as_lon_lat(place geometry) RETURNS geometry
+CREATE FUNCTION pathrank._as_lon_lat(place geometry) RETURNS geometry
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN ST_Centroid(CASE WHEN ST_SRID(place) = 0 THEN ST_SetSRID(place, 4326) ELSE ST_Transform(place, 4326) END);
-COMMENT ON FUNCTION pathrank.as_lon_lat IS 'A geometry as a point in EPSG:4326, which one with no SRID is taken to be in.';
+COMMENT ON FUNCTION pathrank._as_lon_lat IS 'A geometry as a point in EPSG:4326, which one with no SRID is taken to be in.';
 
-CREATE FUNCTION pathrank.plane_point(lon_lat geometry) RETURNS point
+CREATE FUNCTION pathrank._plane_point(lon_lat geometry) RETURNS point
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (
     SELECT point(
@@ -13,14 +13,14 @@ RETURN (
     )
     FROM pathrank.network, LATERAL (SELECT ST_X(lon_lat) - centre_lon AS east_deg) AS east
 );
-COMMENT ON FUNCTION pathrank.plane_point IS 'Rough metres east and north of the network''s centre, as in turn_cost.';
+COMMENT ON FUNCTION pathrank._plane_point IS 'Rough metres east and north of the network''s centre, as in turn_cost.';
 
-CREATE FUNCTION pathrank.is_on_earth(lon_lat geometry) RETURNS boolean
+CREATE FUNCTION pathrank._is_on_earth(lon_lat geometry) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN coalesce(abs(ST_X(lon_lat)) <= 180 AND abs(ST_Y(lon_lat)) < 90, false);
-COMMENT ON FUNCTION pathrank.is_on_earth IS 'False for a point that is null, empty, a pole, or not in degrees.';
+COMMENT ON FUNCTION pathrank._is_on_earth IS 'False for a point that is null, empty, a pole, or not in degrees.';
 
-CREATE FUNCTION pathrank.snap(lon_lat geometry, is_origin boolean, closed_edges integer[], slack_m float8)
+CREATE FUNCTION pathrank._snap(lon_lat geometry, is_origin boolean, closed_edges integer[], slack_m float8)
 RETURNS TABLE (edge_id integer, fraction float8, gap_m float8, snapped geometry)
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE ROWS 6
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
@@ -29,7 +29,7 @@ DECLARE
     squeeze float8;
     place geometry;
 BEGIN
-    IF NOT is_on_earth(lon_lat) THEN
+    IF NOT _is_on_earth(lon_lat) THEN
         RETURN;
     END IF;
     squeeze := cosd(ST_Y(lon_lat));
@@ -55,7 +55,7 @@ BEGIN
     WHERE along <> is_origin::integer
     ORDER BY gap, id;
 END $$;
-COMMENT ON FUNCTION pathrank.snap IS
+COMMENT ON FUNCTION pathrank._snap IS
     'The edges where a route may start or end, nearest first: within 500 m, and within slack_m of the nearest. '
     'The nearest alone is often the wrong carriageway.';
 
@@ -65,9 +65,9 @@ RETURN (
     SELECT CASE
         WHEN ST_IsEmpty(origin) THEN 'the origin is empty'
         WHEN ST_IsEmpty(destination) THEN 'the destination is empty'
-        WHEN NOT pathrank.is_on_earth(pathrank.as_lon_lat(origin))
+        WHEN NOT pathrank._is_on_earth(pathrank._as_lon_lat(origin))
             THEN 'the origin is not a longitude and a latitude in degrees'
-        WHEN NOT pathrank.is_on_earth(pathrank.as_lon_lat(destination))
+        WHEN NOT pathrank._is_on_earth(pathrank._as_lon_lat(destination))
             THEN 'the destination is not a longitude and a latitude in degrees'
         WHEN first_place IS NULL THEN 'the origin is over 500 m from any road'
         WHEN last_place IS NULL THEN 'the destination is over 500 m from any road'
@@ -75,8 +75,8 @@ RETURN (
         ELSE 'no road leads from the origin to the destination'
     END
     FROM (
-        SELECT (SELECT snapped FROM pathrank.snap(pathrank.as_lon_lat(origin), true, '{}', 0) LIMIT 1),
-               (SELECT snapped FROM pathrank.snap(pathrank.as_lon_lat(destination), false, '{}', 0) LIMIT 1)
+        SELECT (SELECT snapped FROM pathrank._snap(pathrank._as_lon_lat(origin), true, '{}', 0) LIMIT 1),
+               (SELECT snapped FROM pathrank._snap(pathrank._as_lon_lat(destination), false, '{}', 0) LIMIT 1)
     ) AS nearest (first_place, last_place)
 );
 COMMENT ON FUNCTION pathrank.why_no_route IS 'The reason to give when a search between two points found nothing.';

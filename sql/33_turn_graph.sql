@@ -26,25 +26,25 @@ CREATE TYPE pathrank.candidate AS (
 );
 COMMENT ON TYPE pathrank.candidate IS 'A path for the nth query of a call; its fields are those of candidate_path.';
 
-CREATE FUNCTION pathrank.origin_vertex(query_number bigint) RETURNS bigint
+CREATE FUNCTION pathrank._origin_vertex(query_number bigint) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 4000000000 + 2 * query_number;
-COMMENT ON FUNCTION pathrank.origin_vertex IS 'The nth query''s origin, above all edge ids. Its destination is one more.';
+COMMENT ON FUNCTION pathrank._origin_vertex IS 'The nth query''s origin, above all edge ids. Its destination is one more.';
 
-CREATE FUNCTION pathrank.vertex_query(vertex bigint) RETURNS integer
+CREATE FUNCTION pathrank._vertex_query(vertex bigint) RETURNS integer
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN (vertex - 4000000000) / 2;
-COMMENT ON FUNCTION pathrank.vertex_query IS 'The number of the query that an origin or destination vertex belongs to.';
+COMMENT ON FUNCTION pathrank._vertex_query IS 'The number of the query that an origin or destination vertex belongs to.';
 
-CREATE FUNCTION pathrank.measured_cost(measure text, cost_s float8, length_m float8, fuel_ml float8) RETURNS float8
+CREATE FUNCTION pathrank._measured_cost(measure text, cost_s float8, length_m float8, fuel_ml float8) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE measure WHEN 'cost' THEN cost_s WHEN 'distance' THEN length_m / 10 WHEN 'fuel' THEN fuel_ml END;
-COMMENT ON FUNCTION pathrank.measured_cost IS
+COMMENT ON FUNCTION pathrank._measured_cost IS
     'An edge''s cost by a measure, scaled to about a second of town driving, as penalties and gaps are in seconds.';
 
-CREATE FUNCTION pathrank.gap_cost(gap_m float8) RETURNS float8
+CREATE FUNCTION pathrank._gap_cost(gap_m float8) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 3 * gap_m;
-COMMENT ON FUNCTION pathrank.gap_cost IS 'The cost of starting or ending this much farther from the point than need be.';
+COMMENT ON FUNCTION pathrank._gap_cost IS 'The cost of starting or ending this much farther from the point than need be.';
 
-CREATE FUNCTION pathrank.terminal_arcs(
+CREATE FUNCTION pathrank._terminal_arcs(
     origins geometry[], destinations geometry[], routing pathrank.routing, slack_m float8
 ) RETURNS pathrank.terminal_arc[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
@@ -52,11 +52,11 @@ BEGIN
     RETURN (
         -- No step joins two lists of terminals: the planner cannot know their size, and would loop over both.
         WITH near AS MATERIALIZED (
-            SELECT origin_vertex(number) AS vertex, is_origin, snap.*, plane_point(place) AS xy,
-                   gap_cost(gap_m - min(gap_m) OVER by_gap) AS gap_cost, row_number() OVER by_gap = 1 AS is_nearest
+            SELECT _origin_vertex(number) AS vertex, is_origin, snap.*, _plane_point(place) AS xy,
+                   _gap_cost(gap_m - min(gap_m) OVER by_gap) AS gap_cost, row_number() OVER by_gap = 1 AS is_nearest
             FROM unnest(origins, destinations) WITH ORDINALITY AS asked (origin, destination, number)
             CROSS JOIN LATERAL (VALUES (true, origin), (false, destination)) AS side (is_origin, place)
-            CROSS JOIN LATERAL snap(place, is_origin, routing.closed_edges, slack_m) AS snap
+            CROSS JOIN LATERAL _snap(place, is_origin, routing.closed_edges, slack_m) AS snap
             WINDOW by_gap AS (PARTITION BY number, is_origin ORDER BY gap_m, snap.edge_id)
         ), terminal AS MATERIALIZED (
             SELECT judged.*, road.*
@@ -68,8 +68,8 @@ BEGIN
                 FROM near
                 WINDOW by_query AS (PARTITION BY vertex)
             ) AS judged, LATERAL (
-                SELECT stretch_id, CASE WHEN is_origin THEN plane_point(ST_EndPoint(geom)) END AS end_xy,
-                       measured_cost(routing.measure, cost_s[routing.slot], length_m, fuel_ml) AS cost
+                SELECT stretch_id, CASE WHEN is_origin THEN _plane_point(ST_EndPoint(geom)) END AS end_xy,
+                       _measured_cost(routing.measure, cost_s[routing.slot], length_m, fuel_ml) AS cost
                 FROM edge, edge_cost
                 WHERE edge.id = judged.edge_id AND cost_set_id = routing.cost_set_id AND edge_cost.edge_id = edge.id
                 LIMIT 1
@@ -99,27 +99,27 @@ BEGIN
         )
         SELECT array_agg(numbered::terminal_arc)
         FROM (
-            SELECT origin_vertex(row_number() OVER (ORDER BY vertex, source, target, edge_id)), source, target,
+            SELECT _origin_vertex(row_number() OVER (ORDER BY vertex, source, target, edge_id)), source, target,
                    drive_cost, gap_cost, stretch_id, source_xy, target_xy, edge_id,
                    start_fraction, end_fraction, start_gap_m, end_gap_m
             FROM arc
         ) AS numbered
     );
 END $$;
-COMMENT ON FUNCTION pathrank.terminal_arcs IS
+COMMENT ON FUNCTION pathrank._terminal_arcs IS
     'The arcs that tie queries'' points into the turn graph; null where no query has two distinct ends near roads.';
 
-CREATE FUNCTION pathrank.cost_noise(key integer, layer integer) RETURNS float8
+CREATE FUNCTION pathrank._cost_noise(key integer, layer integer) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE
     WHEN layer = 0 THEN 1
     ELSE exp(hashint4(key # ((layer + 1) / 2 << 24)) * ((2 * (layer % 2) - 1) * 0.7::float8 / 2147483648))
 END;
-COMMENT ON FUNCTION pathrank.cost_noise IS
+COMMENT ON FUNCTION pathrank._cost_noise IS
     'A fixed factor between 0.5 and 2 for each key and layer: one driver''s view of a street. 1 in layer 0. '
     'Each even layer is the opposite of the one before, so a street that one shuns, the other seeks.';
 
-CREATE FUNCTION pathrank.turns_near(cost_set_id integer, ends lseg, span_m float8, least_reach_m real) RETURNS tid[]
+CREATE FUNCTION pathrank._turns_near(cost_set_id integer, ends lseg, span_m float8, least_reach_m real) RETURNS tid[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off AS $$
 DECLARE
@@ -130,7 +130,7 @@ BEGIN
     RETURN ARRAY(
         SELECT ctid
         FROM turn_cost
-        WHERE turn_cost.cost_set_id = turns_near.cost_set_id
+        WHERE turn_cost.cost_set_id = _turns_near.cost_set_id
           AND band = ANY (ARRAY(SELECT generate_series(
               floor((middle[1] - half_height_m) / 500)::integer, floor((middle[1] + half_height_m) / 500)::integer
           )))
@@ -140,18 +140,18 @@ BEGIN
           AND (least_reach_m = 0 OR reach_m + 100 >= least(point(x_m, y_m) <-> ends[0], point(x_m, y_m) <-> ends[1]))
     );
 END $$;
-COMMENT ON FUNCTION pathrank.turns_near IS
+COMMENT ON FUNCTION pathrank._turns_near IS
     'The rows of turn_cost in the ellipse that a path of length span_m between the ends cannot leave. With a least '
     'reach above 0, only those that reach an end. Row addresses are the quickest way to read them again and again.';
 
-CREATE FUNCTION pathrank.main_turns(cost_set_id integer, ends lseg, span_m float8) RETURNS tid[]
+CREATE FUNCTION pathrank._main_turns(cost_set_id integer, ends lseg, span_m float8) RETURNS tid[]
 LANGUAGE sql STABLE STRICT
-RETURN pathrank.turns_near(cost_set_id, ends, span_m, 150)
-    || pathrank.turns_near(cost_set_id, lseg(ends[0], ends[0]), 500, 0)
-    || pathrank.turns_near(cost_set_id, lseg(ends[1], ends[1]), 500, 0);
-COMMENT ON FUNCTION pathrank.main_turns IS 'The turns of an ellipse that a good route may take, and all within 250 m of an end.';
+RETURN pathrank._turns_near(cost_set_id, ends, span_m, 150)
+    || pathrank._turns_near(cost_set_id, lseg(ends[0], ends[0]), 500, 0)
+    || pathrank._turns_near(cost_set_id, lseg(ends[1], ends[1]), 500, 0);
+COMMENT ON FUNCTION pathrank._main_turns IS 'The turns of an ellipse that a good route may take, and all within 250 m of an end.';
 
-CREATE FUNCTION pathrank.arcs_query(
+CREATE FUNCTION pathrank._arcs_query(
     routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[],
     with_main boolean DEFAULT false
 ) RETURNS text
@@ -163,7 +163,7 @@ DECLARE
 BEGIN
     IF routing.measure <> 'cost' THEN
         tables := 'turn_cost JOIN edge ON edge.id = to_edge';
-        step_cost := format('(cost_s[%s] + measured_cost(%L, 0, length_m, fuel_ml))', routing.slot, routing.measure);
+        step_cost := format('(cost_s[%s] + _measured_cost(%L, 0, length_m, fuel_ml))', routing.slot, routing.measure);
     END IF;
     IF with_main THEN
         filters := filters || format(' AND (reach_m >= 100 OR turn_cost.ctid = ANY (%L::tid[]))', turns);
@@ -176,31 +176,31 @@ BEGIN
     END IF;
     RETURN format(
         'SELECT turn_id::bigint AS id, from_edge::bigint AS source, to_edge::bigint AS target,'
-        '       %2$s * cost_noise(stretch_id, %1$s) AS cost, x_m AS x1, y_m AS y1, next_x_m AS x2, next_y_m AS y2 '
+        '       %2$s * _cost_noise(stretch_id, %1$s) AS cost, x_m AS x1, y_m AS y1, next_x_m AS x2, next_y_m AS y2 '
         'FROM %3$s WHERE %4$s '
         'UNION ALL '
         'SELECT id, source, target,'
-        '       drive_cost * cost_noise(stretch_id, %1$s) + gap_cost * cost_noise(-edge_id, %1$s) ^ 3,'
+        '       drive_cost * _cost_noise(stretch_id, %1$s) + gap_cost * _cost_noise(-edge_id, %1$s) ^ 3,'
         '       source_xy[0]::real, source_xy[1]::real, target_xy[0]::real, target_xy[1]::real '
         'FROM unnest(%5$L::terminal_arc[])',
         layer, step_cost, tables, filters, terminals
     );
 END $$;
-COMMENT ON FUNCTION pathrank.arcs_query IS
+COMMENT ON FUNCTION pathrank._arcs_query IS
     'pgRouting''s edges SQL for one layer of cost noise, over the given rows of turn_cost, or all if null. '
     'with_main adds every turn that is not just the way into or out of a side street.';
 
-CREATE FUNCTION pathrank.has_needless_loop(edge_ids integer[]) RETURNS boolean
+CREATE FUNCTION pathrank._has_needless_loop(edge_ids integer[]) RETURNS boolean
 LANGUAGE sql STABLE STRICT PARALLEL SAFE
 RETURN EXISTS (
     SELECT FROM unnest(edge_ids) WITH ORDINALITY AS earlier (edge_id, step)
     JOIN pathrank.turn ON turn.from_edge = earlier.edge_id AND NOT turn.is_u_turn
     WHERE turn.to_edge = ANY (edge_ids[step + 2:])
 );
-COMMENT ON FUNCTION pathrank.has_needless_loop IS
+COMMENT ON FUNCTION pathrank._has_needless_loop IS
     'Whether a path comes back to a junction, only to leave it by a road that it could have taken the first time.';
 
-CREATE FUNCTION pathrank.as_candidates(
+CREATE FUNCTION pathrank._as_candidates(
     paths pathrank.arc_path[], routing pathrank.routing, terminals pathrank.terminal_arc[],
     unvoted pathrank.arc_path[] DEFAULT '{}'
 ) RETURNS SETOF pathrank.candidate
@@ -229,7 +229,7 @@ BEGIN
             SELECT array_agg(to_edge ORDER BY step) AS edge_ids,
                    sum(CASE WHEN routing.measure = 'cost' THEN step_cost_s[routing.slot]::float8
                             ELSE cost_s[routing.slot] + (
-                                SELECT measured_cost(routing.measure, 0, length_m, fuel_ml) FROM edge WHERE id = to_edge
+                                SELECT _measured_cost(routing.measure, 0, length_m, fuel_ml) FROM edge WHERE id = to_edge
                             ) END) AS cost,
                    1 + count(DISTINCT next_x_m + 1e5::float8 * next_y_m)
                      - count(*) FILTER (WHERE point(next_x_m, next_y_m) <-> (head).target_xy < 0.1) AS junction_count
@@ -237,7 +237,7 @@ BEGIN
             JOIN turn_cost ON cost_set_id = routing.cost_set_id AND turn_id = arc.id::integer
         ) AS body
     ), judged AS (
-        SELECT *, rank() OVER (PARTITION BY query_number ORDER BY passes_twice AND has_needless_loop(edge_ids)) AS tier
+        SELECT *, rank() OVER (PARTITION BY query_number ORDER BY passes_twice AND _has_needless_loop(edge_ids)) AS tier
         FROM described
     )
     SELECT query_number, (row_number() OVER (PARTITION BY query_number ORDER BY cost, edge_ids))::integer, votes, cost,
@@ -245,6 +245,6 @@ BEGIN
     FROM judged
     WHERE tier = 1;
 END $$;
-COMMENT ON FUNCTION pathrank.as_candidates IS
+COMMENT ON FUNCTION pathrank._as_candidates IS
     'The different paths among pgRouting''s, in order of noise-free cost. A needless loop is kept only where every '
     'search took one, as where drivers have taught a turn ban that the map lacks.';

@@ -1,7 +1,7 @@
 -- Candidates that drivers have already driven. Costs add up road by road, so no search finds a habit that
 -- belongs to one pair of places, or a way round something that the map lacks.
 
-CREATE FUNCTION pathrank.past_paths(
+CREATE FUNCTION pathrank._past_paths(
     terminals pathrank.terminal_arc[], routing pathrank.routing, most integer, own_trip_ids bigint[]
 ) RETURNS SETOF pathrank.arc_path
 LANGUAGE plpgsql STABLE STRICT ROWS 4
@@ -12,7 +12,7 @@ BEGIN
     WITH known AS MATERIALIZED (
         SELECT trip_ids || '{}' AS ids FROM cost_set WHERE id = routing.cost_set_id
     ), asked AS MATERIALIZED (
-        SELECT vertex_query(greatest(source, target)) AS number,
+        SELECT _vertex_query(greatest(source, target)) AS number,
                array_agg(edge_id ORDER BY gap_cost, id) FILTER (WHERE end_fraction IS NULL) AS first_edges,
                array_agg(id ORDER BY gap_cost, id) FILTER (WHERE end_fraction IS NULL) AS first_arcs,
                array_agg(edge_id ORDER BY gap_cost, id) FILTER (WHERE start_fraction IS NULL) AS last_edges,
@@ -50,6 +50,6 @@ BEGIN
         LIMIT most
     ) AS driven;
 END $$;
-COMMENT ON FUNCTION pathrank.past_paths IS
+COMMENT ON FUNCTION pathrank._past_paths IS
     'For each query, the paths most often driven from its origin''s roads to its destination''s by the trips that '
     'the costs learned from. The nth query never gets the path of the nth of own_trip_ids.';

@@ -1,18 +1,18 @@
 -- Candidates from fixed layers of cost noise. Each layer is one imagined driver's view of the roads, so
 -- the paths found resemble a sample of real choices, and all of a call's queries share each loaded graph.
 
-CREATE FUNCTION pathrank.search_layer(
+CREATE FUNCTION pathrank._search_layer(
     routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[], guide_per_m float8
 ) RETURNS SETOF pathrank.arc_path
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    arcs text := arcs_query(routing, terminals, layer, turns, guide_per_m IS NOT NULL);
+    arcs text := _arcs_query(routing, terminals, layer, turns, guide_per_m IS NOT NULL);
     origins bigint[] := ARRAY(SELECT DISTINCT source FROM unnest(terminals) WHERE start_fraction IS NOT NULL);
     pairs text := 'SELECT source, %s AS target FROM unnest(%L::bigint[]) AS source';
 BEGIN
     IF guide_per_m IS NULL THEN
         RETURN QUERY
-        SELECT vertex_query(start_vid), array_agg(edge ORDER BY path_seq)
+        SELECT _vertex_query(start_vid), array_agg(edge ORDER BY path_seq)
         FROM pgr_dijkstra(arcs, format(pairs, 'source + 1', origins)) WHERE edge > 0 GROUP BY start_vid;
         RETURN;
     END IF;
@@ -27,22 +27,22 @@ BEGIN
         FROM (SELECT DISTINCT ON (target) * FROM unnest(terminals) WHERE end_fraction IS NOT NULL) AS arrival
     );
     RETURN QUERY
-    SELECT vertex_query(start_vid), array_agg(edge ORDER BY path_seq)
+    SELECT _vertex_query(start_vid), array_agg(edge ORDER BY path_seq)
     FROM pgr_aStar(arcs, format(pairs, '2 * (source + 1)', origins), heuristic => 4, factor => guide_per_m)
     WHERE edge > 0
     GROUP BY start_vid;
 END $$;
-COMMENT ON FUNCTION pathrank.search_layer IS
+COMMENT ON FUNCTION pathrank._search_layer IS
     'Each query''s cheapest path in one layer: by Dijkstra or, given a cost for a metre, by the quicker, inexact A* '
     'over the main turns and those given.';
 
-CREATE FUNCTION pathrank.search_outward(
+CREATE FUNCTION pathrank._search_outward(
     routing pathrank.routing, terminals pathrank.terminal_arc[], ends lseg, is_exact boolean
 ) RETURNS pathrank.arc_path
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     least_per_m float8 := (
-        SELECT measured_cost(routing.measure, cost_per_m, 1, 0.03) FROM cost_set WHERE id = routing.cost_set_id
+        SELECT _measured_cost(routing.measure, cost_per_m, 1, 0.03) FROM cost_set WHERE id = routing.cost_set_id
     );
     -- From here on the ellipse holds every road, the bands being 500 m high.
     whole_m float8 := (
@@ -54,13 +54,13 @@ DECLARE
 BEGIN
     LOOP
         path := (
-            SELECT hit FROM search_layer(routing, terminals, 0, CASE
-                WHEN is_exact THEN turns_near(routing.cost_set_id, ends, span_m, 0)
-                ELSE main_turns(routing.cost_set_id, ends, span_m)
+            SELECT hit FROM _search_layer(routing, terminals, 0, CASE
+                WHEN is_exact THEN _turns_near(routing.cost_set_id, ends, span_m, 0)
+                ELSE _main_turns(routing.cost_set_id, ends, span_m)
             END, NULL) AS hit
         );
         -- A cheaper path cannot be longer than this one's cost allows.
-        needed_m := (SELECT cost / least_per_m FROM as_candidates(ARRAY[path], routing, terminals));
+        needed_m := (SELECT cost / least_per_m FROM _as_candidates(ARRAY[path], routing, terminals));
         IF span_m IS NULL OR needed_m <= span_m THEN
             RETURN path;
         END IF;
@@ -68,26 +68,26 @@ BEGIN
         span_m := coalesce(needed_m + 1, CASE WHEN 3 * span_m < whole_m THEN 3 * span_m END);
     END LOOP;
 END $$;
-COMMENT ON FUNCTION pathrank.search_outward IS
+COMMENT ON FUNCTION pathrank._search_outward IS
     'One query''s cheapest path, in a clipped graph that widens until no better one can lie outside it. Unless it '
     'is to be exact, side streets far from both ends are left out for as long as a path is found.';
 
-CREATE FUNCTION pathrank.span_around(cost_set_id integer, ends lseg, path pathrank.arc_path) RETURNS float8
+CREATE FUNCTION pathrank._span_around(cost_set_id integer, ends lseg, path pathrank.arc_path) RETURNS float8
 LANGUAGE sql STABLE STRICT
 RETURN (
     SELECT 1.2 * greatest(length(ends), max((point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]))) + 600
     FROM pathrank.turn_cost
-    WHERE turn_cost.cost_set_id = span_around.cost_set_id AND turn_id = ANY ((path).arc_ids)
+    WHERE turn_cost.cost_set_id = _span_around.cost_set_id AND turn_id = ANY ((path).arc_ids)
 );
-COMMENT ON FUNCTION pathrank.span_around IS 'The ellipse that alternatives lie in: a little wider than the one around a path.';
+COMMENT ON FUNCTION pathrank._span_around IS 'The ellipse that alternatives lie in: a little wider than the one around a path.';
 
-CREATE FUNCTION pathrank.layered_candidates(
+CREATE FUNCTION pathrank._layered_candidates(
     origins geometry[], destinations geometry[], routing pathrank.routing, layers integer,
     most_past_paths integer DEFAULT 0, own_trip_ids bigint[] DEFAULT '{}'
 ) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
-    terminals terminal_arc[] := terminal_arcs(origins, destinations, routing, 30);
+    terminals terminal_arc[] := _terminal_arcs(origins, destinations, routing, 30);
     costs record;
     has_closures boolean := cardinality(routing.closed_edges) > 0;  -- side streets then become the way round
     paths arc_path[];
@@ -99,20 +99,20 @@ BEGIN
     IF terminals IS NULL THEN
         RETURN;
     ELSIF cardinality(origins) = 1 THEN
-        ends := lseg(plane_point(origins[1]), plane_point(destinations[1]));
-        paths := ARRAY[search_outward(
+        ends := lseg(_plane_point(origins[1]), _plane_point(destinations[1]));
+        paths := ARRAY[_search_outward(
             routing, terminals, ends, has_closures OR costs.purpose = 'ingest' OR routing.measure <> 'cost'
         )];
         IF paths[1] IS NULL THEN
             RETURN;
         END IF;
         turns := CASE
-            WHEN has_closures THEN turns_near(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1]), 0)
-            ELSE main_turns(routing.cost_set_id, ends, span_around(routing.cost_set_id, ends, paths[1]))
+            WHEN has_closures THEN _turns_near(routing.cost_set_id, ends, _span_around(routing.cost_set_id, ends, paths[1]), 0)
+            ELSE _main_turns(routing.cost_set_id, ends, _span_around(routing.cost_set_id, ends, paths[1]))
         END;
     ELSE
-        paths := ARRAY(SELECT hit FROM search_layer(routing, terminals, 0, NULL, NULL) AS hit);
-        guide_per_m := measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
+        paths := ARRAY(SELECT hit FROM _search_layer(routing, terminals, 0, NULL, NULL) AS hit);
+        guide_per_m := _measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
     END IF;
     -- With the cheapest paths' own turns, every layer has a way through.
     turns := turns || ARRAY(
@@ -121,12 +121,12 @@ BEGIN
     );
     paths := paths || ARRAY(
         SELECT hit
-        FROM generate_series(1, layers - 1) AS layer, search_layer(routing, terminals, layer, turns, guide_per_m) AS hit
+        FROM generate_series(1, layers - 1) AS layer, _search_layer(routing, terminals, layer, turns, guide_per_m) AS hit
     );
-    RETURN QUERY SELECT * FROM as_candidates(paths, routing, terminals, ARRAY(
-        SELECT path FROM past_paths(terminals, routing, most_past_paths, own_trip_ids) AS path WHERE most_past_paths > 0
+    RETURN QUERY SELECT * FROM _as_candidates(paths, routing, terminals, ARRAY(
+        SELECT path FROM _past_paths(terminals, routing, most_past_paths, own_trip_ids) AS path WHERE most_past_paths > 0
     ));
 END $$;
-COMMENT ON FUNCTION pathrank.layered_candidates IS
+COMMENT ON FUNCTION pathrank._layered_candidates IS
     'The cheapest path for each pair of points in EPSG:4326, those that further layers of cost noise find, and those '
     'of past trips. One pair searches a clipped graph; many share the whole.';

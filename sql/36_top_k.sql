@@ -1,10 +1,10 @@
 -- The paper's candidates: paths in order of cost, from pgr_KSP on the turn graph, thinned out by similarity.
 
-CREATE FUNCTION pathrank.nearest_terminals(origin geometry, destination geometry, routing pathrank.routing)
+CREATE FUNCTION pathrank._nearest_terminals(origin geometry, destination geometry, routing pathrank.routing)
 RETURNS pathrank.terminal_arc[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 DECLARE
-    terminals terminal_arc[] := terminal_arcs(ARRAY[origin], ARRAY[destination], routing, 0);
+    terminals terminal_arc[] := _terminal_arcs(ARRAY[origin], ARRAY[destination], routing, 0);
     starts_at_junction boolean := EXISTS (SELECT FROM unnest(terminals) WHERE start_fraction = 0);
     ends_at_junction boolean := EXISTS (SELECT FROM unnest(terminals) WHERE end_fraction = 1);
     direct_edges integer[] := ARRAY(SELECT edge_id FROM unnest(terminals) WHERE start_fraction < end_fraction);
@@ -17,23 +17,23 @@ BEGIN
           AND (start_fraction < end_fraction OR edge_id <> ALL (direct_edges))
     );
 END $$;
-COMMENT ON FUNCTION pathrank.nearest_terminals IS
+COMMENT ON FUNCTION pathrank._nearest_terminals IS
     'One query''s terminal arcs at the nearest road alone, so that no two paths differ merely in where they snap.';
 
-CREATE FUNCTION pathrank.listed_arcs(ids bigint[], sources bigint[], targets bigint[], costs bigint[]) RETURNS text
+CREATE FUNCTION pathrank._listed_arcs(ids bigint[], sources bigint[], targets bigint[], costs bigint[]) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN format(
     'SELECT unnest(%L::bigint[]) AS id, unnest(%L::bigint[]) AS source, unnest(%L::bigint[]) AS target, '
     'unnest(%L::bigint[]) AS cost',
     ids, sources, targets, costs
 );
-COMMENT ON FUNCTION pathrank.listed_arcs IS 'pgRouting''s edges SQL for arcs that are held in arrays.';
+COMMENT ON FUNCTION pathrank._listed_arcs IS 'pgRouting''s edges SQL for arcs that are held in arrays.';
 
-CREATE FUNCTION pathrank.corridor_query(arcs text, most_cost float8) RETURNS text
+CREATE FUNCTION pathrank._corridor_query(arcs text, most_cost float8) RETURNS text
 LANGUAGE plpgsql STABLE STRICT
 SET search_path FROM CURRENT SET enable_nestloop = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    origin CONSTANT bigint := origin_vertex(1);
+    origin CONSTANT bigint := _origin_vertex(1);
     ids bigint[];
     sources bigint[];
     targets bigint[];
@@ -48,7 +48,7 @@ BEGIN
     RETURN (
         WITH behind (vertex, cost) AS (
             SELECT end_vid, agg_cost
-            FROM pgr_dijkstraCost(listed_arcs(ids, sources, targets, costs), origin, ARRAY(SELECT DISTINCT unnest(sources)))
+            FROM pgr_dijkstraCost(_listed_arcs(ids, sources, targets, costs), origin, ARRAY(SELECT DISTINCT unnest(sources)))
             UNION ALL SELECT origin, 0
         ), reached AS MATERIALIZED (
             SELECT arc.*, behind.cost + arc.cost AS so_far
@@ -58,7 +58,7 @@ BEGIN
         ), ahead (vertex, cost) AS MATERIALIZED (
             SELECT end_vid, agg_cost
             FROM pgr_dijkstraCost(
-                (SELECT listed_arcs(array_agg(id), array_agg(target), array_agg(source), array_agg(cost)) FROM reached),
+                (SELECT _listed_arcs(array_agg(id), array_agg(target), array_agg(source), array_agg(cost)) FROM reached),
                 origin + 1, ARRAY(SELECT DISTINCT source FROM reached)
             )
             UNION ALL SELECT origin + 1, 0
@@ -69,7 +69,7 @@ BEGIN
             JOIN ahead AS onward ON onward.vertex = target
             WHERE so_far + onward.cost <= 1e4 * most_cost
         )
-        SELECT listed_arcs(array_agg(id), array_agg(source), array_agg(target), array_agg(detour))
+        SELECT _listed_arcs(array_agg(id), array_agg(source), array_agg(target), array_agg(detour))
         FROM (
             -- pgr_KSP sees only one of two parallel arcs, so each arc to the destination gets a vertex on its way.
             SELECT id, source, CASE WHEN target = origin + 1 THEN 2 * id ELSE target END AS target, detour FROM kept
@@ -79,11 +79,11 @@ BEGIN
         ) AS arc
     );
 END $$;
-COMMENT ON FUNCTION pathrank.corridor_query IS
+COMMENT ON FUNCTION pathrank._corridor_query IS
     'pgRouting''s edges SQL for the arcs that one query''s paths up to a cost can use. An arc costs what it adds to '
     'the cheapest way on, which keeps the paths'' order and leads each of pgr_KSP''s many searches straight home.';
 
-CREATE FUNCTION pathrank.different_paths(paths pathrank.candidate[], k integer, threshold float8)
+CREATE FUNCTION pathrank._different_paths(paths pathrank.candidate[], k integer, threshold float8)
 RETURNS pathrank.candidate[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 DECLARE
@@ -104,19 +104,19 @@ BEGIN
     END LOOP;
     RETURN kept;
 END $$;
-COMMENT ON FUNCTION pathrank.different_paths IS
+COMMENT ON FUNCTION pathrank._different_paths IS
     'Going through paths in the order given, the first k whose similarity to each one kept is below the threshold.';
 
-CREATE FUNCTION pathrank.top_k_paths(
+CREATE FUNCTION pathrank._top_k_paths(
     origin geometry, destination geometry, routing pathrank.routing,
     k integer, threshold float8, most_paths integer, most_cost_ratio float8
 ) RETURNS pathrank.candidate[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
-    terminals terminal_arc[] := nearest_terminals(origin, destination, routing);
-    ends lseg := lseg(plane_point(origin), plane_point(destination));
+    terminals terminal_arc[] := _nearest_terminals(origin, destination, routing);
+    ends lseg := lseg(_plane_point(origin), _plane_point(destination));
     least_per_m float8 := (
-        SELECT measured_cost(routing.measure, cost_per_m, 1, 0.03) FROM cost_set WHERE id = routing.cost_set_id
+        SELECT _measured_cost(routing.measure, cost_per_m, 1, 0.03) FROM cost_set WHERE id = routing.cost_set_id
     );
     cheapest candidate;
     most_cost float8;
@@ -127,7 +127,7 @@ DECLARE
     within candidate[];
     kept candidate[];
 BEGIN
-    SELECT * INTO cheapest FROM as_candidates(ARRAY[search_outward(routing, terminals, ends, true)], routing, terminals);
+    SELECT * INTO cheapest FROM _as_candidates(ARRAY[_search_outward(routing, terminals, ends, true)], routing, terminals);
     IF cheapest.cost IS NULL THEN
         RETURN '{}';
     END IF;
@@ -135,26 +135,26 @@ BEGIN
     span_m := 1.05 * (most_cost / least_per_m + cheapest.start_gap_m + cheapest.end_gap_m);
     -- No path drives past its destination, or comes by its origin again.
     routing.closed_edges := routing.closed_edges || ARRAY(SELECT DISTINCT edge_id FROM unnest(terminals));
-    corridor := corridor_query(
-        arcs_query(routing, terminals, 0, turns_near(routing.cost_set_id, ends, span_m, 0)), most_cost
+    corridor := _corridor_query(
+        _arcs_query(routing, terminals, 0, _turns_near(routing.cost_set_id, ends, span_m, 0)), most_cost
     );
     -- pgr_KSP cannot carry on where it stopped, so it is asked again for more.
     LOOP
         sought := least(sought, most_paths);
         paths := ARRAY(
             SELECT (1, array_agg(edge ORDER BY path_seq))::arc_path
-            FROM pgr_KSP(corridor, origin_vertex(1), origin_vertex(1) + 1, sought)
+            FROM pgr_KSP(corridor, _origin_vertex(1), _origin_vertex(1) + 1, sought)
             WHERE edge > 0
             GROUP BY path_id
             HAVING sum(cost) / 1e4 <= most_cost - cheapest.cost
         );
-        within := ARRAY(SELECT path FROM as_candidates(paths, routing, terminals) AS path ORDER BY position);
-        kept := different_paths(within, k, threshold);
+        within := ARRAY(SELECT path FROM _as_candidates(paths, routing, terminals) AS path ORDER BY position);
+        kept := _different_paths(within, k, threshold);
         EXIT WHEN cardinality(kept) = k OR cardinality(paths) < sought OR sought = most_paths;
         sought := 4 * sought;
     END LOOP;
     RETURN kept;
 END $$;
-COMMENT ON FUNCTION pathrank.top_k_paths IS
+COMMENT ON FUNCTION pathrank._top_k_paths IS
     'The k cheapest paths with no needless loop, each less similar than the threshold to those before it. Fewer, if '
     'the most_paths cheapest, up to most_cost_ratio times the least cost, do not hold that many.';

@@ -1,6 +1,6 @@
 -- The union of the paths that are good by distance, by time and by fuel.
 
-CREATE FUNCTION pathrank.path_cost(
+CREATE FUNCTION pathrank._path_cost(
     edge_ids integer[], start_fraction float8, end_fraction float8, routing pathrank.routing
 ) RETURNS float8
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE
@@ -8,19 +8,19 @@ SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN (
         SELECT sum((to_fraction - from_fraction) * (
-            SELECT measured_cost(routing.measure, cost_s[routing.slot], length_m, fuel_ml) FROM edge, edge_cost
+            SELECT _measured_cost(routing.measure, cost_s[routing.slot], length_m, fuel_ml) FROM edge, edge_cost
             WHERE edge.id = piece.edge_id AND cost_set_id = routing.cost_set_id AND edge_cost.edge_id = piece.edge_id
         ) + coalesce((
             SELECT cost_s[routing.slot] FROM turn_cost
             WHERE cost_set_id = routing.cost_set_id
               AND turn_id = (SELECT id FROM turn WHERE from_edge = edge_ids[step - 1] AND to_edge = piece.edge_id)
         ), 0))
-        FROM path_pieces(edge_ids, start_fraction, end_fraction) AS piece
+        FROM _path_pieces(edge_ids, start_fraction, end_fraction) AS piece
     );
 END $$;
-COMMENT ON FUNCTION pathrank.path_cost IS 'What a search would find any path to cost, its turns included.';
+COMMENT ON FUNCTION pathrank._path_cost IS 'What a search would find any path to cost, its turns included.';
 
-CREATE FUNCTION pathrank.multi_cost_paths(
+CREATE FUNCTION pathrank._multi_cost_paths(
     origin geometry, destination geometry, routing pathrank.routing,
     k integer, threshold float8, most_paths integer, most_cost_ratio float8
 ) RETURNS pathrank.candidate[]
@@ -29,7 +29,7 @@ DECLARE
     in_turn candidate[] := ARRAY(
         SELECT path
         FROM unnest('{cost,distance,fuel}'::text[]) WITH ORDINALITY AS listed (measure, place),
-             unnest(top_k_paths(
+             unnest(_top_k_paths(
                  origin, destination, (routing.cost_set_id, routing.slot, measure, routing.closed_edges),
                  k, threshold, most_paths, most_cost_ratio
              )) AS path
@@ -38,12 +38,12 @@ DECLARE
 BEGIN
     RETURN ARRAY(
         SELECT (
-            1, position, votes, path_cost(edge_ids, start_fraction, end_fraction, routing),
+            1, position, votes, _path_cost(edge_ids, start_fraction, end_fraction, routing),
             start_fraction, end_fraction, start_gap_m, end_gap_m, edge_ids
         )::candidate
-        FROM unnest(different_paths(in_turn, k, threshold))
+        FROM unnest(_different_paths(in_turn, k, threshold))
     );
 END $$;
-COMMENT ON FUNCTION pathrank.multi_cost_paths IS
+COMMENT ON FUNCTION pathrank._multi_cost_paths IS
     'Up to k different paths, taken in turn from the top k by the set''s cost, by distance and by fuel. '
     'Their costs are all in the routing''s measure.';

@@ -1,6 +1,6 @@
 -- The one door to every way of making candidates.
 
-CREATE FUNCTION pathrank.enumerated_candidates(
+CREATE FUNCTION pathrank._enumerated_candidates(
     origins geometry[], destinations geometry[], routing pathrank.routing, strategy jsonb
 ) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
@@ -18,9 +18,9 @@ BEGIN
         GROUP BY origin, destination
     LOOP
         IF strategy ->> 'name' = 'multi_cost' THEN
-            paths := multi_cost_paths(pair.origin, pair.destination, routing, k, threshold, most_paths, most_cost_ratio);
+            paths := _multi_cost_paths(pair.origin, pair.destination, routing, k, threshold, most_paths, most_cost_ratio);
         ELSE
-            paths := top_k_paths(pair.origin, pair.destination, routing, k, threshold, most_paths, most_cost_ratio);
+            paths := _top_k_paths(pair.origin, pair.destination, routing, k, threshold, most_paths, most_cost_ratio);
         END IF;
         RETURN QUERY
         SELECT number, (row_number() OVER (PARTITION BY number ORDER BY cost, edge_ids))::integer, votes, cost,
@@ -28,10 +28,10 @@ BEGIN
         FROM unnest(pair.numbers) AS number, unnest(paths);
     END LOOP;
 END $$;
-COMMENT ON FUNCTION pathrank.enumerated_candidates IS
+COMMENT ON FUNCTION pathrank._enumerated_candidates IS
     'The candidates of the strategies top_k, diversified and multi_cost. Queries with the same ends share a search.';
 
-CREATE FUNCTION pathrank.find_candidates(
+CREATE FUNCTION pathrank._find_candidates(
     origins geometry[], destinations geometry[], cost_set_id integer, slot integer, strategy jsonb,
     closed_edges integer[] DEFAULT '{}', own_trip_ids bigint[] DEFAULT '{}'
 ) RETURNS SETOF pathrank.candidate
@@ -41,17 +41,17 @@ DECLARE
 BEGIN
     CASE strategy ->> 'name'
     WHEN 'layers' THEN
-        RETURN QUERY SELECT * FROM layered_candidates(
+        RETURN QUERY SELECT * FROM _layered_candidates(
             origins, destinations, routing, (strategy -> 'layers')::integer,
             coalesce((strategy -> 'past_paths')::integer, 0), own_trip_ids
         );
     WHEN 'top_k', 'diversified', 'multi_cost' THEN
-        RETURN QUERY SELECT * FROM enumerated_candidates(origins, destinations, routing, strategy);
+        RETURN QUERY SELECT * FROM _enumerated_candidates(origins, destinations, routing, strategy);
     ELSE
         RAISE invalid_parameter_value USING MESSAGE = format('no strategy is named %L', strategy ->> 'name'),
             HINT = 'The strategies are layers, top_k, diversified and multi_cost.';
     END CASE;
 END $$;
-COMMENT ON FUNCTION pathrank.find_candidates IS
+COMMENT ON FUNCTION pathrank._find_candidates IS
     'Candidates for pairs of points in EPSG:4326, by a strategy as candidate_set stores it. Where a pair '
     'is a trip''s ends, own_trip_ids names the trip, so that its own path is not taken for a precedent.';

@@ -1,6 +1,6 @@
 -- From one query's candidates to the few worth offering. pathrank/rankers/offers.py is the same in Python.
 
-CREATE FUNCTION pathrank.shared_lengths(candidates pathrank.candidate[]) RETURNS float8[]
+CREATE FUNCTION pathrank._shared_lengths(candidates pathrank.candidate[]) RETURNS float8[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     shared_m float8[] := array_fill(0, ARRAY[cardinality(candidates), cardinality(candidates)]);
@@ -14,7 +14,7 @@ BEGIN
             SELECT original_id, length_m, from_fraction, to_fraction, paths
             FROM (
                 SELECT edge_id, from_fraction, to_fraction, array_agg(path.ordinality::integer) AS paths
-                FROM unnest(candidates) WITH ORDINALITY AS path, path_pieces(edge_ids, start_fraction, end_fraction)
+                FROM unnest(candidates) WITH ORDINALITY AS path, _path_pieces(edge_ids, start_fraction, end_fraction)
                 GROUP BY 1, 2, 3
             ) AS driven
             JOIN edge ON edge.id = edge_id
@@ -34,15 +34,15 @@ BEGIN
     END LOOP;
     RETURN shared_m;
 END $$;
-COMMENT ON FUNCTION pathrank.shared_lengths IS 'The metres that each two candidates share; on the diagonal, their lengths.';
+COMMENT ON FUNCTION pathrank._shared_lengths IS 'The metres that each two candidates share; on the diagonal, their lengths.';
 
-CREATE FUNCTION pathrank.choose_routes(
+CREATE FUNCTION pathrank._choose_routes(
     candidates pathrank.candidate[], k integer, most_similarity float8, ranker jsonb
 ) RETURNS TABLE (rank integer, place integer, score float8, probability float8)
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     count integer := cardinality(candidates);
-    shared_m float8[] := shared_lengths(candidates);
+    shared_m float8[] := _shared_lengths(candidates);
     alike float8[] := shared_m;
     is_open boolean[] := array_fill(true, ARRAY[count]);
     served float8[] := array_fill(0, ARRAY[count]);  -- each candidate's similarity to the offer most like it
@@ -109,6 +109,6 @@ BEGIN
             WHERE nearest = offer AND ranker IS NOT NULL)
     FROM unnest(offered) AS offer;
 END $$;
-COMMENT ON FUNCTION pathrank.choose_routes IS
+COMMENT ON FUNCTION pathrank._choose_routes IS
     'Up to k different routes among candidates in order of cost: scored by the weights of a model of the kind '
     '''costs'' or, where those are null, the cheapest.';

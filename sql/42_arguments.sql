@@ -1,6 +1,6 @@
 -- What the routing functions do with their arguments.
 
-CREATE FUNCTION pathrank.checked_k(k integer) RETURNS integer
+CREATE FUNCTION pathrank._checked_k(k integer) RETURNS integer
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
     IF k NOT BETWEEN 1 AND 20 THEN
@@ -8,9 +8,9 @@ BEGIN
     END IF;
     RETURN coalesce(k, 3);
 END $$;
-COMMENT ON FUNCTION pathrank.checked_k IS 'The number of routes asked for, 3 if null; an error outside the limits.';
+COMMENT ON FUNCTION pathrank._checked_k IS 'The number of routes asked for, 3 if null; an error outside the limits.';
 
-CREATE FUNCTION pathrank.edges_of_roads(road_ids text[]) RETURNS integer[]
+CREATE FUNCTION pathrank._edges_of_roads(road_ids text[]) RETURNS integer[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     unknown text := (
@@ -25,4 +25,4 @@ BEGIN
     END IF;
     RETURN ARRAY(SELECT id FROM pathrank.edge WHERE road_id = ANY (road_ids));
 END $$;
-COMMENT ON FUNCTION pathrank.edges_of_roads IS 'The edges of roads given by your ids; an error for an unknown one.';
+COMMENT ON FUNCTION pathrank._edges_of_roads IS 'The edges of roads given by your ids; an error for an unknown one.';

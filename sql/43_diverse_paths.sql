@@ -13,7 +13,7 @@ DECLARE
     candidates candidate[];
     places integer[];
 BEGIN
-    k := checked_k(k);
+    k := _checked_k(k);
     measure := coalesce(measure, 'cost');
     threshold := coalesce(threshold, 0.85);
     strategy := coalesce(strategy, 'layers');
@@ -30,8 +30,8 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = 'most_cost_ratio must lie between 1 and the limit of 10';
     END IF;
     candidates := ARRAY(
-        SELECT one FROM find_candidates(
-            ARRAY[as_lon_lat(origin)], ARRAY[as_lon_lat(destination)],
+        SELECT one FROM _find_candidates(
+            ARRAY[_as_lon_lat(origin)], ARRAY[_as_lon_lat(destination)],
             -- Learned turn costs would bend the plain measures.
             CASE WHEN measure = 'cost' THEN active_set_id ELSE (SELECT id FROM cost_set WHERE purpose = 'ingest') END,
             slot,
@@ -39,11 +39,11 @@ BEGIN
                 'name', strategy, 'measure', replace(measure, 'time', 'cost'), 'layers', 4 * k + 1,
                 'k', k, 'threshold', threshold, 'most_paths', most_paths, 'most_cost_ratio', most_cost_ratio
             ),
-            edges_of_roads(closed_roads)
+            _edges_of_roads(closed_roads)
         ) AS one ORDER BY position
     );
     IF strategy = 'layers' THEN
-        places := ARRAY(SELECT place FROM choose_routes(candidates, k, threshold, NULL) AS chosen ORDER BY chosen.rank);
+        places := ARRAY(SELECT place FROM _choose_routes(candidates, k, threshold, NULL) AS chosen ORDER BY chosen.rank);
     ELSE
         places := ARRAY(SELECT generate_series(1, cardinality(candidates)));
         IF cardinality(places) BETWEEN 1 AND k - 1 THEN
@@ -57,7 +57,7 @@ BEGIN
            path.edge_ids, path.start_fraction, path.end_fraction, totals.geom
     FROM unnest(places) WITH ORDINALITY AS chosen (place, rank)
     JOIN unnest(candidates) AS path ON path.position = chosen.place
-    CROSS JOIN LATERAL path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active_set_id, slot) AS totals
+    CROSS JOIN LATERAL _path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active_set_id, slot) AS totals
     ORDER BY 1;
 END $$;
 COMMENT ON FUNCTION pathrank.diverse_paths IS

@@ -13,17 +13,17 @@ DECLARE
 BEGIN
     SELECT * INTO active FROM sql_ranker;
     candidates := ARRAY(
-        SELECT one FROM layered_candidates(
-            ARRAY[as_lon_lat(origin)], ARRAY[as_lon_lat(destination)],
-            (active.cost_set_id, slot, 'cost', edges_of_roads(closed_roads)), greatest(7, 2 * checked_k(k) + 1)
+        SELECT one FROM _layered_candidates(
+            ARRAY[_as_lon_lat(origin)], ARRAY[_as_lon_lat(destination)],
+            (active.cost_set_id, slot, 'cost', _edges_of_roads(closed_roads)), greatest(7, 2 * _checked_k(k) + 1)
         ) AS one ORDER BY position
     );
     RETURN QUERY
     SELECT chosen.rank, chosen.score, chosen.probability, totals.length_m, totals.travel_time_s, totals.fuel_ml,
            active.name, path.edge_ids, totals.geom
-    FROM choose_routes(candidates, checked_k(k), 0.85, active.settings) AS chosen
+    FROM _choose_routes(candidates, _checked_k(k), 0.85, active.settings) AS chosen
     JOIN unnest(candidates) AS path ON path.position = chosen.place
-    CROSS JOIN LATERAL path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active.cost_set_id, slot) AS totals
+    CROSS JOIN LATERAL _path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active.cost_set_id, slot) AS totals
     ORDER BY 1;
 END $$;
 COMMENT ON FUNCTION pathrank.rank_routes IS

@@ -28,7 +28,7 @@ SELECT trip.id AS ogc_fid, trip.id AS trip_id, trip.name AS trip_name, trip.driv
        (times_s[cardinality(times_s)] - times_s[1])::float8 AS driven_time_s, expected.travel_time_s AS expected_time_s,
        (
            SELECT sum((to_fraction - from_fraction) * edge.fuel_ml)
-           FROM pathrank.path_pieces(driven.edge_ids, driven.start_fraction, driven.end_fraction)
+           FROM pathrank._path_pieces(driven.edge_ids, driven.start_fraction, driven.end_fraction)
            JOIN pathrank.edge ON edge.id = edge_id
        ) AS driven_fuel_ml,
        expected.fuel_ml AS expected_fuel_ml,
@@ -65,7 +65,7 @@ COMMENT ON COLUMN pathrank.trip_comparison.in_sample IS 'The model saw this trip
 COMMENT ON COLUMN pathrank.trip_comparison.geom IS 'The matched path.';
 
 CREATE VIEW pathrank.driver_comparison AS
-SELECT pathrank.driver_key(driver_id) AS ogc_fid, driver_id, count(*) AS trips,
+SELECT pathrank._driver_key(driver_id) AS ogc_fid, driver_id, count(*) AS trips,
        sum(driven_length_m) AS driven_length_m, sum(expected_length_m) AS expected_length_m,
        sum(driven_time_s) AS driven_time_s,
        sum(expected_time_s) FILTER (WHERE driven_time_s IS NOT NULL) AS expected_time_s,

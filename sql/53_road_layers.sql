@@ -1,16 +1,16 @@
 -- Roads as layers: what drivers make of them, how many use them, and vector tiles.
 
-CREATE FUNCTION pathrank.usual_cost_ratio(cost_set_id integer, slot integer) RETURNS float8
+CREATE FUNCTION pathrank._usual_cost_ratio(cost_set_id integer, slot integer) RETURNS float8
 LANGUAGE sql STABLE PARALLEL SAFE
 -- Edges have no gaps in their ids, so about 1,000 evenly spaced ones are a sample that the index finds.
 RETURN (
     SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY cost_s[slot] / nullif(travel_time_s[slot], 0))
     FROM pathrank.edge_cost
-    WHERE edge_cost.cost_set_id = usual_cost_ratio.cost_set_id AND edge_id = ANY (ARRAY(
+    WHERE edge_cost.cost_set_id = _usual_cost_ratio.cost_set_id AND edge_id = ANY (ARRAY(
         SELECT generate_series(1, max(id), 1 + max(id) / 1000) FROM pathrank.edge
     ))
 );
-COMMENT ON FUNCTION pathrank.usual_cost_ratio IS
+COMMENT ON FUNCTION pathrank._usual_cost_ratio IS
     'Cost over time on the median edge. Costs have no natural scale, so roads are judged against this.';
 
 CREATE VIEW pathrank.road_preference AS
@@ -21,11 +21,11 @@ SELECT edge.id AS ogc_fid, edge.id AS edge_id, road_id, name, road_class, trip_c
        length_m, edge_cost.travel_time_s[1]::float8 AS travel_time_s, geom
 FROM pathrank.edge
 JOIN pathrank.edge_cost ON edge_id = edge.id AND cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker)
-CROSS JOIN (SELECT pathrank.usual_cost_ratio(cost_set_id, 1) FROM pathrank.sql_ranker LIMIT 1) AS usual (ratio)
+CROSS JOIN (SELECT pathrank._usual_cost_ratio(cost_set_id, 1) FROM pathrank.sql_ranker LIMIT 1) AS usual (ratio)
 CROSS JOIN LATERAL (SELECT cost_s[1] / nullif(edge_cost.travel_time_s[1], 0) / usual.ratio) AS felt (felt_ratio)
 WHERE edge.id = original_id;
 COMMENT ON VIEW pathrank.road_preference IS
-    'Each direction of each stretch of road, and whether drivers favour or avoid it, by the active costs at any time.';
+    'Each direction of each link, and whether drivers favour or avoid it, by the active costs at any time.';
 COMMENT ON COLUMN pathrank.road_preference.ogc_fid IS 'Key; equal to edge_id.';
 COMMENT ON COLUMN pathrank.road_preference.edge_id IS 'Refers to edge.id.';
 COMMENT ON COLUMN pathrank.road_preference.road_id IS 'Your id of the road, or the OSM way.';
@@ -55,7 +55,7 @@ LEFT JOIN (
 LEFT JOIN pathrank.edge_cost AS observed
     ON observed.edge_id = edge.id AND cost_set_id = (SELECT max(id) FROM pathrank.cost_set WHERE purpose = 'final')
 WHERE edge.id = edge.original_id;
-COMMENT ON VIEW pathrank.road_flow IS 'Each direction of each stretch of road, with its predicted and its observed trips.';
+COMMENT ON VIEW pathrank.road_flow IS 'Each direction of each link, with its predicted and its observed trips.';
 COMMENT ON COLUMN pathrank.road_flow.ogc_fid IS 'Key; equal to edge_id.';
 COMMENT ON COLUMN pathrank.road_flow.edge_id IS 'Refers to edge.id.';
 COMMENT ON COLUMN pathrank.road_flow.road_id IS 'Your id of the road, or the OSM way.';
@@ -67,14 +67,14 @@ COMMENT ON COLUMN pathrank.road_flow.observed_trips IS
     'Usable trips that drove it, as counted when costs were last learned; null until they are.';
 COMMENT ON COLUMN pathrank.road_flow.geom IS 'The line, in the direction of travel.';
 
-CREATE FUNCTION pathrank.road_tile(z integer, x integer, y integer, slot integer DEFAULT 1) RETURNS bytea
+CREATE FUNCTION pathrank._road_tile(z integer, x integer, y integer, slot integer DEFAULT 1) RETURNS bytea
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path FROM CURRENT AS $$
 DECLARE
     tile geometry := ST_TileEnvelope(z, x, y);
     -- Lines are drawn wide, so those just outside the tile show in it.
     area geometry := ST_Expand(ST_Transform(tile, 4326), 360 / 2 ^ z / 64);
     set_id integer := (SELECT cost_set_id FROM sql_ranker);
-    usual_ratio float8 := usual_cost_ratio(set_id, slot);
+    usual_ratio float8 := _usual_cost_ratio(set_id, slot);
 BEGIN
     RETURN (
         SELECT ST_AsMVT(drawn, 'roads' ORDER BY size)
@@ -98,6 +98,6 @@ BEGIN
         ) AS drawn
     );
 END $$;
-COMMENT ON FUNCTION pathrank.road_tile IS
+COMMENT ON FUNCTION pathrank._road_tile IS
     'A Mapbox vector tile with the layer "roads": its 30,000 biggest edges, with their felt_ratio in a time slot. '
     'Service roads and tracks that no trip drove appear from zoom 13.';

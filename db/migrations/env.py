@@ -3,8 +3,9 @@
 from alembic import context
 from geoalchemy2 import alembic_helpers
 
-from pathrank.db import database_url
+from pathrank.db import code, database_url
 from pathrank.db.migrate import migration_connection
+from pathrank.db.schema import SCHEMA_REVISION
 from pathrank.db.tables import Base
 from pathrank.errors import PathRankError
 
@@ -14,6 +15,7 @@ def is_ours(name: str | None, kind: str, parents: dict[str, str | None]) -> bool
 
 
 def migrate(url: str) -> None:
+    steps = []
     with migration_connection(url) as connection:
         # The models name their schema, so reflection must not take it for the nameless default.
         connection.dialect.default_schema_name = "pg_catalog"
@@ -24,8 +26,14 @@ def migrate(url: str) -> None:
             include_schemas=True,
             include_name=is_ours,
             render_item=alembic_helpers.render_item,
+            on_version_apply=lambda step, heads, **_: steps.append((step.is_upgrade, set(heads))),
         )
         context.run_migrations()
+        is_upgrade, heads = steps[-1] if steps else (False, set())
+        if is_upgrade and heads == {SCHEMA_REVISION}:
+            code.install(connection.connection.driver_connection)
+        elif heads and not is_upgrade:
+            raise PathRankError("Nothing was changed. To go back to an earlier release, restore a backup.")
 
 
 if context.is_offline_mode():

@@ -12,4 +12,4 @@ def upgrade() -> None:
 
 
 def downgrade() -> None:
-    ${downgrades if downgrades else "pass"}
+    """Nothing: a downgrade only ever goes to the base, and revision 0002 drops all that there is."""

@@ -41,6 +41,9 @@ class Samples:
     validation: Searched
     test: Searched
 
+    def all(self) -> list[Searched]:
+        return [*self.training, self.validation, self.test]
+
 
 @dataclass(frozen=True)
 class CandidatesReport:
@@ -59,7 +62,7 @@ def make_candidates(conn: Connection, *, workers: int | None = None) -> Candidat
     """Find and label the alternatives for the trips that the default ranker learns from and is judged on."""
     with exclusive(conn):
         samples = cross_fitted_samples(conn, make_plan(conn), workers=workers)
-    parts = [*samples.training, samples.validation, samples.test]
+    parts = samples.all()
     set_ids = [part.candidate_set_id for part in parts for _ in part.query_ids]
     query_ids = [query_id for part in parts for query_id in part.query_ids]
     (totals,) = conn.execute(query("candidates.totals"), [set_ids, query_ids])

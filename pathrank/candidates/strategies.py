@@ -49,7 +49,7 @@ class StrategyOptions:
         self.stored()
 
     def stored(self) -> dict[str, Any]:
-        """As `candidate_set.strategy` holds it, and pathrank.find_candidates() reads it."""
+        """As `candidate_set.strategy` holds it, and pathrank._find_candidates() reads it."""
         if self.name not in _SETTINGS or self.measure not in (None, *Measure):
             raise PathRankError(
                 f"Strategies are {', '.join(StrategyName)}; measures are {', '.join(Measure)}."

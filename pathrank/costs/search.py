@@ -7,9 +7,10 @@ from numba import njit
 
 from pathrank.arrays import Floats, Ints, starts_of
 from pathrank.network.graph import RoadGraph
+from pathrank.network.heap import EDGE_MASK, pop, push
 from pathrank.network.stretches import stretches
 
-EDGE_BITS = 28  # a heap entry is one integer: the priority in 1/64 s, then the edge
+KEYS_A_SECOND = 64
 NOISE_WINDOWS = 2**16
 
 
@@ -63,27 +64,6 @@ def new_router(graph: RoadGraph, noise: float, random: np.random.Generator) -> R
     )
 
 
-@njit(inline="always")
-def _push(heap: Ints, size: int, priority: float, edge: int) -> None:
-    entry = np.int64(64 * min(priority, 1e8)) << EDGE_BITS | edge
-    while size and heap[(size - 1) >> 1] > entry:
-        heap[size], size = heap[(size - 1) >> 1], (size - 1) >> 1
-    heap[size] = entry
-
-
-@njit(inline="always")
-def _pop(heap: Ints, size: int) -> int:
-    """`size` is that afterwards."""
-    edge, slot, child = heap[0] & (2**EDGE_BITS - 1), 0, 1
-    while child < size:
-        child += heap[child + 1] < heap[child]
-        if heap[child] >= heap[size]:
-            break
-        heap[slot], slot, child = heap[child], child, 2 * child + 1
-    heap[slot] = heap[size]
-    return edge
-
-
 @njit(cache=True, nogil=True, fastmath={"contract", "afn"})
 def grow_tree(
     router: Router,
@@ -99,33 +79,18 @@ def grow_tree(
 
     Returns how many edges were settled. The tree's roots have -1 for `came_by`.
     """
-    (
-        turn_starts,
-        _,
-        turn_to,
-        stretch_id,
-        source,
-        target,
-        exit_starts,
-        exits,
-        xy,
-        noise,
-        cost,
-        came_by,
-        settled,
-        heap,
-    ) = router
+    turn_starts, _, turn_to, stretch_id, source, target, exit_starts, exits = router[:8]
+    xy, noise, cost, came_by, settled, heap = router[8:]
     goal, goal_x, goal_y = target[last] if last else -1, xy[last or first, 0], xy[last or first, 1]
     size = count = 0
     for edge in exits[exit_starts[source[first]] : exit_starts[source[first] + 1]]:
         cost[edge], came_by[edge] = edge_cost_s[edge] * noise[window + stretch_id[edge]], -1
-        _push(
-            heap, size, cost[edge] + guide_per_m * np.hypot(xy[edge, 0] - goal_x, xy[edge, 1] - goal_y), edge
-        )
+        ahead_m = np.hypot(xy[edge, 0] - goal_x, xy[edge, 1] - goal_y)
+        push(heap, size, KEYS_A_SECOND * (cost[edge] + guide_per_m * ahead_m), edge)
         size += 1
     while size:
         size -= 1
-        edge = _pop(heap, size)
+        edge = pop(heap, size)
         so_far = cost[edge]
         if so_far < 0:
             continue
@@ -139,10 +104,10 @@ def grow_tree(
                 ahead_m = np.sqrt((xy[onto, 0] - goal_x) ** 2 + (xy[onto, 1] - goal_y) ** 2)
                 if ahead_m < radius_m:
                     cost[onto], came_by[onto] = further, turn
-                    _push(heap, size, further + guide_per_m * ahead_m, onto)
+                    push(heap, size, KEYS_A_SECOND * (further + guide_per_m * ahead_m), onto)
                     size += 1
     for index in range(size):
-        cost[heap[index] & (2**EDGE_BITS - 1)] = np.inf
+        cost[heap[index] & EDGE_MASK] = np.inf
     for index in range(count):
         cost[settled[index]] = np.inf
     return count

@@ -15,10 +15,10 @@ from pathrank.network.stretches import stretches
 
 # As in sql/30_time_slots.sql. In arrays, slot s of the database is row s - 1.
 SLOT_COUNT = 6
-# As in pathrank.plane_point() and the band of turn_cost.
+# As in pathrank._plane_point() and the band of turn_cost.
 METRES_A_DEGREE = 111_195
 BAND_M = 500
-MAIN_TURN_M = 150  # as in pathrank.main_turns()
+MAIN_TURN_M = 150  # as in pathrank._main_turns()
 
 
 class Costs(NamedTuple):

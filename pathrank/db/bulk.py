@@ -1,16 +1,18 @@
 """COPY straight from numeric arrays, for tables with millions of rows."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from psycopg import sql
 
+from pathrank.arrays import Ints
 from pathrank.db.connection import Connection
 
 ROWS_A_WRITE = 50_000
 SIGNATURE, END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
-REAL_OID = 700
+INTEGER_OID, REAL_OID = 23, 700
 
 
 def copy_arrays(conn: Connection, table: str, order: NDArray[Any], **columns: NDArray[Any]) -> None:
@@ -30,13 +32,30 @@ def copy_arrays(conn: Connection, table: str, order: NDArray[Any], **columns: ND
         copy.write(END)
 
 
-def _field(values: NDArray[Any]) -> NDArray[np.int32]:
+def binary_arrays(values: NDArray[Any], starts: Ints) -> list[bytes]:
+    """An integer[] or real[] for each row of a ragged array; much quicker than having psycopg walk lists."""
+    data, headers = _elements(values).astype(">i4").tobytes(), _headers(values, np.diff(starts)).astype(">i4")
+    return [
+        header.tobytes() + data[8 * first : 8 * end]
+        for header, (first, end) in zip(headers, pairwise(starts.tolist()), strict=True)
+    ]
+
+
+def _field(values: NDArray[Any]) -> Ints:
     """(row, word): each value as the binary format has it, its size in bytes first."""
-    bits = values.astype(np.int32 if values.dtype.kind == "i" else np.float32, order="C").view(np.int32)
-    sized = np.stack([np.full_like(bits, 4), bits], axis=-1).reshape(len(bits), -1)
+    elements = _elements(values).reshape(len(values), -1)
     if values.ndim == 1:
-        return sized
-    count = values.shape[1]
-    # The size, one dimension, no nulls, the element type, the length, and the first index.
-    header = np.array([20 + 8 * count, 1, 0, REAL_OID, count, 1], np.int32)
-    return np.hstack([np.tile(header, (len(bits), 1)), sized])
+        return elements
+    counts = np.full(len(values), values.shape[1], np.int32)
+    return np.column_stack([20 + 8 * counts, _headers(values, counts), elements])
+
+
+def _elements(values: NDArray[Any]) -> Ints:
+    bits = values.astype(np.int32 if values.dtype.kind == "i" else np.float32, order="C").view(np.int32)
+    return np.stack([np.full_like(bits, 4), bits], axis=-1)
+
+
+def _headers(values: NDArray[Any], counts: Ints) -> Ints:
+    """(array, word): one dimension, no nulls, the element type, the length, and the first index."""
+    oid = INTEGER_OID if values.dtype.kind == "i" else REAL_OID
+    return np.column_stack(np.broadcast_arrays(1, 0, oid, counts, 1)).astype(np.int32)

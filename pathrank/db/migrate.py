@@ -41,6 +41,7 @@ def migration_connection(url: str) -> Iterator[sqlalchemy.Connection]:
             "postgresql+psycopg://", creator=lambda: conn, poolclass=sqlalchemy.NullPool
         )
         with engine.begin() as connection:
+            conn.execute(query("code.act_as_owner"))
             yield connection
 
 

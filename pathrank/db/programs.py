@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import platformdirs
@@ -28,7 +29,7 @@ def programs_folder() -> Path:
             raise PathRankError(f"PATHRANK_POSTGRES_BIN is {chosen}, which holds no initdb.")
         return Path(chosen).resolve()
     if sys.platform == "linux" and platform.machine() == "x86_64":
-        return _conda_forge_programs()
+        return conda_forge_programs()
     if pg_config := shutil.which("pg_config"):
         folders = subprocess.check_output([pg_config, "--bindir", "--sharedir"], text=True).splitlines()
         if (Path(folders[1]) / "extension" / "pgrouting.control").exists():
@@ -39,10 +40,13 @@ def programs_folder() -> Path:
     )
 
 
-def _conda_forge_programs() -> Path:
+def conda_forge_programs(
+    name: str = f"postgresql-{POSTGRES_MAJOR}", packages: Sequence[str] = PACKAGES
+) -> Path:
+    """The `bin` folder of these packages, which are installed under that name on first use."""
     # Root's server runs under another account, which cannot read root's home folder.
     cache = Path("/var/cache/pathrank") if os.geteuid() == 0 else platformdirs.user_cache_path("pathrank")
-    prefix = cache / f"postgresql-{POSTGRES_MAJOR}"
+    prefix = cache / name
     finished = prefix / ".installed"
     if not finished.exists():
         users_umask = os.umask(0o022)
@@ -51,26 +55,26 @@ def _conda_forge_programs() -> Path:
             with FileLock(cache / "install.lock"):
                 if not finished.exists():
                     shutil.rmtree(prefix, ignore_errors=True)
-                    _install(prefix)
+                    _install(prefix, packages)
                     finished.touch()
         finally:
             os.umask(users_umask)
     return prefix / "bin"
 
 
-def _install(prefix: Path) -> None:
+def _install(prefix: Path, packages: Sequence[str]) -> None:
     import rattler
 
     async def solve_and_install(downloads: Path) -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            PACKAGES,
+            packages,
             gateway=rattler.Gateway(cache_dir=downloads),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(records, prefix, cache_dir=downloads, show_progress=sys.stderr.isatty())
 
-    say(f"Installing PostgreSQL, PostGIS and pgRouting from conda-forge into {prefix} (once, 200 MB).")
+    say(f"Installing {', '.join(packages)} from conda-forge into {prefix} (once, up to 200 MB).")
     with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads:
         try:
             asyncio.run(solve_and_install(Path(downloads)))

@@ -6,7 +6,7 @@ from pathrank.db.connection import Connection, database_url, open_connection
 from pathrank.db.statements import query, scalar
 from pathrank.errors import PathRankError
 
-SCHEMA_REVISION = "0001"
+SCHEMA_REVISION = "0002"
 
 
 def connect(database: str | None = None) -> Connection:
@@ -25,9 +25,11 @@ def connect(database: str | None = None) -> Connection:
             upgrade(url)
             conn.execute(query("schema.set_up_session"))
         elif revision != SCHEMA_REVISION:
+            advice = (
+                "Run `pathrank db upgrade`." if revision < SCHEMA_REVISION else "Install a newer PathRank."
+            )
             raise PathRankError(
-                f"The database has schema revision {revision}, and this PathRank needs {SCHEMA_REVISION}. "
-                "Run `pathrank db upgrade`, or install a newer PathRank if the database is the newer."
+                f"The database has schema revision {revision}, and this PathRank needs {SCHEMA_REVISION}. {advice}"
             )
     except BaseException:
         conn.close()

@@ -28,7 +28,7 @@ HABITS: tuple[dict[str, float], ...] = ({}, {"trunk": 0.6}, {"trunk": 1.3, "resi
 BANNED_TURN_COUNT = 8
 
 
-class Trip(NamedTuple):
+class SimulatedTrip(NamedTuple):
     driver: int
     depart_at: datetime
     fix_times_s: Floats
@@ -73,7 +73,7 @@ class Traffic:
         near_hubs = np.exp(-np.linalg.norm(self._middles_m[:, None] - hubs_m, axis=2) / 150).sum(axis=1)
         self._popularity = (0.06 + near_hubs) * length_m * (highway != "trunk") * (exit_counts > 0)
 
-    def trips(self, count: int) -> Iterator[Trip]:
+    def trips(self, count: int) -> Iterator[SimulatedTrip]:
         """In order of departure. A driver starts at most one trip in an hour."""
         demand = np.tile(np.repeat(TRIPS_BY_HOUR, DRIVER_COUNT), DAY_COUNT)
         for slot in np.sort(self._rng.choice(len(demand), count, replace=False, p=demand / demand.sum())):
@@ -81,7 +81,7 @@ class Traffic:
             depart_at = FIRST_DAY + timedelta(hours=hour, seconds=int(self._rng.integers(2400)))
             times_s = self._times_s[depart_at.weekday() < 5 and depart_at.hour in RUSH_HOURS]
             route = self._route(times_s * self._dislikes[driver % len(HABITS)] * self._by_street(0.1))
-            yield Trip(driver, depart_at, *self._drive(route, times_s))
+            yield SimulatedTrip(driver, depart_at, *self._drive(route, times_s))
 
     def _by_street(self, spread: float) -> Floats:
         return self._rng.lognormal(0, spread, self._street.max() + 1)[self._street]

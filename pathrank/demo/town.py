@@ -13,7 +13,7 @@ import pyproj
 from osmium.osm.mutable import Node, Relation, Way
 
 from pathrank.arrays import Floats, Ints
-from pathrank.demo.drivers import Traffic, Trip
+from pathrank.demo.drivers import SimulatedTrip, Traffic
 from pathrank.demo.streets import Link, lay_out
 
 RADIUS_M = {"full": 2300, "small": 800}
@@ -68,7 +68,7 @@ def _write_roads(path: Path, links: list[Link], banned_left_turns: Ints) -> None
             writer.add_relation(Relation(id=relation, members=members, tags=tags))
 
 
-def _write_trips(path: Path, trips: Iterable[Trip]) -> None:
+def _write_trips(path: Path, trips: Iterable[SimulatedTrip]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(["trip_id", "driver_id", "time", "lon", "lat"])

@@ -14,7 +14,6 @@ from pathrank.evaluate.report import SAME_END_M, Evaluation
 from pathrank.evaluate.trial import Trial, try_rankers
 from pathrank.history.plan import make_plan
 from pathrank.history.routes import TEST, History
-from pathrank.network.graph import load_graph
 from pathrank.progress import progress
 from pathrank.rankers.models import Model, get_model, held_out_twin
 from pathrank.rankers.registry import load_ranker
@@ -43,7 +42,7 @@ def evaluate(
         trip_ids = np.sort(_named_trips(conn, trip_names) if trip_names else plan.test[:most_trips])
         for name, twin in twins.items():
             _refuse_seen_trips(conn, name, twin, trip_ids)
-        trials = _try_models(conn, twins, plan.history, trip_ids, workers)
+        trials = _try_models(conn, twins, trip_ids, workers)
         evaluation = Evaluation(trials, against, _have_known_ends(conn, plan.history, trip_ids))
         if not trip_names:
             with conn.transaction():
@@ -74,32 +73,19 @@ def _refuse_seen_trips(conn: Connection, name: str, model: Model, trip_ids: Ints
 
 
 def _try_models(
-    conn: Connection, models: dict[str, Model], history: History, trip_ids: Ints, workers: int | None
+    conn: Connection, models: dict[str, Model], trip_ids: Ints, workers: int | None
 ) -> dict[str, Trial]:
     common = search_trips(conn, get_model(conn, "fastest").candidate_set_id, trip_ids, workers=workers)
     set_ids = dict.fromkeys(model.candidate_set_id for model in models.values())
     searched = [search_trips(conn, set_id, trip_ids, workers=workers) for set_id in set_ids]
-    driven_m = _lengths_m(conn, history.subset(np.isin(history.trip_id, trip_ids)))
     trials: dict[str, Trial] = {}
     with progress("Evaluating", len(models)) as advance:
         for own in searched:
             names = [name for name, model in models.items() if model.candidate_set_id == own.candidate_set_id]
             rankers = [load_ranker(conn, models[name]) for name in names]
-            trials |= zip(
-                names, try_rankers(conn, rankers, own, common.candidate_set_id, driven_m), strict=True
-            )
+            trials |= zip(names, try_rankers(conn, rankers, own, common.candidate_set_id), strict=True)
             advance(len(names))
     return {name: trials[name] for name in models}
-
-
-def _lengths_m(conn: Connection, routes: History) -> Floats:
-    step_m, first, last = (
-        load_graph(conn).length_m[routes.edge_ids],
-        routes.starts[:-1],
-        routes.starts[1:] - 1,
-    )
-    undriven_m = routes.start_fraction * step_m[first] + (1 - routes.end_fraction) * step_m[last]
-    return np.add.reduceat(step_m, first) - undriven_m
 
 
 def _have_known_ends(conn: Connection, history: History, trip_ids: Ints) -> Bools:

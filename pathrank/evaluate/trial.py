@@ -6,12 +6,12 @@ import numpy as np
 
 from pathrank.arrays import Floats
 from pathrank.candidates.stage import Searched
-from pathrank.db import Connection, query
+from pathrank.db import Connection, query, scalar
 from pathrank.db.workers import in_batches
 from pathrank.evaluate.measures import Ratio, calibration, rank_correlations
 from pathrank.network.graph import load_graph
 from pathrank.rankers.base import Ranker
-from pathrank.rankers.choices import Choices, choices_from
+from pathrank.rankers.choices import Choices, choices_from, read_rows
 from pathrank.rankers.offers import choose_offers
 from pathrank.rankers.stream import stream, unchanged
 
@@ -26,25 +26,30 @@ class Trial(NamedTuple):
 
 
 def try_rankers(
-    conn: Connection, rankers: list[Ranker], own: Searched, common_set_id: int, driven_m: Floats
+    conn: Connection, rankers: list[Ranker], own: Searched, common_set_id: int | None = None
 ) -> list[Trial]:
-    """The results of rankers that share a candidate set. `driven_m` is in the order of the queries."""
-    query_ids = np.array(own.query_ids)
-    sheets = [_Sheet(query_ids) for _ in rankers]
+    """The results of rankers that share a candidate set, in the order of its queries.
+
+    The COMMON_MEASURES are taken only where a common set is given.
+    """
+    driven_m = np.array(scalar(conn, query("evaluate.driven_lengths"), [own.query_ids]))
+    sheets = [_Sheet(np.array(own.query_ids)) for _ in rankers]
     for choices in stream(conn, [own], unchanged):
         for sheet, ranker in zip(sheets, rankers, strict=True):
             sheet.mark_offers(choices, ranker, driven_m)
     graph = load_graph(conn)
-    for batch in in_batches(own.query_ids, 128):
+    for batch in in_batches(own.query_ids, 128) if common_set_id else ():
         params = {"query_ids": batch, "own_set_id": own.candidate_set_id, "common_set_id": common_set_id}
-        if rows := conn.execute(query("evaluate.common_choices"), params, binary=True).fetchall():
-            choices, is_common = (
-                choices_from(graph, [row[1:] for row in rows]),
-                np.array([row[0] for row in rows]),
-            )
+        if rows := read_rows(conn, "evaluate.common_choices", params):
+            choices, is_common = choices_from(graph, rows), np.array([row.is_common for row in rows])
             for sheet, ranker in zip(sheets, rankers, strict=True):
                 sheet.mark_common(choices, ranker, choices.padded(is_common))
     return [sheet.trial() for sheet in sheets]
+
+
+def top1_by_trip(conn: Connection, ranker: Ranker, sample: Searched) -> Floats:
+    """How like the driven route each query's first route is; 0 with no route."""
+    return try_rankers(conn, [ranker], sample)[0].measures["top1"].part
 
 
 class _Sheet:

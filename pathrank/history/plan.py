@@ -65,7 +65,7 @@ def make_plan(conn: Connection) -> Plan:
         )
 
     def sample(among: Bools, most: int) -> Ints:
-        return trip_id[among][np.argsort(history.lot[among], kind="stable")[:most]]
+        return trip_id[among][np.argsort(history.sample_key[among], kind="stable")[:most]]
 
     training = sample(is_training, MOST_TRAINING_TRIPS)
     validation, test = (sample(history.split == split, MOST_HELD_OUT_TRIPS) for split in (VALIDATION, TEST))

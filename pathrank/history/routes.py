@@ -19,7 +19,7 @@ class History(NamedTuple):
     split: Ints  # position in SPLITS
     slot: Ints  # row in a cost set's arrays
     driver: Ints  # a hash of driver_id; 0 where there is none
-    lot: Floats  # 0 to 1, from the trip's name: draws samples and folds
+    sample_key: Floats  # a stable number from 0 to 1, by which trips are sampled
     start_fraction: Floats
     end_fraction: Floats
     edge_ids: Ints

@@ -2,7 +2,7 @@
 
 from pathrank.match.line import match_line
 from pathrank.match.matcher import Matcher, prepare
-from pathrank.match.routes import Route, driven_routes
+from pathrank.match.routes import MatchedRoute, driven_routes
 from pathrank.match.rows import read_fixes
 from pathrank.match.settings import MatchSettings
 from pathrank.match.stage import MatchReport, match_trips
@@ -11,9 +11,9 @@ from pathrank.match.tracks import Matches, match_tracks
 __all__ = [
     "MatchReport",
     "MatchSettings",
+    "MatchedRoute",
     "Matcher",
     "Matches",
-    "Route",
     "driven_routes",
     "match_line",
     "match_tracks",

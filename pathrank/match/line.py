@@ -4,7 +4,7 @@ import numpy as np
 
 from pathrank.arrays import Floats
 from pathrank.match.matcher import prepared
-from pathrank.match.routes import Route, piece_route
+from pathrank.match.routes import MatchedRoute, piece_route
 from pathrank.match.settings import BREAK_REASONS, NO_ROUTE, MatchSettings
 from pathrank.match.tracks import ASSUMED_M_S, INDEPENDENT_S, LONGEST_STEP_S, match_tracks
 from pathrank.network.graph import RoadGraph, to_metres
@@ -21,7 +21,7 @@ def match_line(
     lon_lat: Floats,
     *,
     settings: MatchSettings = MatchSettings(),  # noqa: B008 (frozen)
-) -> Route | str:
+) -> MatchedRoute | str:
     """The route along the (n, 2) vertices, from end to end and with its loops, or the reason why none."""
     matcher, lon_lat = prepared(graph, settings), np.asarray(lon_lat, np.float64).reshape(-1, 2)
     xy = to_metres(graph.centre_lon, graph.centre_lat, lon_lat)

@@ -26,8 +26,8 @@ EDGE = np.dtype(
         *((name, "f4") for name in ("end_x", "end_y", "cost", "length_m", "u_turn_cost")),
         *((name, "f4") for name in ("time_s", "top_m_s")),
         *((name, "i4") for name in ("first_turn", "end_turn", "reverse")),
-        ("twin", "i4"),  # the next edge on the same stretch of road: its other direction or a copy
-        ("is_backward", "?"),  # runs against the edge that stands for its stretch in the grid
+        ("twin", "i4"),  # the next edge on the same link: its other direction or a copy
+        ("is_backward", "?"),  # runs against the edge that stands for its link in the grid
         ("is_copy", "?"),
     ],
     align=True,
@@ -35,7 +35,7 @@ EDGE = np.dtype(
 TURN = np.dtype([("edge", "i4"), ("cost", "f4")], align=True)
 
 
-class Model(NamedTuple):
+class MatchingGraph(NamedTuple):
     """What the compiled code needs of the network and the settings."""
 
     edges: Records
@@ -51,7 +51,7 @@ class Model(NamedTuple):
 class Matcher(NamedTuple):
     graph: RoadGraph
     settings: MatchSettings
-    model: Model
+    network: MatchingGraph
     grid: Grid
     point_places: Floats  # 2 × edge + fraction for each of the graph's points; it never falls
 
@@ -88,10 +88,10 @@ def prepare(graph: RoadGraph, settings: MatchSettings = MatchSettings()) -> Matc
     edges["reverse"][graph.turn_from[turns_back]] = graph.turn_to[turns_back]
     edges["u_turn_cost"][graph.turn_from[turns_back]] = turns["cost"][turns_back]
 
-    stretch = np.where(opposite > 0, np.minimum(graph.original_id, opposite), graph.original_id)
-    edges["is_backward"], edges["is_copy"] = graph.original_id != stretch, graph.original_id != ids
-    order = np.lexsort((edges["is_backward"], edges["is_copy"], stretch))
-    edges["twin"][order[:-1]] = np.where(np.diff(stretch[order]) == 0, order[1:], 0)
+    link = np.where(opposite > 0, np.minimum(graph.original_id, opposite), graph.original_id)
+    edges["is_backward"], edges["is_copy"] = graph.original_id != link, graph.original_id != ids
+    order = np.lexsort((edges["is_backward"], edges["is_copy"], link))
+    edges["twin"][order[:-1]] = np.where(np.diff(link[order]) == 0, order[1:], 0)
 
     edge_of_point = np.repeat(ids, np.diff(graph.point_starts))
     along_m = np.r_[0, np.cumsum(np.hypot(*np.diff(graph.point_xy_m, axis=0).T))]
@@ -99,7 +99,7 @@ def prepare(graph: RoadGraph, settings: MatchSettings = MatchSettings()) -> Matc
     fractions = along_m / np.maximum(along_m[graph.point_starts[edge_of_point + 1] - 1], 1e-9)
 
     cost_per_m = edge_cost[1:] / np.maximum(graph.length_m[1:], 1e-9)
-    model = Model(
+    network = MatchingGraph(
         edges,
         turns,
         low_cost_per_m=float(np.quantile(cost_per_m, CHEAP_SHARE)),
@@ -109,8 +109,8 @@ def prepare(graph: RoadGraph, settings: MatchSettings = MatchSettings()) -> Matc
         max_speed_m_s=float(settings.max_speed_m_s),
         max_gap_s=float(settings.max_gap_s),
     )
-    grid = build_grid(graph, edge_of_point, fractions, ids[stretch == ids], settings.radius_m)
-    return Matcher(graph, settings, model, grid, 2 * edge_of_point + fractions)
+    grid = build_grid(graph, edge_of_point, fractions, ids[link == ids], settings.radius_m)
+    return Matcher(graph, settings, network, grid, 2 * edge_of_point + fractions)
 
 
 _prepared: list[Matcher] = []

@@ -1,4 +1,4 @@
-"""The stretches of road near each fix, from a sparse grid of their segments."""
+"""The links near each fix, from a sparse grid of their segments."""
 
 from typing import NamedTuple
 

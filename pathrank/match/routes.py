@@ -8,7 +8,7 @@ import numpy as np
 from pathrank.match.geometry import points_at
 from pathrank.match.matcher import Matcher
 from pathrank.match.records import Record
-from pathrank.match.search import Step, new_scratch, search
+from pathrank.match.search import Hop, new_scratch, search
 from pathrank.match.settings import BREAK_REASONS
 from pathrank.match.trace import NO_LENGTH_M
 from pathrank.match.tracks import Matches, confidence
@@ -21,18 +21,18 @@ ROUND_TRIP_SHARE = 0.25  # of the length; a detour whose ends are closer than th
 SAME_PLACE_M = 100.0
 
 
-class Route(NamedTuple):
+class MatchedRoute(NamedTuple):
     edge_ids: list[int]
     start_fraction: float
     end_fraction: float
 
 
-def piece_route(matches: Matches, piece: Record) -> Route:
+def piece_route(matches: Matches, piece: Record) -> MatchedRoute:
     spans = matches.spans[piece["first_span"] : piece["end_span"]]
-    return Route(spans["edge"].tolist(), float(spans["start"][0]), float(spans["end"][-1]))
+    return MatchedRoute(spans["edge"].tolist(), float(spans["start"][0]), float(spans["end"][-1]))
 
 
-def driven_routes(matcher: Matcher, matches: Matches) -> Iterator[tuple[int, Route | str]]:
+def driven_routes(matcher: Matcher, matches: Matches) -> Iterator[tuple[int, MatchedRoute | str]]:
     """For each trip that has pieces: its longest, and the route that this teaches or the reason why none."""
     graph, settings, pieces = matcher.graph, matcher.settings, matches.pieces
     order = np.lexsort((-pieces["length_m"], pieces["trip"]))
@@ -62,8 +62,8 @@ def driven_routes(matcher: Matcher, matches: Matches) -> Iterator[tuple[int, Rou
 
 
 def _teach(
-    matcher: Matcher, shortcuts: "_Shortcuts", driven: Route, length_m: float, straight_m: float
-) -> Route | str:
+    matcher: Matcher, shortcuts: "_Shortcuts", driven: MatchedRoute, length_m: float, straight_m: float
+) -> MatchedRoute | str:
     graph, settings = matcher.graph, matcher.settings
     if straight_m < min(SAME_PLACE_M, ROUND_TRIP_SHARE * length_m):
         return "round trip"
@@ -82,28 +82,28 @@ def _teach(
     return _within_one_component(graph, route, settings.min_length_m)
 
 
-def _within_one_component(graph: RoadGraph, route: Route, min_length_m: float) -> Route | str:
-    """Cut off what no query can reach, such as the last stretch of a motorway that leaves the map."""
+def _within_one_component(graph: RoadGraph, route: MatchedRoute, min_length_m: float) -> MatchedRoute | str:
+    """Cut off what no query can reach, such as the last part of a motorway that leaves the map."""
     edges, start, end = route
     if graph.component[edges[0]] == graph.component[edges[-1]] != 0 or not graph.component.any():
         return route
     components = graph.component[edges]
     main = np.bincount(components, graph.length_m[edges] * (components > 0)).argmax()
     first, last = np.flatnonzero(components == main)[[0, -1]]
-    part = Route(
+    part = MatchedRoute(
         edges[first : last + 1], start if first == 0 else 0.0, end if last == len(edges) - 1 else 1.0
     )
     return part if main and route_length_m(graph, part) >= min_length_m else "on unconnected roads"
 
 
-def route_length_m(graph: RoadGraph, route: Route) -> float:
+def route_length_m(graph: RoadGraph, route: MatchedRoute) -> float:
     lengths_m = graph.length_m[route.edge_ids]
     return float(
         lengths_m.sum() - route.start_fraction * lengths_m[0] - (1 - route.end_fraction) * lengths_m[-1]
     )
 
 
-def erase_loops(graph: RoadGraph, route: Route) -> tuple[Route, float]:
+def erase_loops(graph: RoadGraph, route: MatchedRoute) -> tuple[MatchedRoute, float]:
     """The route without the spurs and loops that no turn ban forces, and the length of the longest erased."""
     edges, start, end = route
     junctions = [int(graph.source[edges[0]]), *graph.target[edges].tolist()]
@@ -134,7 +134,7 @@ def erase_loops(graph: RoadGraph, route: Route) -> tuple[Route, float]:
         edges, start = edges[1:], 0.0
     while len(edges) > 1 and end * graph.length_m[edges[-1]] < NO_LENGTH_M:
         edges, end = edges[:-1], 1.0
-    return Route(edges, start, end), longest_m
+    return MatchedRoute(edges, start, end), longest_m
 
 
 def _visits(junctions: list[int], position: int, end: int) -> list[int]:
@@ -168,10 +168,10 @@ class _Shortcuts:
 
     def __init__(self, matcher: Matcher) -> None:
         self.matcher = matcher
-        self.scratch = new_scratch(matcher.model, 2)
+        self.scratch = new_scratch(matcher.network, 2)
         self.searches = 0
 
-    def exists(self, route: Route, within_m: float) -> bool:
+    def exists(self, route: MatchedRoute, within_m: float) -> bool:
         """Whether a path no longer than `within_m` joins the route's ends."""
         graph, (edges, start, end), states = self.matcher.graph, route, self.scratch.states
         first, last = graph.original_id[[edges[0], edges[-1]]]
@@ -183,5 +183,5 @@ class _Shortcuts:
         _, (x, y) = points_at(self.matcher, graph.point_xy_m, states["edge"], states["fraction"]).tolist()
         self.searches += 1
         # At a nat a metre, length outweighs every other cost.
-        search(self.matcher.model, self.scratch, Step(self.searches, 0, 1, 2, x, y, 1.0, 0.0))
+        search(self.matcher.network, self.scratch, Hop(self.searches, 0, 1, 2, x, y, 1.0, 0.0))
         return bool(states[1]["score"] < 2 * within_m)

@@ -1,14 +1,13 @@
 """Trips and their matches in the database's binary forms, converted a batch at a time."""
 
-import struct
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import shapely
 
 from pathrank.arrays import Floats, Ints, starts_of
+from pathrank.db.bulk import binary_arrays
 from pathrank.match.geometry import piece_lines
 from pathrank.match.matcher import Matcher
 from pathrank.match.records import Records
@@ -17,7 +16,6 @@ from pathrank.match.tracks import Matches, confidence
 
 MULTIPOINT_HEADER_BYTES = 9
 WKB_POINT_M = np.dtype([("order", "u1"), ("kind", "<u4"), ("lon_lat", "<f8", 2), ("m", "<f8")])
-ELEMENT_TYPE_OIDS = {">i4": 23, ">f4": 700}
 
 # Arrays and geometries go as `bytea`, already in their binary forms.
 MATCHED_PATH_COLUMNS = {
@@ -52,17 +50,6 @@ def read_fixes(multipoints: Sequence[bytes | None]) -> tuple[Floats, Floats, Int
     return points["lon_lat"].copy(), points["m"].copy(), starts
 
 
-def binary_arrays(values: Records, starts: Ints, element_type: str) -> list[bytes]:
-    """A PostgreSQL array for each row of a ragged one; much quicker than having psycopg walk lists."""
-    elements = np.empty(len(values), [("size", ">i4"), ("value", element_type)])
-    elements["size"], elements["value"] = 4, values
-    data, oid, bounds = elements.tobytes(), ELEMENT_TYPE_OIDS[element_type], starts.tolist()
-    return [
-        struct.pack(">5i", 1, 0, oid, end - first, 1) + data[8 * first : 8 * end]
-        for first, end in pairwise(bounds)
-    ]
-
-
 def binary_geometries(geometries: Records) -> list[bytes]:
     return shapely.to_wkb(shapely.set_srid(geometries, 4326), include_srid=True).tolist()
 
@@ -71,11 +58,11 @@ def matched_path_rows(matcher: Matcher, matches: Matches, trip_ids: Ints) -> Ite
     pieces, spans, _ = matches
     starts, numbers = np.append(pieces["first_span"], len(spans)), np.arange(len(pieces))
     times_s = np.insert(spans["enter_s"], pieces["end_span"], pieces["leave_s"])
-    times = binary_arrays(times_s, starts + np.arange(len(starts)), ">f4")
+    times = binary_arrays(times_s, starts + np.arange(len(starts)))
     return zip(
         trip_ids[pieces["trip"]].tolist(),
         (numbers - np.searchsorted(pieces["trip"], pieces["trip"]) + 1).tolist(),
-        binary_arrays(spans["edge"], starts, ">i4"),
+        binary_arrays(spans["edge"], starts),
         spans["start"][pieces["first_span"]].tolist(),
         spans["end"][pieces["end_span"] - 1].tolist(),
         [None if untimed else row for row, untimed in zip(times, np.isnan(pieces["leave_s"]), strict=True)],

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from pathrank.match.matcher import Model
+from pathrank.arrays import Ints
+from pathrank.match.matcher import MatchingGraph
 from pathrank.match.records import Records
+from pathrank.network.heap import EDGE_BITS, pop, push
 
 # How a state was reached from the one before it.
 STARTED, ALONG, TURNED_BACK, ROUTED, STRAY, OFF_ROAD = range(6)
@@ -44,16 +46,16 @@ LABEL = np.dtype(
     ],
     align=True,
 )
-QUEUED = np.dtype([("key", "f4"), ("edge", "i4")], align=True)
+KEYS_A_NAT = 2**18
 
 
 class Scratch(NamedTuple):
     labels: Records
-    queue: Records
+    queue: Ints
     states: Records
 
 
-class Step(NamedTuple):
+class Hop(NamedTuple):
     """A search from the states `first_source:first_target` to `first_target:end_target`, about x, y."""
 
     number: int
@@ -66,24 +68,24 @@ class Step(NamedTuple):
     beam: float  # targets that score this much worse than the best are given up
 
 
-def new_scratch(model: Model, state_count: int) -> Scratch:
+def new_scratch(network: MatchingGraph, state_count: int) -> Scratch:
     return Scratch(
-        np.zeros(len(model.edges), LABEL),
-        np.empty(len(model.turns) + state_count + 1, QUEUED),
+        np.zeros(len(network.edges), LABEL),
+        np.empty(len(network.turns) + state_count + 1, np.int64),
         np.empty(state_count, STATE),
     )
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def search(model: Model, scratch: Scratch, step: Step) -> None:
+def search(network: MatchingGraph, scratch: Scratch, step: Hop) -> None:
     """Improve the targets' scores. The labels hold the ways to them until the next search."""
-    edges, turns = model.edges, model.turns
+    edges, turns = network.edges, network.turns
     labels, queue, states = scratch
-    pace = model.low_cost_per_m + step.cost_per_m
+    pace = network.low_cost_per_m + step.cost_per_m
     for target in range(step.first_target, step.end_target):
         labels[states[target]["edge"]]["target"] = target + 1
 
-    size, base = 0, states[step.first_target]["score"]  # keys are relative, to fit single precision
+    size, base = 0, states[step.first_target]["score"]  # keys are relative, to fit the heap
     for source in range(step.first_source, step.first_target):
         state = states[source]
         edge, label = edges[state["edge"]], labels[state["edge"]]
@@ -94,18 +96,17 @@ def search(model: Model, scratch: Scratch, step: Step) -> None:
             label["search"], label["score"], label["reach_m"] = step.number, score, reach_m
             label["origin"], label["before"] = source, 0
             ahead_m = np.sqrt((edge["end_x"] - step.x) ** 2 + (edge["end_y"] - step.y) ** 2)
-            _push(queue, size, score - base + pace * ahead_m, state["edge"])
+            push(queue, size, KEYS_A_NAT * (score - base + pace * ahead_m), state["edge"])
             size += 1
 
     bound, is_bound_stale = 0.0, True
     while size:
         if is_bound_stale:
             bound, is_bound_stale = _last_useful_key(states, step, pace) - base, False
-        if queue[0]["key"] >= bound:
+        if queue[0] >> EDGE_BITS >= KEYS_A_NAT * bound:
             break
-        here = queue[0]["edge"]
         size -= 1
-        _pop(queue, size)
+        here = pop(queue, size)
         settled = labels[here]
         score_here, reach_here_m = settled["score"], settled["reach_m"]
         if score_here == -np.inf:
@@ -128,10 +129,10 @@ def search(model: Model, scratch: Scratch, step: Step) -> None:
                 continue
             ahead_m = np.sqrt((edge["end_x"] - step.x) ** 2 + (edge["end_y"] - step.y) ** 2)
             key, reach_m = score - base + pace * ahead_m, reach_here_m - edge["length_m"]
-            if key < bound and reach_m >= max(ahead_m - model.radius_m, 0.0):
+            if key < bound and reach_m >= max(ahead_m - network.radius_m, 0.0):
                 label["search"], label["score"], label["reach_m"] = step.number, score, reach_m
                 label["origin"], label["before"] = settled["origin"], here
-                _push(queue, size, key, there)
+                push(queue, size, KEYS_A_NAT * key, there)
                 size += 1
 
     for target in range(step.first_target, step.end_target):
@@ -139,7 +140,7 @@ def search(model: Model, scratch: Scratch, step: Step) -> None:
 
 
 @njit(inline="always")
-def _last_useful_key(states: Records, step: Step, pace: float) -> float:
+def _last_useful_key(states: Records, step: Hop, pace: float) -> float:
     """No edge with a higher key leads to a better score for a target within the beam."""
     best = np.inf
     for target in range(step.first_target, step.end_target):
@@ -149,25 +150,3 @@ def _last_useful_key(states: Records, step: Step, pace: float) -> float:
         state = states[target]
         key = max(key, min(state["score"], best + step.beam) - state["misfit"] + pace * state["distance_m"])
     return key
-
-
-@njit(inline="always")
-def _push(heap: Records, size: int, key: float, edge: int) -> None:
-    slot = size
-    while slot > 0 and heap[(slot - 1) >> 1]["key"] > key:
-        heap[slot] = heap[(slot - 1) >> 1]
-        slot = (slot - 1) >> 1
-    heap[slot]["key"], heap[slot]["edge"] = key, edge
-
-
-@njit(inline="always")
-def _pop(heap: Records, size: int) -> None:
-    """Drop the first entry; `size` is the size afterwards."""
-    slot, child, key = 0, 1, heap[size]["key"]
-    while child < size:
-        child += heap[child + 1]["key"] < heap[child]["key"]
-        if heap[child]["key"] >= key:
-            break
-        heap[slot] = heap[child]
-        slot, child = child, 2 * child + 1
-    heap[slot] = heap[size]

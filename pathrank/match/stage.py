@@ -9,12 +9,13 @@ import shapely
 
 from pathrank.arrays import Floats, Ints, ragged
 from pathrank.db import Connection, copy_rows, exclusive, query
+from pathrank.db.bulk import binary_arrays
 from pathrank.db.workers import run_batches
 from pathrank.match import rows
 from pathrank.match.geometry import points_at
 from pathrank.match.given import index_roads, match_given
 from pathrank.match.matcher import Matcher, prepared
-from pathrank.match.routes import Route, driven_routes
+from pathrank.match.routes import MatchedRoute, driven_routes
 from pathrank.match.settings import BREAK_REASONS, MatchSettings
 from pathrank.match.tracks import Matches, match_tracks
 from pathrank.network.graph import load_graph, to_metres
@@ -115,7 +116,7 @@ def _store(
         conn, "matched_path", rows.MATCHED_PATH_COLUMNS, rows.matched_path_rows(matcher, matches, trip_ids)
     )
     outcomes = dict(driven_routes(matcher, matches))
-    routes = {piece: route for piece, route in outcomes.items() if isinstance(route, Route)}
+    routes = {piece: route for piece, route in outcomes.items() if isinstance(route, MatchedRoute)}
     pieces, edges = matches.pieces[list(routes)], ragged([route.edge_ids for route in routes.values()])
     start_fractions = [route.start_fraction for route in routes.values()]
     end_fractions = [route.end_fraction for route in routes.values()]
@@ -127,7 +128,7 @@ def _store(
         destinations = _fixes_if_near(matcher, lon_lat[pieces["last_fix"]], destinations)
     columns = (
         trip_ids[pieces["trip"]].tolist(),
-        rows.binary_arrays(*edges, ">i4"),
+        binary_arrays(*edges),
         start_fractions,
         end_fractions,
         rows.binary_geometries(shapely.points(origins)),

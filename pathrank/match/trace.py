@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from pathrank.arrays import Ints
-from pathrank.match.matcher import Model
+from pathrank.match.matcher import MatchingGraph
 from pathrank.match.records import Record, Records
 from pathrank.match.search import ALONG, OFF_ROAD, ROUTED, STARTED, STRAY
 from pathrank.match.settings import GAP, NO_ROUTE, OFF_MAP, UNBROKEN
@@ -33,7 +33,7 @@ FORGIVEN_S, FORGIVEN_SHARE = 15.0, 0.1
 
 @njit(error_model="numpy")
 def trace_piece(
-    model: Model,
+    network: MatchingGraph,
     fixes: Records,
     states: Records,
     trail: Ints,
@@ -45,12 +45,12 @@ def trace_piece(
     piece: Record,
 ) -> None:
     """Fill in the piece that starts at `first_fix`, adding its spans from `size` on."""
-    edges, then = model.edges, states[chosen[first_fix]]
+    edges, then = network.edges, states[chosen[first_fix]]
     first = size
     spans[size]["edge"], spans[size]["enter_s"] = then["edge"], fixes[first_fix]["arrive_s"]
     spans[size]["start"] = spans[size]["end"] = then["fraction"]
     size += 1
-    close_m = CLOSE_ERRORS * model.gps_error_m
+    close_m = CLOSE_ERRORS * network.gps_error_m
     closeness = np.exp(-((then["distance_m"] / close_m) ** 2) / 2)
     places, fix_count, strays = 1, fixes[first_fix]["count"], 0
     length_m = ahead_s = most_ahead_s = 0.0
@@ -112,7 +112,7 @@ def trace_piece(
     if last_fix == end_fix - 1:
         piece["break_reason"] = UNBROKEN
     else:
-        forced = forced_break(model, fixes[last_fix], fixes[last_fix + 1])
+        forced = forced_break(network, fixes[last_fix], fixes[last_fix + 1])
         is_off_map = forced != GAP and states[chosen[last_fix + 1]]["move"] != STARTED
         piece["break_reason"] = OFF_MAP if is_off_map else forced if forced else NO_ROUTE
     piece["first_span"], piece["end_span"] = first, size

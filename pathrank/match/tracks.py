@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 
 from pathrank.arrays import Floats, Ints
-from pathrank.match.matcher import Matcher, Model
+from pathrank.match.matcher import Matcher, MatchingGraph
 from pathrank.match.nearby import nearby_roads
 from pathrank.match.records import Record, Records
 from pathrank.match.search import OFF_ROAD, STARTED, Scratch, new_scratch
@@ -40,7 +40,7 @@ def match_tracks(matcher: Matcher, lon_lat: Floats, times_s: Floats, starts: Int
     A track whose times are all equal has none: its pieces' times are NaN. A piece's `trip` is the track's
     position, and its `first_fix` and `last_fix` are rows of the input.
     """
-    graph, model = matcher.graph, matcher.model
+    graph, network = matcher.graph, matcher.network
     times_s, starts = np.array(times_s, np.float64), np.array(starts, np.int64)
     if (
         len(lon_lat) != len(times_s)
@@ -52,17 +52,17 @@ def match_tracks(matcher: Matcher, lon_lat: Floats, times_s: Floats, starts: Int
     xy = to_metres(graph.centre_lon, graph.centre_lat, lon_lat)
     xy[~np.isfinite(xy).all(axis=1)] = FAR_AWAY_M
     fixes, fix_starts = np.empty(len(xy), FIX), np.zeros_like(starts)
-    _thin(xy, times_s, starts, APART_ERRORS * model.gps_error_m, fixes, fix_starts)
+    _thin(xy, times_s, starts, APART_ERRORS * network.gps_error_m, fixes, fix_starts)
     fixes = fixes[: fix_starts[-1]]
     nearby = nearby_roads(matcher.grid, fixes)
 
     # The memory is sized for the worst case, but pages that are never written cost nothing.
-    scratch = new_scratch(model, MOST_STATES * np.diff(fix_starts).max(initial=0) + 1)
+    scratch = new_scratch(network, MOST_STATES * np.diff(fix_starts).max(initial=0) + 1)
     chosen, pieces = np.empty(len(fixes), np.int64), np.empty(len(fixes) + 1, PIECE)
     breaks, room = np.empty(len(starts) - 1, np.int64), 10_000 + 16 * len(fixes)
     while True:
         trail, spans = np.empty(room, np.int32), np.empty(room, SPAN)
-        count = _match_all(model, scratch, fixes, nearby, fix_starts, trail, chosen, spans, pieces, breaks)
+        count = _match_all(network, scratch, fixes, nearby, fix_starts, trail, chosen, spans, pieces, breaks)
         if count >= 0:
             break
         room *= 4
@@ -121,7 +121,7 @@ def _thin(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _match_all(
-    model: Model,
+    network: MatchingGraph,
     scratch: Scratch,
     fixes: Records,
     nearby: Records,
@@ -143,7 +143,9 @@ def _match_all(
         states[0]["edge"], states[0]["fraction"] = 0, 0.0
         first, end, trail_size = zero, zero + 1, zero
         for fix in range(first_fix, end_fix):
-            added_end, trail_size = advance(model, scratch, fixes, nearby, fix, first, end, trail, trail_size)
+            added_end, trail_size = advance(
+                network, scratch, fixes, nearby, fix, first, end, trail, trail_size
+            )
             first, end = end, added_end
         if span_count + trail_size + end_fix - first_fix > len(spans):
             return -1
@@ -160,7 +162,7 @@ def _match_all(
         for fix in range(first_fix, end_fix):
             if states[chosen[fix]]["move"] == STARTED:
                 piece = pieces[piece_count]
-                trace_piece(model, fixes, states, trail, chosen, fix, end_fix, spans, span_count, piece)
+                trace_piece(network, fixes, states, trail, chosen, fix, end_fix, spans, span_count, piece)
                 breaks[trip] = max(breaks[trip], piece["break_reason"])
                 if piece["end_span"] > piece["first_span"]:
                     piece["trip"], span_count = trip, piece["end_span"]

@@ -8,9 +8,9 @@ import numpy as np
 from numba import njit
 
 from pathrank.arrays import Ints
-from pathrank.match.matcher import SECONDS_PER_NAT, Model
+from pathrank.match.matcher import SECONDS_PER_NAT, MatchingGraph
 from pathrank.match.records import Record, Records
-from pathrank.match.search import ALONG, OFF_ROAD, ROUTED, STARTED, STRAY, TURNED_BACK, Scratch, Step, search
+from pathrank.match.search import ALONG, OFF_ROAD, ROUTED, STARTED, STRAY, TURNED_BACK, Hop, Scratch, search
 from pathrank.match.settings import GAP, JUMP, UNBROKEN
 
 # A fix stands for `count` rows of the input, from `number` on, which lie close together.
@@ -46,7 +46,7 @@ LOST_S = 30.0  # a move that needs this much more time than passed, as the crow 
 
 @njit(error_model="numpy")
 def advance(
-    model: Model,
+    network: MatchingGraph,
     scratch: Scratch,
     fixes: Records,
     nearby: Records,
@@ -60,11 +60,11 @@ def advance(
 
     A size beyond the trail's length means that it needs more room.
     """
-    edges, states, now = model.edges, scratch.states, fixes[fix]
+    edges, states, now = network.edges, scratch.states, fixes[fix]
     off_road = first - 1
     last = fixes[states[off_road]["fix"]]
     straight_m = np.sqrt((now["x"] - last["x"]) ** 2 + (now["y"] - last["y"]) ** 2)
-    elapsed_s = max(now["arrive_s"] - last["leave_s"], straight_m / model.max_speed_m_s)
+    elapsed_s = max(now["arrive_s"] - last["leave_s"], straight_m / network.max_speed_m_s)
     cost_per_m = 1 / (DETOUR_M + DETOUR_M_PER_S * elapsed_s)
     weight = now["weight"]
 
@@ -76,12 +76,12 @@ def advance(
         straight_m = np.sqrt((now["x"] - then["x"]) ** 2 + (now["y"] - then["y"]) ** 2)
         elapsed_s = max(now["arrive_s"] - then["leave_s"], 0.0)
         winding_m = WINDING_PACE * edges[state["edge"]]["top_m_s"] * elapsed_s
-        state["reach_m"] = max(WINDING * straight_m, winding_m) + model.radius_m
-        forced = forced_break(model, then, now)
+        state["reach_m"] = max(WINDING * straight_m, winding_m) + network.radius_m
+        forced = forced_break(network, then, now)
         if source == off_road or forced:
             state["reach_m"] = -1
         score = state["score"] + WINDING * straight_m * cost_per_m
-        score += max(elapsed_s / SECONDS_PER_NAT, WINDING * straight_m * model.usual_cost_per_m)
+        score += max(elapsed_s / SECONDS_PER_NAT, WINDING * straight_m * network.usual_cost_per_m)
         # The score so far, the move included, makes states of different fixes comparable.
         may_stay = source != off_road and now["arrive_s"] - fixes[state["fix"] + 1]["arrive_s"] <= STRAY_RUN_S
         state["outlook"] = score if may_stay else np.inf
@@ -94,7 +94,7 @@ def advance(
     end = first
     for slot in range(nearby.shape[1]):
         road = nearby[fix, slot]
-        edge, misfit = road["edge"], weight * _misfit(road["distance_m"] ** 2, model.gps_error_m)
+        edge, misfit = road["edge"], weight * _misfit(road["distance_m"] ** 2, network.gps_error_m)
         while edge and end < first + MOST_PLACES:
             place = states[end]
             place["edge"], place["fix"], place["distance_m"] = edge, fix, road["distance_m"]
@@ -123,15 +123,15 @@ def advance(
                 score += share * (along["cost"] + cost_per_m * along["length_m"]) + place["misfit"]
             else:  # The vehicle stood still; the two fixes share the error along the road.
                 squared = place["distance_m"] ** 2 + (share * along["length_m"]) ** 2 / 2
-                score += weight * _misfit(squared, model.gps_error_m)
-                if squared > model.radius_m**2:
+                score += weight * _misfit(squared, network.gps_error_m)
+                if squared > network.radius_m**2:
                     continue
             if score < place["score"] and abs(share) * along["length_m"] <= state["reach_m"]:
                 place["score"], place["move"], place["before"] = score, move, source
 
     if end > first:
-        step = Step(fix + 1, first_source, first, end, now["x"], now["y"], cost_per_m, BEAM)
-        search(model, scratch, step)
+        step = Hop(fix + 1, first_source, first, end, now["x"], now["y"], cost_per_m, BEAM)
+        search(network, scratch, step)
 
     best, end_places = np.inf, end
     for target in range(first, end_places):
@@ -170,13 +170,13 @@ def advance(
 
 
 @njit(error_model="numpy")
-def forced_break(model: Model, then: Record, now: Record) -> int:
+def forced_break(network: MatchingGraph, then: Record, now: Record) -> int:
     """Why no route may be guessed between two fixes, whatever the roads; or UNBROKEN."""
     straight_m = np.sqrt((now["x"] - then["x"]) ** 2 + (now["y"] - then["y"]) ** 2)
     elapsed_s = now["arrive_s"] - then["leave_s"]
-    if elapsed_s > model.max_gap_s and straight_m > 2 * model.radius_m:
+    if elapsed_s > network.max_gap_s and straight_m > 2 * network.radius_m:
         return GAP
-    return JUMP if straight_m > model.max_speed_m_s * (elapsed_s + LOST_S) else UNBROKEN
+    return JUMP if straight_m > network.max_speed_m_s * (elapsed_s + LOST_S) else UNBROKEN
 
 
 @njit(inline="always")

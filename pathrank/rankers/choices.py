@@ -5,10 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from psycopg.rows import namedtuple_row
 
 from pathrank.arrays import Bools, Floats, Ints, starts_of, unpack
 from pathrank.db import Connection, query
 from pathrank.network.graph import RoadGraph, to_metres
+
+STORED_BY_PATH = ("votes", "cost", "start_fraction", "end_fraction", "start_gap_m", "end_gap_m", "label")
 
 
 class Choices(NamedTuple):
@@ -47,14 +50,13 @@ class Choices(NamedTuple):
         similarity = self.similarity[
             np.arange(len(places))[:, None, None], places[:, :, None], places[:, None]
         ]
-        by_path = self._fields[self._fields.index("votes") : self._fields.index("starts")]
         return self._replace(
             is_path=is_path,
             similarity=similarity * (is_path[:, :, None] & is_path[:, None]),
             starts=starts_of(step_counts[keep]),
             edge_id=self.edge_id[np.repeat(keep, step_counts)],
             share=self.share[np.repeat(keep, step_counts)],
-            **{name: getattr(self, name)[keep] for name in by_path},
+            **{name: getattr(self, name)[keep] for name in (*STORED_BY_PATH, "length_m")},
         )
 
     def padded(self, by_path: Any) -> Any:
@@ -86,36 +88,63 @@ class Choices(NamedTuple):
         return np.repeat(self.slot[self.path_query()], np.diff(self.starts))
 
 
-Row = tuple[Any, ...]
+class CandidateRow(NamedTuple):
+    """A candidate with its query, as the statements that read candidates name their columns."""
+
+    cost_set_id: int
+    query_id: int
+    trip_id: int
+    slot: int
+    driver: int
+    from_lon: float
+    from_lat: float
+    to_lon: float
+    to_lat: float
+    votes: int
+    cost: float
+    start_fraction: float
+    end_fraction: float
+    start_gap_m: float
+    end_gap_m: float
+    label: float | None
+    edge_ids: bytes  # as from array_send()
 
 
-def fetch_rows(conn: Connection, candidate_set_id: int, query_ids: Sequence[int]) -> list[Row]:
-    """The stored candidates of these queries, as `choices_from` takes them."""
-    return conn.execute(
-        query("ranking.stored_choices"), [query_ids, candidate_set_id], binary=True
-    ).fetchall()
+def read_rows(conn: Connection, name: str, params: Any) -> list[Any]:
+    """The rows of a named statement, with the fields of CandidateRow and any others that it has."""
+    return conn.cursor(row_factory=namedtuple_row, binary=True).execute(query(name), params).fetchall()
 
 
-def choices_from(graph: RoadGraph, rows: Sequence[Row]) -> Choices:
-    """Build a batch from at least one row in the columns of `ranking.stored_choices`."""
-    cost_set_ids, query_ids, trip_ids, slots, drivers, *numbers, edge_lists = zip(*rows, strict=True)
-    from_lon, from_lat, to_lon, to_lat, *by_path = np.array(numbers, np.float64)
-    votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, label = by_path
-    query_id = np.array(query_ids, np.int64)
+def fetch_rows(conn: Connection, candidate_set_id: int, query_ids: Sequence[int]) -> list[CandidateRow]:
+    """The stored candidates of these queries."""
+    return read_rows(conn, "ranking.stored_choices", [query_ids, candidate_set_id])
+
+
+def choices_from(graph: RoadGraph, rows: Sequence[CandidateRow]) -> Choices:
+    """Build a batch from at least one row."""
+    columns = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
+    by_path: dict[str, Any] = {name: np.array(columns[name], np.float64) for name in STORED_BY_PATH}
+    query_id = np.array(columns["query_id"], np.int64)
     first = np.flatnonzero(np.r_[True, query_id[1:] != query_id[:-1]])
+    queries = [rows[row] for row in first.tolist()]
     counts = np.diff(first, append=len(rows))
-    edge_id, starts = unpack(edge_lists)
+    edge_id, starts = unpack(columns["edge_ids"])
     from_fraction, to_fraction = np.zeros(len(edge_id)), np.ones(len(edge_id))
-    from_fraction[starts[:-1]], to_fraction[starts[1:] - 1] = start_fraction, end_fraction
+    from_fraction[starts[:-1]], to_fraction[starts[1:] - 1] = (
+        by_path["start_fraction"],
+        by_path["end_fraction"],
+    )
     length_m = np.add.reduceat(graph.length_m[edge_id] * (to_fraction - from_fraction), starts[:-1])
-    ends = np.column_stack([np.r_[from_lon[first], to_lon[first]], np.r_[from_lat[first], to_lat[first]]])
+    ends = np.array(
+        [(one.from_lon, one.from_lat) for one in queries] + [(one.to_lon, one.to_lat) for one in queries]
+    )
     origin_xy_m, destination_xy_m = np.split(to_metres(graph.centre_lon, graph.centre_lat, ends), 2)
     return Choices(
-        cost_set_id=cost_set_ids[0],
+        cost_set_id=rows[0].cost_set_id,
         query_id=query_id[first],
-        trip_id=np.array(trip_ids, np.int64)[first],
-        slot=np.array(slots, np.int64)[first] - 1,
-        driver=np.array(drivers, np.int64)[first],
+        trip_id=np.array([one.trip_id for one in queries], np.int64),
+        slot=np.array([one.slot for one in queries], np.int64) - 1,
+        driver=np.array([one.driver for one in queries], np.int64),
         origin_xy_m=origin_xy_m,
         destination_xy_m=destination_xy_m,
         is_path=np.arange(counts.max()) < counts[:, None],
@@ -128,17 +157,11 @@ def choices_from(graph: RoadGraph, rows: Sequence[Row]) -> Choices:
             first,
             counts,
         ),
-        votes=votes,
-        cost=cost,
-        start_fraction=start_fraction,
-        end_fraction=end_fraction,
-        start_gap_m=start_gap_m,
-        end_gap_m=end_gap_m,
-        label=label,
         length_m=length_m,
         starts=starts,
         edge_id=edge_id,
         share=to_fraction - from_fraction,
+        **by_path,
     )
 
 
@@ -180,7 +203,7 @@ def _similarities(
 
 @njit(cache=True, nogil=True)
 def _repeats(edge_id: Ints, from_fraction: Floats, to_fraction: Floats, starts: Ints) -> Bools:
-    """The steps on which a path drives a stretch again, as a proposed one may. They add length, but no overlap."""
+    """The steps on which a path drives an edge again, as a proposed one may. They add length, but no overlap."""
     is_repeat, last_step = np.zeros(len(edge_id), np.bool_), np.full(edge_id.max() + 1, -1)
     for path in range(len(starts) - 1):
         for step in range(starts[path], starts[path + 1]):

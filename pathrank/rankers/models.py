@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from psycopg.types.json import Jsonb
@@ -13,6 +13,22 @@ from pathrank.errors import PathRankError
 
 BASELINES = ("fastest", "shortest")
 HELD_OUT_SUFFIX = "-held-out"  # of the twin that saw no test trip
+
+
+class Kind(NamedTuple):
+    module: str  # whose `load(conn, model)` rebuilds the ranker; only some of them need torch
+    inputs_version: int = 1  # raised, with a migration of the stored weights, when its features change
+
+
+KINDS = {
+    "costs": Kind("default.costs"),
+    "sequence": Kind("default.sequence"),
+    "paper": Kind("paper.network"),
+    "least_cost": Kind("baselines.least_cost"),
+    "most_travelled": Kind("baselines.most_travelled"),
+    "regression": Kind("baselines.regression"),
+    "path_size_logit": Kind("baselines.path_size_logit"),
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +44,7 @@ class Model:
     held_out_id: int | None
     settings: dict[str, Any]
     figures: dict[str, Any]
+    inputs_version: int
 
 
 def find_model(
@@ -75,6 +92,7 @@ def store_model(
         "settings": Jsonb(settings),
         "figures": Jsonb(figures),
         "weights": weights,
+        "inputs_version": KINDS[kind].inputs_version,
     }
     model = find_model(conn, model_id=scalar(conn, query("models.add"), row))
     assert model is not None

@@ -1,4 +1,4 @@
-"""From scored candidates to the few routes worth offering. pathrank.choose_routes() is the same in SQL.
+"""From scored candidates to the few routes worth offering. pathrank._choose_routes() is the same in SQL.
 
 The best-scored comes first. Each further one is that which brings the offer closest to the drivers not yet
 served, so near-copies of a good route give way to the real alternatives.

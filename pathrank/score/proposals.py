@@ -16,7 +16,7 @@ from pathrank.network.graph import RoadGraph, load_graph
 from pathrank.progress import progress
 from pathrank.queries import Query
 from pathrank.rankers.base import Ranker
-from pathrank.rankers.choices import choices_from
+from pathrank.rankers.choices import choices_from, read_rows
 from pathrank.rankers.models import Model, get_model
 from pathrank.rankers.registry import load_ranker
 from pathrank.score.asked import Answer, Route
@@ -58,10 +58,10 @@ def _answer(
         "starts": [float(path.start_fraction) for _, path in matched],
         "ends": [float(path.end_fraction) for _, path in matched],
     }
-    rows = conn.execute(query("proposals.choices"), params, binary=True).fetchall()
-    choices = choices_from(graph, [row[1:] for row in rows])
+    rows = read_rows(conn, "proposals.choices", params)
+    choices = choices_from(graph, rows)
     prediction = ranker.predict(choices)
-    path_of = {number - 1: path for path, row in enumerate(rows) for number in row[0]}
+    path_of = {number - 1: path for path, row in enumerate(rows) for number in row.numbers}
     paths = np.array([path_of[index] for index in range(len(matched))])
     merit, probability = prediction.merit[paths], np.full(len(paths), np.nan)
     if prediction.weight is not None:

@@ -121,7 +121,7 @@ def trips(service: Served, search: Text = "") -> list[Json]:
         return _records(conn, "serve.trips", {"search": search, "most": TRIPS_LISTED})
 
 
-@router.get("/api/trips/{trip_id}", response_model=schemas.Trip)
+@router.get("/api/trips/{trip_id}", response_model=schemas.TripDetail)
 def trip(service: Served, trip_id: Annotated[int, fastapi.Path(ge=0, lt=2**63)]) -> Json:
     """A trip's fixes, its matched path, and the model's candidates between its ends."""
     with service.connection() as conn:
@@ -166,5 +166,5 @@ def tile(
         raise HTTPException(404, "There is no such tile.")
     with service.connection() as conn:
         return Response(
-            scalar(conn, "SELECT road_tile(%s, %s, %s, %s)", [z, x, y, slot]), media_type=TILE_TYPE
+            scalar(conn, "SELECT _road_tile(%s, %s, %s, %s)", [z, x, y, slot]), media_type=TILE_TYPE
         )

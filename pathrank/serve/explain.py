@@ -14,7 +14,7 @@ ROADS_NAMED = 3
 
 def explain(conn: Connection, ranking: Ranking, paths: list[Path]) -> list[Why]:
     """Any path has its costs. One that is among the candidates also has the model's view of it."""
-    usual_ratio = scalar(conn, "SELECT usual_cost_ratio(%(cost_set_id)s, %(slot)s)", ranking.as_params([]))
+    usual_ratio = scalar(conn, "SELECT _usual_cost_ratio(%(cost_set_id)s, %(slot)s)", ranking.as_params([]))
     candidates = [path.edge_ids for path in ranking.paths(range(len(ranking.choices.cost)))]
     views = _views_of_candidates(ranking)
     result = []

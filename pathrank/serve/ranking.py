@@ -9,7 +9,7 @@ import shapely
 from pathrank.db import Connection, query, scalar
 from pathrank.queries import Query
 from pathrank.rankers.base import Prediction
-from pathrank.rankers.choices import Choices, Row, choices_from
+from pathrank.rankers.choices import CandidateRow, Choices, choices_from, read_rows
 from pathrank.rankers.offers import Offers, choose_offers
 from pathrank.score.asked import Route
 from pathrank.score.stored import Scorer, nan_as_none
@@ -98,14 +98,14 @@ class Ranking:
         }
 
 
-def fresh_candidates(conn: Connection, scorer: Scorer, asked: Query) -> list[Row]:
+def fresh_candidates(conn: Connection, scorer: Scorer, asked: Query) -> list[CandidateRow]:
     params = asdict(asked) | {"candidate_set_id": scorer.model.candidate_set_id}
-    if rows := conn.execute(query("ranking.fresh_choices"), params, binary=True).fetchall():
+    if rows := read_rows(conn, "ranking.fresh_choices", params):
         return rows
     raise NoRoute(scalar(conn, query("serve.why_no_route"), params))
 
 
-def rank_candidates(scorer: Scorer, rows: list[Row], k: int, *, trip_id: int = 0) -> Ranking:
+def rank_candidates(scorer: Scorer, rows: list[CandidateRow], k: int, *, trip_id: int = 0) -> Ranking:
     """A trip's id keeps it from counting as its own precedent."""
     choices = choices_from(scorer.graph, rows)
     choices.trip_id[:] = trip_id

@@ -119,7 +119,7 @@ class Candidate(Totals):
     similarity: float = Field(description="To the driven route.")
 
 
-class Trip(TripSummary):
+class TripDetail(TripSummary):
     split: str | None
     fixes: dict[str, Any] | None = Field(description="A GeoJSON MultiPoint; null if the trip came matched.")
     pieces: list[Line[Piece]] = Field(description="The matched path.")

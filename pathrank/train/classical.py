@@ -13,24 +13,18 @@ from pathrank.arrays import Ints
 from pathrank.candidates.stage import Samples, Searched
 from pathrank.candidates.strategies import Measure, StrategyOptions
 from pathrank.db import Connection, exclusive
-from pathrank.evaluate.judging import top1_table
 from pathrank.history.plan import Plan
 from pathrank.network.graph import load_graph
 from pathrank.rankers.baselines.least_cost import LeastCost
 from pathrank.rankers.baselines.most_travelled import most_travelled
 from pathrank.rankers.baselines.path_size_logit import TERMS, PathSizeLogit, fit_logit, terms
 from pathrank.rankers.baselines.regression import Regression, linear_weights, regressors, tree_weights
-from pathrank.rankers.baselines.totals import Totals
+from pathrank.rankers.baselines.totals import PathTotals
 from pathrank.rankers.choices import Choices
 from pathrank.rankers.models import Model
 from pathrank.rankers.stream import stream
-from pathrank.train.named import (
-    Lesson,
-    sampled_plan,
-    sampled_trips,
-    train_named,
-)
-from pathrank.train.storing import Learned
+from pathrank.train.driver import Learned, Lesson, top1_table
+from pathrank.train.named import sampled_plan, sampled_trips, train_named
 
 # As for the fastest and the shortest route.
 LEAST_FUEL = StrategyOptions(measure=Measure.FUEL, layers=12)
@@ -59,36 +53,36 @@ def train_baselines(
 ) -> BaselinesReport:
     """Store least-fuel, most-travelled, linear, boosted-trees and path-size-logit, unless that is done."""
 
-    def on_candidates(kind: str, fit: Callable[[Connection, Sequence[Searched], Ints], Learned]) -> Lesson:
+    def on_candidates(
+        name: str, kind: str, fit: Callable[[Connection, Sequence[Searched], Ints], Learned]
+    ) -> Lesson:
         def learn(conn: Connection, plan: Plan, samples: Samples) -> Learned:
             return fit(conn, samples.training, plan.training)
 
         def learn_all(conn: Connection, plan: Plan, samples: Samples, first: Learned) -> Learned:
-            return fit(conn, [*samples.training, samples.validation, samples.test], sampled_trips(plan))
+            return fit(conn, samples.all(), sampled_trips(plan))
 
-        return Lesson(kind, seed, learn, learn_all if refit else None)
+        return Lesson(name, kind, learn, learn_all if refit else None)
 
-    lessons = {
-        "most-travelled": Lesson(
+    lessons = [
+        Lesson(
+            "most-travelled",
             "most_travelled",
-            None,
             lambda conn, plan, _: _count_trips(conn, plan, plan.held_out.learns_from),
             (lambda conn, plan, *_: _count_trips(conn, plan, plan.final.learns_from)) if refit else None,
         ),
-        "linear": on_candidates("regression", partial(_fit_regression, None)),
-        "boosted-trees": on_candidates("regression", partial(_fit_regression, seed)),
-        "path-size-logit": on_candidates("path_size_logit", _fit_path_size_logit),
-    }
+        on_candidates("linear", "regression", partial(_fit_regression, None)),
+        on_candidates("boosted-trees", "regression", partial(_fit_regression, seed)),
+        on_candidates("path-size-logit", "path_size_logit", _fit_path_size_logit),
+    ]
     stored_strategy = (strategy or StrategyOptions()).stored()
     with exclusive(conn):
         plan = sampled_plan(conn, most_trips, most_held_out)
         nothing = Learned(LeastCost(), {}, None, plan.training[:0])
-        untrained = Lesson("least_cost", None, lambda *_: nothing, None)
+        untrained = Lesson("least-fuel", "least_cost", lambda *_: nothing, None)
         no_training = replace(plan, training=plan.training[:0])
-        models = [train_named(conn, "least-fuel", untrained, no_training, LEAST_FUEL.stored(), workers)]
-        models += [
-            train_named(conn, name, one, plan, stored_strategy, workers) for name, one in lessons.items()
-        ]
+        models = [train_named(conn, untrained, None, no_training, LEAST_FUEL.stored(), workers)]
+        models += [train_named(conn, lesson, seed, plan, stored_strategy, workers) for lesson in lessons]
     return BaselinesReport(models)
 
 
@@ -105,7 +99,7 @@ def _fit_regression(
     tree_seed: int | None, conn: Connection, samples: Sequence[Searched], trip_ids: Ints
 ) -> Learned:
     """Linear, or, given a seed, boosted trees."""
-    totals = Totals(load_graph(conn))
+    totals = PathTotals(load_graph(conn))
     batches = list(stream(conn, samples, lambda choices: (regressors(totals, choices), choices.label)))
     inputs, labels = map(np.concatenate, zip(*batches, strict=True))
     if tree_seed is None:
@@ -119,7 +113,7 @@ def _fit_regression(
 
 
 def _fit_path_size_logit(conn: Connection, samples: Sequence[Searched], trip_ids: Ints) -> Learned:
-    totals = Totals(load_graph(conn))
+    totals = PathTotals(load_graph(conn))
 
     def read(choices: Choices) -> tuple[np.ndarray, ...]:
         return terms(totals, choices), choices.label, choices.is_path.sum(axis=1)

@@ -1,6 +1,7 @@
 """Train the default ranker: choose on validation, report on test, then refit on everything."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 
 import numpy as np
 import safetensors.torch
@@ -8,18 +9,16 @@ import safetensors.torch
 from pathrank.candidates.stage import DEFAULT_STRATEGY, Samples, candidate_set, cross_fitted_samples
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection, exclusive
-from pathrank.evaluate.judging import judge, top1_table
 from pathrank.history.plan import Plan, fingerprint, make_plan
-from pathrank.rankers.default.costs import as_in_sql, fit_cost_ranker
+from pathrank.rankers.default.costs import CostRanker, as_in_sql, fit_cost_ranker
 from pathrank.rankers.default.features import FeatureMaker
 from pathrank.rankers.default.network import NetworkSettings, SequenceNetwork
 from pathrank.rankers.default.sequence import SequenceRanker, load_precedents
 from pathrank.rankers.models import Model, activate, find_model, get_model
 from pathrank.rankers.stream import stream, unchanged
 from pathrank.seeding import repeatable
-from pathrank.train.baselines import baseline_figures
+from pathrank.train.driver import Learned, Lesson, top1_table, train_models
 from pathrank.train.loop import Schedule, fit, fit_once_more
-from pathrank.train.storing import Learned, store_learned
 
 DEFAULT_NAME, COSTS_NAME = "default", "costs"
 
@@ -61,56 +60,61 @@ def train_default(conn: Connection, *, seed: int = 0, workers: int | None = None
 def _train(
     conn: Connection, plan: Plan, samples: Samples, digest: str, seed: int, workers: int | None
 ) -> None:
-    held_out_id, final_id = cost_set_of(conn, plan.held_out), cost_set_of(conn, plan.final)
-    schedule, settings = Schedule(seed=seed), NetworkSettings()
     prior = fit_cost_ranker(stream(conn, samples.training, unchanged, seed=seed))
-    cost_set_ids = [held_out_id, *(cost_set_of(conn, fold) for fold in plan.folds)]
-    features = FeatureMaker(conn, load_precedents(conn, held_out_id), cost_set_ids, prior)
-    network = SequenceNetwork(settings, prior.overlap_weight)
-    epochs = fit(conn, network, features, samples.training, samples.validation, schedule)
-    seen = np.union1d(plan.held_out.learns_from, plan.validation)
+    schedule = Schedule(seed=seed)
+    lessons = [
+        Lesson(COSTS_NAME, "costs", partial(_learn_costs, prior, seed), _refit_costs),
+        Lesson(
+            DEFAULT_NAME,
+            "sequence",
+            partial(_learn_network, prior, schedule),
+            partial(_refit_network, schedule),
+        ),
+    ]
+    final_set_id = candidate_set(conn, cost_set_of(conn, plan.final), DEFAULT_STRATEGY)
+    models = train_models(
+        conn, lessons, plan, samples, digest=digest, workers=workers, refitted_set_id=final_set_id
+    )
+    activate(conn, [get_model(conn, "fastest"), *(one for one in models if one.figures["beats_fastest"])][-1])
 
+
+def _learn_costs(prior: CostRanker, seed: int, conn: Connection, plan: Plan, samples: Samples) -> Learned:
     # The few candidates of rank_routes() overlap more, so they have weights of their own.
     in_sql = fit_cost_ranker(stream(conn, samples.training, as_in_sql, seed=seed))
-    costs = Learned(prior, {"weights": prior.settings(), "weights_in_sql": in_sql.settings()}, None, seen)
-    sequence = Learned(
+    settings = {"weights": prior.settings(), "weights_in_sql": in_sql.settings()}
+    return Learned(prior, settings, None, np.union1d(plan.held_out.learns_from, plan.validation))
+
+
+def _refit_costs(conn: Connection, plan: Plan, samples: Samples, first: Learned) -> Learned:
+    """The same weights, on the costs from all trips."""
+    return first._replace(trip_ids=plan.final.learns_from)
+
+
+def _learn_network(
+    prior: CostRanker, schedule: Schedule, conn: Connection, plan: Plan, samples: Samples
+) -> Learned:
+    cost_set_ids, settings = (
+        [cost_set_of(conn, part) for part in (plan.held_out, *plan.folds)],
+        NetworkSettings(),
+    )
+    features = FeatureMaker(conn, load_precedents(conn, cost_set_ids[0]), cost_set_ids, prior)
+    network = SequenceNetwork(settings, prior.overlap_weight)
+    epochs = fit(conn, network, features, samples.training, samples.validation, schedule)
+    return Learned(
         SequenceRanker(network, features),
         {"prior": prior.settings(), "network": asdict(settings), **asdict(schedule), "epochs": epochs},
         safetensors.torch.save(network.state_dict()),
-        seen,
-    )
-    baselines = baseline_figures(conn, plan, workers=workers)
-    costs_figures, sequence_figures = (
-        judge(conn, one.ranker, samples, baselines) for one in (costs, sequence)
+        np.union1d(plan.held_out.learns_from, plan.validation),
     )
 
-    if epochs:
-        everything = [*samples.training, samples.validation, samples.test]
-        fit_once_more(conn, network, features, everything, schedule)
-    winner = get_model(conn, "fastest")
-    with conn.transaction():
-        for name, kind, first, weights, figures in (
-            (COSTS_NAME, "costs", costs, None, costs_figures),
-            (
-                DEFAULT_NAME,
-                "sequence",
-                sequence,
-                safetensors.torch.save(network.state_dict()),
-                sequence_figures,
-            ),
-        ):
-            refitted = first._replace(weights=weights, trip_ids=plan.final.learns_from)
-            model = store_learned(
-                conn,
-                name,
-                kind,
-                first,
-                refitted,
-                samples=samples,
-                digest=digest,
-                figures=figures,
-                refitted_set_id=candidate_set(conn, final_id, DEFAULT_STRATEGY),
-            )
-            if figures["beats_fastest"]:
-                winner = model
-        activate(conn, winner)
+
+def _refit_network(
+    schedule: Schedule, conn: Connection, plan: Plan, samples: Samples, first: Learned
+) -> Learned:
+    assert isinstance(first.ranker, SequenceRanker)
+    network = first.ranker.network
+    if first.settings["epochs"]:
+        fit_once_more(conn, network, first.ranker.features, samples.all(), schedule)
+    return first._replace(
+        weights=safetensors.torch.save(network.state_dict()), trip_ids=plan.final.learns_from
+    )

@@ -4,9 +4,7 @@ They route on the costs from ingest, which saw no trip, so all their candidates 
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +13,9 @@ from pathrank.candidates.stage import Samples, Strategy, candidate_set, search_t
 from pathrank.costs.sets import ingest_cost_set
 from pathrank.db import Connection, query
 from pathrank.errors import PathRankError
-from pathrank.evaluate.judging import judge
 from pathrank.history.plan import FEWEST_TRIPS, Plan, fingerprint, make_plan
 from pathrank.rankers.models import BASELINES, HELD_OUT_SUFFIX, Model, find_model
-from pathrank.train.baselines import baseline_figures
-from pathrank.train.storing import Learned, store_learned
+from pathrank.train.driver import Lesson, train_models
 
 FITTED_BASELINES = ("least-fuel", "most-travelled", "linear", "boosted-trees", "path-size-logit")
 BUILT_IN_NAMES = (*BASELINES, *FITTED_BASELINES, "costs", "default")
@@ -82,36 +78,18 @@ class StrategyReport:
 
 
 def strategy_report(conn: Connection, samples: Samples) -> StrategyReport:
-    query_ids = [
-        one for part in (*samples.training, samples.validation, samples.test) for one in part.query_ids
-    ]
+    query_ids = [one for part in samples.all() for one in part.query_ids]
     (row,) = conn.execute(query("evaluate.strategy_totals"), [query_ids, samples.test.candidate_set_id])
     return StrategyReport(*row)
 
 
-class Lesson(NamedTuple):
-    """How one kind of model learns: first without the test trips, then, given that result, from all."""
-
-    kind: str
-    settings: object  # all that the result depends on besides trips and candidates
-    learn: Callable[[Connection, Plan, Samples], Learned]
-    refit: Callable[[Connection, Plan, Samples, Learned], Learned] | None
-
-
 def train_named(
-    conn: Connection, name: str, lesson: Lesson, plan: Plan, strategy: Strategy, workers: int | None
+    conn: Connection, lesson: Lesson, settings: object, plan: Plan, strategy: Strategy, workers: int | None
 ) -> Model:
-    """Store NAME-held-out and the refitted NAME, unless that is done. With no refit, NAME is held out."""
-    sizes = len(plan.training), len(plan.validation), len(plan.test)
-    digest = fingerprint(
-        plan.final.learns_from, sizes, sorted(strategy.items()), lesson.settings, not lesson.refit
-    )
+    """Train it, unless that is done. `settings` is all that the result depends on besides trips and candidates."""
+    sizes, name = (len(plan.training), len(plan.validation), len(plan.test)), lesson.name
+    digest = fingerprint(plan.final.learns_from, sizes, sorted(strategy.items()), settings, not lesson.refit)
     if (latest := find_model(conn, name=name)) and latest == find_model(conn, name=name, fingerprint=digest):
         return latest
     samples = search_samples(conn, plan, strategy, workers)
-    first = lesson.learn(conn, plan, samples)
-    figures = judge(conn, first.ranker, samples, baseline_figures(conn, plan, workers=workers))
-    refitted = lesson.refit(conn, plan, samples, first) if lesson.refit else None
-    return store_learned(
-        conn, name, lesson.kind, first, refitted, samples=samples, digest=digest, figures=figures
-    )
+    return train_models(conn, [lesson], plan, samples, digest=digest, workers=workers)[0]

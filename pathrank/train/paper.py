@@ -12,7 +12,7 @@ import torch
 from pathrank.candidates.stage import Samples, search_trips
 from pathrank.candidates.strategies import StrategyOptions
 from pathrank.db import Connection, exclusive
-from pathrank.evaluate.judging import similarities, top1_table
+from pathrank.evaluate.trial import top1_by_trip
 from pathrank.history.plan import Plan
 from pathrank.network.graph import load_graph
 from pathrank.rankers.models import Model, activate, get_model, held_out_twin
@@ -21,9 +21,9 @@ from pathrank.rankers.paper.options import PaperSettings, Variant, WalkWeight
 from pathrank.rankers.registry import load_ranker
 from pathrank.rankers.stream import stream
 from pathrank.seeding import repeatable
+from pathrank.train.driver import Learned, Lesson, top1_table
 from pathrank.train.loop import Schedule, fit, fit_once_more
 from pathrank.train.named import (
-    Lesson,
     StrategyReport,
     check_name,
     sampled_plan,
@@ -33,7 +33,6 @@ from pathrank.train.named import (
     train_named,
 )
 from pathrank.train.node2vec import node2vec, walk_graph
-from pathrank.train.storing import Learned
 
 SCHEDULE = Schedule(learning_rate=0.015)
 # The spread that embeddings start with. A wider one saturates the GRU, and learns much more slowly.
@@ -78,15 +77,12 @@ def train_variant(
     settings, stored_strategy = settings or PaperSettings(), (strategy or StrategyOptions()).stored()
     schedule = replace(SCHEDULE, most_epochs=settings.most_epochs, seed=seed)
     lesson = Lesson(
-        "paper",
-        (settings, schedule),
-        partial(_learn, settings, schedule),
-        partial(_refit, schedule) if refit else None,
+        name, "paper", partial(_learn, settings, schedule), partial(_refit, schedule) if refit else None
     )
     with exclusive(conn):
         plan = sampled_plan(conn, most_trips, most_held_out)
         with repeatable(seed):
-            model = train_named(conn, name, lesson, plan, stored_strategy, workers)
+            model = train_named(conn, lesson, (settings, schedule), plan, stored_strategy, workers)
         if model.figures["beats_fastest"] and _beats_active(conn, model, plan, workers):
             activate(conn, model)
         return VariantReport(
@@ -102,8 +98,7 @@ def _beats_active(conn: Connection, model: Model, plan: Plan, workers: int | Non
     rival = held_out_twin(conn, active)
     validation = search_trips(conn, rival.candidate_set_id, plan.validation, workers=workers)
     return (
-        model.figures["validation"]["top1"]
-        > similarities(conn, load_ranker(conn, rival), validation)[0].mean()
+        model.figures["validation"]["top1"] > top1_by_trip(conn, load_ranker(conn, rival), validation).mean()
     )
 
 
@@ -137,8 +132,7 @@ def _refit(schedule: Schedule, conn: Connection, plan: Plan, samples: Samples, f
     """One more epoch, over the validation and test trips too."""
     assert isinstance(first.ranker, PaperRanker)
     network, reader = copy.deepcopy(first.ranker.network), first.ranker.reader
-    everything = [*samples.training, samples.validation, samples.test]
-    fit_once_more(conn, network, reader, everything, schedule)
+    fit_once_more(conn, network, reader, samples.all(), schedule)
     weights = safetensors.torch.save(network.state_dict())
     return Learned(PaperRanker(network, reader), first.settings, weights, sampled_trips(plan))
 

@@ -45,7 +45,7 @@ WITH calls AS MATERIALIZED (
     SELECT ids[query_number] AS query_id, candidate.*
     FROM calls
     JOIN candidate_set ON candidate_set.id = %(candidate_set_id)s
-    CROSS JOIN LATERAL find_candidates(origins, destinations, cost_set_id, slot, strategy, '{}', trip_ids) AS candidate
+    CROSS JOIN LATERAL _find_candidates(origins, destinations, cost_set_id, slot, strategy, '{}', trip_ids) AS candidate
 )
 SELECT ARRAY[array_agg((
     %(candidate_set_id)s, query_id, position, votes, cost, found.start_fraction, found.end_fraction,

@@ -25,7 +25,7 @@ SELECT array_send(cost_s) FROM turn_cost WHERE cost_set_id = %s ORDER BY turn_id
 -- the passenger or the load. A stop of over five minutes on one edge is not traffic either.
 SELECT slot, edge_id, count(*), sum(least(left_s - entered_s, 300)::float8)
 FROM (
-    SELECT local_time_slot(depart_at AT TIME ZONE time_zone) AS slot,
+    SELECT _local_time_slot(depart_at AT TIME ZONE time_zone) AS slot,
            unnest(edge_ids[2:cardinality(edge_ids) - 1]) AS edge_id,
            unnest(times_s[2:cardinality(edge_ids) - 1]) AS entered_s,
            unnest(times_s[3:cardinality(edge_ids)]) AS left_s
@@ -46,13 +46,13 @@ WITH sample AS MATERIALIZED (
     JOIN matched_path ON trip_id = trip.id
     WHERE split = 'test' AND status = 'usable' AND piece = 1 AND break_reason IS NULL
       AND times_s[cardinality(times_s)] > times_s[1]
-    ORDER BY lot(name)
+    ORDER BY _sample_key(name)
     LIMIT 5000
 ), estimated AS (
     SELECT taken_s, sum((to_fraction - from_fraction) * edge_cost.travel_time_s[slot]) AS observed_s,
            sum((to_fraction - from_fraction) * edge.travel_time_s) AS ingest_s
     FROM sample
-    CROSS JOIN LATERAL path_pieces(edge_ids, start_fraction, end_fraction) AS piece
+    CROSS JOIN LATERAL _path_pieces(edge_ids, start_fraction, end_fraction) AS piece
     JOIN edge ON edge.id = piece.edge_id
     JOIN edge_cost ON cost_set_id = %s AND edge_cost.edge_id = piece.edge_id
     GROUP BY trip_id, taken_s

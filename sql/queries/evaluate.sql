@@ -34,21 +34,29 @@ WHERE id IN (
 
 -- name: ends
 -- Each trip's origin and destination in metres, as four big-endian doubles, in order of trip id.
-SELECT string_agg(point_send(plane_point(origin)) || point_send(plane_point(destination)), '' ORDER BY trip_id)
+SELECT string_agg(point_send(_plane_point(origin)) || point_send(_plane_point(destination)), '' ORDER BY trip_id)
 FROM driven_route
 JOIN unnest(%s::bigint[]) AS chosen (trip_id) USING (trip_id);
 
+-- name: driven_lengths
+-- Of the route of each query's trip, in the order given.
+SELECT array_agg((
+    SELECT sum((to_fraction - from_fraction) * (SELECT length_m FROM edge WHERE edge.id = edge_id))
+    FROM _path_pieces(edge_ids, start_fraction, end_fraction)
+) ORDER BY place)
+FROM unnest(%s::bigint[]) WITH ORDINALITY AS chosen (id, place)
+JOIN route_query USING (id)
+JOIN driven_route USING (trip_id);
+
 -- name: common_choices
--- The common candidates among a model's own, in the columns of ranking.stored_choices after a first one that
--- marks them. As with proposed routes, one that the model's search missed gets its costs and a single vote.
+-- A CandidateRow for each of a model's own candidates and the common ones, which are marked. As with proposed
+-- routes, one that the model's search missed gets its costs and a single vote.
 WITH asked AS MATERIALIZED (
-    SELECT id, trip_id, time_slot(depart_at) AS slot, driver_key(driver_id) AS driver,
-           ST_X(origin) AS from_lon, ST_Y(origin) AS from_lat, ST_X(destination) AS to_lon, ST_Y(destination) AS to_lat
-    FROM route_query
+    SELECT question.* FROM route_query, _question(id, trip_id, origin, destination, depart_at, driver_id) AS question
     WHERE id = ANY (%(query_ids)s::bigint[])
 )
-SELECT is_common, cost_set_id, asked.id, trip_id, slot, driver, from_lon, from_lat, to_lon, to_lat,
-       votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, label, array_send(edge_ids)
+SELECT is_common, cost_set_id, asked.*, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, label,
+       array_send(edge_ids) AS edge_ids
 FROM asked
 JOIN candidate_set AS own ON own.id = %(own_set_id)s
 CROSS JOIN LATERAL (
@@ -57,14 +65,14 @@ CROSS JOIN LATERAL (
            coalesce(min(votes) FILTER (WHERE candidate_set_id = own.id), 1) AS votes,
            coalesce(
                min(cost) FILTER (WHERE candidate_set_id = own.id),
-               path_cost(edge_ids, start_fraction, end_fraction, (cost_set_id, slot, strategy ->> 'measure', '{}'))
-               + gap_cost(start_gap_m - min(start_gap_m) OVER () + end_gap_m - min(end_gap_m) OVER ())
+               _path_cost(edge_ids, start_fraction, end_fraction, (cost_set_id, slot, strategy ->> 'measure', '{}'))
+               + _gap_cost(start_gap_m - min(start_gap_m) OVER () + end_gap_m - min(end_gap_m) OVER ())
            ) AS cost
     FROM candidate_path
-    WHERE candidate_set_id IN (%(own_set_id)s, %(common_set_id)s) AND query_id = asked.id
+    WHERE candidate_set_id IN (%(own_set_id)s, %(common_set_id)s) AND query_id = asked.query_id
     GROUP BY edge_ids, start_fraction, end_fraction, start_gap_m, end_gap_m
 ) AS candidate
-ORDER BY asked.id, cost, edge_ids;
+ORDER BY asked.query_id, cost, candidate.edge_ids;
 
 -- name: store
 UPDATE model SET figures = figures || %s WHERE id = ANY (%s::integer[]);

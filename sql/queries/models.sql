@@ -1,6 +1,7 @@
 -- name: find
 -- The newest model with the id, name and fingerprint given, any of which may be null; the active one if all are.
-SELECT model.id, name, kind, is_active, candidate_set_id, cost_set_id, held_out_id, settings, figures
+SELECT model.id, name, kind, is_active, candidate_set_id, cost_set_id, held_out_id, settings, figures,
+       inputs_version
 FROM model
 JOIN candidate_set ON candidate_set.id = candidate_set_id
 WHERE coalesce(model.id = %(id)s::integer, true) AND coalesce(name = %(name)s::text, true)
@@ -11,10 +12,11 @@ LIMIT 1;
 
 -- name: add
 INSERT INTO model (
-    name, kind, candidate_set_id, training_set_ids, held_out_id, fingerprint, trip_ids, settings, figures, weights
+    name, kind, candidate_set_id, training_set_ids, held_out_id, fingerprint, trip_ids, settings, figures, weights,
+    inputs_version
 )
 VALUES (
     %(name)s, %(kind)s, %(candidate_set_id)s, %(training_set_ids)s::integer[], %(held_out_id)s, %(fingerprint)s,
-    %(trip_ids)s::bigint[], %(settings)s, %(figures)s, %(weights)s
+    %(trip_ids)s::bigint[], %(settings)s, %(figures)s, %(weights)s, %(inputs_version)s
 )
 RETURNING id;

@@ -1,30 +1,31 @@
 -- name: stored_choices
--- A row for each candidate of the given queries, in the order given.
+-- A CandidateRow for each candidate of the given queries, in the order given.
 WITH asked AS MATERIALIZED (
-    SELECT place, id, coalesce(trip_id, 0) AS trip_id, time_slot(depart_at) AS slot, driver_key(driver_id) AS driver,
-           ST_X(origin) AS from_lon, ST_Y(origin) AS from_lat, ST_X(destination) AS to_lon, ST_Y(destination) AS to_lat
+    SELECT place, question.*
     FROM unnest(%s::bigint[]) WITH ORDINALITY AS chosen (id, place)
-    JOIN route_query USING (id)
+    JOIN route_query USING (id), _question(id, trip_id, origin, destination, depart_at, driver_id) AS question
 )
-SELECT cost_set_id, asked.id, trip_id, slot, driver, from_lon, from_lat, to_lon, to_lat,
-       votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, label, array_send(edge_ids)
+SELECT cost_set_id, asked.*, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, label,
+       array_send(edge_ids) AS edge_ids
 FROM asked
 JOIN candidate_set ON candidate_set.id = %s
 CROSS JOIN LATERAL (
-    SELECT * FROM candidate_path WHERE candidate_set_id = candidate_set.id AND query_id = asked.id ORDER BY position
+    SELECT * FROM candidate_path WHERE candidate_set_id = candidate_set.id AND query_id = asked.query_id ORDER BY position
 ) AS candidate
 ORDER BY place, position;
 
 -- name: fresh_choices
--- The same columns for one query that is not stored. Nothing is written.
-SELECT cost_set_id, 0, 0, slot, driver_key(%(driver_id)s::text),
-       %(from_lon)s::float8, %(from_lat)s::float8, %(to_lon)s::float8, %(to_lat)s::float8,
-       votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, NULL::float8, array_send(edge_ids)
-FROM candidate_set
-CROSS JOIN time_slot(%(depart_at)s::timestamptz) AS slot
-CROSS JOIN LATERAL find_candidates(
-    ARRAY[ST_Point(%(from_lon)s, %(from_lat)s, 4326)], ARRAY[ST_Point(%(to_lon)s, %(to_lat)s, 4326)],
-    cost_set_id, slot, strategy
+-- The same for one query that is not stored. Nothing is written.
+WITH asked AS MATERIALIZED (
+    SELECT * FROM _question(
+        0, 0, ST_Point(%(from_lon)s, %(from_lat)s, 4326), ST_Point(%(to_lon)s, %(to_lat)s, 4326),
+        %(depart_at)s::timestamptz, %(driver_id)s::text
+    )
+)
+SELECT cost_set_id, asked.*, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, NULL::float8 AS label,
+       array_send(edge_ids) AS edge_ids
+FROM asked, candidate_set, _find_candidates(
+    ARRAY[ST_Point(from_lon, from_lat, 4326)], ARRAY[ST_Point(to_lon, to_lat, 4326)], cost_set_id, slot, strategy
 ) AS candidate
 WHERE candidate_set.id = %(candidate_set_id)s
 ORDER BY position;
@@ -51,7 +52,7 @@ FROM unnest(
 JOIN route_query ON route_query.id = offer.query_id
 JOIN candidate_path AS candidate ON candidate_set_id = %(candidate_set_id)s
     AND candidate.query_id = offer.query_id AND candidate.position = offer.position
-CROSS JOIN LATERAL path_totals(edge_ids, start_fraction, end_fraction, %(cost_set_id)s, time_slot(depart_at)) AS totals
+CROSS JOIN LATERAL _path_totals(edge_ids, start_fraction, end_fraction, %(cost_set_id)s, time_slot(depart_at)) AS totals
 ORDER BY offer.query_id, rank;
 
 -- name: set_status
@@ -82,11 +83,11 @@ WHERE (trip_id IS NULL OR id IN (SELECT unnest(%(query_ids)s::bigint[])))
 ORDER BY id;
 
 -- name: trips_to_rank
--- Usable trips in the order of their lot: those with the given names, or else up to a number of them.
+-- Usable trips in the order of their sample key: those with the given names, or else up to a number of them.
 SELECT id
 FROM trip
 WHERE status = 'usable' AND (%(names)s::text[] IS NULL OR name = ANY (%(names)s::text[]))
-ORDER BY lot(name), id
+ORDER BY _sample_key(name), id
 LIMIT %(most)s;
 
 -- name: totals

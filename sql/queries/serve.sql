@@ -5,7 +5,7 @@ SELECT set_config('default_transaction_read_only', 'on', false), set_config('sta
 -- The first route of `--by fastest`, which needs no layer of noise.
 SELECT edge_ids, start_fraction, end_fraction
 FROM candidate_set
-CROSS JOIN LATERAL find_candidates(
+CROSS JOIN LATERAL _find_candidates(
     ARRAY[ST_Point(%(from_lon)s, %(from_lat)s, 4326)], ARRAY[ST_Point(%(to_lon)s, %(to_lat)s, 4326)],
     cost_set_id, 1, strategy || '{"layers": 1}'
 )
@@ -15,7 +15,7 @@ WHERE candidate_set.id = (SELECT candidate_set_id FROM model WHERE name = 'faste
 SELECT length_m, travel_time_s, fuel_ml, ST_AsBinary(geom)
 FROM unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
     WITH ORDINALITY AS path (edge_ids, start_fraction, end_fraction, number)
-CROSS JOIN LATERAL path_totals(edge_ids::integer[], start_fraction, end_fraction, %(cost_set_id)s, %(slot)s)
+CROSS JOIN LATERAL _path_totals(edge_ids::integer[], start_fraction, end_fraction, %(cost_set_id)s, %(slot)s)
 ORDER BY number;
 
 -- name: steps
@@ -25,13 +25,13 @@ SELECT number, edge.name, road_class, share * edge.length_m, share * edge_cost.t
        coalesce(is_u_turn, false),
        EXISTS (SELECT FROM turn AS other WHERE from_edge = turn.from_edge AND id <> turn.id AND NOT is_u_turn),
        trip_count,
-       ST_AsBinary(CASE WHEN share = 1 THEN geom ELSE line_part(geom, from_fraction, to_fraction) END)
+       ST_AsBinary(CASE WHEN share = 1 THEN geom ELSE _line_part(geom, from_fraction, to_fraction) END)
 FROM (
     SELECT number, piece.*, to_fraction - from_fraction AS share,
            lag(edge_id) OVER (PARTITION BY number ORDER BY step) AS previous_id
     FROM unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
         WITH ORDINALITY AS path (edge_ids, start_fraction, end_fraction, number)
-    CROSS JOIN LATERAL path_pieces(edge_ids::integer[], start_fraction, end_fraction) AS piece
+    CROSS JOIN LATERAL _path_pieces(edge_ids::integer[], start_fraction, end_fraction) AS piece
 ) AS piece
 JOIN edge ON edge.id = piece.edge_id
 JOIN edge_cost ON edge_cost.cost_set_id = %(cost_set_id)s AND edge_cost.edge_id = edge.id
@@ -47,7 +47,7 @@ SELECT why_no_route(ST_Point(%(from_lon)s, %(from_lat)s, 4326), ST_Point(%(to_lo
 SELECT ST_X(snapped), ST_Y(snapped), gap_m, name
 FROM unnest(%s::float8[], %s::float8[]) WITH ORDINALITY AS given (lon, lat, number)
 LEFT JOIN LATERAL (
-    SELECT * FROM (VALUES (true), (false)) AS side (is_origin), snap(ST_Point(lon, lat, 4326), is_origin, '{}', 0)
+    SELECT * FROM (VALUES (true), (false)) AS side (is_origin), _snap(ST_Point(lon, lat, 4326), is_origin, '{}', 0)
     ORDER BY gap_m LIMIT 1
 ) AS nearest ON true
 LEFT JOIN edge ON edge.id = edge_id

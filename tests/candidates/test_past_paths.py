@@ -23,7 +23,7 @@ TRIPS = {
 }
 FOUND = """
     SELECT (SELECT road_id FROM edge WHERE id = edge_ids[2]), votes, cardinality(edge_ids)
-    FROM find_candidates(ARRAY[%s::geometry], ARRAY[%s::geometry], %s, 1, %s::jsonb, edges_of_roads(%s::text[]))
+    FROM _find_candidates(ARRAY[%s::geometry], ARRAY[%s::geometry], %s, 1, %s::jsonb, _edges_of_roads(%s::text[]))
     ORDER BY position
 """
 

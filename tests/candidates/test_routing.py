@@ -220,14 +220,14 @@ def test_the_turns_that_one_query_loads_hold_its_cheapest_path(conn, real_data):
                SELECT array_agg(ST_Centroid(geom) ORDER BY md5(id::text)) AS at FROM edge
                WHERE component = (SELECT mode() WITHIN GROUP (ORDER BY component) FROM edge)
            ), found AS (
-               SELECT lseg(plane_point(at[query_number]), plane_point(at[100 + query_number])) AS ends, edge_ids
-               FROM place, layered_candidates(at[1:100], at[101:200], (%(set)s, 1, 'cost', '{}'), 1)
+               SELECT lseg(_plane_point(at[query_number]), _plane_point(at[100 + query_number])) AS ends, edge_ids
+               FROM place, _layered_candidates(at[1:100], at[101:200], (%(set)s, 1, 'cost', '{}'), 1)
            )
            SELECT avg((ARRAY(
                SELECT turn_cost.ctid FROM generate_series(2, cardinality(edge_ids)) AS step
                JOIN turn ON from_edge = edge_ids[step - 1] AND to_edge = edge_ids[step]
                JOIN turn_cost ON cost_set_id = %(set)s AND turn_id = turn.id
-           ) <@ main_turns(%(set)s, ends, 5 * length(ends) + 2000))::integer)::float8
+           ) <@ _main_turns(%(set)s, ends, 5 * length(ends) + 2000))::integer)::float8
            FROM found""",
         {"set": ingest_cost_set(conn)},
     )

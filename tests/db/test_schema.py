@@ -6,11 +6,12 @@ import pytest
 from alembic import command
 
 from pathrank.db import connect, database_url, query, scalar
+from pathrank.db.code import definitions
 from pathrank.db.connection import open_connection
 from pathrank.db.migrate import alembic_config
 from pathrank.db.programs import programs_folder
 from pathrank.db.statements import RESOURCES
-from pathrank.db.tables.definition import functions_and_views, tables
+from pathrank.db.tables.definition import tables
 from pathrank.errors import PathRankError
 from tests.networks import grid, lon_lat, store_roads
 
@@ -25,7 +26,7 @@ def test_migrations_build_what_the_models_and_sql_define(database, new_database)
     fresh = new_database()
     with open_connection(database_url(fresh)) as conn:
         conn.execute("DROP SCHEMA pathrank CASCADE; CREATE SCHEMA pathrank")
-        conn.execute(tables() + functions_and_views())
+        conn.execute(tables() + "".join(one.text for one in definitions()))
     migrated = dump_schema(database)
     assert any("pgr_dijkstra" in line for line in migrated)
     assert migrated == dump_schema(fresh)

@@ -2,9 +2,12 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from pathrank.db.programs import conda_forge_programs
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -17,10 +20,17 @@ def examples(page, section=None):
     return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
+def path_with_programs():
+    """The PATH, with the clients that the manual uses. Missing ones are got as the server is."""
+    if all(map(shutil.which, ["psql", "ogrinfo", "ogr2ogr", "curl"])):
+        return os.environ["PATH"]
+    return f"{os.environ['PATH']}:{conda_forge_programs('clients', ['postgresql', 'libgdal-pg', 'curl'])}"
+
+
 def shell(script, folder, **variables):
     """Run it with this Python's `pathrank`, and return what it printed."""
     script = f'pathrank() {{ "{sys.executable}" -m pathrank "$@"; }}\n{script}'
-    environment = os.environ | {"PYTHONPATH": str(DOCS.parent)} | variables
+    environment = os.environ | {"PYTHONPATH": str(DOCS.parent), "PATH": path_with_programs()} | variables
     done = subprocess.run(
         ["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True
     )

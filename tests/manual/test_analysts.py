@@ -1,7 +1,6 @@
 """The views for QGIS, the flows, the grant, and the page that describes them."""
 
 import re
-import subprocess
 import uuid
 from collections import Counter
 
@@ -52,7 +51,7 @@ def test_everything_in_the_schema_has_a_comment(conn):
     assert conn.execute(uncommented).fetchall() == [("bare",), ("bare.one",)]
 
 
-def test_gdal_opens_each_view_with_its_geometry_type_and_key(asked):
+def test_gdal_opens_each_view_with_its_geometry_type_and_key(asked, tmp_path):
     assert re.findall(r"^\| `(\w+)` \|", (DOCS / "analysts.md").read_text(), re.MULTILINE) == list(LAYERS)
     source = f"PG:{database_url(asked.info.dbname)}"
     for view, geometry_types in LAYERS.items():
@@ -60,8 +59,7 @@ def test_gdal_opens_each_view_with_its_geometry_type_and_key(asked):
             f"SELECT count(*), count(DISTINCT ogc_fid), max(ogc_fid) FROM {view}"
         ).fetchone()
         assert count == keys > 0
-        command = ["ogrinfo", "-ro", "-fid", str(last), source, f"pathrank.{view}"]
-        report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        report = shell(f'ogrinfo -ro -fid {last} "$SOURCE" pathrank.{view}', tmp_path, SOURCE=source)
         assert re.findall(r"^Geometry(?: \(\w+\))?: (.*)", report, re.MULTILINE) == geometry_types
         assert ('ID["EPSG",4326]' in report) == (geometry_types != ["None"])
         assert "FID Column = ogc_fid" in report
@@ -165,7 +163,7 @@ def test_the_grant_gives_rankings_and_no_trips(asked):
     for statement in (
         "SELECT trip_count FROM edge_cost",
         "SELECT trip_ids FROM cost_set",
-        "SELECT road_tile(0, 0, 0)",
+        "SELECT _road_tile(0, 0, 0)",
         "INSERT INTO asked_query (origin, destination, driver_id) VALUES ('POINT(0 0)', 'POINT(1 1)', 'a')",
     ):
         with pytest.raises(psycopg.errors.InsufficientPrivilege):

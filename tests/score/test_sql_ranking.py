@@ -43,7 +43,7 @@ def test_offered_routes_differ_and_have_no_needless_loops(town_conn):
     most_alike, loops = town_conn.execute(
         """SELECT max(path_similarity(a.edge_ids, b.edge_ids, a.start_fraction, a.end_fraction,
                                       b.start_fraction, b.end_fraction)),
-                  count(*) FILTER (WHERE has_needless_loop(a.edge_ids) OR has_needless_loop(b.edge_ids))
+                  count(*) FILTER (WHERE _has_needless_loop(a.edge_ids) OR _has_needless_loop(b.edge_ids))
            FROM ranked_path AS a JOIN ranked_path AS b ON a.query_id = b.query_id AND a.rank < b.rank"""
     ).fetchone()
     assert 0.3 < most_alike < MOST_SIMILARITY + 1e-4
@@ -71,7 +71,7 @@ def test_python_and_sql_offer_the_same_routes(town_conn, name):
     offers = choose_offers(choices, load_ranker(town_conn, model).predict(choices), 3)
     in_sql = town_conn.execute(
         """SELECT place - 1, score, probability
-           FROM unnest(%s::bigint[]) AS asked (id), model, choose_routes(ARRAY(
+           FROM unnest(%s::bigint[]) AS asked (id), model, _choose_routes(ARRAY(
                SELECT (1, position, votes, cost, start_fraction, end_fraction, 0, 0, edge_ids)::candidate
                FROM candidate_path WHERE query_id = asked.id AND candidate_set_id = model.candidate_set_id
                ORDER BY position

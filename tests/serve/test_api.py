@@ -47,14 +47,14 @@ def test_reasons_are_the_models_own_numbers(town_conn, start_server):
         rank_queries(town_conn, [Query("q", *SOUTH_WEST, *NORTH_EAST)], k=20)
     reply = routes(start_server(town_conn), why=True)
     stored = """
-        SELECT cost - gap_cost(start_gap_m - min_start_m + end_gap_m - min_end_m), (
+        SELECT cost - _gap_cost(start_gap_m - min_start_m + end_gap_m - min_end_m), (
             SELECT score FROM ranked_path
             WHERE query_id = asked.query_id AND ranker = 'costs' AND edge_ids = asked.edge_ids
         )
         FROM asked_ranking AS asked
         JOIN candidate_path USING (query_id, edge_ids)
-        CROSS JOIN (SELECT min(gap_m) FROM asked_query, snap(origin, true, '{}', 0)) AS a (min_start_m)
-        CROSS JOIN (SELECT min(gap_m) FROM asked_query, snap(destination, false, '{}', 0)) AS b (min_end_m)
+        CROSS JOIN (SELECT min(gap_m) FROM asked_query, _snap(origin, true, '{}', 0)) AS a (min_start_m)
+        CROSS JOIN (SELECT min(gap_m) FROM asked_query, _snap(destination, false, '{}', 0)) AS b (min_end_m)
         WHERE rank = 1
     """
     cost_s, cost_score = town_conn.execute(stored).fetchone()
@@ -74,7 +74,7 @@ def test_the_fastest_route_is_the_baselines_with_observed_times(town_conn, start
     assert shapely.geometry.shape(fastest["geometry"]).equals_exact(baseline.line, 1e-6)
     observed = """
         SELECT totals.travel_time_s
-        FROM ranked_path, path_totals(edge_ids, start_fraction, end_fraction, %s, 1) AS totals
+        FROM ranked_path, _path_totals(edge_ids, start_fraction, end_fraction, %s, 1) AS totals
         WHERE ranker = 'fastest' AND rank = 1 AND query_id = (SELECT id FROM asked_query)
     """
     observed_s = scalar(town_conn, observed, [get_model(town_conn).cost_set_id])

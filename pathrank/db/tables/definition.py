@@ -1,11 +1,10 @@
-"""Today's schema as SQL text, which a migrated database must equal."""
+"""Today's tables as SQL text, which a migrated database must equal."""
 
 from typing import Any
 
 import sqlalchemy
 from sqlalchemy.schema import CreateIndex
 
-from pathrank.db.statements import RESOURCES
 from pathrank.db.tables import Base
 
 
@@ -20,9 +19,3 @@ def tables() -> str:
         t for is_index, t in texts if is_index
     )
     return "".join(f"{text};\n".replace(" \n", "\n") for text in ordered)
-
-
-def functions_and_views() -> str:
-    """The files of `sql/`, whose numbers give the order of installation."""
-    files = sorted((RESOURCES / "sql").glob("*.sql"))
-    return "".join(f"\n{file.read_text(encoding='utf-8')}" for file in files)

@@ -77,7 +77,7 @@ class CandidateSet(Base):
     strategy: Mapped[dict[str, Any]] = column("The strategy's name and settings.")
 
 
-class Model(Base):
+class StoredModel(Base):
     __tablename__ = "model"
     __table_args__ = (
         Index("model_one_active_idx", "is_active", unique=True, postgresql_where=text("is_active")),
@@ -102,3 +102,6 @@ class Model(Base):
     figures: Mapped[dict[str, Any]] = column("How it did on held-out trips.", default="'{}'")
     weights: Mapped[bytes | None] = column("Its parameters, as safetensors.")
     created_at: Mapped[datetime] = column("When it was stored.", default="now()")
+    inputs_version: Mapped[int] = column(
+        "Which features its weights read; counted for each kind.", default="1"
+    )

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapped
 from pathrank.db.tables.base import Base, column, geometry
 
 
-class Network(Base):
+class RoadNetwork(Base):
     __tablename__ = "network"
     __table_args__ = (CheckConstraint("id = 1", name="one_row"), {"comment": "The loaded roads; one row."})
 
@@ -26,14 +26,14 @@ class Edge(Base):
     __tablename__ = "edge"
     __table_args__ = (
         Index(None, "geom", postgresql_using="gist"),
-        {"comment": "One direction of a stretch of road between two junctions."},
+        {"comment": "One direction of a link, which is the road between two junctions."},
     )
 
     id: Mapped[int] = column("Numbered from 1 without gaps.", primary_key=True, autoincrement=False)
     road_id: Mapped[str] = column("Your id of the road, or the OSM way.", index=True)
     source: Mapped[int] = column("The junction where the edge starts.", BigInteger)
     target: Mapped[int] = column("The junction where the edge ends.", BigInteger)
-    reverse_id: Mapped[int | None] = column("The same stretch in the other direction; null on a one-way.")
+    reverse_id: Mapped[int | None] = column("The same link in the other direction; null on a one-way.")
     original_id: Mapped[int] = column(
         "Equal to id, except on a copy that carries a turn restriction through a way: then the edge copied."
     )
@@ -62,7 +62,7 @@ class Turn(Base):
     from_edge: Mapped[int] = column("The edge that is left.", index=True)
     to_edge: Mapped[int] = column("The edge that is entered.", index=True)
     angle_deg: Mapped[float] = column("Change of heading, -180 to 180; positive is to the right.")
-    is_u_turn: Mapped[bool] = column("Turns back onto the same stretch of road.")
+    is_u_turn: Mapped[bool] = column("Turns back onto the same link.")
     penalty_s: Mapped[float] = column(
         "Added to every cost, never to a time: keeps routes from U-turns and from local-access roads."
     )

@@ -48,7 +48,7 @@ class Forgotten(Base):
     forgotten_at: Mapped[datetime] = column("When; trips that begin later are loaded again.", default="now()")
 
 
-class Trip(Base):
+class StoredTrip(Base):
     __tablename__ = "trip"
     __table_args__ = (
         CheckConstraint("status IN ('new', 'usable', 'unused')", name="status"),

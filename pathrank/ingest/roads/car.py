@@ -10,7 +10,7 @@ from pathrank.network.graph import ROAD_CLASSES
 Tags = Mapping[str, str]
 
 
-class Access(IntEnum):
+class RoadAccess(IntEnum):
     OPEN = 0
     MINOR = 1  # legal, but no one's way through: parking aisles, driveways, tracks, gates
     LOCAL = 2  # only to start or end there
@@ -19,7 +19,7 @@ class Access(IntEnum):
 
 class Rules(NamedTuple):
     road_class: int  # position in ROAD_CLASSES
-    access: Access
+    access: RoadAccess
     forward_kmh: float  # 0 where that direction is closed
     backward_kmh: float
 
@@ -33,10 +33,10 @@ WAY_KEYS = frozenset(
 )
 
 _ACCESS_WORDS = {
-    Access.OPEN: "yes permissive designated official public",
-    Access.MINOR: "discouraged",
-    Access.LOCAL: "private destination delivery customers customer residents permit employees",
-    Access.CLOSED: "no agricultural forestry emergency military psv bus taxi hgv foot bicycle",
+    RoadAccess.OPEN: "yes permissive designated official public",
+    RoadAccess.MINOR: "discouraged",
+    RoadAccess.LOCAL: "private destination delivery customers customer residents permit employees",
+    RoadAccess.CLOSED: "no agricultural forestry emergency military psv bus taxi hgv foot bicycle",
 }
 ACCESS_OF_WORD = {word: access for access, words in _ACCESS_WORDS.items() for word in words.split()}
 MINOR_SERVICES = {"parking_aisle", "driveway", "drive-through", "parking"}
@@ -63,27 +63,27 @@ def way_rules(tags: Tags) -> Rules | None:
     road_class = tags.get("highway", "")
     if road_class not in ROAD_CLASSES or "yes" in (tags.get("area"), tags.get("impassable")):
         return None
-    default = Access.CLOSED if tags.get("service") in CLOSED_SERVICES else Access.OPEN
+    default = RoadAccess.CLOSED if tags.get("service") in CLOSED_SERVICES else RoadAccess.OPEN
     sides = {side: _stated_access(tags, side, default) for side in _directions(tags)}
-    sides = {side: access for side, access in sides.items() if access != Access.CLOSED}
+    sides = {side: access for side, access in sides.items() if access != RoadAccess.CLOSED}
     if not sides:
         return None
     is_minor = road_class == "track" or tags.get("service") in MINOR_SERVICES
     return Rules(
         ROAD_CLASSES.index(road_class),
-        max(min(sides.values()), Access.MINOR if is_minor else Access.OPEN),
+        max(min(sides.values()), RoadAccess.MINOR if is_minor else RoadAccess.OPEN),
         *(_speed_kmh(tags, side) if side in sides else 0 for side in (":forward", ":backward")),
     )
 
 
-def barrier_access(tags: Tags) -> Access:
+def barrier_access(tags: Tags) -> RoadAccess:
     """Whether a car gets past a node with a `barrier` tag."""
     if tags["barrier"] in OPEN_BARRIERS:
-        default = Access.OPEN
+        default = RoadAccess.OPEN
     elif tags.get("locked") == "yes":
-        default = Access.LOCAL
+        default = RoadAccess.LOCAL
     else:
-        default = Access.MINOR if tags["barrier"] in GATES else Access.CLOSED
+        default = RoadAccess.MINOR if tags["barrier"] in GATES else RoadAccess.CLOSED
     return _stated_access(tags, "", default)
 
 
@@ -118,7 +118,7 @@ def _directions(tags: Tags) -> tuple[str, ...]:
     return (":forward", ":backward")
 
 
-def _stated_access(tags: Tags, side: str, default: Access) -> Access:
+def _stated_access(tags: Tags, side: str, default: RoadAccess) -> RoadAccess:
     for key in ACCESS_KEYS:
         words = (tags.get(key + side) or tags.get(key, "")).split(";")
         known = [ACCESS_OF_WORD[word.strip()] for word in words if word.strip() in ACCESS_OF_WORD]

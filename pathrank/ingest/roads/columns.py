@@ -107,7 +107,7 @@ def rules_of_rows(
     kinds: dict[tuple[str, ...], int] = {}
     rows = zip(*cells.values(), strict=True) if cells else [()] * count
     kind_of_row = np.fromiter((kinds.setdefault(row, len(kinds)) for row in rows), np.int64, count)
-    closed = car.Rules(0, car.Access.CLOSED, 0, 0)
+    closed = car.Rules(0, car.RoadAccess.CLOSED, 0, 0)
     rules = [car.way_rules(_as_tags(dict(zip(cells, kind, strict=True)))) or closed for kind in kinds]
     return np.array(rules, np.float64).reshape(-1, len(closed))[kind_of_row]
 

@@ -38,7 +38,7 @@ def build_edges(roads: RoadLines) -> Edges:
     line, first, last = _stretches(roads)
     along_m = _distances_along(roads)
     length_m = along_m[last] - along_m[first]
-    # A stretch of no length between two nodes is kept, a centimetre long, because it joins them.
+    # A link of no length between two nodes is kept, a centimetre long, because it joins them.
     is_real = (length_m >= MIN_LENGTH_M) | (roads.nodes[first] != roads.nodes[last])
     line, first, last, length_m = line[is_real], first[is_real], last[is_real], length_m[is_real]
 
@@ -58,21 +58,21 @@ def build_edges(roads: RoadLines) -> Edges:
 
     order = np.argsort(_z_order((roads.lon_lat[first] + roads.lon_lat[last]) / 2), kind="stable")
     position, side = np.nonzero(np.column_stack([forward_kmh, backward_kmh])[order])
-    stretch, is_backward = order[position], side == 1
-    first_point = np.where(is_backward, last[stretch], first[stretch])
-    last_point = np.where(is_backward, first[stretch], last[stretch])
+    link, is_backward = order[position], side == 1
+    first_point = np.where(is_backward, last[link], first[link])
+    last_point = np.where(is_backward, first[link], last[link])
     return Edges(
-        line=line[stretch],
+        line=line[link],
         first_point=first_point,
         last_point=last_point,
         source=roads.nodes[first_point],
         target=roads.nodes[last_point],
-        length_m=np.maximum(length_m[stretch], MIN_LENGTH_M),
-        speed_kmh=np.where(is_backward, backward_kmh[stretch], forward_kmh[stretch]),
-        start_heading_deg=np.where(is_backward, end_deg[stretch] + 180, start_deg[stretch]),
-        end_heading_deg=np.where(is_backward, start_deg[stretch] + 180, end_deg[stretch]),
-        course=course[stretch] ^ side,
-        reverse=_reverses(stretch, course[stretch] ^ side),
+        length_m=np.maximum(length_m[link], MIN_LENGTH_M),
+        speed_kmh=np.where(is_backward, backward_kmh[link], forward_kmh[link]),
+        start_heading_deg=np.where(is_backward, end_deg[link] + 180, start_deg[link]),
+        end_heading_deg=np.where(is_backward, start_deg[link] + 180, end_deg[link]),
+        course=course[link] ^ side,
+        reverse=_reverses(link, course[link] ^ side),
     )
 
 
@@ -127,10 +127,10 @@ def _courses(roads: RoadLines, first: Ints, last: Ints) -> Ints:
     return 2 * shape + np.where(source == target, places[first + 1] > places[last - 1], source > target)
 
 
-def _reverses(stretch: Ints, course: Ints) -> Ints:
-    """Pair the two edges of a two-way stretch, then one-ways that lie on each other."""
-    reverse = np.full(len(stretch), -1)
-    forward = np.flatnonzero(stretch[:-1] == stretch[1:])
+def _reverses(link: Ints, course: Ints) -> Ints:
+    """Pair the two edges of a two-way link, then one-ways that lie on each other."""
+    reverse = np.full(len(link), -1)
+    forward = np.flatnonzero(link[:-1] == link[1:])
     reverse[forward], reverse[forward + 1] = forward + 1, forward
     single = np.flatnonzero(reverse < 0)
     single = single[np.argsort(course[single], kind="stable")]

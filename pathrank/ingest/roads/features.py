@@ -19,7 +19,7 @@ LINE_TYPES = (shapely.GeometryType.LINESTRING, shapely.GeometryType.MULTILINESTR
 
 
 @dataclass
-class Features:
+class VectorFeatures:
     source: str
     kind: str
     crs: str | None
@@ -40,7 +40,7 @@ def bounds_in(source: str, crs: str | None, bbox: BoundingBox) -> tuple[float, f
     return pyproj.Transformer.from_crs(4326, parse_crs(source, crs), always_xy=True).transform_bounds(*bbox)
 
 
-def lines_of_features(features: Features) -> RoadLines:
+def lines_of_features(features: VectorFeatures) -> RoadLines:
     count, values = len(features.wkb), features.values
     rules = rules_of_rows(features.source, features.columns, values, count)
     is_for_cars = rules[:, -2:].sum(axis=1) > 0
@@ -88,7 +88,7 @@ def _left_out(is_for_cars: Bools, kept: Ints) -> Counter[str]:
     return left_out
 
 
-def _parts(features: Features, rows: Ints) -> tuple[Ints, Ints, Floats]:
+def _parts(features: VectorFeatures, rows: Ints) -> tuple[Ints, Ints, Floats]:
     """Each unbroken line's feature, and its points. In batches, as GEOS objects are large."""
     feature, counts, xy = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], [np.zeros((0, 2))]
     for start in range(0, len(rows), BATCH_FEATURES):
@@ -111,7 +111,7 @@ def _parts(features: Features, rows: Ints) -> tuple[Ints, Ints, Floats]:
     return np.concatenate(feature), starts_of(np.concatenate(counts)), np.concatenate(xy)
 
 
-def _to_degrees(features: Features, xy: Floats) -> Floats:
+def _to_degrees(features: VectorFeatures, xy: Floats) -> Floats:
     crs = parse_crs(features.source, features.crs)
     try:
         transformer = pyproj.Transformer.from_crs(crs, 4326, always_xy=True)
@@ -129,7 +129,7 @@ def _to_degrees(features: Features, xy: Floats) -> Floats:
     return lon_lat
 
 
-def _road_ids(features: Features) -> Objects:
+def _road_ids(features: VectorFeatures) -> Objects:
     if "id" not in features.values:
         return np.array(texts(np.arange(len(features.wkb)) + 1), object)
     road_ids = np.array(texts(features.values["id"]), object)
@@ -143,7 +143,7 @@ def _end_points(point_starts: Ints) -> Ints:
     return np.column_stack([point_starts[:-1], point_starts[1:] - 1])
 
 
-def _junction_ids(features: Features, feature: Ints) -> Ints | None:
+def _junction_ids(features: VectorFeatures, feature: Ints) -> Ints | None:
     """Each line's source and target, or None where the table has no topology."""
     if "source" not in features.values:
         return None
@@ -180,7 +180,7 @@ def _point_at_targets(lon_lat: Floats, point_starts: Ints, junctions: Ints) -> N
     lon_lat[runs(point_starts[lines], counts)] = lon_lat[runs(point_starts[lines + 1] - 1, counts, -1)]
 
 
-def _check_junctions(features: Features, junctions: Ints, end_lon_lat: Floats) -> None:
+def _check_junctions(features: VectorFeatures, junctions: Ints, end_lon_lat: Floats) -> None:
     order = np.argsort(junctions.ravel(), kind="stable")
     junction, lon_lat = junctions.ravel()[order], end_lon_lat.reshape(-1, 2)[order]
     rows = np.flatnonzero((np.diff(junction) == 0) & np.diff(lon_lat, axis=0).any(axis=1))
@@ -190,7 +190,7 @@ def _check_junctions(features: Features, junctions: Ints, end_lon_lat: Floats) -
         raise _topology_error(features, problem)
 
 
-def _topology_error(features: Features, problem: str) -> InputError:
+def _topology_error(features: VectorFeatures, problem: str) -> InputError:
     return InputError.at(
         features.source,
         f"the columns {features.columns['source']} and {features.columns['target']} should name each line's "

@@ -9,7 +9,7 @@ import shapely
 
 from pathrank.errors import InputError
 from pathrank.ingest.roads.columns import choose_columns
-from pathrank.ingest.roads.features import Features, bounds_in
+from pathrank.ingest.roads.features import VectorFeatures, bounds_in
 from pathrank.ingest.roads.lines import BoundingBox, Objects, check_size
 
 Attributes = dict[str, str]
@@ -17,7 +17,7 @@ Attributes = dict[str, str]
 
 def read_graphml(
     path: Path, *, bbox: BoundingBox | None, crs: str | None, columns: Mapping[str, str]
-) -> Features:
+) -> VectorFeatures:
     source = str(path)
     try:
         graph, places, edges = _parse(path)
@@ -34,7 +34,7 @@ def read_graphml(
     values = {role: np.array([edge.get(name) for edge in edges], object) for role, name in chosen.items()}
     if graph.get("edgedefault") == "directed":  # a two-way street is listed in both directions
         values["oneway"] = np.full(len(edges), "yes", object)
-    return Features(source, "GraphML", crs, shapely.to_wkb(lines), chosen, values)
+    return VectorFeatures(source, "GraphML", crs, shapely.to_wkb(lines), chosen, values)
 
 
 def _parse(path: Path) -> tuple[Attributes, dict[str, tuple[float, float]], list[Attributes]]:

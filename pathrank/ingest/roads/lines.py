@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pathrank.arrays import Floats, Ints
 from pathrank.errors import InputError
-from pathrank.ingest.roads.car import Access, Rules
+from pathrank.ingest.roads.car import RoadAccess, Rules
 from pathrank.limits import MOST_ROAD_POINTS
 
 STEPS_PER_DEGREE = 10_000_000  # about a centimetre, and the precision of OSM
@@ -52,7 +52,7 @@ class RoadLines:
     is_noded: bool = False
     may_list_both_directions: bool = False
     states_directions: bool = True
-    barriers: dict[int, Access] = field(default_factory=dict)
+    barriers: dict[int, RoadAccess] = field(default_factory=dict)
     restrictions: list[Restriction] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
 

@@ -99,7 +99,7 @@ def _read(path: Path, bbox: BoundingBox | None) -> RoadLines:
 
 def _read_nodes_and_relations(
     file: osmium.io.File, locator: osmium.NodeLocationsForWays
-) -> tuple[dict[int, car.Access], list[Restriction]]:
+) -> tuple[dict[int, car.RoadAccess], list[Restriction]]:
     barriers, restrictions = {}, []
     items: Any = osmium.FileProcessor(file, NODE | RELATION).with_filter(locator)
     for item in items.with_filter(KeyFilter("barrier", "type")):
@@ -107,7 +107,7 @@ def _read_nodes_and_relations(
             barriers[item.id] = car.barrier_access(dict(item.tags))
         elif item.is_relation() and item.tags.get("type", "").startswith("restriction"):
             restrictions += _restrictions(item)
-    return {node: access for node, access in barriers.items() if access != car.Access.OPEN}, restrictions
+    return {node: access for node, access in barriers.items() if access != car.RoadAccess.OPEN}, restrictions
 
 
 def _drawn_nodes(file: osmium.io.File) -> dict[int, Point]:

@@ -9,7 +9,7 @@ from psycopg import sql
 from pathrank.db import Connection, query, scalar
 from pathrank.errors import InputError
 from pathrank.ingest.roads.columns import choose_columns
-from pathrank.ingest.roads.features import Features, bounds_in
+from pathrank.ingest.roads.features import VectorFeatures, bounds_in
 from pathrank.ingest.roads.lines import BoundingBox, check_size
 
 USUAL_GEOMETRY_COLUMNS = ("geom", "the_geom", "geometry", "geom_way", "way")
@@ -17,7 +17,7 @@ USUAL_GEOMETRY_COLUMNS = ("geom", "the_geom", "geometry", "geom_way", "way")
 
 def read_table(
     conn: Connection, name: str, *, bbox: BoundingBox | None, crs: str | None, columns: Mapping[str, str]
-) -> Features:
+) -> VectorFeatures:
     """`name` is `SCHEMA.TABLE`, or a table's name alone if only one schema has it."""
     source = f"table {name}"
     try:
@@ -33,7 +33,7 @@ def _read(
     bbox: BoundingBox | None,
     crs: str | None,
     chosen: dict[str, str],
-) -> Features:
+) -> VectorFeatures:
     found = conn.execute(query("roads.find_table"), [name]).fetchall()
     if len(found) != 1:
         tables = scalar(conn, query("roads.list_tables")) or "none"
@@ -68,7 +68,7 @@ def _read(
         cells=sql.Composed(cells), key=sql.Identifier(columns.get("id", geometry)), **parts
     )
     wkb, *values = np.array(conn.execute(statement).fetchall(), object).reshape(-1, len(columns) + 1).T
-    return Features(source, "PostGIS", crs, wkb, columns, dict(zip(columns, values, strict=True)))
+    return VectorFeatures(source, "PostGIS", crs, wkb, columns, dict(zip(columns, values, strict=True)))
 
 
 def _choose_geometry(source: str, geometries: list[str], wanted: str | None) -> str:

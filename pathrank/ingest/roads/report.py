@@ -51,7 +51,7 @@ def report_on(roads: RoadLines, graph: TurnGraph, *, source: str, is_unchanged: 
     edges = graph.edges
     is_one_way = edges.reverse < 0
     is_original = graph.original == np.arange(len(graph.original))
-    # A stretch counts once, however many directions and copies it has.
+    # A link counts once, however many directions and copies it has.
     road_m = edges.length_m * np.where(is_one_way, 1, 0.5) * is_original
     return RoadsReport(
         source=source,

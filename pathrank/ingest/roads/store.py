@@ -10,7 +10,7 @@ import tzfpy
 
 from pathrank.arrays import Floats
 from pathrank.db import Connection, copy_rows, query
-from pathrank.ingest.roads.car import Access
+from pathrank.ingest.roads.car import RoadAccess
 from pathrank.ingest.roads.edges import MIN_LENGTH_M, Edges
 from pathrank.ingest.roads.lines import STEPS_PER_DEGREE, Objects, RoadLines, place_keys, runs
 from pathrank.ingest.roads.turns import TurnGraph
@@ -96,7 +96,7 @@ def _edge_rows(roads: RoadLines, graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
             _null_for_zero(graph.component[rows]),
             roads.names[edges.line],
             np.array(ROAD_CLASSES, object)[roads.rule("road_class")[edges.line].astype(int)],
-            roads.rule("access")[edges.line] == Access.LOCAL,
+            roads.rule("access")[edges.line] == RoadAccess.LOCAL,
             edges.length_m,
             travel_time_s,
             fuel_ml(edges.length_m, travel_time_s),

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from pathrank.arrays import Bools, Floats, Ints
 from pathrank.errors import PathRankError
-from pathrank.ingest.roads.car import Access
+from pathrank.ingest.roads.car import RoadAccess
 from pathrank.ingest.roads.edges import Edges
 from pathrank.ingest.roads.lines import RoadLines, runs
 from pathrank.ingest.roads.restrictions import restrict_turns
@@ -16,7 +16,7 @@ from pathrank.limits import MOST_EDGES_AT_JUNCTION
 
 U_TURN_PENALTY_S = 120
 DEAD_END_PENALTY_S = 40
-ENTRY_PENALTY_S = np.array([0, 60, 900])  # by Access, for entering such a road or passing such a gate
+ENTRY_PENALTY_S = np.array([0, 60, 900])  # by RoadAccess, for entering such a road or passing such a gate
 # A group of edges smaller than both of these is a scrap.
 ISLAND_SHARE = 0.1
 ISLAND_LENGTH_M = 50_000
@@ -39,7 +39,7 @@ class TurnGraph(NamedTuple):
 def build_turns(roads: RoadLines, edges: Edges) -> TurnGraph:
     barrier = _barriers_at(roads, edges.target)
     from_edge, to_edge = _adjacent_pairs(edges)
-    is_open = (barrier[from_edge] != Access.CLOSED) | _is_u_turn(edges, from_edge, to_edge)
+    is_open = (barrier[from_edge] != RoadAccess.CLOSED) | _is_u_turn(edges, from_edge, to_edge)
     from_edge, to_edge = from_edge[is_open], to_edge[is_open]
     is_dead_end = np.bincount(from_edge, minlength=len(edges.line)) == 1
 

@@ -9,7 +9,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from pathrank.errors import InputError
 from pathrank.ingest.roads.columns import choose_columns
-from pathrank.ingest.roads.features import Features, bounds_in
+from pathrank.ingest.roads.features import VectorFeatures, bounds_in
 from pathrank.ingest.roads.lines import BoundingBox, check_size
 
 ROAD_LAYERS = ("edges", "roads", "ways", "lines", "gis_osm_roads_free_1")
@@ -17,7 +17,7 @@ ROAD_LAYERS = ("edges", "roads", "ways", "lines", "gis_osm_roads_free_1")
 
 def read_vector(
     path: Path, *, bbox: BoundingBox | None, layer: str | None, crs: str | None, columns: Mapping[str, str]
-) -> Features:
+) -> VectorFeatures:
     try:
         with warnings.catch_warnings():
             # GDAL remarks on what does not matter here, such as measures and repeated feature ids.
@@ -32,7 +32,7 @@ def read_vector(
 
 def _read(
     path: Path, bbox: BoundingBox | None, layer: str | None, crs: str | None, chosen: Mapping[str, str]
-) -> Features:
+) -> VectorFeatures:
     source, file = str(path), _gdal_name(path)
     layer = _choose_layer(path, layer)
     info = pyogrio.read_info(file, layer=layer)
@@ -53,7 +53,7 @@ def _read(
     )
     by_name = {key: feature_ids} | dict(zip(meta["fields"], arrays, strict=True))
     values = {role: by_name[name] for role, name in columns.items()}
-    return Features(source, info["driver"], crs, wkb, columns, values)
+    return VectorFeatures(source, info["driver"], crs, wkb, columns, values)
 
 
 def _gdal_name(path: Path) -> str:

@@ -10,7 +10,7 @@ from pathrank.arrays import Bools, Floats, Ints
 from pathrank.db import Connection
 from pathrank.network.graph import load_graph
 from pathrank.rankers.base import Prediction
-from pathrank.rankers.baselines.totals import TOTALS, Totals
+from pathrank.rankers.baselines.totals import TOTALS, PathTotals
 from pathrank.rankers.choices import Choices
 from pathrank.rankers.models import Model
 
@@ -19,7 +19,7 @@ TERMS = (*TOTALS, "log_path_size")
 RIDGE = 0.5
 
 
-def path_sizes(totals: Totals, choices: Choices) -> Floats:
+def path_sizes(totals: PathTotals, choices: Choices) -> Floats:
     """The share of each path that is its own, where n paths on an edge own 1 / n of it each."""
     graph = totals.graph
     step_query = np.repeat(choices.path_query(), np.diff(choices.starts))
@@ -29,7 +29,7 @@ def path_sizes(totals: Totals, choices: Choices) -> Floats:
     return (np.add.reduceat(own_m, choices.starts[:-1]) + 1e-9) / (choices.length_m + 1e-9)
 
 
-def terms(totals: Totals, choices: Choices) -> Floats:
+def terms(totals: PathTotals, choices: Choices) -> Floats:
     """(path, TERMS)."""
     return np.column_stack([totals(choices), np.log(path_sizes(totals, choices))])
 
@@ -52,7 +52,7 @@ def fit_logit(by_place: Floats, is_path: Bools, chosen: Ints) -> Floats:
 
 @dataclass(frozen=True)
 class PathSizeLogit:
-    totals: Totals
+    totals: PathTotals
     coefficients: Floats
 
     def predict(self, choices: Choices) -> Prediction:
@@ -63,4 +63,4 @@ class PathSizeLogit:
 
 def load(conn: Connection, model: Model) -> PathSizeLogit:
     coefficients = np.array([model.settings["coefficients"][term] for term in TERMS])
-    return PathSizeLogit(Totals(load_graph(conn)), coefficients)
+    return PathSizeLogit(PathTotals(load_graph(conn)), coefficients)

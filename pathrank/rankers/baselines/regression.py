@@ -13,7 +13,7 @@ from pathrank.arrays import Floats
 from pathrank.db import Connection
 from pathrank.network.graph import load_graph
 from pathrank.rankers.base import Prediction
-from pathrank.rankers.baselines.totals import Totals
+from pathrank.rankers.baselines.totals import PathTotals
 from pathrank.rankers.choices import Choices
 from pathrank.rankers.models import Model, model_weights
 
@@ -22,7 +22,7 @@ Weights = dict[str, Any]
 _LITTLE = np.array([0.05, 0.1, 0.005, 1, 1, 1, 0.5, 0.5, 0.05])
 
 
-def regressors(totals: Totals, choices: Choices) -> Floats:
+def regressors(totals: PathTotals, choices: Choices) -> Floats:
     """(path, regressor): the log of each total, and how far that lies above the least among the rivals."""
     logs, query = np.log(totals(choices) + _LITTLE), choices.path_query()
     least = np.minimum.reduceat(logs, np.flatnonzero(np.diff(query, prepend=-1)))
@@ -68,7 +68,7 @@ def regress(weights: Weights, inputs: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Regression:
-    totals: Totals
+    totals: PathTotals
     weights: Weights
 
     def predict(self, choices: Choices) -> Prediction:
@@ -76,4 +76,4 @@ class Regression:
 
 
 def load(conn: Connection, model: Model) -> Regression:
-    return Regression(Totals(load_graph(conn)), safetensors.numpy.load(model_weights(conn, model)))
+    return Regression(PathTotals(load_graph(conn)), safetensors.numpy.load(model_weights(conn, model)))

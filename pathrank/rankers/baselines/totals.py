@@ -21,7 +21,7 @@ TOTALS = (
 LEAST_TURN_DEG = 45
 
 
-class Totals:
+class PathTotals:
     def __init__(self, graph: RoadGraph) -> None:
         self.graph = graph
         km, minorness = graph.length_m / 1000, MINORNESS[graph.road_class]

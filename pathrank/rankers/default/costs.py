@@ -128,7 +128,7 @@ def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
 
 
 def _calibrated(ranker: CostRanker, sample: list[Choices]) -> CostRanker:
-    """Stretch and shift the scores' logits to suit the routes that are offered. No order changes."""
+    """Scale and shift the scores' logits to suit the routes that are offered. No order changes."""
     offers = [choose_offers(one, ranker.predict(one), 3) for one in sample]
     level = logit(np.concatenate([offered.score for offered in offers]).clip(1e-6, 1 - 1e-6))
     label = np.concatenate([one.label[offered.path] for one, offered in zip(sample, offers, strict=True)])

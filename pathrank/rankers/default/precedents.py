@@ -129,7 +129,7 @@ def _passing(
     return routes[:count]
 
 
-class Tally(NamedTuple):
+class Counts(NamedTuple):
     """One query's counts. It numbers its candidates' edges and turns from 1; all others share the number 0."""
 
     local_edge: Ints
@@ -139,10 +139,12 @@ class Tally(NamedTuple):
 
 
 @njit(cache=True, nogil=True)
-def _count(index: Index, tally: Tally, starts: Ints, stops: Ints, weights: Floats, first_group: int) -> None:
-    """Add runs of the history's steps to the tally. `weights` is by (run, group from the first)."""
+def _count(
+    index: Index, counts: Counts, starts: Ints, stops: Ints, weights: Floats, first_group: int
+) -> None:
+    """Add runs of the history's steps to the counts. `weights` is by (run, group from the first)."""
     edge_ids, turn_ids = index.history.edge_ids, index.turn
-    local_edge, local_turn, edges, turns = tally
+    local_edge, local_turn, edges, turns = counts
     # The runs lie all over memory. Reads of their ends and middles overlap, and warm the cache for the loop.
     samples = np.concatenate((starts, (starts + stops) // 2, stops - 1))
     first_edges, _ = edge_ids[samples], turn_ids[samples]
@@ -210,13 +212,13 @@ def _evidence(
         whole_m = choices.length_m[first_path : first_path + path_count]
         edges = np.zeros((len(on_path_m), GROUPS), np.float32)
         turns = np.zeros_like(edges)
-        tally = Tally(local_edge, local_turn, edges, turns)
+        counts = Counts(local_edge, local_turn, edges, turns)
 
         own = np.searchsorted(history.trip_id, choices.trip_id[row])
         if own < len(history.trip_id) and history.trip_id[own] == choices.trip_id[row]:
             _count(
                 index,
-                tally,
+                counts,
                 route_starts[own : own + 1],
                 route_starts[own + 1 : own + 2],
                 -np.ones((1, 1)),
@@ -238,7 +240,7 @@ def _evidence(
         is_driver = (history.driver[routes] == driver) & (driver != 0)
         weights = _both_end_weights(apart_m, index.route_m[routes] - part_m, is_driver, wide_m)
         weight[row, :BOTH_END_GROUPS] = weights.sum(axis=0)
-        _count(index, tally, starts, stops, weights, CLOSE)
+        _count(index, counts, starts, stops, weights, CLOSE)
         for run in range(len(routes)):
             for place in range(path_count):
                 alike = min(shared_m[run, place] / (part_m[run] + whole_m[place] - shared_m[run, place]), 1.0)
@@ -260,7 +262,7 @@ def _evidence(
                     if taken == MOST_ONE_END_TRIPS:
                         break
             weight[row, group] = weights[:taken].sum()
-            _count(index, tally, starts[:taken], stops[:taken], weights, group)
+            _count(index, counts, starts[:taken], stops[:taken], weights, group)
 
         if driver != 0:
             routes = index.driver_route[np.searchsorted(index.drivers, driver) :][:MOST_DRIVER_TRIPS]
@@ -268,7 +270,7 @@ def _evidence(
             weight[row, DRIVER] = len(routes)
             _count(
                 index,
-                tally,
+                counts,
                 route_starts[routes],
                 route_starts[routes + 1],
                 np.ones((len(routes), 1)),

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pathrank.ingest.roads.car import Access, barrier_access, restriction_kind, way_rules
+from pathrank.ingest.roads.car import RoadAccess, barrier_access, restriction_kind, way_rules
 from pathrank.ingest.roads.speeds import limit_kmh, speed_kmh
 from pathrank.network.fuel import fuel_ml
 from pathrank.network.graph import ROAD_CLASSES
@@ -37,11 +37,11 @@ def test_directions(tags, forward, backward):
 @pytest.mark.parametrize(
     ("tags", "access"),
     [
-        ("access=no, motorcar=yes", Access.OPEN),
-        ("access=private, motor_vehicle=permissive", Access.OPEN),
-        ("highway=service, service=driveway", Access.MINOR),
-        ("vehicle=destination", Access.LOCAL),
-        ("motor_vehicle=agricultural;destination", Access.LOCAL),
+        ("access=no, motorcar=yes", RoadAccess.OPEN),
+        ("access=private, motor_vehicle=permissive", RoadAccess.OPEN),
+        ("highway=service, service=driveway", RoadAccess.MINOR),
+        ("vehicle=destination", RoadAccess.LOCAL),
+        ("motor_vehicle=agricultural;destination", RoadAccess.LOCAL),
         ("access=yes, motorcar=no", None),
         ("oneway=reversible", None),
         ("area=yes", None),
@@ -56,12 +56,12 @@ def test_the_most_specific_access_tag_holds(tags, access):
 @pytest.mark.parametrize(
     ("tags", "access"),
     [
-        ("barrier=bollard", Access.CLOSED),
-        ("barrier=bollard, motor_vehicle=yes", Access.OPEN),
-        ("barrier=toll_booth", Access.OPEN),
-        ("barrier=gate", Access.MINOR),
-        ("barrier=gate, locked=yes", Access.LOCAL),
-        ("barrier=gate, access=no", Access.CLOSED),
+        ("barrier=bollard", RoadAccess.CLOSED),
+        ("barrier=bollard, motor_vehicle=yes", RoadAccess.OPEN),
+        ("barrier=toll_booth", RoadAccess.OPEN),
+        ("barrier=gate", RoadAccess.MINOR),
+        ("barrier=gate, locked=yes", RoadAccess.LOCAL),
+        ("barrier=gate, access=no", RoadAccess.CLOSED),
     ],
 )
 def test_barriers(tags, access):

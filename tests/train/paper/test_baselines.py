@@ -14,7 +14,7 @@ from pathrank.network.graph import load_graph
 from pathrank.queries import Query
 from pathrank.rankers.baselines.path_size_logit import fit_logit, path_sizes
 from pathrank.rankers.baselines.regression import linear_weights, regress, tree_weights
-from pathrank.rankers.baselines.totals import TOTALS, Totals
+from pathrank.rankers.baselines.totals import TOTALS, PathTotals
 from pathrank.rankers.choices import choices_from, fetch_rows
 from pathrank.rankers.models import get_model
 from pathrank.score.asked import rank_queries
@@ -50,7 +50,7 @@ def test_path_sizes_and_turns_on_two_blocks(conn):
     query_id = scalar(conn, ask + " RETURNING id", [*lon_lat(0, 0), *lon_lat(200, 100)])
     set_id = candidate_set(conn, ingest_cost_set(conn), StrategyOptions("top-k").stored())
     search(conn, set_id, [query_id])
-    totals = Totals(load_graph(conn))
+    totals = PathTotals(load_graph(conn))
     choices = choices_from(totals.graph, fetch_rows(conn, set_id, [query_id]))
     turns = totals(choices)[:, [TOTALS.index("left_turns"), TOTALS.index("right_turns")]].tolist()
     # East twice then north shares its first side, and the reverse its last; the zigzag shares both.

@@ -1,0 +1,117 @@
+"""How every kind of model is trained: fit without the test trips, judge, refit on all trips, and store both."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pathrank.arrays import Ints
+from pathrank.candidates.stage import Samples, candidate_set, search_trips
+from pathrank.db import Connection, scalar
+from pathrank.evaluate.trial import top1_by_trip, try_rankers
+from pathrank.history.plan import Plan
+from pathrank.rankers.base import Ranker
+from pathrank.rankers.baselines.least_cost import LeastCost
+from pathrank.rankers.models import BASELINES, HELD_OUT_SUFFIX, Model, get_model, store_model
+
+
+class Learned(NamedTuple):
+    ranker: Ranker
+    settings: dict[str, Any]
+    weights: bytes | None
+    trip_ids: Ints  # all that it saw, in fitting or in choosing
+
+
+class Lesson(NamedTuple):
+    """How one model learns: first without the test trips, then, given that result, from all."""
+
+    name: str
+    kind: str
+    learn: Callable[[Connection, Plan, Samples], Learned]
+    refit: Callable[[Connection, Plan, Samples, Learned], Learned] | None
+
+
+def train_models(
+    conn: Connection,
+    lessons: Sequence[Lesson],
+    plan: Plan,
+    samples: Samples,
+    *,
+    digest: str,
+    workers: int | None,
+    refitted_set_id: int | None = None,
+) -> list[Model]:
+    """Store each NAME-held-out and its refitted NAME, all at once. With no refit, NAME itself is held out.
+
+    Both rank the candidate set of the test sample, unless the refit has its own.
+    """
+    firsts = [lesson.learn(conn, plan, samples) for lesson in lessons]
+    baselines = _baseline_figures(conn, plan, workers)
+    judged = [_figures(conn, first.ranker, samples, baselines) for first in firsts]
+    refits = [
+        one.refit and one.refit(conn, plan, samples, first)
+        for one, first in zip(lessons, firsts, strict=True)
+    ]
+
+    def store(
+        name: str, kind: str, learned: Learned, figures: dict[str, Any], twin: Model | None = None
+    ) -> Model:
+        return store_model(
+            conn,
+            name=name,
+            kind=kind,
+            candidate_set_id=(twin and refitted_set_id) or samples.test.candidate_set_id,
+            training_set_ids=[sample.candidate_set_id for sample in samples.training],
+            fingerprint=digest,
+            trip_ids=np.sort(learned.trip_ids),
+            settings=learned.settings,
+            figures=figures,
+            weights=learned.weights,
+            held_out_id=twin.id if twin else None,
+        )
+
+    models = []
+    with conn.transaction():
+        for (name, kind, *_), first, refit, figures in zip(lessons, firsts, refits, judged, strict=True):
+            twin = store(name + HELD_OUT_SUFFIX, kind, first, figures) if refit else None
+            models.append(store(name, kind, refit or first, figures, twin))
+    return models
+
+
+def _baseline_figures(conn: Connection, plan: Plan, workers: int | None) -> dict[str, dict[str, float]]:
+    """The `top1` of the fastest and the shortest route, on the plan's validation and test trips."""
+    figures = {}
+    for name in BASELINES:
+        model = get_model(conn, name)
+        strategy = scalar(conn, "SELECT strategy FROM candidate_set WHERE id = %s", [model.candidate_set_id])
+        set_id = candidate_set(
+            conn, model.cost_set_id, strategy | {"layers": 1}
+        )  # enough for the first route
+        search_trips(conn, set_id, plan.held_out.searches_for, workers=workers)
+        figures[name] = {
+            split: float(top1_by_trip(conn, LeastCost(), search_trips(conn, set_id, trip_ids)).mean())
+            for split, trip_ids in (("validation", plan.validation), ("test", plan.test))
+        }
+    return figures
+
+
+def _figures(
+    conn: Connection, ranker: Ranker, samples: Samples, baselines: dict[str, dict[str, float]]
+) -> dict[str, Any]:
+    """What `model.figures` holds."""
+    figures: dict[str, Any] = {"baselines": baselines}
+    for split, sample in ("validation", samples.validation), ("test", samples.test):
+        ((measures, _),) = try_rankers(conn, [ranker], sample)
+        means = {name: float(measures[name].part.mean()) for name in ("top1", "best_of_3")}
+        figures[split] = {"trips": len(sample.query_ids), **means}
+    return figures | {"beats_fastest": figures["validation"]["top1"] > baselines["fastest"]["validation"]}
+
+
+def top1_table(models: Sequence[Model]) -> str:
+    """For models that were judged on the same trips."""
+    figures = models[0].figures
+    rows = [(f"{name} route", figures["baselines"][name]["test"]) for name in reversed(BASELINES)]
+    rows += [(model.name, model.figures["test"]["top1"]) for model in models]
+    trips = figures["test"]["trips"]
+    title = f"Similarity of the first route to the driven one, on {trips:,} held-out trips:"
+    return "\n".join([title, *(f"  {label:<15} {top1:.3f}" for label, top1 in rows)])

@@ -1,0 +1,219 @@
+"""A database that the first release wrote upgrades whole, with all that its users built on it."""
+
+import hashlib
+import lzma
+import shutil
+import subprocess
+import uuid
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from alembic import command
+
+from pathrank.db import code, connect, database_url, revising, scalar
+from pathrank.db.connection import open_connection
+from pathrank.db.migrate import alembic_config, upgrade
+from pathrank.db.programs import programs_folder
+from pathrank.db.statements import RESOURCES
+from pathrank.errors import PathRankError
+from pathrank.evaluate import evaluate
+from pathrank.rankers.models import KINDS, get_model
+from pathrank.rankers.registry import load_ranker
+from pathrank.score.stored import Scorer
+from tests.db.test_schema import dump_schema
+from tests.manual.examples import examples, shell
+
+RELEASED = Path(__file__).parent / "released"
+ENDS = "ST_Point(-5.006, 45.496, 4326), ST_Point(-4.994, 45.504, 4326)"
+
+
+@pytest.fixture(scope="module")
+def released_template(new_database):
+    name = new_database("template0")
+    dump = b"CREATE EXTENSION pgrouting CASCADE;" + lzma.decompress((RELEASED / "town.sql.xz").read_bytes())
+    restore = [programs_folder() / "psql", "--quiet", "--set=ON_ERROR_STOP=1", database_url(name)]
+    subprocess.run(restore, input=dump, check=True, stdout=subprocess.DEVNULL)
+    return name
+
+
+@pytest.fixture
+def url(server, new_database, released_template, monkeypatch):
+    name = new_database(released_template)
+    monkeypatch.setenv("PATHRANK_DATABASE", name)
+    yield database_url(name)
+    server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def old(url):
+    with open_connection(url) as conn:
+        yield conn
+
+
+@pytest.fixture
+def role(server):
+    name = f"role_{uuid.uuid4().hex}"
+    server.execute(f"CREATE ROLE {name}")
+    return name
+
+
+@pytest.fixture
+def wider_rank_routes(monkeypatch):
+    """A release in which rank_routes() gains a column."""
+    changed = [
+        one._replace(
+            text=one.text.replace("\n)\nLANGUAGE", ", extra integer\n)\nLANGUAGE").replace(
+                "\n    FROM _choose", ", 7\n    FROM _choose"
+            )
+        )
+        if one.name == "rank_routes"
+        else one
+        for one in code.definitions()
+    ]
+    monkeypatch.setattr(code, "definitions", lambda: changed)
+
+
+def test_the_released_revision_is_as_released():
+    files = sorted((RESOURCES / "db" / "migrations" / "versions").glob("0001_*.*"))
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    assert digest == "1aa99f5ca7336cc19dab62e34e0f45d4a98625ecc98d0f8fbeab12e2032e24be"
+
+
+def test_other_commands_say_what_to_run(url):
+    with pytest.raises(PathRankError, match="Run `pathrank db upgrade`"):
+        connect(url)
+
+
+def test_every_row_is_kept_and_the_schema_is_todays(old, url, new_database):
+    tables = old.execute(
+        """SELECT table_name, string_agg(quote_ident(column_name), ', ') FROM information_schema.columns
+           JOIN pg_tables ON (schemaname, tablename) = (table_schema, table_name)
+           WHERE table_schema = 'pathrank' AND table_name <> 'alembic_version' AND column_name <> 'weights'
+           GROUP BY 1"""
+    ).fetchall()
+
+    def rows():
+        return {
+            table: scalar(
+                old,
+                f"SELECT array_agg(md5(ROW({columns})::text) ORDER BY md5(ROW({columns})::text)) FROM {table}",
+            )
+            for table, columns in tables
+        }
+
+    before = rows()
+    assert len(before["trip"]) == 100
+    upgrade(url)
+    assert rows() == before
+    assert dump_schema(old.info.dbname) == dump_schema(new_database())
+
+
+def test_every_kind_of_model_ranks_as_well_as_before(old, url):
+    upgrade(url)
+    assert set(scalar(old, "SELECT array_agg(kind) FROM model")) == set(KINDS)
+    before = dict(old.execute("SELECT name, (figures #> '{evaluation,all,top1,value}')::float8 FROM model"))
+    asked = scalar(old, "SELECT array_agg(id) FROM route_query WHERE trip_id IS NULL")
+    firsts = (
+        "SELECT model_id, query_id, edge_ids::text FROM ranked_path WHERE rank = 1 AND query_id = ANY (%s)"
+    )
+    stored = set(old.execute(firsts, [asked]))
+    old.execute("DELETE FROM ranked_path; DELETE FROM candidate_search")
+    evaluation = evaluate(old, workers=1)
+    for name in evaluation.trials:
+        Scorer(old, get_model(old, name)).rank(old, asked, workers=1)
+    changes = [evaluation.estimate(name, "top1").value - before[name] for name in evaluation.trials]
+    assert len(changes) == 10
+    assert np.mean(changes) > -0.02
+    assert len(stored & set(old.execute(firsts, [asked]))) >= 0.85 * len(stored) > 100
+
+
+def test_the_released_examples_run(old, tmp_path, monkeypatch):
+    from pathrank.demo.town import write_town
+
+    files = write_town(tmp_path, trips=100, size="small")
+    for file, name in zip(files, ["roads.osm.pbf", "trips.csv"], strict=True):
+        shutil.move(file, tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    shell("pathrank db upgrade", tmp_path)
+    old.execute("RESET search_path")
+    for language, text in examples(RELEASED / "manual.md", "Examples"):
+        if language == "sh":
+            shell(text, tmp_path)
+        elif language == "sql":
+            assert old.execute(text).rowcount > 0, text
+        else:
+            exec(text, {})
+
+
+def test_the_released_grants_still_suffice(old, url, role):
+    for _, text in examples(RELEASED / "manual.md", "Grants"):
+        old.execute(text.replace("CREATE ROLE route_reader;", "").replace("route_reader", role))
+    upgrade(url)
+    old.execute(f"SET ROLE {role}; INSERT INTO asked_query (origin, destination) VALUES ({ENDS})")
+    assert scalar(old, "SELECT count(*) FROM asked_ranking") > 12
+    assert scalar(old, f"SELECT count(*) FROM rank_routes({ENDS})") > 1
+
+
+def test_users_views_and_grants_outlast_a_function_that_gains_columns(old, url, role, wider_rank_routes):
+    old.execute(
+        f"""CREATE VIEW public.commute WITH (security_barrier) AS SELECT * FROM rank_routes({ENDS});
+            CREATE VIEW public.best_commute AS SELECT length_m FROM public.commute WHERE rank = 1;
+            CREATE FUNCTION public.route_count() RETURNS bigint RETURN (SELECT count(*) FROM rank_routes({ENDS}));
+            CREATE MATERIALIZED VIEW public.firsts AS SELECT * FROM best_route;
+            GRANT SELECT ON public.commute TO {role};
+            REVOKE EXECUTE ON FUNCTION rank_routes FROM PUBLIC;
+            GRANT EXECUTE ON FUNCTION rank_routes TO {role} WITH GRANT OPTION"""
+    )
+    state = """SELECT reloptions, relacl::text, relnatts, proacl::text FROM pg_class, pg_proc
+               WHERE relname = 'commute' AND proname = 'rank_routes'"""
+    before = old.execute(state).fetchall()
+    upgrade(url)
+    assert old.execute(state).fetchall() == before
+    assert scalar(old, f"SELECT extra FROM rank_routes({ENDS})") == 7
+    assert scalar(old, "SELECT length_m FROM public.best_commute") > 1000
+    assert scalar(old, "SELECT public.route_count()") > 1
+    old.execute("REFRESH MATERIALIZED VIEW public.firsts")
+    assert scalar(old, "SELECT count(*) FROM public.firsts") > 100
+
+
+def test_what_cannot_be_kept_is_named_and_nothing_changes(old, url, wider_rank_routes):
+    old.execute(f"CREATE MATERIALIZED VIEW public.commute AS SELECT * FROM rank_routes({ENDS})")
+    before = dump_schema(old.info.dbname)
+    with pytest.raises(PathRankError, match=r"cannot be kept: materialized view public\.commute\."):
+        upgrade(url)
+    assert dump_schema(old.info.dbname) == before
+    assert scalar(old, "SELECT version_num FROM alembic_version") == "0001"
+
+
+def test_a_superusers_upgrade_leaves_everything_to_the_owner(server, new_database, role):
+    url = database_url(new_database("template0"))
+    with open_connection(url) as admin:
+        admin.execute("CREATE EXTENSION pgrouting SCHEMA public CASCADE")
+        admin.execute(f"CREATE SCHEMA pathrank AUTHORIZATION {role}")
+        command.upgrade(alembic_config(f"{url}&options=-crole%3D{role}"), "0001")
+        upgrade(url)
+        owners = """SELECT relowner::regrole::text FROM pg_class WHERE relnamespace = 'pathrank'::regnamespace
+                    UNION SELECT proowner::regrole::text FROM pg_proc WHERE pronamespace = 'pathrank'::regnamespace"""
+        assert admin.execute(owners).fetchall() == [(role,)]
+
+
+def test_no_downgrade_stops_half_way(old, url):
+    upgrade(url)
+    with pytest.raises(PathRankError, match="restore a backup"):
+        command.downgrade(alembic_config(url), "0001")
+    assert scalar(old, "SELECT count(*) FROM trip") == 100
+
+
+def test_a_new_input_starts_at_zero(old, url, monkeypatch):
+    upgrade(url)
+    monkeypatch.setattr(revising, "connection", lambda: old)
+    stored = "SELECT weights FROM model WHERE name = 'default'"
+    before = safetensors.numpy.load(scalar(old, stored))["read_move.0.weight"]
+    revising.add_inputs("sequence", KINDS["sequence"].inputs_version + 1, {"read_move.0.weight": [3, 3]})
+    after = safetensors.numpy.load(scalar(old, stored))["read_move.0.weight"]
+    assert not after[:, 3:5].any()
+    assert (np.delete(after, [3, 4], axis=1) == before).all()
+    with pytest.raises(PathRankError, match="needs a newer PathRank"):
+        load_ranker(old, get_model(old, "default"))
