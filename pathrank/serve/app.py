@@ -19,7 +19,7 @@ from starlette.exceptions import HTTPException
 
 from pathrank.db import query
 from pathrank.errors import PathRankError
-from pathrank.serve import api, osrm
+from pathrank.serve import api, osrm, routes
 from pathrank.serve.guard import Access, Guard, problem
 from pathrank.serve.ranking import NoRoute
 from pathrank.serve.schemas import Problem
@@ -44,6 +44,7 @@ def create_app(service: Service, access: Access) -> FastAPI:
     app.state.service = service
     app.get("/", include_in_schema=False)(lambda: FileResponse(STATIC / "index.html"))
     app.mount("/static", StaticFiles(directory=STATIC))
+    app.include_router(routes.router)
     app.include_router(api.router)
     app.include_router(osrm.router)
     expected = NoRoute, osrm.OsrmError, PathRankError, RequestValidationError, HTTPException
@@ -119,4 +120,4 @@ def warm_up(service: Service) -> None:
         ends = conn.execute(query("serve.any_road")).fetchone()
     with suppress(NoRoute, psycopg.errors.QueryCanceled):
         if ends:
-            api.routes(service, ends[0], ends[1], at="2024-01-01T08:00", why=True)
+            routes.routes(service, ends[0], ends[1], at="2024-01-01T08:00", why=True)

@@ -21,9 +21,9 @@ from pathrank.db import Connection, query
 from pathrank.limits import MOST_ID_CHARACTERS, MOST_ROUTES, MOST_WAYPOINTS
 from pathrank.queries import Query
 from pathrank.score.stored import DEFAULT_K, Scorer, nan_as_none
-from pathrank.serve.api import Json, departure
 from pathrank.serve.maneuvers import EARTH, joined, osrm_steps, osrm_totals
 from pathrank.serve.ranking import Step, rank_query
+from pathrank.serve.routes import Json, departure
 from pathrank.serve.service import Served
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"

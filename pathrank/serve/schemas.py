@@ -1,7 +1,6 @@
 """What the API returns. These classes are its OpenAPI description."""
 
-from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -78,50 +77,3 @@ class Routes(BaseModel):
     fastest: Line[FastestRoute] | None = Field(
         None, description="The fastest route by the speeds from ingest."
     )
-
-
-class Network(BaseModel):
-    source: str = Field(description="The name of the roads' file or table.")
-    time_zone: str
-    bounds: tuple[float, float, float, float] = Field(description="West, south, east, north.")
-    trips: int = Field(description="An estimate where there are over a million.")
-    drivers: list[str] = Field(description="Up to 2,000 ids, from the 100,000 trips loaded last.")
-
-
-class ModelFigures(BaseModel):
-    name: str
-    kind: str
-    is_active: bool
-    created_at: datetime
-    trips_seen: int
-    figures: dict[str, Any] = Field(description="As in the column model.figures.")
-
-
-class TripSummary(BaseModel):
-    id: int
-    name: str
-    driver_id: str | None
-    depart_at: datetime | None
-    status: str
-    reason: str | None
-
-
-class Piece(BaseModel):
-    length_m: float
-    time_s: float | None
-    confidence: float
-    break_reason: str | None
-
-
-class Candidate(Totals):
-    rank: int | None = Field(description="Null where it is not among the three offered.")
-    score: float | None
-    similarity: float = Field(description="To the driven route.")
-
-
-class TripDetail(TripSummary):
-    split: str | None
-    fixes: dict[str, Any] | None = Field(description="A GeoJSON MultiPoint; null if the trip came matched.")
-    pieces: list[Line[Piece]] = Field(description="The matched path.")
-    candidates: list[Line[Candidate]] = Field(description="Empty for an unused trip.")
-    in_sample: bool = Field(description="The model saw this trip, so its ranking is flattered.")

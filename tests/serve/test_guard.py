@@ -32,7 +32,7 @@ def test_without_a_token_only_loopback_names_are_answered(http, host, status):
 
 def test_another_address_needs_a_token(monkeypatch):
     monkeypatch.delenv("PATHRANK_TOKEN", raising=False)
-    (_, script), _ = examples("server.md", "Who can reach it")
+    (_, script), _ = examples("map.md", "Who can reach it")
     result = CliRunner().invoke(app, shlex.split(script.splitlines()[-1])[1:])
     assert isinstance(result.exception, PathRankError)
     assert "PATHRANK_TOKEN" in str(result.exception)
@@ -52,7 +52,7 @@ def test_a_token_guards_every_path(served, start_server, tmp_path):
             == 200
         )
     assert http.get(OSRM_PATH, params={"token": TOKEN}).json()["code"] == "Ok"
-    _, (_, request) = examples("server.md", "Who can reach it")
+    _, (_, request) = examples("map.md", "Who can reach it")
     reply = shell(
         request.replace("http://127.0.0.1:8000", str(http.base_url)), tmp_path, PATHRANK_TOKEN=TOKEN
     )
