@@ -84,6 +84,41 @@ SELECT name, has_own_name, driver_id, extract(epoch FROM depart_at)::float8, ext
 FROM trip
 WHERE id = ANY (%b::bigint[]);
 
+-- name: is_forgotten_driver
+SELECT EXISTS (SELECT FROM forgotten WHERE driver_digest = sha256(convert_to(%s, 'UTF8')));
+
+-- name: source_drivers
+-- The files whose trips all have one driver, or all none, where no option said so.
+SELECT trip_source.id, trip_source.name, min(driver_id)
+FROM trip_source
+JOIN trip ON source_id = trip_source.id
+WHERE trip_source.name !~ '^(table|frame):' AND options !~ '--driver'
+GROUP BY trip_source.id
+HAVING min(coalesce(driver_id, '')) = max(coalesce(driver_id, ''));
+
+-- name: vehicle_evidence
+-- For each name that files bear: its trips, the share of them that begin during another of its own, and whether
+-- any is under way together with a trip of another name.
+WITH timed AS (
+    SELECT file.name, depart_at, arrive_at,
+           depart_at < max(arrive_at) OVER (own ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS overlaps_own,
+           depart_at < max(arrive_at) OVER (every ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+               OR arrive_at > lead(depart_at) OVER every AS overlaps_any
+    FROM unnest(%(sources)s::integer[], %(names)s::text[]) AS file (source_id, name)
+    JOIN trip USING (source_id)
+    WINDOW own AS (PARTITION BY file.name ORDER BY depart_at, id), every AS (ORDER BY depart_at, id)
+)
+SELECT name, count(*), count(*) FILTER (WHERE overlaps_own) / count(*)::float8,
+       coalesce(bool_or(overlaps_any AND overlaps_own IS NOT TRUE), false)
+FROM timed
+GROUP BY name;
+
+-- name: name_drivers
+UPDATE trip
+SET driver_id = file.name
+FROM unnest(%(sources)s::integer[], %(names)s::text[]) AS file (source_id, name)
+WHERE trip.source_id = file.source_id AND file.name = ANY (%(vehicles)s::text[]) AND driver_id IS NULL;
+
 -- name: find_table
 -- The user's tables and views of that name, with their columns, which of those are geometries, and the primary key.
 SELECT nspname, relname, array_agg(attname::text ORDER BY attnum),

@@ -1,5 +1,6 @@
 """Strict conversions of a column's cells: a value is understood, missing, or refused with its line."""
 
+import re
 import unicodedata
 
 import numpy as np
@@ -16,6 +17,7 @@ TRUE = ["1", "1.0", "1,0", "-1", "t", "true", "y", "yes", "on", "x", "wahr", "vr
 FALSE = ["0", "0.0", "0,0", "f", "false", "n", "no", "off", "falsch", "faux", "falso", "nein"]
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?"
 ROUNDED_BY_SPREADSHEET = r"\d([.,]\d{1,7})?[Ee]\+\d\d"
+INVISIBLE_MARKS = re.compile("[\u034f\ufe00-\ufe0f\u3164]")  # those that Unicode does not class as formatting
 
 
 def mask(condition: pa.Array) -> Bools:
@@ -44,8 +46,15 @@ def words(cells: Cells) -> pa.Array:
     return _null_where_in(pc.utf8_lower(as_text(cells)), NO_VALUE)
 
 
+def plain_id(text: str) -> str:
+    """One spelling for ids that look the same: accents composed, one kind of space, and nothing invisible."""
+    kinds = ((letter, unicodedata.category(letter)) for letter in INVISIBLE_MARKS.sub("", text))
+    visible = "".join(" " if kind[0] == "Z" else letter for letter, kind in kinds if kind != "Cf")
+    return unicodedata.normalize("NFC", visible).strip()
+
+
 def ids(cells: Cells) -> pa.Array:
-    """Ids as text, less the space around them and with accents composed; null where there is none."""
+    """Ids as plain text; null where there is none."""
     if pa.types.is_floating(cells.values.type):  # pandas stores whole numbers so once one is missing
         number = coordinates(cells)
         cells.refuse(
@@ -58,8 +67,8 @@ def ids(cells: Cells) -> pa.Array:
     if matches(distinct, r"\d+[.,]0").all():  # and writes them so
         text = pc.utf8_slice_codeunits(text, 0, -2)
     elif not mask(pc.string_is_ascii(distinct)).all():
-        composed = pa.array([unicodedata.normalize("NFC", one) for one in distinct.to_pylist()])
-        text, distinct = composed.take(pc.index_in(text, distinct)), composed
+        plain = pa.array([plain_id(one) or None for one in distinct.to_pylist()], pa.string())
+        text, distinct = plain.take(pc.index_in(text, distinct)), plain
     for is_bad, problem in [
         (mask(pc.greater(pc.utf8_length(distinct), MOST_ID_CHARACTERS)), "longer than the limit for an id."),
         (matches(distinct, ROUNDED_BY_SPREADSHEET), "an id that a spreadsheet rounded. Export it as text."),

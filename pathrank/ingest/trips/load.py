@@ -19,6 +19,7 @@ from pathrank.ingest.trips.report import SourceReport, TripsReport
 from pathrank.ingest.trips.sorting import FixSorter
 from pathrank.ingest.trips.sources import Source, digest_of, expand, full_name, open_source
 from pathrank.ingest.trips.store import TripStore
+from pathrank.ingest.trips.vehicles import FileVehicles
 from pathrank.ingest.trips.whole import whole_trips
 from pathrank.progress import LOG_INTERVAL_S, progress, say
 
@@ -61,6 +62,7 @@ class _Load:
         self.last_trip_id = scalar(conn, "SELECT coalesce(max(id), 0) FROM trip")
         self.tally = Tally()
         self.store = TripStore(conn, options, self.tally)
+        self.vehicles = FileVehicles(conn)
         self.names: dict[int, str] = {}  # by source id
         self.readings: dict[int, str] = {}
         self.elsewhere: dict[int, InputError] = {}
@@ -75,6 +77,10 @@ class _Load:
         source_id = scalar(
             self.conn, query("trips.add_source"), [full_name(file), digest, self.options.as_flags()]
         )
+        names_no_driver = self.options.driver is None and self.options.driver_column is None
+        if isinstance(file, Path) and names_no_driver and "driver" not in reading.columns:
+            reading.file_driver = self.vehicles.known_driver(file.resolve())
+            self.store.driverless_sources.add(source_id)
         crs = self.options.crs or (reading.table.crs if "geometry" in reading.columns else None)
         places = Places(reading.table.source, crs, self.box)
         if reading.shape == Shape.FIX:
@@ -148,6 +154,7 @@ class _Load:
             trips_extended=sum(key <= self.last_trip_id for key in self.store.extended),
             sources=list(reports.values()),
             already_loaded=self.already_loaded,
+            drivers_from_names=self.vehicles.name_drivers(),
         )
 
 

@@ -1,6 +1,5 @@
 """Decide what a table's columns mean, and whether a row is a fix, a trip or a matched path."""
 
-import unicodedata
 from dataclasses import dataclass
 from enum import StrEnum
 from zoneinfo import ZoneInfo
@@ -84,6 +83,7 @@ class Reading:
     columns: dict[str, int]
     options: TripOptions
     zone: ZoneInfo
+    file_driver: str | None = None  # the vehicle that the file is called after
 
     def __post_init__(self) -> None:
         self.clock = self.new_clock("time")
@@ -108,9 +108,7 @@ class Reading:
         return self.clock.read(time_cells(batch, "time"))
 
     def drivers(self, batch: dict[str, Cells], count: int) -> pa.Array:
-        otherwise = pa.scalar(
-            unicodedata.normalize("NFC", self.options.driver or "").strip() or None, pa.string()
-        )
+        otherwise = pa.scalar(values.plain_id(self.options.driver or "") or self.file_driver, pa.string())
         return (
             pc.coalesce(values.ids(batch["driver"]), otherwise)
             if "driver" in batch
@@ -119,6 +117,8 @@ class Reading:
 
     def __str__(self) -> str:
         parts = [f"{role} = {self.table.header[position]}" for role, position in self.columns.items()]
+        if self.file_driver:
+            parts.append("driver = the file's name")
         if self.clock.spellings:
             parts.append(f"times are {', '.join(sorted(self.clock.spellings))}")
         elif "time" not in self.columns:

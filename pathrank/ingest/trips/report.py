@@ -19,6 +19,7 @@ class TripsReport:
     trips_extended: int = 0  # stored earlier, and continued by these sources
     sources: list[SourceReport] = field(default_factory=list)
     already_loaded: list[str] = field(default_factory=list)  # files that were recognised, and not read again
+    drivers_from_names: list[str] = field(default_factory=list)  # vehicles that files are called after
 
     @property
     def rows(self) -> Counter[str]:
@@ -40,6 +41,10 @@ class TripsReport:
             f"Read {_listed([each.name for each in self.sources if each.reading == reading])}: {reading}."
             for reading in dict.fromkeys(source.reading for source in self.sources)
         ]
+        if self.drivers_from_names:
+            lines.append(
+                f"Each file is one vehicle, and its name is the driver: {_listed(self.drivers_from_names)}."
+            )
         if self.already_loaded:
             lines.append(f"Already loaded: {_listed(self.already_loaded)}.")
         if elsewhere := [source.name for source in self.sources if "off the map" in source.outcomes]:

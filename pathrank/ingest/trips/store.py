@@ -43,6 +43,7 @@ class TripStore:
     def __init__(self, conn: Connection, options: TripOptions, tally: Tally) -> None:
         self.conn, self.options, self.tally = conn, options, tally
         self.extended: set[int] = set()
+        self.driverless_sources: set[int] = set()
         self.has_forgotten = not options.include_forgotten and scalar(conn, "SELECT count(*) FROM forgotten")
 
     def write(self, trips: list[Trip]) -> int:
@@ -69,11 +70,18 @@ class TripStore:
     def _without_copies(self, trips: list[Trip]) -> dict[UUID, Trip]:
         fresh: dict[UUID, Trip] = {}
         for trip in trips:
-            if fresh.setdefault(_digest(trip), trip) is not trip:
+            if fresh.setdefault(self._digest(trip), trip) is not trip:
                 self.tally.leave_out(trip, Outcome.ALREADY_LOADED)
         for (digest,) in self.conn.execute(query("trips.known_digests"), [list(fresh)], prepare=False):
             self.tally.leave_out(fresh.pop(digest), Outcome.ALREADY_LOADED)
         return fresh
+
+    def _digest(self, trip: Trip) -> UUID:
+        """The same before and after a file's name has become the driver."""
+        driver_id = None if trip.source_id in self.driverless_sources else trip.driver_id
+        name = trip.name if trip.has_own_name else trip.copy_number
+        identity = ascii((name, driver_id, trip.depart_s, trip.road_ids))
+        return UUID(bytes=hashlib.sha256(identity.encode() + trip.points.tobytes()).digest()[:16])
 
     def _not_joined(self, fresh: dict[UUID, Trip]) -> dict[UUID, Trip]:
         """Add to stored trips those that repeat or continue them. Returns the others."""
@@ -96,7 +104,7 @@ class TripStore:
             # Deleting takes with it all that was derived. The id and the split stay, as models refer to them.
             self.conn.execute("DELETE FROM trip WHERE id = ANY (%s::bigint[])", [list(now_in)])
             longer = {key: stored[key] for key in now_in.values()}
-            rows = [(*_row(trip, _digest(trip)), key, trip.split) for key, trip in longer.items()]
+            rows = [(*_row(trip, self._digest(trip)), key, trip.split) for key, trip in longer.items()]
             copy_rows(self.conn, "trip", COLUMNS | {"id": "int8", "split": "text"}, rows)
             self.extended.update(longer)
         return separate
@@ -210,16 +218,6 @@ def _described(trips: list[Trip]) -> dict[str, Any]:
         "departures": [None if isnan(trip.depart_s) else trip.depart_s for trip in trips],
         "arrivals": [None if isnan(trip.arrive_s) else trip.arrive_s for trip in trips],
     }
-
-
-def _digest(trip: Trip) -> UUID:
-    identity = (
-        trip.name if trip.has_own_name else trip.copy_number,
-        trip.driver_id,
-        trip.depart_s,
-        trip.road_ids,
-    )
-    return UUID(bytes=hashlib.sha256(ascii(identity).encode() + trip.points.tobytes()).digest()[:16])
 
 
 def _row(trip: Trip, digest: UUID) -> tuple[Any, ...]:
