@@ -1,66 +1,190 @@
-"""Observed travel times by edge and time slot, shrunk toward the road class where trips are few."""
+"""Travel times, learned from whatever timing the trips have. sql/31_paths.sql applies them."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pathrank.arrays import Floats, Ints
-from pathrank.costs.sets import SLOT_COUNT
+from pathrank.costs.search import Steps, cheapest_steps, driven_steps, new_router
+from pathrank.costs.times import ranges
+from pathrank.costs.times.fit import Fitted, TimeFit
+from pathrank.costs.times.timings import Pieces, Timings, cut_into_sections, load_pieces
+from pathrank.costs.times.week import IN_SLOT, between_hours, hour_variances
 from pathrank.db import Connection, query, scalar
+from pathrank.match.routes import DETOUR_RATIO, DETOUR_SLACK_M
 from pathrank.network.graph import RoadGraph
 
-# Each level starts from the one above it, which weighs as much as this many passages.
-CLASS_PRIOR = 50
-EDGE_PRIOR = 5
-EDGE_SLOT_PRIOR = 20
-# A passage counts half once its edge has been driven both this much later and this much more often.
-HALF_LIFE_DAYS = 8
-HALF_LIFE_PASSAGES = 12
+FOLDS = 5
+HELD_OUT_TRIPS = 2000  # folds are left out in turn until this many trips have been
+ROUNDS = 4
+
+
+class HeldOut(NamedTuple):
+    """Trips as a fit that did not see them expected them."""
+
+    edge_ids: Ints
+    begins: Ints
+    ends: Ints
+    expected_s: Floats
+    errors: Floats  # the log ratio of the time taken to that
+    other_variance: Floats  # of their hours and roads
+
+
+class TravelTimes(NamedTuple):
+    edge_s: Floats  # (slot, edge), with the usual wait at the edge's end
+    turn_s: Floats  # how much longer than usual that wait is before each turn; negative where it is shorter
+    profile: dict[str, Any] | None  # as in cost_set.time_profile; None where no trip has times
+    held_out: HeldOut | None = None
 
 
 def observe_travel_times(conn: Connection, graph: RoadGraph, trip_ids: Ints) -> Floats:
     """Seconds by (slot, edge) from the given trips; the times from ingest where they have no times."""
-    passages, seconds = np.zeros((2, SLOT_COUNT, len(graph.length_m)))
-    rows = conn.execute(query("times.passages"), [trip_ids.tolist()], binary=True).fetchall()
-    if rows:
-        slot, edge_id, day, count, total_s = map(np.array, zip(*rows, strict=True))
-        edge = graph.original_id[edge_id]
-        weight = freshness(edge, day, count)
-        np.add.at(passages, (slot - 1, edge), weight * count)
-        np.add.at(seconds, (slot - 1, edge), weight * total_s)
-    return shrink(graph, passages, seconds)[:, graph.original_id].astype(np.float32)
+    return learn_travel_times(graph, load_pieces(conn, trip_ids)).edge_s
 
 
-def freshness(edge: Ints, day: Ints, count: Ints) -> Floats:
-    """Weights from 0 to 1. Only newer passages of the same edge age one, so a quiet road forgets nothing."""
-    newest_day = np.zeros(edge.max() + 1, day.dtype)
-    np.maximum.at(newest_day, edge, day - day.min())
-    age_days = newest_day[edge] - (day - day.min())
-    keys, group = np.unique(edge.astype(np.int64) * (age_days.max() + 1) + age_days, return_inverse=True)
-    before = np.r_[0, np.cumsum(np.bincount(group, count))]
-    newer = before[group] - before[np.searchsorted(keys, keys[group] - age_days)]
-    return 0.5 ** np.minimum(age_days / HALF_LIFE_DAYS, newer / HALF_LIFE_PASSAGES)
+def learn_travel_times(graph: RoadGraph, pieces: Pieces) -> TravelTimes:
+    if not len(pieces.trip_id):
+        edge_s = np.tile(graph.travel_time_s.astype(np.float32), (1 + IN_SLOT.shape[1], 1))
+        return TravelTimes(edge_s, np.zeros(len(graph.turn_to), np.float32), None)
+    timings = cut_into_sections(graph, pieces)
+    fit, fold = TimeFit(graph, timings), (pieces.sample_key * FOLDS).astype(int)
+    regression, start = fit.regression, None
+    expected_s, errors, undriven = np.full((3, len(fold)), np.nan)
+    for number in range(FOLDS if len(fold) >= ranges.FEWEST_TRIPS else 0):
+        is_out = fold == number
+        is_seen = ~is_out[timings.piece]
+        coefficients = regression.fit(fit.weight * is_seen, ROUNDS)
+        start = coefficients if start is None else start
+        section_s = regression.expected_s(coefficients)
+        # A day's factor is not known in advance, so it counts among the errors.
+        day_factor = np.ones(len(fold))
+        day_factor[timings.piece] = fit.day_factors(coefficients)
+        errors[is_out] = (regression.piece_errors(section_s) + np.log(day_factor / day_factor.mean()))[is_out]
+        expected_s[is_out] = np.bincount(timings.piece, section_s)[is_out]
+        undriven[is_out] = _undriven_shares(graph, timings, is_seen)[is_out]
+        if (fold <= number).sum() >= HELD_OUT_TRIPS:
+            break
+    coefficients = regression.fit(fit.weight, ROUNDS - (start is not None), start)
+    times = _by_slot(graph, timings, fit.everywhere(coefficients))
 
-
-def shrink(graph: RoadGraph, passages: Floats, seconds: Floats) -> Floats:
-    """Multiply the times from ingest by one observed ratio for each level, from the fleet to an edge in a slot."""
-    slot, edge = np.indices(passages.shape)
-    road_class = graph.road_class[edge]
-    estimate_s = np.tile(graph.travel_time_s, (SLOT_COUNT, 1))
-    levels = [
-        (np.zeros_like(edge), CLASS_PRIOR),
-        (road_class, CLASS_PRIOR),
-        (slot, CLASS_PRIOR),
-        (road_class * SLOT_COUNT + slot, 10 * CLASS_PRIOR),
-        (edge, EDGE_PRIOR),
-        (edge * SLOT_COUNT + slot, EDGE_SLOT_PRIOR),
+    # The estimate is the median of whole trips, to which the sections' typical times do not quite add up.
+    is_held_out = ~np.isnan(errors)
+    centre = np.median(errors[is_held_out]) if is_held_out.any() else 0
+    is_recent = np.bincount(timings.piece, fit.age_days < 28) > 0
+    by_fit_s = np.bincount(timings.piece, regression.expected_s(coefficients))
+    ratios = by_fit_s / np.bincount(timings.piece, section_times(times, timings))
+    times = _scaled(times, float(np.exp(centre) * np.median(ratios[is_recent])))
+    if not is_held_out.any():
+        return times
+    chosen = np.flatnonzero(is_held_out)[np.argsort(-pieces.hour[is_held_out], kind="stable")][
+        :HELD_OUT_TRIPS
     ]
-    for group, prior in levels:
-        count, observed_s, expected_s = (
-            np.bincount(group.ravel(), values.ravel())
-            for values in (passages, seconds, passages * estimate_s)
-        )
-        ratio = np.divide(observed_s, expected_s, out=np.ones_like(count), where=expected_s > 0)
-        estimate_s *= ((count * ratio + prior) / (count + prior))[group]
-    return estimate_s
+    variances = hour_variances(pieces.hour, float(np.var(errors[chosen])) + 1e-3)
+    other_variance = between_hours(pieces.hour) @ variances + (ranges.UNDRIVEN_DEVIATION * undriven) ** 2
+    edge_ids, starts = pieces.edges
+    held_out = HeldOut(
+        edge_ids,
+        starts[chosen],
+        starts[chosen + 1],
+        expected_s[chosen],
+        errors[chosen] - centre,
+        other_variance[chosen],
+    )
+    along = ranges.fit_range(held_out.errors, held_out.expected_s, held_out.other_variance)
+    assert times.profile is not None
+    profile = times.profile | {
+        "hour_variances": variances.round(6).tolist(),
+        "along_route": along._asdict(),
+        "between_points": ranges.widened(along)._asdict(),
+    }
+    return times._replace(profile=profile, held_out=held_out)
+
+
+def section_times(times: TravelTimes, timings: Timings) -> Floats:
+    """As pathrank._path_times() has them."""
+    assert times.profile is not None
+    hours = between_hours(timings.hour)
+    by_slot_s = (timings.edges @ times.edge_s[1:].T) * (hours @ IN_SLOT) / times.profile["slot_factors"][1:]
+    others_s = timings.turns @ times.turn_s + timings.end_count * times.profile["ends_s"] / 2
+    return hours @ times.profile["hour_factors"] * (by_slot_s.sum(axis=1) + others_s)
+
+
+def with_route_doubt(
+    graph: RoadGraph, times: TravelTimes, edge_cost_s: Floats, turn_cost_s: Floats
+) -> TravelTimes:
+    """Measure the range between two points: real trips against the time of the route that these costs expect."""
+    if times.held_out is None or times.profile is None:
+        return times
+    edge_ids, begins, ends, expected_s, errors, variance = times.held_out
+    driven, zeros = driven_steps(graph, edge_ids, begins, ends), np.zeros(len(begins), np.int64)
+    guide_per_m = (
+        0.6 * _totals(graph, driven, edge_cost_s).sum() / _totals(graph, driven, graph.length_m).sum()
+    )
+    router = new_router(graph, 0, np.random.default_rng(0))
+    cheapest = cheapest_steps(
+        router,
+        edge_cost_s[None],
+        turn_cost_s,
+        zeros,
+        driven.first_edge,
+        edge_ids[ends - 1],
+        zeros,
+        guide_per_m,
+    )
+    driven_m, cheapest_m = (_totals(graph, steps, graph.length_m) for steps in (driven, cheapest))
+    driven_s, cheapest_s = (
+        _totals(graph, steps, times.edge_s[0], times.turn_s) + times.profile["ends_s"]
+        for steps in (driven, cheapest)
+    )
+    is_direct = driven_m <= DETOUR_RATIO * cheapest_m + DETOUR_SLACK_M
+    if is_direct.sum() < ranges.FEWEST_TRIPS:
+        return times
+    excess = (driven_s / cheapest_s)[is_direct]
+    between = ranges.fit_range(
+        errors[is_direct] + np.log(excess), expected_s[is_direct] / excess, variance[is_direct]
+    )
+    return times._replace(profile=times.profile | {"between_points": between._asdict()})
+
+
+def _totals(graph: RoadGraph, steps: Steps, by_edge: Floats, by_turn: Floats | None = None) -> Floats:
+    by_step = by_edge[graph.turn_to[steps.turn]] + (0 if by_turn is None else by_turn[steps.turn])
+    return by_edge[steps.first_edge] + np.diff(np.r_[0, np.cumsum(by_step, dtype=float)][steps.starts])
+
+
+def _undriven_shares(graph: RoadGraph, timings: Timings, is_seen: Ints) -> Floats:
+    is_undriven = timings.edges.T @ is_seen.astype(float) == 0
+    undriven_m, length_m = (timings.edges @ (graph.length_m * among) for among in (is_undriven, 1))
+    return np.bincount(timings.piece, undriven_m) / np.bincount(timings.piece, length_m)
+
+
+def _by_slot(graph: RoadGraph, timings: Timings, fitted: Fitted) -> TravelTimes:
+    """The same times as they are stored: "any time" is the average over the hours at which the fleet drives."""
+    traffic = between_hours(timings.hour).sum(axis=0) + 1e-3
+    usual = np.average(fitted.hour_factor, weights=traffic)
+    hour_factor, slot_traffic = fitted.hour_factor / usual, traffic @ IN_SLOT
+    slot_factor = (traffic * hour_factor) @ IN_SLOT / slot_traffic
+    use = timings.turns.sum(axis=0) + np.where(graph.turn_is_u_turn, 1e-3, 1)
+    waits_s, exits = (
+        np.bincount(graph.turn_from, use * each, len(graph.length_m)) for each in (fitted.delay_s, 1)
+    )
+    wait_s = waits_s / np.maximum(exits, 1e-9)
+    by_slot_s = usual * slot_factor[:, None] * (fitted.edge_s + wait_s)
+    profile = {
+        "trips": int(timings.piece[-1]) + 1,
+        "usual_trip_s": float(np.median(np.bincount(timings.piece, timings.taken_s))),
+        "ends_s": float(2 * usual * fitted.end_s),
+        "hour_factors": hour_factor.round(4).tolist(),
+        "slot_factors": [1.0, *slot_factor.round(4).tolist()],
+        "any_time_variance": float(np.average(np.log(hour_factor) ** 2, weights=traffic)),
+    }
+    edge_s = np.vstack([np.average(by_slot_s, axis=0, weights=slot_traffic), by_slot_s])
+    return TravelTimes(edge_s, usual * (fitted.delay_s - wait_s[graph.turn_from]), profile)
+
+
+def _scaled(times: TravelTimes, factor: float) -> TravelTimes:
+    assert times.profile is not None
+    edge_s, turn_s = ((factor * seconds).astype(np.float32) for seconds in times[:2])
+    return TravelTimes(edge_s, turn_s, times.profile | {"ends_s": factor * times.profile["ends_s"]})
 
 
 def travel_time_errors(conn: Connection, cost_set_id: int) -> dict[str, float]:

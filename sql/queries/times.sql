@@ -1,20 +1,21 @@
--- name: passages
--- Time spent on each edge by slot and day. A piece's first and last edge are left out: they hold the wait for
--- the passenger or the load. A stop of over five minutes on one edge is not traffic either.
-SELECT slot, edge_id, day, count(*), sum(least(left_s - entered_s, 300)::float8)
+-- name: pieces
+-- The timed pieces of the newest trips. A trip that has only its two ends timed counts if it is in one piece.
+SELECT trip.id, _sample_key('times ' || name),
+       extract(epoch FROM (depart_at AT TIME ZONE time_zone) - timestamp '2001-01-01')::float8 / 3600,
+       start_fraction, end_fraction, array_send(edge_ids),
+       array_send(coalesce(times_s, ARRAY[0, extract(epoch FROM arrive_at - depart_at)]::real[]))
 FROM (
-    SELECT _local_time_slot(depart_at AT TIME ZONE time_zone) AS slot,
-           coalesce((depart_at AT TIME ZONE time_zone)::date - '2000-01-01', 0) AS day,
-           unnest(edge_ids[2:cardinality(edge_ids) - 1]) AS edge_id,
-           unnest(times_s[2:cardinality(edge_ids) - 1]) AS entered_s,
-           unnest(times_s[3:cardinality(edge_ids)]) AS left_s
-    FROM unnest(%s::bigint[]) AS chosen (id)
-    JOIN trip USING (id)
-    JOIN matched_path ON trip_id = trip.id
-    CROSS JOIN network
-    WHERE times_s IS NOT NULL AND confidence >= 0.5
-) AS passage
-GROUP BY slot, edge_id, day;
+    SELECT id, name, depart_at, arrive_at FROM unnest(%(trip_ids)s::bigint[]) AS chosen (id) JOIN trip USING (id)
+    WHERE arrive_at > depart_at
+    ORDER BY depart_at DESC, id
+    LIMIT %(most)s
+) AS trip
+JOIN matched_path ON trip_id = trip.id
+CROSS JOIN network
+WHERE confidence >= 0.5 AND length_m > 0 AND (
+    times_s[cardinality(times_s)] > times_s[1] OR times_s IS NULL AND piece = 1 AND break_reason IS NULL
+)
+ORDER BY trip.id, piece;
 
 -- name: errors
 -- Up to 5,000 test trips that were matched in one piece: their durations against both estimates.

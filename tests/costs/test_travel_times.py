@@ -1,14 +1,161 @@
-"""Travel times, on simulated passages."""
+"""The travel-time model, on simulated trips along the streets of a grid."""
 
 import numpy as np
 import pytest
 
-from pathrank.costs.travel_times import freshness
+from pathrank.arrays import ragged
+from pathrank.costs.times.timings import Pieces, cut_into_sections
+from pathrank.costs.travel_times import learn_travel_times, section_times
+from pathrank.db import connect
+from pathrank.network.graph import load_graph
+from tests.networks import edge_id, grid, store_roads
+
+SIZE, BLOCK_M, BLOCK_S = 6, 400, 50
+MONDAY = 168 * 1200
 
 
-def test_a_busy_road_forgets_within_weeks_and_a_quiet_one_does_not():
-    days = np.arange(365)
-    edge, day = np.r_[np.full(365, 1), 2, 2], np.r_[days, 0, 364]
-    weight = freshness(edge, day, np.r_[np.full(365, 5), 1, 1])
-    assert weight[:365][days > 364 - 28].sum() > 0.9 * weight[:365].sum()
-    assert weight[365:] == pytest.approx(1, abs=0.06)
+class Streets:
+    def __init__(self, conn):
+        store_roads(conn, grid(SIZE, SIZE, BLOCK_M))
+        self.graph, blocks = load_graph(conn), range(SIZE - 1)
+        self.east, self.north = (
+            {
+                (x, y): edge_id(conn, (x * BLOCK_M, y * BLOCK_M), ((x + dx) * BLOCK_M, (y + dy) * BLOCK_M))
+                for x in range(SIZE - dx)
+                for y in range(SIZE - dy)
+            }
+            for dx, dy in ((1, 0), (0, 1))
+        )
+        self.rows = [[self.east[x, y] for x in blocks] for y in range(SIZE)]
+
+    def random_path(self, random):
+        (x, y), path = random.integers(3, size=2), []
+        while len(path) < 6 and max(x, y) < SIZE - 1:
+            goes_east = random.random() < 0.5
+            path.append((self.east if goes_east else self.north)[x, y])
+            x, y = x + goes_east, y + (not goes_east)
+        return path
+
+    def trips(self, count, seconds=lambda path, hour: BLOCK_S, *, days=14, hours=(0, 24), ends_only=False):
+        """`seconds` gives the true time of each edge of a path, to which noise is added."""
+        random = np.random.default_rng(0)
+        hour = MONDAY + 24 * (np.arange(count) * days // count) + random.uniform(*hours, count)
+        paths = [self.random_path(random) for _ in hour]
+        times = [
+            np.r_[0, np.cumsum(seconds(path, at - MONDAY) * random.lognormal(0, 0.2, len(path)))]
+            for path, at in zip(paths, hour, strict=True)
+        ]
+        return pieces(paths, hour, [row[[0, -1]] for row in times] if ends_only else times)
+
+    def learn(self, trips):
+        return learn_travel_times(self.graph, trips)
+
+    def expected_s(self, times, path, hour=12):
+        asked = pieces([path], np.array([MONDAY + hour]), [[0, 1]])
+        return section_times(times, cut_into_sections(self.graph, asked))[0]
+
+
+def pieces(paths, hour, times):
+    count = len(paths)
+    key = np.arange(count) * 0.618034 % 1
+    return Pieces(
+        np.arange(count), key, hour, np.zeros(count), np.ones(count), ragged(paths), ragged(times, np.float32)
+    )
+
+
+@pytest.fixture(scope="module")
+def streets(new_database):
+    with connect(new_database()) as conn:
+        return Streets(conn)
+
+
+@pytest.mark.parametrize("ends_only", [False, True])
+def test_a_slow_street_is_learned_from_any_timing(streets, ends_only):
+    def seconds(path, hour):
+        return np.where(np.isin(path, streets.rows[2]), 2, 1) * BLOCK_S
+
+    times = streets.learn(streets.trips(600, seconds, ends_only=ends_only))
+    assert streets.expected_s(times, streets.rows[2]) == pytest.approx(10 * BLOCK_S, rel=0.1)
+    assert streets.expected_s(times, streets.rows[3]) == pytest.approx(5 * BLOCK_S, rel=0.1)
+
+
+def test_a_turn_has_a_delay_of_its_own(streets):
+    north = list(streets.north.values())
+
+    def seconds(path, hour):
+        return BLOCK_S + 30 * np.r_[np.diff(np.isin(path, north).astype(int)) > 0, False]
+
+    times, east = streets.learn(streets.trips(800, seconds)), streets.east
+    left_s = streets.expected_s(times, [east[0, 2], streets.north[1, 2], east[1, 3]])
+    straight_s = streets.expected_s(times, [east[0, 2], east[1, 2], east[2, 2]])
+    assert left_s - straight_s == pytest.approx(30, abs=8)
+
+
+def test_time_follows_the_hours_without_jumps(streets):
+    def seconds(path, hour):
+        return BLOCK_S * (1 + 0.6 * np.exp(-(((hour % 24 - 8) / 1.5) ** 2)))
+
+    times = streets.learn(streets.trips(1500, seconds))
+    hours = np.arange(4, 12, 1 / 12)
+    expected_s = np.array([streets.expected_s(times, streets.rows[2], hour) for hour in hours])
+    assert expected_s == pytest.approx(5 * seconds(None, hours), rel=0.1)
+    assert np.abs(np.diff(np.log(expected_s))).max() < 0.025
+
+
+def test_hours_without_trips_borrow_from_the_nearest_and_are_less_sure(streets):
+    def seconds(path, hour):
+        return BLOCK_S * (1.5 if hour % 24 > 12 else 1)
+
+    times = streets.learn(streets.trips(500, seconds, days=5, hours=(8, 16)))
+    early_s, late_s = (streets.expected_s(times, streets.rows[2], hour) for hour in (7, 17))
+    assert late_s > 1.2 * early_s
+    variances = times.profile["hour_variances"]
+    assert variances[10] < variances[17] < variances[24]
+
+
+@pytest.mark.parametrize("ends_only", [False, True])
+@pytest.mark.parametrize("stretch", [0.1, 3, 60])
+def test_a_few_wrong_clocks_change_nothing(streets, ends_only, stretch):
+    trips = streets.trips(200, ends_only=ends_only)
+    sound = streets.learn(trips)
+    trips.times_s.values[trips.times_s.starts[-11] :] *= stretch
+    assert streets.learn(trips).edge_s[0] == pytest.approx(sound.edge_s[0], rel=0.06)
+
+
+def test_a_loading_stop_is_no_travel_time(streets):
+    random = np.random.default_rng(1)
+    times = streets.learn(
+        streets.trips(400, lambda path, hour: BLOCK_S + 400 * (random.random(len(path)) < 0.15))
+    )
+    assert streets.expected_s(times, streets.rows[2]) == pytest.approx(5 * BLOCK_S, rel=0.08)
+
+
+def test_a_road_whose_speed_halves_is_learned_within_weeks(streets):
+    slow = streets.east[2, 2]
+
+    def seconds(path, hour):
+        return BLOCK_S * np.where((np.array(path) == slow) & (hour > 24 * 200), 2, 1)
+
+    times = streets.learn(streets.trips(228 * 15, seconds, days=228))
+    assert times.edge_s[0, slow] == pytest.approx(2 * BLOCK_S, rel=0.15)
+    others = [edge for edge in streets.east.values() if edge != slow]
+    assert times.edge_s[0, others] == pytest.approx(BLOCK_S, rel=0.15)
+
+
+def test_eight_in_ten_new_trips_fall_in_the_range(streets):
+    times, fresh = (
+        streets.learn(streets.trips(500)),
+        cut_into_sections(streets.graph, streets.trips(1500, days=3)),
+    )
+    taken_s, expected_s = (np.bincount(fresh.piece, s) for s in (fresh.taken_s, section_times(times, fresh)))
+    along = times.profile["along_route"]
+    scaled = np.log(taken_s / expected_s) / np.sqrt(along["variance"] + along["variance_s"] / expected_s)
+    assert np.mean((along["low"] < scaled) & (scaled < along["high"])) == pytest.approx(0.8, abs=0.05)
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_very_few_trips_give_times_but_no_range(streets, count):
+    times = streets.learn(streets.trips(count) if count else pieces([], np.zeros(0), []))
+    usual_s = BLOCK_S if count else streets.graph.travel_time_s[1]
+    assert times.edge_s[:, 1:] == pytest.approx(usual_s, rel=0.3)
+    assert "along_route" not in (times.profile or {})

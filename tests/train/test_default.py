@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pathrank.candidates.stage import Searched, cross_fitted_samples
-from pathrank.costs.sets import SLOT_COUNT, cost_set_of
-from pathrank.costs.travel_times import shrink, travel_time_errors
+from pathrank.costs.sets import cost_set_of
+from pathrank.costs.travel_times import travel_time_errors
 from pathrank.db import scalar
 from pathrank.history.plan import make_plan
 from pathrank.history.routes import assign_splits
@@ -33,7 +33,7 @@ from pathrank.score.asked import rank_queries
 from pathrank.train.default import train_default
 from pathrank.train.epochs import epochs
 from pathrank.upkeep.prune import prune
-from tests.networks import edge_id, grid, lon_lat, road, store_roads, write_geojson
+from tests.networks import lon_lat, road, write_geojson
 
 
 @pytest.fixture(scope="module")
@@ -67,18 +67,6 @@ def test_observed_times_beat_speed_limits(learned):
     errors = travel_time_errors(learned, cost_set_of(learned, make_plan(learned).held_out))
     assert errors["timed_trips"] > 20
     assert errors["observed_mae_s"] < 0.8 * errors["ingest_mae_s"]
-
-
-def test_thin_data_shrinks_toward_the_road_class(conn):
-    store_roads(conn, grid(3, 3))
-    graph = load_graph(conn)
-    busy, rare, unseen = (edge_id(conn, (0, y), (100, y)) for y in (0, 100, 200))
-    passages, seconds = np.zeros((2, SLOT_COUNT, len(graph.length_m)))
-    passages[2, [busy, rare]] = 2000, 1
-    seconds[2, [busy, rare]] = 2000 * 30, 120
-    estimate_s = shrink(graph, passages, seconds)[2]
-    assert estimate_s[[busy, unseen]] == pytest.approx(30, abs=1)
-    assert 35 < estimate_s[rare] < 60
 
 
 def test_no_trip_gets_candidates_from_costs_that_saw_it(learned, samples):

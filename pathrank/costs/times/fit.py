@@ -1,0 +1,122 @@
+"""Fit the times of edges, turns and hours to the sections of past trips."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import block_diag, csr_array, diags_array, hstack
+from scipy.sparse.linalg import aslinearoperator
+
+from pathrank.arrays import Floats
+from pathrank.costs.times.regression import Regression
+from pathrank.costs.times.terms import SLOTS, Design, Traits
+from pathrank.costs.times.timings import Timings
+from pathrank.costs.times.week import HOURS, IN_SLOT, between_hours, hour_patterns
+from pathrank.network.graph import RoadGraph
+
+END_S = 8  # to pull away or to pull up; where fitting starts from
+DAY_DEVIATION = 0.03  # weather and holidays
+# Ages are counted in days that have trips. All evidence fades slowly; a road that changed follows recent days.
+HALF_LIFE_DAYS, RECENT_HALF_LIFE_DAYS = 180, 7
+CHANGED_DEVIATIONS = 4
+
+
+class Fitted(NamedTuple):
+    """Times before the factor of the hour."""
+
+    edge_s: Floats  # (slot, edge), without "any time"
+    delay_s: Floats  # by turn
+    end_s: float
+    hour_factor: Floats
+
+
+class TimeFit:
+    """The parts of a time are the (edge, slot) pairs and the turns that were driven, and a trip's ends."""
+
+    def __init__(self, graph: RoadGraph, timings: Timings) -> None:
+        self.graph, self.traits = graph, Traits(graph)
+        hours, edge_count = between_hours(timings.hour), len(graph.length_m)
+        by_slot = hstack([diags_array(mix) @ timings.edges for mix in (hours @ IN_SLOT).T], format="csr")
+        by_slot.eliminate_zeros()
+        pairs, turn = (np.flatnonzero(np.bincount(one.indices)) for one in (by_slot, timings.turns))
+        slot, edge = np.divmod(pairs, edge_count)
+        self.edges, self.turns = Design(self.traits.of_edges(edge, slot)), Design(self.traits.of_turns(turn))
+        self.edge_of_part = np.r_[edge, graph.original_id[graph.turn_from[turn]], 0]
+
+        parts = hstack([by_slot[:, pairs], timings.turns[:, turn], timings.end_count[:, None]], format="csr")
+        base_s = np.r_[graph.travel_time_s[edge], self.traits.usual_delay_s[turn], END_S]
+        self.level = np.median((timings.taken_s + 1) / (parts @ base_s + 1))
+
+        days, day = np.unique(timings.hour // 24, return_inverse=True)
+        self.age_days = len(days) - 1 - day
+        moments = hstack([hours, csr_array((np.ones(len(day)), day, np.arange(len(day) + 1)))], format="csr")
+        by_part = block_diag([self.edges.matrix, self.turns.matrix, [[1.0]]], format="csr")
+        by_moment = block_diag(
+            [hour_patterns(), DAY_DEVIATION * diags_array(np.ones(len(days)))], format="csr"
+        )
+        self.by_moment = hstack([csr_array((by_moment.shape[0], by_part.shape[1])), by_moment], format="csr")
+        by_part.resize(len(base_s), self.by_moment.shape[1])
+        self.regression = Regression(
+            parts,
+            self.level * base_s,
+            by_part,
+            aslinearoperator(moments) @ aslinearoperator(self.by_moment),
+            self.by_moment.power(2).T @ moments.mean(axis=0),
+            timings.taken_s,
+            timings.piece,
+        )
+        self.weight = 0.5 ** (self.age_days / HALF_LIFE_DAYS)
+        self.recent_weight = 0.5 ** (self.age_days / RECENT_HALF_LIFE_DAYS)
+
+    def day_factors(self, coefficients: Floats) -> Floats:
+        """By section: what its day did to it, which no forecast knows."""
+        return np.exp((self.by_moment @ coefficients)[HOURS:][::-1][self.age_days])
+
+    def everywhere(self, coefficients: Floats) -> Fitted:
+        graph, traits = self.graph, self.traits
+        of_edges, of_turns, (of_end, *_) = np.split(
+            coefficients, np.cumsum([self.edges.matrix.shape[1], self.turns.matrix.shape[1]])
+        )
+        edge, turn = graph.original_id, np.arange(len(graph.turn_to))
+        by_edge = [
+            self.edges.total(traits.of_edges(edge, np.full_like(edge, s)), of_edges) for s in range(SLOTS)
+        ]
+        by_turn = self.turns.total(traits.of_turns(turn), of_turns)
+        change = self._changes(coefficients)[edge]
+        lately = np.average(self.day_factors(coefficients), weights=np.sqrt(self.recent_weight))
+        return Fitted(
+            graph.travel_time_s * np.exp(by_edge + change),
+            traits.usual_delay_s * np.exp(by_turn + change[graph.turn_from]),
+            END_S * np.exp(of_end),
+            self.level * lately * np.exp((self.by_moment @ coefficients)[:HOURS]),
+        )
+
+    def _changes(self, coefficients: Floats) -> Floats:
+        """By edge: the log factor by which it has lately changed, if by more than chance; else 0."""
+        regression, stretch = self.regression, self.traits.stretch
+        part_s, expected_s = regression.part_s(coefficients), regression.expected_s(coefficients)
+        parts = diags_array(expected_s / (regression.parts @ part_s)) @ regression.parts
+        errors, precision = regression.evidence(expected_s)
+        precision *= self.recent_weight
+        errors -= np.average(errors, weights=precision)
+        every_edge = np.arange(len(stretch) + 1)
+        groups = hstack(
+            [csr_array((np.ones(len(stretch)), key, every_edge)) for key in (stretch, every_edge[:-1])]
+        )
+        groups = groups.tocsr()
+        slopes = diags_array(1 / expected_s) @ parts @ (diags_array(part_s) @ groups[self.edge_of_part])
+        by_chance = np.sqrt(slopes.power(2).T @ (precision * self.recent_weight))
+        is_changed = np.abs(slopes.T @ (precision * errors)) > CHANGED_DEVIATIONS * by_chance
+        is_changed[[stretch[0], stretch.max() + 1]] = False  # the padding, which stands for the trips' ends
+        if not is_changed.any():
+            return np.zeros(len(stretch))
+        by_edge = 0.3 * groups[:, np.flatnonzero(is_changed)]
+        recent = replace(
+            regression,
+            parts=parts,
+            base_s=part_s,
+            by_part=by_edge[self.edge_of_part],
+            by_section=aslinearoperator(csr_array((len(errors), by_edge.shape[1]))),
+            by_section_squares=np.zeros(by_edge.shape[1]),
+        )
+        return by_edge @ recent.fit(self.recent_weight, rounds=3)

@@ -1,0 +1,40 @@
+"""How far real times stray from the estimate, measured on trips that the fit did not see."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+
+from pathrank.arrays import Floats
+
+FEWEST_TRIPS = 20
+UNDRIVEN_DEVIATION = 0.25  # of a route on which no trip drove; as in pathrank._path_times()
+USUAL_ROUTE_DEVIATION = 0.12  # for a fleet that drives only rounds, and so shows no choice between two points
+
+
+class TimeRange(NamedTuple):
+    """A time T has the variance `variance + variance_s / T` in its logarithm, plus that of its hour and roads.
+
+    The 10th and 90th percentiles lie `low` and `high` standard deviations from it.
+    """
+
+    variance: float
+    variance_s: float
+    low: float
+    high: float
+
+
+def fit_range(errors: Floats, expected_s: Floats, other_variance: Floats) -> TimeRange:
+    """`errors` are log ratios of the time taken to the time expected."""
+    squares = np.minimum(errors**2, np.quantile(errors**2, 0.95))
+    (variance, variance_s), _ = nnls(np.column_stack([np.ones(len(errors)), 1 / expected_s]), squares)
+    variance = max(variance, 1e-4)
+    scaled = errors / np.sqrt(variance + variance_s / expected_s + other_variance)
+    low, high = np.quantile(
+        scaled, [0.1, 0.9], method="weibull"
+    )  # which is right for a new trip, however few
+    return TimeRange(float(variance), float(variance_s), min(float(low), 0.0), max(float(high), 0.0))
+
+
+def widened(along: TimeRange) -> TimeRange:
+    return along._replace(variance=along.variance + USUAL_ROUTE_DEVIATION**2)

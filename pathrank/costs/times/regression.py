@@ -1,0 +1,90 @@
+"""A robust fit of times that are sums of positive parts, by Gauss-Newton steps on their logarithms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.linalg import LinearOperator, cg
+
+from pathrank.arrays import Floats, Ints
+
+SOLVER_STEPS = 20
+SAMPLED_ENTRIES = 500_000  # enough to scale the coefficients for the solver
+STOP_S = 180  # a section this much later than expected holds a stop
+ODD_SECTION = 0.8  # a section off by this log ratio counts half
+ODD_TRIP_DEVIATIONS, LEAST_DEVIATION = 2.5, 0.15  # so does a trip that is off by this much as a whole
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A section takes `exp(by_section @ c) * (parts @ (base_s * exp(by_part @ c)))`, for coefficients c.
+
+    Each coefficient has a standard normal prior.
+    """
+
+    parts: csr_array  # (section, part)
+    base_s: Floats
+    by_part: csr_array  # (part, coefficient)
+    by_section: LinearOperator  # (section, coefficient)
+    by_section_squares: Floats  # the mean square of each of its columns
+    taken_s: Floats
+    piece: Ints
+
+    def part_s(self, coefficients: Floats) -> Floats:
+        return self.base_s * np.exp(self.by_part @ coefficients)
+
+    def expected_s(self, coefficients: Floats) -> Floats:
+        return np.exp(self.by_section @ coefficients) * (self.parts @ self.part_s(coefficients))
+
+    def piece_errors(self, expected_s: Floats) -> Floats:
+        """Each piece's log ratio of the time taken, less its stops, to the time expected."""
+        is_stop = self.taken_s > expected_s + STOP_S
+        # Late nearly all the way is a slow trip or a wrong clock.
+        is_stop &= (np.bincount(self.piece, is_stop) <= 0.6 * np.bincount(self.piece))[self.piece]
+        moving_s = np.bincount(self.piece, np.where(is_stop, expected_s, self.taken_s))
+        return np.log(moving_s / np.bincount(self.piece, expected_s))
+
+    def evidence(self, expected_s: Floats) -> tuple[Floats, Floats]:
+        """Each section's log error, and its precision, which is low for a stop or a clock that ran wrong."""
+        errors = np.log((self.taken_s + 1) / (expected_s + 1))
+        by_piece = self.piece_errors(expected_s)
+        level = np.median(by_piece)
+        oddness = (by_piece - level) / max(1.48 * np.median(np.abs(by_piece - level)), LEAST_DEVIATION)
+        trust = 1 / (1 + (oddness / ODD_TRIP_DEVIATIONS) ** 4)[self.piece]
+        trust /= 1 + ((errors - level) / ODD_SECTION) ** 2
+        return errors, trust / (0.11**2 + 7 / expected_s)
+
+    def fit(self, weight: Floats, rounds: int, start: Floats | None = None) -> Floats:
+        coefficients = np.zeros(self.by_part.shape[1]) if start is None else start
+        for _ in range(rounds):
+            coefficients = coefficients + self._step(coefficients, weight)
+        return coefficients
+
+    def _step(self, coefficients: Floats, weight: Floats) -> Floats:
+        part_s = self.part_s(coefficients)
+        sum_s = self.parts @ part_s
+        errors, precision = self.evidence(np.exp(self.by_section @ coefficients) * sum_s)
+        precision *= weight
+        parts, by_part, by_section = self.parts.T, self.by_part.T, self.by_section.T
+
+        def pull(by_row: Floats) -> Floats:
+            return by_part @ (part_s * (parts @ (by_row / sum_s))) + by_section @ by_row
+
+        def curvature(step: Floats) -> Floats:
+            change = self.parts @ (part_s * (self.by_part @ step)) / sum_s + self.by_section @ step
+            return step + pull(precision * change)
+
+        system = LinearOperator((len(coefficients),) * 2, curvature, dtype=float)
+        gradient = pull(precision * errors) - coefficients
+        return cg(system, gradient, rtol=1e-3, maxiter=SOLVER_STEPS, M=self._scales)[0]
+
+    @cached_property
+    def _scales(self) -> csr_array:
+        """One over the rough curvature along each coefficient."""
+        stride = 1 + self.parts.nnz // SAMPLED_ENTRIES
+        sum_s = self.parts @ self.base_s
+        precision = self.evidence(sum_s)[1]
+        slopes = self.parts[::stride] @ (diags_array(self.base_s) @ self.by_part)
+        by_part = stride * slopes.power(2).T @ (precision / sum_s**2)[::stride]
+        return diags_array(1 / (1 + by_part + precision.sum() * self.by_section_squares))
