@@ -33,7 +33,9 @@ def serve(
     """Show the routes on a map, and answer routing requests over HTTP."""
     from pathrank.serve.guard import Access
 
-    access = Access(host, token, [origin.removesuffix("/") for origin in allow_origin or []])
+    # Typer takes an empty variable for an unset one, but whoever set it meant the server to be closed.
+    token = os.environ.get("PATHRANK_TOKEN") if token is None else token
+    access = Access(host, token, [origin.removesuffix("/").lower() for origin in allow_origin or []])
     from pathrank.serve.app import create_server, listen, warm_up
     from pathrank.serve.service import Service
 
@@ -44,7 +46,7 @@ def serve(
         with listen(host, port) as listener:
             url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
             print(url, flush=True)
-            say(f"The map is at that address{', with ?token=TOKEN added' if token else ''}. Ctrl-C stops.")
+            say(f"The map is at that address{', and asks for the token' if token else ''}. Ctrl-C stops.")
             if browser and not token and sys.stdout.isatty() and _has_desktop():
                 threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
             create_server(service, access).run([listener])

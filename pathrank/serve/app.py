@@ -5,7 +5,6 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
-from pathlib import Path
 
 import psycopg
 import uvicorn
@@ -20,12 +19,11 @@ from starlette.exceptions import HTTPException
 from pathrank.db import query
 from pathrank.errors import PathRankError
 from pathrank.serve import api, osrm, routes
-from pathrank.serve.guard import Access, Guard, problem
+from pathrank.serve.guard import STATIC, Access, Guard, problem
 from pathrank.serve.ranking import NoRoute
 from pathrank.serve.schemas import Problem
 from pathrank.serve.service import CONNECTIONS, MOST_WAITING, Service
 
-STATIC = Path(__file__).parent / "static"
 # Some systems' tables lack or mistype these, and browsers then refuse the modules.
 for suffix in ".js", ".mjs":
     mimetypes.add_type("text/javascript", suffix)

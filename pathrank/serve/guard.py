@@ -1,14 +1,16 @@
 """Who may ask, and how much. The server shows where drivers went, so every request passes here first."""
 
+import hmac
 import ipaddress
 import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import urlencode
 
 from fastapi import Request, Response
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -16,7 +18,9 @@ from pathrank.errors import PathRankError
 from pathrank.limits import MOST_URL_BYTES
 
 LEAST_TOKEN_CHARACTERS = 16
-COOKIE = "pathrank_token"
+STATIC = Path(__file__).parent / "static"
+# What the page that asks for the token is made of.
+PUBLIC_PATHS = "/static/sign-in.js", "/static/style.css", "/static/icon.svg"
 # All that pages from an allowed origin may read.
 ROUTING_PATHS = "/api/routes", "/route/"
 HEADERS = {
@@ -43,6 +47,15 @@ class Access:
             raise PathRankError(
                 f"The token needs at least {LEAST_TOKEN_CHARACTERS} ASCII characters, and no space; {advice}"
             )
+        for origin in self.allowed_origins:
+            if not re.fullmatch(r"\*|null|[\w+.-]+://[^\s/*]+", origin):
+                raise PathRankError(f"{origin!r} is not an origin. Write it like https://maps.example.org.")
+
+    @property
+    def cookie(self) -> tuple[str, str]:
+        """Its name and value. Browsers share cookies among a host's ports, so each token has its own name."""
+        digest = hmac.new((self.token or "").encode(), b"cookie", "sha256").hexdigest()
+        return f"pathrank_{digest[:12]}", digest[12:]
 
 
 def is_loopback(host: str) -> bool:
@@ -71,7 +84,13 @@ class Guard:
                 MutableHeaders(scope=message).update(self._headers(request))
             await send(message)
 
-        answer = self._refusal(request) or self._sign_in(request) or self.app
+        answer = (
+            self._refusal(request)
+            or self._preflight(request)
+            or self._demand_for_token(request)
+            or self._sign_in(request)
+            or self.app
+        )
         # The token is no option of any endpoint.
         options = [(name, value) for name, value in request.query_params.multi_items() if name != "token"]
         await answer({**scope, "query_string": urlencode(options).encode()}, receive, send_with_headers)
@@ -81,40 +100,63 @@ class Guard:
             return problem(414, "TooBig", f"The limit for a URL is {MOST_URL_BYTES:,} bytes.")
         if request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers:
             return problem(413, "TooBig", "Requests are GETs with no body.", {"Connection": "close"})
-        if self.access.token is None:
-            # A web page can point its own name at 127.0.0.1, but the browser then sends that name.
-            if not is_loopback(re.sub(r":\d*$", "", request.headers.get("host", "")).strip("[]")):
-                return problem(400, "InvalidHost", "Ask for localhost, or start the server with a token.")
-        elif not any(
-            secrets.compare_digest(one.encode(), self.access.token.encode()) for one in _tokens(request)
-        ):
-            message = "Send the token as `Authorization: Bearer TOKEN`, or add ?token=TOKEN to the URL."
-            return problem(401, "Unauthorized", message, {"WWW-Authenticate": "Bearer"})
+        # A web page can point its own name at 127.0.0.1, but the browser then sends that name.
+        host = re.sub(r":\d*$", "", request.headers.get("host", "")).strip("[]")
+        if self.access.token is None and not is_loopback(host):
+            return problem(400, "InvalidHost", "Ask for localhost, or start the server with a token.")
         return None
 
-    def _sign_in(self, request: Request) -> Response | None:
-        """Move the map's token to a cookie, so that a copied link does not carry it."""
-        if not (self.access.token and request.scope["path"] == "/" and "token" in request.query_params):
+    def _preflight(self, request: Request) -> Response | None:
+        """A browser asks, without the token, whether another site's page may send it."""
+        if request.method != "OPTIONS" or "access-control-request-method" not in request.headers:
             return None
-        response = RedirectResponse("./", 303)
-        # Lax, as a link to the map may be followed from another site; no request changes anything.
-        response.set_cookie(
-            COOKIE, self.access.token, httponly=True, secure=request.scope["scheme"] == "https"
+        if not self._is_from_allowed_site(request):
+            return problem(403, "Forbidden", "Other sites may ask only for routes, and need --allow-origin.")
+        headers = {
+            "Access-Control-Allow-Methods": "GET",
+            "Access-Control-Allow-Headers": "Authorization, *",  # the star alone leaves out Authorization
+            "Access-Control-Max-Age": "7200",
+        }
+        return Response(status_code=204, headers=headers)
+
+    def _demand_for_token(self, request: Request) -> Response | None:
+        if self.access.token is None or request.scope["path"] in PUBLIC_PATHS:
+            return None
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        cookie_name, cookie_value = self.access.cookie
+        given_and_right = (
+            (bearer if scheme.lower() == "bearer" else "", self.access.token),
+            # A token has no spaces, so one in a URL was a plus.
+            (request.query_params.get("token", "").replace(" ", "+"), self.access.token),
+            (request.cookies.get(cookie_name, ""), cookie_value),
         )
+        if any(secrets.compare_digest(given.encode(), right.encode()) for given, right in given_and_right):
+            return None
+        headers = {"WWW-Authenticate": "Bearer"}
+        if request.scope["path"] == "/":
+            return HTMLResponse((STATIC / "sign-in.html").read_bytes(), 401, headers)
+        message = "Send the token as `Authorization: Bearer TOKEN`, or add ?token=TOKEN to the URL."
+        return problem(401, "Unauthorized", message, headers)
+
+    def _sign_in(self, request: Request) -> Response | None:
+        """Trade the map's token for a cookie, so that a copied link does not carry it."""
+        path = request.scope["path"]
+        is_link = path == "/" and "token" in request.query_params
+        if self.access.token is None or not (is_link or path == "/sign-in"):
+            return None
+        response = RedirectResponse("./", 303) if is_link else Response(status_code=204)
+        # Lax, as a link to the map may be followed from another site; no request changes anything.
+        response.set_cookie(*self.access.cookie, httponly=True, secure=request.scope["scheme"] == "https")
         return response
 
+    def _is_from_allowed_site(self, request: Request) -> bool:
+        origin = request.headers.get("origin")
+        is_allowed = origin is not None and bool({origin, "*"} & set(self.access.allowed_origins))
+        return is_allowed and request.scope["path"].startswith(ROUTING_PATHS)
+
     def _headers(self, request: Request) -> dict[str, str]:
-        path, origin = request.scope["path"], request.headers.get("origin")
-        headers = HEADERS | {"Cache-Control": "no-cache" if path.startswith("/static/") else "no-store"}
-        if origin and path.startswith(ROUTING_PATHS) and {origin, "*"} & set(self.access.allowed_origins):
-            headers["Access-Control-Allow-Origin"] = origin
+        is_static = request.scope["path"].startswith("/static/")
+        headers = HEADERS | {"Cache-Control": "no-cache" if is_static else "no-store"}
+        if self._is_from_allowed_site(request):
+            headers["Access-Control-Allow-Origin"] = request.headers["origin"]
         return headers
-
-
-def _tokens(request: Request) -> list[str]:
-    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-    return [
-        bearer if scheme.lower() == "bearer" else "",
-        request.query_params.get("token", ""),
-        request.cookies.get(COOKIE, ""),
-    ]

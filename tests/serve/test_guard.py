@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -42,6 +43,13 @@ def test_another_address_needs_a_token(monkeypatch):
             Access("0.0.0.0", weak)
 
 
+def test_an_empty_token_opens_no_server(monkeypatch):
+    monkeypatch.setenv("PATHRANK_TOKEN", "")
+    monkeypatch.setattr(sys.modules["pathrank.cli.serve"], "connect", lambda _: pytest.fail("it is starting"))
+    for options in [], ["--token", ""]:
+        assert "at least 16" in str(CliRunner().invoke(app, ["serve", *options]).exception)
+
+
 def test_a_token_guards_every_path(served, start_server, tmp_path):
     http = start_server(served, Access(token=TOKEN))
     for path in "/", "/static/main.js", "/openapi.json", "/api/trips", "/tiles/0/0/0.mvt", OSRM_PATH:
@@ -61,6 +69,7 @@ def test_a_token_guards_every_path(served, start_server, tmp_path):
     page = http.get("/", params={"token": TOKEN}, follow_redirects=True)
     assert (page.status_code, page.url.query) == (200, b"")
     assert "HttpOnly" in page.history[0].headers["set-cookie"]
+    assert TOKEN not in page.history[0].headers["set-cookie"]
     assert http.get("/api/trips").status_code == 200
 
 
@@ -74,6 +83,29 @@ def test_an_allowed_site_reads_routes_but_no_trips(http, served, start_server):
     assert allowed(open_to_site, OSRM_PATH, site) == site
     assert allowed(open_to_site, OSRM_PATH, "https://other.example") is None
     assert allowed(open_to_site, "/api/trips", site) is None
+
+
+def test_a_preflight_needs_no_token_and_opens_nothing(served, start_server):
+    site = "https://maps.example"
+    http = start_server(served, Access(token=TOKEN, allowed_origins=[site]))
+
+    def preflight(path, origin):
+        asked = {"Access-Control-Request-Method": "GET", "Access-Control-Request-Headers": "authorization"}
+        return http.options(path, headers={"Origin": origin, **asked})
+
+    for path in "/api/routes", OSRM_PATH:
+        reply = preflight(path, site)
+        assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (204, site)
+        assert "Authorization" in reply.headers["access-control-allow-headers"]
+        assert http.get(path, headers={"Origin": site}).status_code == 401
+    for reply in preflight("/api/trips", site), preflight(OSRM_PATH, "https://other.example"):
+        assert (reply.status_code, reply.headers.get("access-control-allow-origin")) == (403, None)
+
+
+@pytest.mark.parametrize("origin", ["maps.example", "https://maps.example/page", "https://*.example"])
+def test_an_origin_that_no_browser_sends_is_refused(origin):
+    with pytest.raises(PathRankError, match="not an origin"):
+        Access(allowed_origins=[origin])
 
 
 def test_size_is_bounded(http):
