@@ -1,4 +1,4 @@
-"""What the map shows besides routes: the network, the models, the trips and the tiles."""
+"""What the map shows besides routes: the network and its streets, the models, the trips and the tiles."""
 
 from contextlib import suppress
 from pathlib import PurePath
@@ -11,6 +11,7 @@ from psycopg.rows import dict_row
 from pathrank.db import Connection, query, scalar
 from pathrank.queries import Query
 from pathrank.rankers.choices import fetch_rows
+from pathrank.rankers.models import get_model
 from pathrank.score.stored import DEFAULT_K, Scorer
 from pathrank.serve import page_schemas
 from pathrank.serve.ranking import (
@@ -18,12 +19,15 @@ from pathrank.serve.ranking import (
     fresh_candidates,
     rank_candidates,
 )
-from pathrank.serve.routes import Json, Text, with_totals
+from pathrank.serve.routes import Json, Text, departure, with_totals
 from pathrank.serve.service import Served
 
 TRIPS_LISTED = 50
+STREETS_LISTED = 10
 MOST_ZOOM = 22
 TILE_TYPE = "application/vnd.mapbox-vector-tile"
+
+Degrees = Annotated[float, fastapi.Query(allow_inf_nan=False)]
 
 router = APIRouter()
 
@@ -40,18 +44,51 @@ def network(service: Served) -> Json:
     return found | {"source": PurePath(found["source"]).name}
 
 
+@router.get("/api/departure", response_model=page_schemas.Departure)
+def departure_time(service: Served, at: Text = "") -> Json:
+    """How `at` is understood, and its time slot."""
+    with service.connection() as conn:
+        return _records(conn, "page.departure", {"at": departure(conn, at)})[0]
+
+
+@router.get("/api/streets", response_model=list[page_schemas.FoundStreet])
+def streets(service: Served, search: Text) -> list[Json]:
+    """Up to 10 streets whose name holds the words of `search`; or, for `ONE & OTHER`, their crossings."""
+    one, _, other = search.partition("&")
+    params = {"search": search, "one": one, "other": other, "most": STREETS_LISTED}
+    with service.connection() as conn:
+        crossings = _records(conn, "page.crossings", params) if other else []
+        return crossings or _records(conn, "page.streets", params)
+
+
+@router.get("/api/streets/nearest", response_model=page_schemas.Street | None)
+def nearest_street(service: Served, lon: Degrees, lat: Degrees) -> Json | None:
+    """The street on which a route from this point would start; null where none is near enough."""
+    with service.connection() as conn:
+        return next(iter(_records(conn, "page.nearest_street", {"lon": lon, "lat": lat})), None)
+
+
 @router.get("/api/models", response_model=list[page_schemas.ModelFigures])
 def models(service: Served) -> list[Json]:
     """The models, with their figures on held-out trips."""
     with service.connection() as conn:
-        return _records(conn, "page.models")
+        return _records(conn, "page.models", {"answering": get_model(conn, service.by).id})
 
 
 @router.get("/api/trips", response_model=list[page_schemas.TripSummary])
-def trips(service: Served, search: Text = "") -> list[Json]:
-    """The 50 trips loaded last with `search` in their name, or as their driver, status or reason."""
+def trips(
+    service: Served,
+    response: Response,
+    search: Text = "",
+    offset: Annotated[int, fastapi.Query(ge=0, lt=2**63, description="Trips to skip.")] = 0,
+) -> list[Json]:
+    """50 trips with `search` in their driver, name, status or reason. X-Total-Count says how many fit."""
+    params = {"search": search, "offset": offset, "most": TRIPS_LISTED}
     with service.connection() as conn:
-        return _records(conn, "page.trips", {"search": search, "most": TRIPS_LISTED})
+        # Planned for this very text, as without one an index gives the page.
+        ((total, found),) = conn.execute(query("page.trips"), params, prepare=False)
+    response.headers["X-Total-Count"] = str(total)
+    return found
 
 
 @router.get("/api/trips/{trip_id}", response_model=page_schemas.TripDetail)

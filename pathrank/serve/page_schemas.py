@@ -14,6 +14,24 @@ class Network(BaseModel):
     bounds: tuple[float, float, float, float] = Field(description="West, south, east, north.")
     trips: int = Field(description="An estimate where there are over a million.")
     drivers: list[str] = Field(description="Up to 2,000 ids, from the 100,000 trips loaded last.")
+    cost_set_id: int = Field(description="The costs that the tiles show.")
+
+
+class Departure(BaseModel):
+    depart_at: datetime | None
+    local_time: str | None = Field(description="On the clock of the roads, as 2024-03-05T08:15.")
+    slot: int
+    slot_name: str
+
+
+class Street(BaseModel):
+    name: str | None
+    point: tuple[float, float] = Field(description="A longitude and a latitude on it.")
+
+
+class FoundStreet(Street):
+    is_exact: bool = Field(description="The whole name was given.")
+    near: str | None = Field(description="Another street close to the point.")
 
 
 class ModelFigures(BaseModel):
@@ -23,6 +41,8 @@ class ModelFigures(BaseModel):
     created_at: datetime
     trips_seen: int
     figures: dict[str, Any] = Field(description="As in the column model.figures.")
+    id: int
+    answers: bool = Field(description="This server ranks with it: the active one, unless --by names another.")
 
 
 class TripSummary(BaseModel):
@@ -39,17 +59,19 @@ class Piece(BaseModel):
     time_s: float | None
     confidence: float
     break_reason: str | None
+    is_compared: bool = Field(description="The similarity of the candidates is to this piece.")
 
 
 class Candidate(Totals):
     rank: int | None = Field(description="Null where it is not among the three offered.")
     score: float | None
-    similarity: float = Field(description="To the driven route.")
+    similarity: float = Field(description="To the path as it was driven, as in trip_comparison.")
 
 
 class TripDetail(TripSummary):
     split: str | None
-    fixes: dict[str, Any] | None = Field(description="A GeoJSON MultiPoint; null if the trip came matched.")
+    fixes: dict[str, Any] | None = Field(description="A GeoJSON MultiPoint; null if the trip has none.")
+    came_matched: bool = Field(description="It was loaded as a list of roads.")
     pieces: list[Line[Piece]] = Field(description="The matched path.")
     candidates: list[Line[Candidate]] = Field(description="Empty for an unused trip.")
     in_sample: bool = Field(description="The model saw this trip, so its ranking is flattered.")

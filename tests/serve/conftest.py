@@ -18,6 +18,15 @@ OSRM_PATH = "/route/v1/driving/-5.006,45.496;-4.994,45.504"
 MARKUP = "<script>document.title='ran'</script><img src=x> &#%"
 
 
+def add_spurs(conn):
+    """Matched paths turn into a side street and come back, which driven_route leaves out."""
+    conn.execute(
+        """UPDATE matched_path SET edge_ids = edge_ids[:2] || ARRAY[to_edge, reverse_id] || edge_ids[3:]
+           FROM turn JOIN edge ON edge.id = to_edge
+           WHERE from_edge = edge_ids[2] AND to_edge <> edge_ids[3] AND reverse_id IS NOT NULL"""
+    )
+
+
 @pytest.fixture(scope="package")
 def served(new_database, town):
     """A connection to the served town, where a driver, a trip and the roads have markup in their names."""

@@ -32,14 +32,19 @@ export const minutes = (seconds) => `${(seconds / 60).toFixed(1)} min`;
 export const distance = (metres) => (metres < 950 ? `${Math.round(metres / 10) * 10} m` : `${(metres / 1000).toFixed(1)} km`);
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const signed = (number) => `${number < -0.005 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
-export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 
-export async function get(path, params = {}, signal = undefined) {
-  const given = Object.entries(params).filter(([, value]) => value);
-  const response = await fetch(`${path}?${new URLSearchParams(given)}`, { signal }).catch(() => {
-    throw new Error("The server does not answer.");
-  });
-  const body = await response.json().catch(() => ({ message: `The server failed (${response.status}).` }));
-  if (!response.ok) throw new Error(body.message);
-  return body;
+/** A failed request. Its status is 0 if nothing answered. An outage is expected to pass by itself. */
+export function failure(status, message = status ? `The server failed (${status}).` : "The server does not answer.") {
+  return Object.assign(new Error(message), { status, isOutage: [0, 401, 502, 503].includes(status) });
 }
+
+export async function request(path, params = {}, signal = undefined) {
+  const given = Object.entries(params).filter(([, value]) => value || value === 0);
+  const response = await fetch(`${path}?${new URLSearchParams(given)}`, { signal }).catch(() => {
+    throw failure(0);
+  });
+  if (!response.ok) throw failure(response.status, (await response.json().catch(() => ({}))).message);
+  return response;
+}
+
+export const get = async (...asked) => (await request(...asked)).json();

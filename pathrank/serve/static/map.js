@@ -1,12 +1,14 @@
 // The map: roads from our own tiles, and whatever lines and points a view lays over them.
 
 import * as maplibre from "./vendor/maplibre-gl/maplibre-gl.mjs";
-import { INK, el, plural } from "./common.js";
-import { change, read } from "./state.js";
+import { INK, el, failure, plural } from "./common.js";
+import { change } from "./state.js";
 
 const PAPER = "#eeece6";
 const ROUND = { "line-cap": "round", "line-join": "round" };
 const collection = (features) => ({ type: "FeatureCollection", features });
+const COMPASS = ["north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"];
+const REACH_PX = 6;
 const tiles = (slot) => [`${new URL("tiles/", location.href)}{z}/{x}/{y}.mvt?slot=${slot}`];
 
 /** Pixels for each size of road, from a track (0) to a motorway (5), scaled with the zoom. */
@@ -55,38 +57,72 @@ function layers() {
 
 export class RoadMap {
   #markers = { from: newMarker("from", "A"), to: newMarker("to", "B") };
-  #slot = 1;
+  #bounds;
   #ready;
+  #roads = { slot: 1 }; // what the tiles were loaded for
+  #failedTiles = [];
+  #isPinned = false;
+  /** True from a link that does not say what its sender saw, until a view has revealed its content. */
+  isAdrift = false;
   /** Called with a line's key, or with the place where no line was hit. */
   onClick = () => {};
 
-  constructor(bounds) {
+  constructor(bounds, camera, onFailure) {
     const empty = { type: "geojson", data: collection([]) };
     const sources = { roads: { type: "vector", tiles: tiles(1), maxzoom: 15 }, lines: empty, fixes: empty };
-    const [zoom, lon, lat] = (read().map ?? "").split("/").map(Number);
-    this.hasCamera = Number.isFinite(zoom + lon) && Math.abs(lat) < 90;
-    const camera = this.hasCamera ? { zoom, center: [lon, lat] } : { bounds, fitBoundsOptions: { padding: 24 } };
     const map = (this.map = new maplibre.Map({
-      container: "map", style: { version: 8, sources, layers: layers() }, ...camera,
+      container: "map", style: { version: 8, sources, layers: layers() },
       maxZoom: 19, attributionControl: false, dragRotate: false, touchPitch: false, doubleClickZoom: false,
+      locale: { "Map.Title": "Map. Arrow keys move it, and Enter places a point at its centre." },
     }));
     map.touchZoomRotate.disableRotation();
+    map.keyboard.disableRotation();
     map.addControl(new maplibre.NavigationControl({ showCompass: false }), "bottom-right");
     map.addControl(new maplibre.ScaleControl(), "bottom-left");
     this.#ready = map.once("style.load");
+    this.#bounds = bounds;
 
-    const { dataset } = map.getContainer();
-    map.on("render", () => delete dataset.drawn);
-    map.on("idle", () => (dataset.drawn = ""));
+    const container = map.getContainer();
+    map.on("render", () => delete container.dataset.drawn);
+    map.on("idle", () => (container.dataset.drawn = ""));
     map.on("moveend", () => {
       const { lng, lat } = map.getCenter();
-      change({ map: `${map.getZoom().toFixed(2)}/${lng.toFixed(5)}/${lat.toFixed(5)}` }, { quiet: true });
+      const camera = [map.getZoom().toFixed(2), lng.toFixed(5), lat.toFixed(5), container.clientWidth, container.clientHeight];
+      change({ map: camera.join("/") }, { quiet: true });
+    });
+    map.on("error", ({ error, tile }) => {
+      if (!tile) return console.error(error);
+      this.#failedTiles.push(tile.tileID.canonical);
+      onFailure(failure(error.status ?? 0, error.status === 503 ? "The server is busy, or cannot reach its database." : undefined));
     });
     map.on("click", ({ point, lngLat, originalEvent }) => {
-      if (originalEvent.target === map.getCanvas()) this.onClick(this.#near(point, "dashes", "lines")?.key, asText(lngLat));
+      if (originalEvent.target === map.getCanvas()) this.onClick(this.#nearest(point, "dashes", "lines")?.key, asText(lngLat));
     });
+    map.getCanvas().addEventListener("keydown", ({ key }) => key === "Enter" && this.onClick(undefined, asText(map.getCenter())));
     map.on("mousemove", ({ point, originalEvent }) => this.#hover(point, originalEvent));
-    map.on("mouseout", () => (document.getElementById("tip").hidden = true));
+    for (const event of ["mouseout", "movestart"]) map.on(event, () => (document.getElementById("tip").hidden = true));
+    this.follow(camera);
+  }
+
+  /** Show all that a link's sender saw, given as ZOOM/LON/LAT/WIDTH/HEIGHT, and stay there until `unpin`. */
+  follow(camera = "") {
+    const [zoom, lon, lat, width, height] = camera.split("/").map(Number);
+    const { clientWidth, clientHeight } = this.map.getContainer();
+    const isKnown = Number.isFinite(zoom + lon) && Math.abs(lat) < 90;
+    this.#isPinned = isKnown && width > 0 && height > 0;
+    this.isAdrift = !this.#isPinned;
+    const shrink = this.#isPinned ? Math.min(1, clientWidth / width, clientHeight / height) : 1;
+    if (isKnown) this.map.jumpTo({ zoom: zoom + Math.log2(shrink), center: [lon, lat] });
+    else this.map.fitBounds(this.#bounds, { padding: 24, animate: false });
+  }
+
+  unpin() {
+    this.#isPinned = false;
+  }
+
+  clear() {
+    this.draw([]);
+    for (const marker of Object.values(this.#markers)) marker.remove();
   }
 
   /** Each line has a geometry, a key, a colour and a width, and may be dashed. Later ones lie on top. */
@@ -99,47 +135,80 @@ export class RoadMap {
     this.map.getSource("fixes").setData(fixes ?? collection([]));
   }
 
-  async showPreference(isShown) {
+  /** The tiles are loaded again when the time slot or the costs have changed, or to `mend` those that failed. */
+  async showRoads({ isShown, slot, costs, mend }) {
     await this.#ready;
     this.map.setLayoutProperty("preference", "visibility", isShown ? "visible" : "none");
-  }
-
-  async showSlot(slot) {
-    await this.#ready;
-    if (slot === this.#slot) return;
-    this.#slot = slot;
-    this.map.getSource("roads").setTiles(tiles(slot));
+    const before = this.#roads;
+    this.#roads = { slot: isShown ? slot : before.slot, costs };
+    const isOutdated = this.#roads.slot !== before.slot || costs !== (before.costs ?? costs);
+    // setTiles alone leaves a failed tile waiting for ever.
+    if ((mend || isOutdated) && this.#failedTiles.length) this.map.refreshTiles("roads", this.#failedTiles.splice(0));
+    if (isOutdated) this.map.getSource("roads").setTiles(tiles(this.#roads.slot));
   }
 
   /** Put the marker "from" or "to" at [lon, lat], or take it away. Dragging it changes the state. */
-  mark(end, place, { draggable = true } = {}) {
+  mark(end, place, { draggable = true, isWrong = false } = {}) {
     const marker = this.#markers[end];
-    if (Number.isFinite(place?.[0]) && Math.abs(place[1]) <= 90) marker.setLngLat(place).setDraggable(draggable).addTo(this.map);
-    else marker.remove();
+    if (!place) return marker.remove();
+    marker.setLngLat(place).setDraggable(draggable).getElement().classList.toggle("wrong", isWrong);
+    // Adding it again would end a drag that has begun.
+    if (!marker.getElement().isConnected) marker.addTo(this.map);
   }
 
   /** Bring points into view. Unless told to zoom in, it leaves the map alone if they are in view already. */
   reveal(points, { zoomIn = false } = {}) {
-    if (!points.length || (!zoomIn && points.every((point) => this.map.getBounds().contains(point)))) return;
+    this.isAdrift = false;
+    if (this.#isPinned || !points.length || (!zoomIn && points.every((point) => this.map.getBounds().contains(point)))) return;
     const bounds = points.reduce((box, point) => box.extend(point), new maplibre.LngLatBounds());
-    this.map.fitBounds(bounds, { padding: Math.min(90, this.map.getContainer().clientHeight / 6), maxZoom: 16.5, duration: 400 });
+    const { clientWidth, clientHeight } = this.map.getContainer();
+    const maxZoom = zoomIn ? 16.5 : this.map.getZoom();
+    const side = Math.min(70, clientWidth / 7, clientHeight / 8);
+    const top = Math.min(clientHeight / 2, Math.max(side, document.getElementById("layers-form").offsetHeight + 30));
+    this.map.fitBounds(bounds, { padding: { top, right: side, bottom: side, left: side }, maxZoom, duration: 400 });
   }
 
-  #near({ x, y }, ...layers) {
+  /** The properties of the line that is drawn nearest to a pixel, with its bearing there. Of equals, the top one. */
+  #nearest(pixel, ...layers) {
     if (!this.map.getLayer("lines")) return undefined;
-    return this.map.queryRenderedFeatures([[x - 4, y - 4], [x + 4, y + 4]], { layers })[0]?.properties;
+    const box = [[pixel.x - REACH_PX, pixel.y - REACH_PX], [pixel.x + REACH_PX, pixel.y + REACH_PX]];
+    let best;
+    for (const { geometry, properties, layer } of this.map.queryRenderedFeatures(box, { layers })) {
+      for (const line of geometry.type === "LineString" ? [geometry.coordinates] : geometry.coordinates) {
+        const corners = line.map((point) => this.map.project(point));
+        for (const [step, end] of corners.slice(1).entries()) {
+          const { gap, bearing } = fromSegment(pixel, corners[step], end, layer.paint["line-offset"] ?? 0);
+          if (gap < (best?.gap ?? Infinity) - 0.05) best = { ...properties, gap, bearing };
+        }
+      }
+    }
+    return best;
   }
 
-  #hover(point, { clientX, clientY }) {
-    this.map.getCanvas().style.cursor = this.#near(point, "dashes", "lines") ? "pointer" : "";
-    const road = this.#near(point, "preference");
+  #hover(pixel, { clientX, clientY }) {
+    this.map.getCanvas().style.cursor = this.#nearest(pixel, "dashes", "lines")?.key ? "pointer" : "";
+    const road = this.#nearest(pixel, "preference");
     const tip = document.getElementById("tip");
     tip.hidden = !road?.felt_ratio;
     if (tip.hidden) return;
-    const verdict = `A minute here weighs ${road.felt_ratio.toFixed(2)} · ${plural(road.trip_count, "trip")}`;
-    tip.replaceChildren(el("b", road.name ?? `Road ${road.road_id}`), verdict);
-    Object.assign(tip.style, { left: `${Math.min(clientX + 14, innerWidth - 270)}px`, top: `${clientY + 14}px` });
+    tip.replaceChildren(
+      el("b", `${road.name ?? `Road ${road.road_id}`}, going ${COMPASS[Math.round(road.bearing / 45) % 8]}`),
+      `A minute here feels like ${road.felt_ratio.toFixed(2)} · ${plural(road.trip_count, "trip")}`,
+    );
+    const [left, top] = [Math.min(clientX + 14, innerWidth - 270), Math.min(clientY + 14, innerHeight - tip.offsetHeight)];
+    Object.assign(tip.style, { left: `${left}px`, top: `${top}px` });
   }
+}
+
+/** How many pixels a point lies from a segment that is drawn `offset` to its right, and the segment's bearing. */
+function fromSegment(point, start, end, offset) {
+  const [length, forward, from] = [start.dist(end), end.sub(start).unit(), point.sub(start)];
+  const along = from.x * forward.x + from.y * forward.y;
+  const right = from.y * forward.x - from.x * forward.y;
+  return {
+    gap: Math.hypot(Math.max(0, -along, along - length), right - offset),
+    bearing: (Math.atan2(forward.x, -forward.y) * 180 / Math.PI + 360) % 360,
+  };
 }
 
 function newMarker(end, letter) {

@@ -1,44 +1,57 @@
-// How each model did on trips that it had not seen, beside the baselines.
+// Which model answers, and how each did on trips that it had not seen, beside the baselines.
 
 import { GREY, count, el, facts, get, plural, rankColour, signed, styled } from "./common.js";
 
-export async function modelView(state, { map, signal }) {
+export async function modelView(state, { map, network, signal }) {
   map.onClick = () => {};
+  map.clear();
   const models = await get("api/models", {}, signal);
+  const answering = models.find((model) => model.answers);
   const active = models.find((model) => model.is_active);
   const judged = models.filter((model) => model.figures.test && model.figures.baselines);
-  const head = [el("h2", `“${active?.name}” is active`)];
-  if (!judged.length) return [...head, el("p.hint", "No model has been trained, so there is nothing to compare yet.")];
+  const head = [
+    el("h2", `“${answering.name}” answers here`),
+    active && active !== answering && el("p.byline", "This server was started with ", el("code", "--by"), `. Elsewhere the active model, “${active.name}”, answers.`),
+  ];
+  if (!judged.length) {
+    return [...head, el("p.hint", "No model has been trained, so there is nothing to compare yet. ", el("code", "pathrank run ROADS TRIPS"), " loads trips and learns from them.")];
+  }
 
   // Only models that were judged on the same trips share a plot, and those have the same baselines.
-  const { baselines, test } = (judged.includes(active) ? active : judged.at(-1)).figures;
-  const peers = judged.filter((model) => JSON.stringify(model.figures.baselines) === JSON.stringify(baselines));
-  const colour = (name) => (name === active?.name ? rankColour(1) : name in baselines ? GREY : "#8fa6ee");
-  const fastest = baselines.fastest.test;
-  const first = [
-    ...Object.entries(baselines).map(([name, figures]) => [name, figures.test, fastest]),
-    ...peers.map(({ name, figures }) => [name, figures.test.top1, fastest]),
-  ];
-  const bestOfThree = peers.map(({ name, figures }) => [name, figures.test.best_of_3, figures.test.top1]);
-  const plot = (rows) => el("div.plot", rows.sort((a, b) => b[1] - a[1]).map(([name, value, reference]) => styled(
-    el("div", el("span", name), el("span.track", el("i")), el("b", value.toFixed(2)),
-      el("small", name !== "fastest" && signed(value - reference))),
-    { share: value, reference, colour: colour(name) },
-  )));
-
+  const trials = Map.groupBy(judged.toSorted((a, b) => b.answers - a.answers || b.id - a.id), ({ figures }) => JSON.stringify(figures.baselines));
+  const [peers, ...others] = trials.values();
+  const { validation, baselines } = answering.figures;
   return [
     ...head,
-    el("p.byline", `Mean similarity to the driven route, 0 to 1, on ${plural(test.trips, "held-out trip")}.`),
+    el("p.byline", `Mean similarity to the driven route, 0 to 1, on ${plural(peers[0].figures.test.trips, "held-out trip")}.`),
     el("h3", "The first route, against the fastest"),
-    plot(first),
+    firstRoutes(peers, answering),
     el("h3", "The best of three, against the first"),
-    plot(bestOfThree),
-    judged.includes(active) && el("h3", "The active model"),
-    judged.includes(active) && facts(
-      ["Learned from", `${count(active.trips_seen)} trips`],
-      ["Trained", new Date(active.created_at).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" })],
-      ["Validation", `${active.figures.validation.top1.toFixed(2)}, against ${baselines.fastest.validation.toFixed(2)} for the fastest route`],
+    plot(peers.map((model) => ({ ...model, value: model.figures.test.best_of_3, reference: model.figures.test.top1 }))),
+    ...others.flatMap((trial) => [el("h3", `The first route, on another ${plural(trial[0].figures.test.trips, "trip")}`), firstRoutes(trial, answering)]),
+    judged.includes(answering) && el("h3", "The model that answers"),
+    judged.includes(answering) && facts(
+      ["Learned from", `${count(answering.trips_seen)} trips`],
+      ["Trained", new Date(answering.created_at).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone: network.time_zone })],
+      ["Validation", `${validation.top1.toFixed(2)}, against ${baselines.fastest.validation.toFixed(2)} for the fastest route`],
     ),
     el("p.note", "The figures come from a fit that saw no test trip. ", el("code", "pathrank evaluate"), " gives more, with intervals."),
   ];
+}
+
+function firstRoutes(models, answering) {
+  const { baselines } = models[0].figures;
+  const reference = baselines.fastest.test;
+  return plot([
+    ...Object.entries(baselines).map(([name, { test }]) => ({ name, value: test, reference, isBaseline: true, answers: name === answering.name })),
+    ...models.map((model) => ({ ...model, value: model.figures.test.top1, reference })),
+  ]);
+}
+
+function plot(rows) {
+  return el("div.plot", rows.sort((a, b) => b.value - a.value).map(({ name, value, reference, answers, isBaseline }) => styled(
+    el(answers ? "div.answers" : "div", el("span", name), el("span.track", el("i")), el("b", value.toFixed(2)),
+      el("small", name !== "fastest" && signed(value - reference))),
+    { share: value, reference, colour: answers ? rankColour(1) : isBaseline ? GREY : "#8fa6ee" },
+  )));
 }

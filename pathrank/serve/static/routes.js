@@ -1,119 +1,50 @@
-// The routes between two points, and why each ranks where it does.
+// The routes between two points.
 
-import { INK, button, distance, el, facts, get, minutes, percent, plural, rankColour, signed, styled } from "./common.js";
+import { INK, el, get, rankColour } from "./common.js";
+import { FASTEST, cards } from "./cards.js";
+import { findEnd } from "./ends.js";
 import { change } from "./state.js";
 
-const FASTEST = "fastest";
+const ENDS = ["from", "to"];
 let last = {}; // the latest question and its answer, so that choosing a route asks nothing
 
-export async function routesView(state, { map, signal }) {
-  const { from, to, at, driver, k } = state;
-  map.mark("from", from?.split(",").map(Number));
-  map.mark("to", to?.split(",").map(Number));
-  map.onClick = (key, place) => change(key ? { route: key } : { [from ? "to" : "from"]: place, route: "" });
-  if (!from || !to) {
+export async function routesView(state, { map, network, departure, afresh, signal }) {
+  const { at, driver, k } = state;
+  const question = JSON.stringify([state.from, state.to, at, driver, k]);
+  const isNew = afresh || question !== last.question;
+  const ends = isNew ? await Promise.all(ENDS.map((end) => findEnd(end, state[end], signal))) : last.ends;
+  ends.forEach(({ point, street, problem }, place) => {
+    map.mark(ENDS[place], point, { isWrong: Boolean(problem) });
+    document.getElementById(`${ENDS[place]}-street`).textContent = street === state[ENDS[place]] ? "" : street ?? "";
+  });
+  const unplaced = ENDS.find((_, place) => !ends[place].point || ends[place].problem);
+  map.onClick = (key, place) => change(key ? { route: key } : { [unplaced ?? "to"]: place, route: "" });
+  if (unplaced) {
+    last = {};
     map.draw([]);
-    return [el("p.hint", from ? "Now click where to go." : "Click two points on the map to see the routes that drivers take between them.")];
+    map.reveal(ends.filter(({ point, problem }) => point && !problem).map(({ point }) => point));
+    const hint = unplaced === "to" ? "Now click or type where to go." : "Click two points on the map, or type two streets, to see the routes that drivers take.";
+    return ends.find(({ problem }) => problem)?.problem ?? [el("p.hint", hint)];
   }
 
-  const question = JSON.stringify([from, to, at, driver, k]);
-  if (question !== last.question) {
+  if (isNew) {
+    const [from, to] = ends.map(({ point }) => point.join());
     const answer = await get("api/routes", { from, to, at, driver, k, why: true }, signal);
-    // A link that names its own part of the map is shown as it was sent.
-    if (last.question || !map.hasCamera) map.reveal(answer.features.flatMap((route) => route.geometry.coordinates));
-    last = { question, answer };
+    if (question !== last.question || map.isAdrift) map.reveal(answer.features.flatMap((route) => route.geometry.coordinates));
+    last = { question, ends, answer };
   }
-  const { features, fastest, slot } = last.answer;
+  const { features, fastest } = last.answer;
   const routes = features.map(({ properties, geometry }) => (
     { ...properties, geometry, key: String(properties.rank), colour: rankColour(properties.rank) }
   ));
   if (fastest) routes.push({ ...fastest.properties, geometry: fastest.geometry, key: FASTEST, colour: INK });
   const chosen = routes.find((route) => route.key === state.route) ?? routes[0];
 
-  if (state.preference) map.showSlot(slot);
   map.draw([...routes.filter((route) => route !== chosen).reverse(), chosen].map(({ geometry, key, colour }) => ({
     geometry, key, colour, dashed: key === FASTEST, width: (key === FASTEST ? 2.2 : 4.5) * (key === chosen.key ? 1.6 : 1),
   })));
   return [
-    el("ol.cards", routes.map((route) => card(route, route === chosen && reasons(route, routes)))),
-    el("p.note", routes[0].score === null
-      ? `Ranked by “${routes[0].ranker}”, which gives no scores.`
-      : "A score is the expected overlap, 0 to 1, with the route that a driver takes."),
+    driver && !network.drivers.includes(driver) && el("p.problem", `No trip of the driver “${driver}” is known, so these are the whole fleet’s routes.`),
+    ...cards(routes, chosen),
   ];
-}
-
-function card(route, details) {
-  const isFastest = route.key === FASTEST;
-  const score = route.score ?? route.why.score;
-  const remark = isFastest
-    ? `Fastest by speed limits${route.same_as_rank ? `, same as route ${route.same_as_rank}` : ""}`
-    : route.probability !== null && `${percent(route.probability)} of drivers`;
-  const head = button(
-    "button.head",
-    () => change({ route: route.key }),
-    el(isFastest ? "span.badge.dashed" : "span.badge", route.rank),
-    el("span.size", el("b", minutes(route.travel_time_s)), ` ${distance(route.length_m)}`, el("small", remark)),
-    score !== undefined && el("span.score", el("b", score.toFixed(2)), el("small", "score")),
-  );
-  head.ariaExpanded = Boolean(details);
-  head.dataset.key = route.key;
-  return styled(el(isFastest ? "li.card.fastest" : "li.card.route", head, details), { colour: route.colour });
-}
-
-const cost = ({ why }) => why.road_cost_s + why.turn_cost_s;
-
-function reasons(route, routes) {
-  const { why } = route;
-  const hasLearnedCosts = why.roads.length > 0;
-  // The first route is set against the fastest or, if it is the fastest, against the second. The rest face the first.
-  const others = routes.filter((other) => other !== route && other.same_as_rank !== 1);
-  const rival = route === routes[0] ? others.find((other) => other.key === FASTEST) ?? others[0] : routes[0];
-  const most = Math.max(...routes.map(cost));
-  const part = (selector, cost_s) => styled(el(selector), { share: cost_s / most });
-  return el(
-    "div.why",
-    hasLearnedCosts && rival && route.same_as_rank !== 1 && el("p", comparison(route, rival)),
-    facts(
-      hasLearnedCosts && [
-        "Feels like",
-        el("span.bar", part("i", why.road_cost_s), part("i.pale", why.turn_cost_s)),
-        `${minutes(why.road_cost_s)} of roads + ${minutes(why.turn_cost_s)} of junctions`,
-      ],
-      hasLearnedCosts ? ["Roads", why.roads.map(verdict)] : ["Turns", why.turns],
-      "precedents" in why && [
-        "Past trips",
-        why.precedents < 0.5
-          ? "None passed near both ends"
-          : `${percent(why.precedent_similarity)} overlap with ${plural(Math.round(why.precedents), "trip")} near both ends`,
-      ],
-      "overlap" in why && ["Rivals", `${percent(why.overlap)} overlap with the likely routes`],
-      "cost_score" in why && ["Score", `${why.cost_score.toFixed(2)} by costs, ${signed(why.score - why.cost_score)} by the network`],
-    ),
-  );
-}
-
-function comparison(route, rival) {
-  const against = (extra_s, less, more) => (Math.abs(extra_s) < 3 ? "as long" : `${minutes(Math.abs(extra_s))} ${extra_s < 0 ? less : more}`);
-  const takes = against(route.travel_time_s - rival.travel_time_s, "less", "more");
-  const feels = against(cost(route) - cost(rival), "shorter", "longer");
-  const turns = route.why.turns - rival.why.turns;
-  const turning = turns ? plural(Math.abs(turns), turns < 0 ? "fewer turn" : "more turn") : "as many turns";
-  const isOverruled = route.rank && rival.rank && (cost(route) - cost(rival)) * Math.sign(route.rank - rival.rank) <= -3;
-  return [
-    `Against ${rival.rank ? `route ${rival.rank}` : "the fastest route"} it takes ${takes}, has ${turning}, and `,
-    el("b", `feels ${feels}`),
-    " to drivers.",
-    isOverruled && " Other evidence outweighs that.",
-  ];
-}
-
-function verdict({ name, road_class, length_m, felt_ratio, trips }) {
-  const row = el(
-    "span.road",
-    el("span", name ?? `Unnamed ${road_class.replaceAll("_", " ")}`),
-    el("small", plural(trips, "trip")),
-    el(felt_ratio < 1 ? "b.favoured" : "b.avoided", `×${felt_ratio.toFixed(2)}`),
-  );
-  row.title = `${distance(length_m)} on which a minute weighs as much as ${felt_ratio.toFixed(2)} on a usual road`;
-  return row;
 }

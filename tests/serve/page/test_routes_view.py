@@ -1,0 +1,185 @@
+"""Asking the page for routes."""
+
+import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+from playwright.sync_api import expect
+
+from pathrank.db import scalar
+from tests.serve.conftest import ENDS, MARKUP, NORTH_EAST, SOUTH_WEST
+from tests.serve.page.steps import (
+    drag,
+    ends_are_in_view,
+    enter,
+    open_link,
+    pixel,
+    state,
+    wait_for_answer,
+    wait_until_drawn,
+)
+
+
+def ranked(http, **params):
+    return [route["properties"] for route in http.get("/api/routes", params=params).json()["features"]]
+
+
+def test_two_clicks_give_routes_and_the_url_holds_them(page, url, http):
+    open_link(page, url)
+    for place in SOUTH_WEST, NORTH_EAST:
+        page.mouse.click(*pixel(page, *place))
+        wait_for_answer(page)
+    ends = {end: state(page)[end] for end in ("from", "to")}
+    routes = ranked(http, **ends)
+    assert len(routes) > 1
+    expect(page.locator(".route .score b")).to_have_text([f"{route['score']:.2f}" for route in routes])
+
+    page.locator(".route .head").nth(1).click()
+    expect(page.locator(".route").nth(1)).to_contain_text("Feels like")
+    shown = page.locator("#content").text_content()
+    assert not re.search("Rivals|network|% of drivers", shown)
+    assert "Route 1 has the highest" in shown
+
+    drag(page, "to", *pixel(page, -5.0, 45.503))
+    expect(page.locator("#content")).not_to_have_text(shown)
+    assert (state(page)["from"], state(page)["to"] != ends["to"]) == (ends["from"], True)
+    page.go_back()
+    expect(page.locator("#content")).to_have_text(shown)
+
+
+def test_the_form_the_url_and_the_layer_have_one_time(page, url, served):
+    def slots_of_tiles(action):
+        with page.expect_request(re.compile("/tiles/.*slot=[2-6]")) as asked:
+            action()
+        return asked.value.url[-1]
+
+    zone = ZoneInfo(scalar(served, "SELECT time_zone FROM network"))
+    morning = datetime(2024, 3, 5, 8, 15, tzinfo=zone).astimezone(ZoneInfo("Asia/Tokyo")).isoformat()
+    # There are no routes, which the layer must not wait for.
+    assert slots_of_tiles(lambda: open_link(page, url, at=morning, preference="on")) == "3"
+    expect(page.locator("#time")).to_have_value("08:15")
+    assert slots_of_tiles(lambda: page.locator("#time").fill("23:00")) == "2"
+    assert slots_of_tiles(page.reload) == "2"
+    assert state(page)["at"] == "2024-03-05T23:00"
+    expect(page.locator("#time")).to_have_value("23:00")
+    expect(page.locator("#legend")).to_contain_text(re.compile("For night.*on its right.*faint", re.DOTALL))
+
+
+def test_what_is_typed_is_used_or_answered(page, url, served):
+    open_link(page, url, **ENDS)
+    page.locator("#date").fill("2024-03-05")
+    expect(page.locator("#time-problem")).to_contain_text("time of day is not complete")
+    expect(page.locator("#date")).to_have_value("2024-03-05")
+    page.locator("#date").fill("")
+    zone = ZoneInfo(scalar(served, "SELECT time_zone FROM network"))
+    days = [datetime.now(zone).date()]
+    page.locator("#time").fill("08:15")
+    assert state(page)["at"] in {f"{day}T08:15" for day in [*days, datetime.now(zone).date()]}
+    expect(page.locator("#time-problem")).to_be_hidden()
+
+    wait_for_answer(page)
+    page.get_by_label("Driver", exact=True).press_sequentially("nobody")
+    drag(page, "to", *pixel(page, -5.0, 45.503))
+    expect(page.get_by_label("Driver", exact=True)).to_have_value("nobody")
+    expect(page.locator("#content .problem")).to_contain_text("“nobody”")
+    assert (state(page)["driver"], state(page)["to"] != ENDS["to"]) == ("nobody", True)
+    enter(page, "Driver", "driver-01")
+    expect(page.locator("#content .problem")).to_have_count(0)
+
+    open_link(page, url, at="teatime")
+    expect(page.locator("#time-problem")).to_contain_text("teatime")
+
+
+def test_a_point_far_from_the_roads_is_marked_and_placed_again(page, url):
+    open_link(page, url, map="11/-5/45.5/460/600")
+    page.mouse.click(*pixel(page, -5.05, 45.54))
+    expect(page.locator("#content")).to_contain_text("A is too far from any road")
+    expect(page.locator("#map .end.from.wrong")).to_be_visible()
+    for place in SOUTH_WEST, NORTH_EAST:
+        page.mouse.click(*pixel(page, *place))
+        wait_for_answer(page)
+    expect(page.locator(".card.fastest")).to_be_visible()
+    expect(page.locator("#map .wrong")).to_have_count(0)
+
+
+def test_swapped_coordinates_get_a_hint(page, url):
+    open_link(page, url, to=ENDS["to"])
+    enter(page, "From", "31.2, 121.5")
+    expect(page.locator("#content")).to_contain_text("A is not a longitude and a latitude")
+    enter(page, "From", "45.496, -5.006")
+    expect(page.locator("#content")).to_contain_text("look swapped")
+    page.get_by_role("button", name="Use -5.006,45.496").click()
+    expect(page.locator(".card.fastest")).to_be_visible()
+    expect(page.get_by_label("From", exact=True)).to_have_value(ENDS["from"])
+
+
+def test_the_keyboard_alone_places_both_ends(page, url, served):
+    open_link(page, url, map="14/-5.006/45.496/460/600")
+    page.locator("#map canvas").press("Enter")
+    assert state(page)["from"] == "-5.006000,45.496000"
+    enter(page, "To", "no such street")
+    expect(page.locator("#content")).to_contain_text("No street or crossing fits")
+    enter(page, "To", "AVENUE")
+    expect(page.locator(".streets b").first).to_contain_text("Avenue" + MARKUP)
+    name = page.locator(".streets b").first.text_content()
+    page.locator(".streets button").first.press("Enter")
+    expect(page.locator(".card.fastest")).to_be_visible()
+    expect(page.locator("#to-street")).to_have_text(name)
+    expect(page.locator(".head").first).to_be_focused()
+
+
+def test_a_link_shows_what_its_sender_saw(page, url):
+    open_link(page, url, **ENDS, map="14.2/-5/45.5/460/600")
+    link, place = page.url, page.locator("#map .end.from").bounding_box()
+    open_link(page, url, **ENDS, map="17/-5.001/45.501/460/600")
+    assert not ends_are_in_view(page)
+    page.go_back()
+    wait_for_answer(page)
+    assert page.locator("#map .end.from").bounding_box() == place
+
+    page.set_viewport_size({"width": 320, "height": 480})
+    page.goto("about:blank")
+    page.goto(link)
+    wait_for_answer(page)
+    assert ends_are_in_view(page)
+    # A link may also not say how large its sender's map was.
+    open_link(page, url, **ENDS, map="17/-5.001/45.501")
+    assert ends_are_in_view(page)
+
+
+@pytest.mark.parametrize(("width", "height"), [(320, 568), (568, 320), (844, 390)])
+def test_a_small_screen_holds_every_view(page, url, served, width, height):
+    trip_id = scalar(served, "SELECT min(id) FROM trip WHERE status = 'usable'")
+    page.set_viewport_size({"width": width, "height": height})
+    sticking_out = """[...document.querySelectorAll("#panel :is(input, button, table, .plot, svg)")]
+        .filter((one) => one.getBoundingClientRect().right > panel.getBoundingClientRect().right).length"""
+    for view in ENDS, {"view": "trips", "trip": trip_id}, {"view": "model"}:
+        open_link(page, url, **view)
+        assert page.evaluate(sticking_out) == 0
+        page.locator("#content .note").last.scroll_into_view_if_needed()
+        expect(page.locator("#content .note").last).to_be_in_viewport(ratio=0.9)
+    for part in "#map", "#panel":
+        box = page.locator(part).bounding_box()
+        assert min(box["width"], box["height"]) > 250
+    heights = page.locator(".plot :is(b, small)").evaluate_all("(all) => all.map((one) => one.offsetHeight)")
+    assert 10 < max(heights) < 22
+
+
+def test_every_view_keeps_names_as_text(page, url):
+    open_link(page, url, **ENDS, preference="on")
+    enter(page, "Driver", MARKUP)
+    expect(page.locator(".road").first).to_contain_text(MARKUP)
+    assert MARKUP in page.locator("#drivers option").all_text_contents()
+    assert state(page)["driver"] == MARKUP
+
+    page.get_by_role("button", name="Trips").click()
+    page.locator(".trip").first.click()
+    expect(page.locator("h2")).to_have_text(MARKUP)
+    expect(page.locator(".byline")).to_contain_text(MARKUP)
+    # A trip starts on a road, so the layer has something to say at its marker.
+    wait_until_drawn(page)
+    page.locator("#map .end.from").hover()
+    expect(page.locator("#tip")).to_contain_text(MARKUP)
+    assert page.locator("body script, #content img, #tip img").count() == 0
+    assert page.title() == "PathRank"
