@@ -14,3 +14,4 @@ MOST_ROAD_POINTS = 30_000_000  # vertices in a road map: a country, but not a co
 MOST_EDGES_AT_JUNCTION = 100
 MOST_WAYPOINTS = 10  # in one OSRM request
 MOST_URL_BYTES = 8_192
+MOST_VEHICLE_SIZES = {"height": 10, "width": 10, "length": 100, "weight": 500}  # in metres and tonnes

@@ -1,39 +1,71 @@
 """Messages and progress on standard error, which leaves standard output to results."""
 
+import io
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 LOG_INTERVAL_S = 15
+LOG_STEPS = 10  # the most lines for one piece of work, but for one that shows life after a long silence
+LONGEST_SILENCE_S = 300
+# All but the line break and the tab, and the marks that turn the direction of text round.
+CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
 
 # Markup is off because messages quote users' text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+def printable(text: str) -> str:
+    """The text with its control characters spelled out, so that a name from a file cannot steer the terminal."""
+    return CONTROL_CHARACTERS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+class PrintableOutput(io.TextIOBase):
+    """A stream that passes on what is `printable`."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def write(self, text: str) -> int:
+        self.stream.write(printable(text))
+        return len(text)
+
+    def isatty(self) -> bool:
+        return self.stream.isatty()
+
+    def flush(self) -> None:
+        if not self.stream.closed:
+            self.stream.flush()
+
+
 def say(message: str) -> None:
-    console.print(message)
+    console.print(printable(message))
 
 
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar on a terminal, or an occasional line in a log."""
-    if console.is_terminal:
-        columns = TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    if console.file.isatty() and not console.is_dumb_terminal:  # rich takes FORCE_COLOR for a terminal
+        name = TextColumn("{task.description}", markup=False)
+        columns = name, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
         with Progress(*columns, console=console, transient=True) as bar:
-            task = bar.add_task(label, total=total)
+            task = bar.add_task(printable(label), total=total)
             yield lambda count: bar.advance(task, count)
         return
 
-    done, logged_at = 0, time.monotonic()
+    done, logged, logged_at = 0, 0, time.monotonic()
 
     def advance(count: int) -> None:
-        nonlocal done, logged_at
+        nonlocal done, logged, logged_at
         done += count
-        if time.monotonic() - logged_at >= LOG_INTERVAL_S:
+        wait_s = LOG_INTERVAL_S if (done - logged) * LOG_STEPS >= total else LONGEST_SILENCE_S
+        if logged < done < total and time.monotonic() - logged_at >= wait_s:
             say(f"{label}: {done:,} of {total:,}")
-            logged_at = time.monotonic()
+            logged, logged_at = done, time.monotonic()
 
     yield advance

@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import wraps
 from typing import Annotated, Any
 
@@ -12,7 +13,7 @@ import typer
 from pathrank.db.cluster import use_cluster
 from pathrank.errors import PathRankError
 from pathrank.limits import MOST_ROUTES
-from pathrank.progress import say
+from pathrank.progress import PrintableOutput, say
 
 Database = Annotated[
     str | None,
@@ -62,13 +63,24 @@ def with_cluster_options(command: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
+def with_printable_output(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        with redirect_stdout(PrintableOutput(sys.stdout)):
+            command(**arguments)
+
+    return wrapper
+
+
 class App(typer.Typer):
     """Every command that takes --workers also takes --scheduler and --replica."""
 
     def command(self, *arguments: Any, **options: Any) -> Callable[[Any], Any]:
         register = super().command(*arguments, **options)
         return lambda command: register(
-            with_cluster_options(command) if Workers in command.__annotations__.values() else command
+            with_printable_output(
+                with_cluster_options(command) if Workers in command.__annotations__.values() else command
+            )
         )
 
 

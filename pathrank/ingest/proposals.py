@@ -15,10 +15,11 @@ from pathrank.arrays import Floats
 from pathrank.errors import InputError
 from pathrank.ingest.formats import geometries, values
 from pathrank.ingest.formats.dates import TimeFormat
-from pathrank.ingest.formats.documents import gpx_table, json_table, read_json
+from pathrank.ingest.formats.documents import json_table, read_json
 from pathrank.ingest.formats.files import format_suffix
 from pathrank.ingest.formats.tables import Table, find_columns
 from pathrank.ingest.formats.times import Clock, instant, zone_named
+from pathrank.ingest.formats.tracks import gpx_table
 from pathrank.ingest.queries import OPTIONAL
 from pathrank.limits import MOST_FIXES_IN_TRIP
 

@@ -118,16 +118,3 @@ UPDATE trip
 SET driver_id = file.name
 FROM unnest(%(sources)s::integer[], %(names)s::text[]) AS file (source_id, name)
 WHERE trip.source_id = file.source_id AND file.name = ANY (%(vehicles)s::text[]) AND driver_id IS NULL;
-
--- name: find_table
--- The user's tables and views of that name, with their columns, which of those are geometries, and the primary key.
-SELECT nspname, relname, array_agg(attname::text ORDER BY attnum),
-       array_agg(typname IN ('geometry', 'geography') ORDER BY attnum),
-       array_agg(attname::text ORDER BY attnum) FILTER (WHERE attnum = ANY (conkey))
-FROM pg_class
-JOIN pg_namespace ON pg_namespace.oid = relnamespace
-JOIN pg_attribute ON attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped
-JOIN pg_type ON pg_type.oid = atttypid
-LEFT JOIN pg_constraint ON conrelid = pg_class.oid AND contype = 'p'
-WHERE %s IN (relname::text, nspname || '.' || relname) AND relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname <> 'pathrank'
-GROUP BY nspname, relname;

@@ -15,11 +15,11 @@ import pyarrow.csv
 from pathrank.errors import InputError
 from pathrank.ingest.formats import values
 from pathrank.ingest.formats.files import format_suffix, open_text
-from pathrank.ingest.formats.tables import Batch, Table, Vocabulary, known_roles, open_parquet
+from pathrank.ingest.formats.parquet import PARQUET_SUFFIXES, open_parquet
+from pathrank.ingest.formats.tables import Batch, Table, Vocabulary, known_roles
 from pathrank.limits import MOST_COLUMNS, MOST_LINE_CHARACTERS, MOST_LINES_ABOVE_HEADER
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
-PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
 BATCH_CHARACTERS = 2**20
 
 

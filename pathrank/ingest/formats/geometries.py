@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,9 @@ from pathrank.ingest.formats.nesting import parse_json
 from pathrank.ingest.formats.tables import Cells
 from pathrank.limits import MOST_FIXES_IN_TRIP
 
+if TYPE_CHECKING:
+    import pyproj
+
 WKT = re.compile(r"(?:srid=\d+;)?\s*((?:multi)?(?:point|linestring)\b.*)", re.IGNORECASE | re.DOTALL)
 WKB_HEX = re.compile(r"(?:\\x)?(0[01](?:[0-9a-f]{2}){8,})", re.IGNORECASE)
 ENCODED_POLYLINE = re.compile(r"[?-~]*[?-^]")
@@ -26,6 +29,37 @@ EWKB_Z, EWKB_M, EWKB_SRID = 0x8000_0000, 0x4000_0000, 0x2000_0000
 MOST_WKB_POINT_BYTES = 41
 METRES_PER_DEGREE = 111_195.0
 NOT_A_LINE = "which is not a point or a line (WKT, WKB, GeoJSON, [[lon, lat], ...] or an encoded polyline)"
+LAT_LON = re.compile(r"([+-]?\d+\.\d+)\s*[,; ]\s*([+-]?\d+\.\d+)")
+Box = tuple[float, float, float, float]  # west, south, east, north
+
+
+def parse_crs(source: str, crs: str | None) -> "pyproj.CRS":
+    import pyproj  # slow to load, and seldom needed
+
+    try:
+        return pyproj.CRS(crs or "EPSG:4326")
+    except pyproj.exceptions.CRSError as error:
+        problem = (
+            f"unknown coordinate system: {str(crs)[:60]!r} is not a coordinate system, such as EPSG:32629."
+        )
+        raise InputError.at(source, problem) from error
+
+
+def bounds_in(source: str, crs: str | None, bbox: Box) -> Box:
+    """A box in the data's own coordinates that covers `bbox`."""
+    return _transformer(source, None, crs).transform_bounds(*bbox)
+
+
+def _transformer(source: str, from_crs: str | None, to_crs: str | None) -> "pyproj.Transformer":
+    import pyproj
+
+    try:
+        return pyproj.Transformer.from_crs(
+            parse_crs(source, from_crs), parse_crs(source, to_crs), always_xy=True
+        )
+    except pyproj.exceptions.ProjError as error:
+        name = parse_crs(source, from_crs or to_crs).name
+        raise InputError.at(source, f"{name} has no place on the earth. Give --crs.") from error
 
 
 @lru_cache(maxsize=1)
@@ -33,17 +67,11 @@ def to_degrees(source: str, crs: str | None) -> Callable[[Floats, Floats], tuple
     """A function from x and y to longitude and latitude."""
     if not crs:
         return lambda x, y: (x, y)
-    import pyproj  # slow to load, and seldom needed
-
-    try:
-        transformer = pyproj.Transformer.from_crs(crs, 4326, always_xy=True)
-    except pyproj.exceptions.ProjError as error:
-        raise InputError.at(
-            source, f"{crs[:60]!r} is not a coordinate system, such as EPSG:32629."
-        ) from error
+    transformer = _transformer(source, crs, None)
 
     def transform(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        lon, lat = transformer.transform(x.tolist(), y.tolist())
+        # pyproj would take an array of one for a number.
+        lon, lat = transformer.transform(*((x, y) if len(x) > 1 else (x.tolist(), y.tolist())))
         return np.array(lon), np.array(lat)
 
     return transform
@@ -53,6 +81,26 @@ def holds_points(cells: Cells) -> bool:
     """Whether the geometries are points, and so each row a fix."""
     counts = [len(vertices) for _, vertices in zip(range(100), lines(cells), strict=False)]
     return max(counts) == 1
+
+
+def as_wkb(cells: Cells) -> list[bytes | None]:
+    """Points and lines with their parts and heights, from WKB, WKT or GeoJSON; None for anything else."""
+    found: list[bytes | None] = []
+    for value in cells.values.to_pylist():
+        try:
+            found.append(_flat_wkb(_wkb_of_text(value.strip()) if isinstance(value, str) else value))
+        except (ValueError, TypeError):
+            found.append(None)
+    return found
+
+
+def _wkb_of_text(text: str) -> bytes | None:
+    if found := WKT.fullmatch(text):
+        return shapely.to_wkb(shapely.from_wkt(found[1], on_invalid="ignore"))
+    if found := WKB_HEX.fullmatch(text):
+        return bytes.fromhex(found[1])
+    parse_json(text)  # for the limit on nesting
+    return shapely.to_wkb(shapely.from_geojson(text, on_invalid="ignore"))
 
 
 def points(cells: Cells) -> Floats:
@@ -127,11 +175,17 @@ def _from_text(text: str) -> Floats:
         return _from_wkb(bytes.fromhex(found[1]))
     if found := WKT.fullmatch(text):
         return _from_geometry(shapely.from_wkt(found[1], on_invalid="ignore"))
+    if found := LAT_LON.fullmatch(text):  # as maps on the web show a place
+        return _from_lists([float(found[2]), float(found[1])])
     lon_lat = decode_polyline(text, 5)
     return _from_lists(lon_lat / 10 if (np.abs(lon_lat) > (180, 90)).any() else lon_lat)
 
 
 def _from_wkb(wkb: bytes) -> Floats:
+    return _from_geometry(shapely.from_wkb(_flat_wkb(wkb), on_invalid="ignore"))
+
+
+def _flat_wkb(wkb: Any) -> bytes:
     """GEOS crashes on collections nested deeply enough, so each part's kind is checked first."""
     at, parts_left = 0, 1
     while parts_left and at + 9 <= len(wkb):
@@ -146,7 +200,7 @@ def _from_wkb(wkb: bytes) -> Floats:
         count = int.from_bytes(wkb[at : at + 4], order)
         at += point_bytes if kind == POINT else 4 + count * point_bytes if kind == LINE else 4
         parts_left += count - 1 if kind in MULTIPLE else -1
-    return _from_geometry(shapely.from_wkb(wkb, on_invalid="ignore"))
+    return bytes(wkb)
 
 
 def _from_geometry(geometry: Any) -> Floats:
@@ -158,9 +212,12 @@ def _from_geometry(geometry: Any) -> Floats:
 def _from_lists(coordinates: Any) -> Floats:
     """A third or fourth number may be a height or a time; the last is taken as the measure."""
     try:
+        if isinstance(coordinates, list) and all(isinstance(point, list) for point in coordinates):
+            width = max(map(len, coordinates), default=0)  # only some may have a height
+            coordinates = [point + [None] * (width - len(point)) * (len(point) > 1) for point in coordinates]
         given = np.array([] if coordinates is None else coordinates, np.float64, ndmin=2)
     except (ValueError, TypeError, OverflowError) as error:
-        raise ValueError("its points are not all lists of as many numbers") from error
+        raise ValueError("its points are not all lists of numbers") from error
     if not given.size:
         return np.empty((0, 3))
     if given.ndim != 2 or not 2 <= given.shape[1] <= 4:

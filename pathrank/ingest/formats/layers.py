@@ -1,89 +1,174 @@
-"""A GIS user's own tables: those of the database that PathRank works in, GeoPackages and Shapefiles."""
+"""A GIS user's own tables: those of the database that PathRank works in, and the files that GDAL reads."""
 
 import uuid
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import psycopg
 import pyarrow as pa
+import pyarrow.compute as pc
 from psycopg import sql
 
-from pathrank.db import Connection, query
+from pathrank.db import Connection, query, scalar
 from pathrank.errors import InputError
+from pathrank.ingest.formats.geometries import Box, bounds_in
 from pathrank.ingest.formats.tables import BATCH_BYTES, BATCH_ROWS, Batch, Table
 
+TABLE_PREFIX = "table:"
 LAYER_SUFFIXES = (".gpkg", ".shp", ".fgb")
 FIRST_FETCH_ROWS = 100
-# Geometries come as WKB in degrees. All else is text, with times and arrays as JSON spells them.
-GEOMETRY = """ST_AsEWKB(
-    CASE WHEN ST_SRID({0}::geometry) = 0 THEN {0}::geometry ELSE ST_Transform({0}::geometry, 4326) END
-)"""
+# Geometries come as WKB in one coordinate system. All else is text, with times and arrays as JSON spells them.
+GEOMETRY = """ST_AsEWKB(ST_CurveToLine(
+    CASE WHEN ST_SRID({0}::geometry) = 0 THEN {0}::geometry ELSE ST_Transform({0}::geometry, {1}) END
+))"""
 TEXT = "to_jsonb({0}) #>> '{{}}'"
+WKB_CURVE_KINDS = (8, 9, 11)  # CircularString, CompoundCurve and MultiCurve
 
 
-def database_table(conn: Connection, name: str) -> Table:
-    """`name` is `SCHEMA.TABLE`, or a name that only one schema has. Read it in a transaction."""
+@dataclass
+class Relation:
+    """A table or view in the database."""
+
+    source: str
+    schema: str
+    rows: sql.Composable
+    header: list[str]
+    geometries: list[str]
+    primary_key: list[str]
+
+
+def find_relation(conn: Connection, name: str) -> Relation:
+    """`name` is `SCHEMA.TABLE`, or a name that only one schema has."""
     source = f"table {name}"
-    found = conn.execute(query("trips.find_table"), [name]).fetchall()
+    found = conn.execute(query("layers.find_table"), [name]).fetchall()
     if len(found) != 1:
-        problem = (
-            "several schemas have one. Give SCHEMA.NAME." if found else "there is none in this database."
-        )
-        raise InputError.at(source, problem)
-    ((schema, table, header, are_geometries, key),) = found
+        problem = "several schemas have one; give SCHEMA.NAME" if found else "there is none in this database"
+        tables = scalar(conn, query("layers.list_tables")) or "none"
+        raise InputError.at(source, f"{problem}. Tables with geometry: {tables}.")
+    ((schema, table, header, geometries, key),) = found
+    return Relation(source, schema, sql.Identifier(schema, table), header, geometries or [], key or [])
+
+
+def database_table(
+    conn: Connection,
+    relation: Relation,
+    *,
+    order: list[str] | None = None,
+    bbox: Box | None = None,
+    crs: str | None = None,
+) -> Table:
+    """Read it in a transaction. `bbox` picks rows by the first of the geometries; `crs` overrides their SRID."""
+    source, header, geometries = relation.source, relation.header, relation.geometries
+    srid, rest = 0, sql.SQL(" FROM {} AS given").format(relation.rows)
+    if geometries:
+        first = sql.Identifier(geometries[0])
+        with _database_errors(source):
+            found = conn.execute(
+                sql.SQL(query("layers.table_crs")).format(geometry=first, rows=relation.rows)
+            )
+        srid, own_crs = found.fetchone() or (0, None)
+        crs = crs or (None if srid == 4326 else own_crs)
+        if bbox:
+            box = sql.SQL("ST_MakeEnvelope({}, {}, {}, {}, {})").format(*bounds_in(source, crs, bbox), srid)
+            rest += sql.SQL(" WHERE {}::geometry && {}").format(first, box)
+    if order := order or relation.primary_key:
+        keys = (sql.Identifier("given", name) for name in order)
+        rest += sql.SQL(" ORDER BY {}").format(sql.SQL(", ").join(keys))
 
     def read(positions: list[int]) -> Iterator[Batch]:
-        kinds = [pa.binary() if are_geometries[at] else pa.string() for at in positions]
-        cells = [
-            sql.SQL(GEOMETRY if are_geometries[at] else TEXT).format(sql.Identifier(header[at]))
-            for at in positions
-        ]
-        statement = sql.SQL("SELECT {} FROM {}").format(
-            sql.SQL(", ").join(cells), sql.Identifier(schema, table)
+        names = [header[at] for at in positions]
+        kinds = [pa.binary() if name in geometries else pa.string() for name in names]
+        cells = sql.SQL(", ").join(
+            sql.SQL(GEOMETRY if name in geometries else TEXT).format(sql.Identifier(name), srid or 4326)
+            for name in names
         )
-        if key:
-            statement += sql.SQL(" ORDER BY {}").format(sql.SQL(", ").join(map(sql.Identifier, key)))
         line, fetch_rows = 1, FIRST_FETCH_ROWS
-        try:
-            with conn.cursor(f"pathrank_{uuid.uuid4().hex}", binary=True) as cursor:
-                cursor.execute(statement)
-                while rows := cursor.fetchmany(fetch_rows):
-                    columns = list(map(pa.array, zip(*rows, strict=True), kinds))
-                    yield np.arange(line, line + len(rows)), columns
-                    line += len(rows)
-                    fetch_rows = min(
-                        BATCH_ROWS, 1 + BATCH_BYTES * len(rows) // sum(c.nbytes for c in columns)
-                    )
-        except (psycopg.DataError, psycopg.InternalError, psycopg.ProgrammingError) as error:
-            raise InputError.at(source, f"cannot be read: {error.diag.message_primary}") from error
+        with _database_errors(source), conn.cursor(f"pathrank_{uuid.uuid4().hex}", binary=True) as cursor:
+            cursor.execute(sql.SQL("SELECT ") + cells + rest)
+            while rows := cursor.fetchmany(fetch_rows):
+                columns = list(map(pa.array, zip(*rows, strict=True), kinds))
+                yield np.arange(line, line + len(rows)), columns
+                line += len(rows)
+                fetch_rows = min(BATCH_ROWS, 1 + BATCH_BYTES * len(rows) // sum(c.nbytes for c in columns))
 
-    return Table(source, "PostGIS", header, read, has_geometry_type=any(are_geometries))
+    key = relation.primary_key[0] if len(relation.primary_key) == 1 else None
+    return Table(source, "PostGIS", header, read, crs=crs, geometries=geometries, key=key)
 
 
-def layer_table(file: Path) -> Table:
+@contextmanager
+def _database_errors(source: str) -> Iterator[None]:
+    try:
+        yield
+    except (psycopg.DataError, psycopg.InternalError, psycopg.ProgrammingError) as error:
+        raise InputError.at(source, f"cannot be read: {error.diag.message_primary}") from error
+
+
+def layer_table(
+    file: Path,
+    choose_layer: Callable[[Mapping[str, str]], str],
+    *,
+    meant_as: str,
+    bbox: Box | None = None,
+    crs: str | None = None,
+) -> Table:
+    """`choose_layer` gets the kind of geometry of each layer that has one. `meant_as` is for messages."""
     import pyogrio  # GDAL is slow to load
+
+    name = f"/vsigzip/{file.resolve()}" if file.suffix.lower() == ".gz" else str(file.resolve())
+    with _gdal_errors(file, meant_as):
+        layer = choose_layer({layer: kind for layer, kind in pyogrio.list_layers(name) if kind})
+        about = pyogrio.read_info(name, layer=layer)
+    crs, fields = crs or about["crs"], list(about["fields"])
+    chosen = {"layer": layer, "bbox": bbox and bounds_in(str(file), crs, bbox)}
+    if about["driver"] == "ESRI Shapefile":
+        chosen["encoding"] = about["encoding"]
+    # GeoPackage hides its key among the feature ids, and GeoJSON a feature's own "id".
+    key = about["fid_column"] or "fid"
+    geometry = "geometry" if "geometry" not in fields else "geometry of the layer"
+    header = [*fields, geometry, *([key] if key not in fields else [])]
+
+    def read(positions: list[int]) -> Iterator[Batch]:
+        names, line = [header[at] for at in positions], 1
+        with _gdal_errors(file, meant_as):
+            # Times come as text, as Arrow has one time zone for a column where GDAL has one for each value.
+            _, rows = pyogrio.read_arrow(
+                name,
+                columns=sorted(set(names) & set(fields)),
+                return_fids=True,
+                datetime_as_string=True,
+                **chosen,
+            )
+            rows.validate(full=True)
+            columns = {key: rows.column(0)} | dict(
+                zip(rows.column_names[1:-1], rows.columns[1:-1], strict=True)
+            )
+            columns[geometry] = rows.columns[-1]
+            if _has_curves(columns[geometry]):  # which only GDAL's other interface turns into lines
+                columns[geometry] = pa.array(pyogrio.raw.read(name, columns=[], **chosen)[2], pa.binary())
+        for batch in pa.table([columns[name] for name in names], names).to_batches(BATCH_ROWS):
+            yield np.arange(line, line + len(batch)), batch.columns
+            line += len(batch)
+
+    return Table(str(file), about["driver"], header, read, "feature", crs, [geometry], key)
+
+
+def _has_curves(wkb: pa.ChunkedArray) -> bool:
+    starts = pc.binary_slice(wkb.cast(pa.large_binary()), 0, 3).unique().drop_null().to_pylist()
+    return any(int.from_bytes(start[1:], "little") % 1000 in WKB_CURVE_KINDS for start in starts)
+
+
+@contextmanager
+def _gdal_errors(file: Path, meant_as: str) -> Iterator[None]:
     from pyogrio.errors import DataLayerError, DataSourceError
 
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # GDAL remarks on what does not matter here
-            layers = [name for name, kind in pyogrio.list_layers(file.resolve()) if kind]
-            if len(layers) != 1:
-                raise InputError.at(
-                    file, f"has {len(layers)} layers with geometry. Save the trips in a file alone."
-                )
-            about, rows = pyogrio.read_arrow(file.resolve(), layer=layers[0])
-    except (DataSourceError, DataLayerError, pa.ArrowException, OSError) as error:
-        raise InputError.at(file, f"cannot be read: {str(error).split('; It might help')[0]}") from error
-    geometry = about["geometry_name"] or "wkb_geometry"
-
-    def read(positions: list[int]) -> Iterator[Batch]:
-        line = 1
-        for batch in rows.select(positions).to_batches(BATCH_ROWS):
-            yield np.arange(line, line + len(batch)), batch.columns
-            line += len(batch)
-
-    header = ["geometry" if name == geometry else name for name in rows.column_names]
-    return Table(str(file), "a GIS layer", header, read, "feature", about["crs"], has_geometry_type=True)
+            warnings.simplefilter("ignore")  # GDAL remarks on what does not matter here, such as repeated ids
+            yield
+    except (DataSourceError, DataLayerError, UnicodeDecodeError, pa.ArrowException, OSError) as error:
+        reason = str(error).split("; It might help")[0]
+        raise InputError.at(file, f"cannot be read as {meant_as}: {reason}") from error

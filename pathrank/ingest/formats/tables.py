@@ -1,22 +1,20 @@
 """A table from any source, read a batch at a time as the columns that a reader asks for."""
 
-import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
 from pathrank.arrays import Bools, Ints
 from pathrank.errors import InputError
-from pathrank.ingest.formats.nesting import parse_json
 
 BATCH_BYTES = 2**22
 BATCH_ROWS = 2**16
+NO_ID = ["", "NULL", "null", "\\N", "#N/A", "N/A", "NaN", "nan", "<NA>"]  # "NA" may be initials
 # For each role that a column can play, the names that it goes by, the most telling first.
 Vocabulary = Mapping[str, Sequence[str]]
 # The line of each row, and the values of the columns asked for.
@@ -31,7 +29,9 @@ class Table:
     read: Callable[[list[int]], Iterator[Batch]]  # takes column positions; each call starts at the top
     row_word: str = "row"
     crs: str | None = None  # of its geometries, where the source states one
-    has_geometry_type: bool = False  # so that its geometry column cannot be anything else
+    geometries: Sequence[str] = ()  # the columns that can be nothing else, the main one first
+    key: str | None = None  # the column by which the source numbers its rows
+    utc_columns: Collection[str] = ()  # whose times are in UTC by their format, though they may not say so
 
     def batches(self, columns: Mapping[str, int]) -> Iterator[dict[str, "Cells"]]:
         for lines, arrays in self.read(list(columns.values())):
@@ -92,8 +92,31 @@ def known_roles(header: Sequence[str], vocabulary: Vocabulary) -> dict[str, list
     return roles
 
 
+def is_empty(values: pa.Array) -> bool:
+    if pa.types.is_string(values.type):
+        return set(pc.utf8_trim_whitespace(values).unique()[: len(NO_ID) + 2].to_pylist()) <= {None, *NO_ID}
+    return not len(values) or pc.all(values.is_null(nan_is_null=True)).as_py()
+
+
+def empty_columns(table: Table, positions: Collection[int]) -> set[int]:
+    """Those of the columns that hold no value. It reads only until each has shown one."""
+    empty = set(positions)
+    for batch in table.batches({str(at): at for at in positions}) if positions else ():
+        if not (empty := {at for at in empty if is_empty(batch[str(at)].values)}):
+            break
+    return empty
+
+
 def find_columns(table: Table, vocabulary: Vocabulary) -> dict[str, int]:
-    roles = known_roles(table.header, vocabulary)
+    """The column for each role. An empty one gives way to another that bears a name of that role."""
+    header = list(table.header)
+    while True:
+        roles = known_roles(header, vocabulary)
+        taken = {at for positions in roles.values() for at in positions}
+        rivals = known_roles(["" if at in taken else name for at, name in enumerate(header)], vocabulary)
+        if not (empty := empty_columns(table, [roles[role][0] for role in roles if role in rivals])):
+            break
+        header = ["" if at in empty else name for at, name in enumerate(header)]
     for first, *others in roles.values():
         if others:
             names = f"{table.header[first]!r} and {table.header[others[0]]!r}"
@@ -108,6 +131,7 @@ def table_of_rows(
     lines: Sequence[int],
     row_word: str,
     crs: str | None = None,
+    utc_columns: Collection[str] = (),
 ) -> Table:
     """A table of text that is already in memory."""
     header = list(dict.fromkeys(name for row in rows for name in row))
@@ -118,41 +142,28 @@ def table_of_rows(
             columns = [pa.array([row.get(header[at]) for row in rows[part]], pa.string()) for at in positions]
             yield np.array(lines[part]), columns
 
-    return Table(source, form, header, read, row_word, crs, has_geometry_type=form == "GeoJSON")
+    geometries = ["geometry"] if form == "GeoJSON" and "geometry" in header else []
+    return Table(source, form, header, read, row_word, crs, geometries, utc_columns=utc_columns)
 
 
-def open_parquet(file: Path) -> Table:
-    def unreadable(error: Exception) -> InputError:
-        return InputError.at(file, f"cannot be read as Parquet: {error}")
-
-    try:
-        schema = pq.read_schema(file)
-        header, crs = schema.names, _geoparquet_crs(schema)
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-        raise unreadable(error) from error
+def with_constants(table: Table, constants: Mapping[str, str | None]) -> Table:
+    """The table with more columns, each of one value throughout."""
+    width, added = len(table.header), list(constants.values())
 
     def read(positions: list[int]) -> Iterator[Batch]:
-        names, line = [header[position] for position in positions], 1
-        try:
-            with pq.ParquetFile(file, buffer_size=BATCH_BYTES, pre_buffer=False) as parquet:
-                about = parquet.metadata
-                size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-                batch_rows = min(BATCH_ROWS, 1 + BATCH_BYTES * about.num_rows // max(size, 1))
-                for batch in parquet.iter_batches(batch_rows, columns=names, use_threads=False):
-                    yield np.arange(line, line + len(batch)), [batch[name] for name in names]
-                    line += len(batch)
-        except (pa.ArrowException, OSError) as error:
-            raise unreadable(error) from error
+        own = [at for at in positions if at < width] or [0]
+        for lines, arrays in table.read(own):
+            yield (
+                lines,
+                [
+                    arrays[own.index(at)]
+                    if at < width
+                    else pa.repeat(pa.scalar(added[at - width], pa.string()), len(lines))
+                    for at in positions
+                ],
+            )
 
-    return Table(str(file), "Parquet", header, read, crs=crs, has_geometry_type=crs is not None)
-
-
-def _geoparquet_crs(schema: pa.Schema) -> str | None:
-    if b"geo" not in (schema.metadata or {}):
-        return None
-    about = parse_json(schema.metadata[b"geo"].decode())
-    crs = dict(about["columns"][about["primary_column"]]).get("crs")
-    return json.dumps(crs) if isinstance(crs, dict) else crs
+    return replace(table, header=[*table.header, *constants], read=read)
 
 
 def _decoded(values: pa.Array) -> pa.Array:
@@ -160,7 +171,8 @@ def _decoded(values: pa.Array) -> pa.Array:
         return (
             pa.array(map(_text_or_none, values.to_pylist())) if "uuid" in str(values.type) else values.storage
         )
-    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+    values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+    return values.cast(pa.string()) if pa.types.is_large_string(values.type) else values
 
 
 def _text_or_none(value: object) -> str | None:

@@ -24,6 +24,8 @@ DAY_S = 86_400
 EARLIEST_S, LATEST_S = 315_532_800, 4_102_444_800
 UNITS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 SPREADSHEET_EPOCH_DAYS = 25_569
+# Where clocks begin, and so what a device writes that has no time yet: 1970, 1899, 1904, 1601 and the year 1.
+UNSET_DAYS = [0, -SPREADSHEET_EPOCH_DAYS, -24_107, -134_774, -719_162]
 CLOCK_CHANGE_STEP_S = 900  # clocks change on a quarter hour
 
 ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?"
@@ -77,9 +79,7 @@ class Clock:
     def read(self, cells: Cells) -> Times:
         seconds, is_local = self._on_the_clock(cells)
         if self.time_format != TimeFormat.ELAPSED:
-            seconds = np.where(
-                (seconds >= 0) & (seconds < DAY_S), np.nan, seconds
-            )  # a device with no time yet
+            seconds = np.where(np.isin(seconds // DAY_S, UNSET_DAYS), np.nan, seconds)
             cells.refuse((seconds < EARLIEST_S) | (seconds > LATEST_S), "which is not between 1980 and 2100.")
         is_local = is_local & ~np.isnan(seconds)
         fold_s = np.zeros(len(seconds))
@@ -224,8 +224,9 @@ def column_clock(
 
 
 def says_utc(table: Table, columns: Mapping[str, int], role: str) -> bool:
-    """Whether a column's name says that its times are not local."""
-    return role in columns and bool(re.search(r"(utc|gmt)(?!\s*[+-])", table.header[columns[role]].lower()))
+    """Whether a column's name or format says that its times are not local."""
+    name = table.header[columns[role]] if role in columns else ""
+    return name in table.utc_columns or bool(re.search(r"(utc|gmt)(?!\s*[+-])", name.lower()))
 
 
 def time_cells(batch: dict[str, Cells], role: str) -> Cells:

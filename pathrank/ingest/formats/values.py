@@ -8,14 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pathrank.arrays import Bools, Floats
-from pathrank.ingest.formats.tables import Cells
+from pathrank.ingest.formats.tables import NO_ID, Cells
 from pathrank.limits import MOST_ID_CHARACTERS
 
 NO_VALUE = ["", "null", "\\n", "#n/a", "n/a", "nan", "none", "<na>", "na", "nat", "-"]
-NO_ID = ["", "NULL", "null", "\\N", "#N/A", "N/A", "NaN", "nan", "<NA>"]  # "NA" may be initials
 TRUE = ["1", "1.0", "1,0", "-1", "t", "true", "y", "yes", "on", "x", "wahr", "vrai", "verdadero", "ja"]
 FALSE = ["0", "0.0", "0,0", "f", "false", "n", "no", "off", "falsch", "faux", "falso", "nein"]
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?"
+WRITTEN_DEGREES = (
+    r"^(?P<before>[nsew+-]?)\s*(?P<whole>\d+(?:\.\d+)?)(?:(?:\s*[°º˚d:]\s*|\s+)"
+    r"(?:(?P<minutes>\d\d?(?:\.\d+)?)(?:(?:\s*['\x{2032}\x{2019}m:]\s*|\s+)"
+    r"(?:(?P<seconds>\d\d?(?:\.\d+)?)\s*(?:[\x22\x{2033}\x{201d}]|'')?)?)?)?)?\s*(?P<after>[nsew]?)$"
+)
 ROUNDED_BY_SPREADSHEET = r"\d([.,]\d{1,7})?[Ee]\+\d\d"
 INVISIBLE_MARKS = re.compile("[\u034f\ufe00-\ufe0f\u3164]")  # those that Unicode does not class as formatting
 
@@ -86,8 +90,34 @@ def coordinates(cells: Cells) -> Floats:
     try:
         return floats(cells.values)
     except pa.ArrowException:
-        text = pc.utf8_rtrim(pc.replace_substring(words(cells), ",", "."), "° ")
-        return _numbers(cells, text, "which is not a number of degrees, such as -8.6186.")
+        return _written_degrees(cells)
+
+
+def _written_degrees(cells: Cells) -> Floats:
+    """Also with minutes and seconds, and with a letter for the hemisphere: 8°37'07"W, W 8 37.116."""
+    text = pc.replace_substring(pc.replace_substring(words(cells), ",", "."), "−", "-")
+    is_plain = matches(text, NUMBER) | mask(text.is_null())
+    degrees = floats(pc.if_else(is_plain, text, None))
+    if is_plain.all():
+        return degrees
+    parts = pc.extract_regex(text, WRITTEN_DEGREES)
+    whole, minutes, seconds = (
+        floats(pc.utf8_lpad(parts.field(name).fill_null(""), 1, "0"))
+        for name in ("whole", "minutes", "seconds")
+    )
+    side = pc.binary_join_element_wise(parts.field("before"), parts.field("after"), "")
+    is_bad = mask(parts.is_null()) | (minutes >= 60) | (seconds > 60) | ~matches(side, "[nsew+-]?|-[sw]")
+    cells.refuse(is_bad & ~is_plain, "which is not a number of degrees, such as -8.6186 or 8°37'07\"W.")
+    sign = np.where(matches(side, "[sw-]+"), -1, 1)
+    return np.where(is_plain, degrees, sign * (whole + minutes / 60 + seconds / 3600))
+
+
+def hemisphere_signs(cells: Cells) -> Floats:
+    """1 for north or east, -1 for south or west, and NaN where the cell is empty."""
+    text = words(cells)
+    is_plus, is_minus = matches(text, "n|e|north|east"), matches(text, "s|w|south|west")
+    cells.refuse(mask(text.is_valid()) & ~is_plus & ~is_minus, "which is not N, S, E or W.")
+    return np.select([is_plus, is_minus], [1, -1], np.nan)
 
 
 def has_decimal_commas(cells: Cells) -> bool:

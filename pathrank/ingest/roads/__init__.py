@@ -1,5 +1,5 @@
 """From a road map to the tables `network`, `edge` and `turn`.
 
-A reader (`osm`, or `features` over `vector`, `graphml` or `postgis`) yields `RoadLines`. `edges` cuts
+A reader (`osm`, or `features` or `overture` over a table from `sources`) yields `RoadLines`. `edges` cuts
 them at junctions, `turns` joins the edges, and `store` writes both.
 """

@@ -1,82 +1,152 @@
-"""The columns of a table of roads: which is which, and what their values mean for a car."""
+"""The columns of a table of roads: which is which, and their values as OSM tags."""
 
+import ast
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from pathrank.arrays import Bools, Floats
+from pathrank.arrays import Floats
 from pathrank.errors import InputError
-from pathrank.ingest.roads import car
+from pathrank.ingest.formats.nesting import parse_json
+from pathrank.ingest.formats.tables import plain_name
+from pathrank.ingest.roads import car, directions
 from pathrank.ingest.roads.lines import Objects
+from pathrank.ingest.roads.sizes import FEWEST_KILOGRAMS
 from pathrank.network.graph import ROAD_CLASSES
+from pathrank.network.vehicle import Vehicle
 
 # Each role, and the names that it goes by, the most trusted first. Shapefiles cut names to 10 letters.
 NAMES_OF_ROLE = {
     "id": "id road_id edge_id link_id gid osmid osm_id fid objectid ogc_fid",
     "name": "name street street_name osm_name ref",
-    "highway": "highway fclass road_class class",
-    "oneway": "oneway one_way",
-    "maxspeed": "maxspeed max_speed speed_limit",
-    "maxspeed:forward": "maxspeed:forward maxspeed_forward",
-    "maxspeed:backward": "maxspeed:backward maxspeed_backward",
-    "speed": "speed_kph speed_kmh kmh",
+    "highway": "highway fclass road_class class facility_type link_type_name",
+    "oneway": "oneway is_oneway oneway_dir oneway_direction two_way bidirectional "
+    + directions.DIRECTION_NAMES,
+    "maxspeed": "maxspeed speed_limit",
+    "speed": "speed_kph speed_kmh kmh speed_mph free_speed",
     "source": "source u from_node from_node_id",
     "target": "target v to_node to_node_id",
     "cost": "cost",
     "reverse_cost": "reverse_cost reverse_co",
-    "junction": "junction",
-    "service": "service",
-    "access": "access",
-    "vehicle": "vehicle",
     "motor_vehicle": "motor_vehicle motor_vehi",
-    "motorcar": "motorcar",
-    "other_tags": "other_tags",
+    "maxheight": "maxheight height_limit height_max height_restriction clearance vertical_clearance",
+    "maxwidth": "maxwidth width_limit width_max width_restriction",
+    "maxlength": "maxlength length_limit length_max length_restriction",
+    "maxweight": "maxweight weight_limit weight_max weight_restriction",
+    "from_level": "from_level f_zlev from_zlev f_zlevel from_zlevel f_elev from_elev f_level z_from from_z "
+    "ref_zlevel node_level_f frm_lvl_co start_level start_grade_separation",
+    "to_level": "to_level t_zlev to_zlev t_zlevel to_zlevel t_elev to_elev t_level z_to to_z "
+    "nref_zlevel node_level_t to_lvl_co end_level end_grade_separation",
+    "layer": "layer level z_level zlev",
+    "other_tags": "other_tags tags all_tags",
 }
-# A line with one of these and no highway is in a general export of OSM, and is no road.
-OTHER_THEMES = ("waterway", "railway", "aerialway", "barrier", "man_made", "boundary", "power")
-NOT_FOR_CARS = re.compile(
-    "footway|path|steps|pedestrian|cycleway|bridleway|corridor|elevator|platform|busway|bus_guideway|"
-    "bus_stop|construction|proposed|planned|abandoned|disused|razed|raceway|escape|via_ferrata|no"
+NAMES_OF_ROLE |= {key: key for key in sorted(car.WAY_KEYS - NAMES_OF_ROLE.keys())}
+PAIRS = (("source", "target"), ("cost", "reverse_cost"), ("from_level", "to_level"))
+# A unit may end the name of a limit or a speed: maxheight_ft, Speed limit (mph).
+UNIT_IN_NAME = re.compile(
+    r"[\W_]+(m|cm|ft|feet|in|t|tons|tonnes|kg|lbs?|mph|kph|kmh|km/h)\W*$", re.IGNORECASE
 )
-_ONEWAY_WORDS = {
-    "yes": "yes y true 1 ft forward",
-    "-1": "-1 tf reverse reversed backward",
-    "no": "no n false 0 2 b both alternating",
-    "reversible": "reversible 3",
-    "": "unknown none null nan",
-}
-ONEWAY_OF_WORD = {"": ""} | {word: tag for tag, words in _ONEWAY_WORDS.items() for word in words.split()}
+MEASURED_ROLES = ("maxheight", "maxwidth", "maxlength", "maxweight", "maxspeed", "speed")
+# Columns that show a table to be an export of OSM. One that has a theme holds other things than roads.
+OSM_NAMES = {"osmid", "osmwayid", "othertags", "fullid", "zorder"}
+OTHER_THEMES = (
+    "waterway",
+    "railway",
+    "aerialway",
+    "barrier",
+    "man_made",
+    "boundary",
+    "power",
+    "natural",
+    "building",
+)
+NOT_FOR_CARS = re.compile(
+    "footway|path|steps|pedestrian|cycleway|bridleway|corridor|elevator|platform|busway|bus_guideway|bus_stop|"
+    "construction|proposed|planned|abandoned|disused|razed|raceway|escape|via_ferrata|no|services|rest_area|"
+    "rail|railway|ferry|sidewalk|crosswalk|walkway|bikeway"
+)
+TAG_OF_FLAG = dict.fromkeys(("true", "t", "y", "1"), "yes") | dict.fromkeys(("false", "f", "n", "0"), "no")
 
 
-def choose_columns(source: str, names: Iterable[str], chosen: Mapping[str, str]) -> dict[str, str]:
+def is_from_osm(names: Iterable[str]) -> bool:
+    return any(plain_name(name) in OSM_NAMES or name == "@id" for name in names)
+
+
+def columns_to_read(source: str, names: Collection[str], chosen: Mapping[str, str]) -> list[str]:
+    """Every column that could play a role."""
+    by_lower = {name.lower(): name for name in names}
+    for role, name in chosen.items():
+        if role not in NAMES_OF_ROLE:
+            roles = ", ".join(role for role in NAMES_OF_ROLE if ":" not in role)
+            raise InputError.at(source, f"'{role}' is not one of the roles {roles}.")
+        if name and name.lower() not in by_lower:
+            raise InputError.at(source, f"there is no column '{name}' among {', '.join(names)}.")
+    wanted = {name for found in _namesakes(names).values() for name in found}
+    wanted |= {by_lower.get(name.lower(), "") for name in (*chosen.values(), *OTHER_THEMES, "from", "to")}
+    return [name for name in names if name in wanted or _is_like_a_direction(name)]
+
+
+def choose_columns(
+    source: str, names: Collection[str], empty: Collection[str], chosen: Mapping[str, str]
+) -> dict[str, str]:
     """The column for each role that has one. `chosen` overrides the usual names; "" means none."""
     by_lower = {name.lower(): name for name in names}
     columns = {theme: by_lower[theme] for theme in OTHER_THEMES if theme in by_lower}
-    for role, usual in NAMES_OF_ROLE.items():
-        if found := [by_lower[name] for name in usual.split() if name in by_lower]:
-            columns[role] = found[0]
+    for role, found in _namesakes(names).items():
+        columns[role] = next((name for name in found if name not in empty), found[0])
+    if not is_from_osm(names):
+        columns.pop("width", None)  # elsewhere, in any unit, and of anything
     if {"u", "v", "from", "to"} <= by_lower.keys():  # in OSMnx's undirected export u and v are unordered
         columns |= {"source": by_lower["from"], "target": by_lower["to"]}
-    for role, name in chosen.items():
-        if role not in NAMES_OF_ROLE:
-            raise InputError.at(source, f"'{role}' is not one of the roles {', '.join(NAMES_OF_ROLE)}.")
-        if name and name.lower() not in by_lower:
-            raise InputError.at(source, f"there is no column '{name}' among {', '.join(by_lower.values())}.")
-        columns[role] = by_lower.get(name.lower(), "")
-    for pair in (("source", "target"), ("cost", "reverse_cost")):
+    columns |= {role: by_lower.get(name.lower(), "") for role, name in chosen.items()}
+    for pair in PAIRS:
         if not all(columns.get(role) for role in pair):
             columns |= dict.fromkeys(pair, "")
+    if "oneway" not in chosen:
+        is_vague = plain_name(columns.get("oneway", "")) in ("direction", "dir")
+        if is_vague and (columns["cost"] or is_from_osm(names) or columns["oneway"] in empty):
+            del columns["oneway"]
+        has_direction = columns["cost"] or is_from_osm(names) or columns.get("oneway", "") not in ("", *empty)
+        alike = [name for name in names if name not in empty and _is_like_a_direction(name)]
+        if alike and not has_direction:
+            raise InputError.at(
+                source,
+                f"the column {alike[0]} may say which way the roads run. Read it with --column oneway={alike[0]}, "
+                "or take them all to be two-way with --column oneway=",
+            )
     return {role: name for role, name in columns.items() if name}
 
 
+def _namesakes(names: Iterable[str]) -> dict[str, list[str]]:
+    """For each role, the columns that bear one of its names."""
+    by_plain: dict[str, str] = {}
+    for name in sorted(names, key=lambda name: not name[:1].isalpha()):  # `id` before `@id`
+        by_plain.setdefault(plain_name(name), name)
+    without_unit = {plain_name(UNIT_IN_NAME.sub("", name)): name for name in by_plain.values()} | by_plain
+    found = {}
+    for role, usual in NAMES_OF_ROLE.items():
+        known = without_unit if role in MEASURED_ROLES else by_plain
+        found[role] = [known[plain] for plain in map(plain_name, usual.split()) if plain in known]
+    return {role: columns for role, columns in found.items() if columns}
+
+
+def _is_like_a_direction(name: str) -> bool:
+    return bool(
+        directions.LIKE_A_DIRECTION.search(name.lower()) and not directions.NO_DIRECTION.search(name.lower())
+    )
+
+
 def as_text(value: Any) -> str:
-    """A cell as text: empty for a null, `7` for 7.0, and `a;b` for a list, however it is written."""
+    """A cell as text: empty for a null, `7` for 7.0, and `a;b` for a list, as Python or JSON writes it."""
     if isinstance(value, str):
-        if value.startswith("[") and value.endswith("]"):
-            items = re.findall(r"""'([^']*)'|"([^"]*)"|([^,\s]+)""", value[1:-1])
-            return ";".join("".join(item) for item in items)
+        if value.startswith("[") and value.endswith("]") and value.count("[") == 1:
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return as_text(ast.literal_eval(value))
+            with suppress(ValueError):
+                return as_text(parse_json(value))
         return value.strip().replace("\0", "")
     if isinstance(value, list | np.ndarray):
         return ";".join(map(as_text, value))
@@ -90,74 +160,83 @@ def texts(values: Objects) -> list[str]:
 
 
 def rules_of_rows(
-    source: str, columns: Mapping[str, str], values: Mapping[str, Objects], count: int
+    source: str,
+    columns: Mapping[str, str],
+    values: Mapping[str, Objects],
+    rows: Objects,
+    vehicle: Vehicle,
+    *,
+    is_osm: bool,
 ) -> Floats:
-    """A row of car.Rules for each row of the table; both speeds are 0 where cars are not allowed."""
-    roles = [role for role in values if role in car.WAY_KEYS or role in (*OTHER_THEMES, "other_tags")]
-    cells = {role: texts(values[role]) for role in roles}
+    """A row of car.Rules for each row of the table; both speeds are 0 where it is no road."""
+    cells = {role: texts(values[role]) for role in values if role in car.WAY_KEYS or role in OTHER_THEMES}
+    if "other_tags" in values:
+        cells["other_tags"] = [_way_tags(value) for value in values["other_tags"]]
+    for role in cells.keys() & MEASURED_ROLES:
+        cells[role] = _with_unit(
+            source, columns[role], cells[role], role == "maxweight" and vehicle.is_heavy and not is_osm
+        )
     if "oneway" in cells:
-        cells["oneway"] = _oneway_tags(source, columns, cells["oneway"])
+        cells["oneway"] = directions.oneway_tags(source, columns, cells["oneway"], rows)
     if "cost" in values:
-        by_cost = _oneway_by_cost(source, values)
+        by_cost = directions.oneway_by_cost(source, values)
         stated = cells.get("oneway", by_cost)
         # Either can close a direction; where both do, the costs are what the user routes on.
         cells["oneway"] = [
             tag or cost if cost in ("no", "") else cost for cost, tag in zip(by_cost, stated, strict=True)
         ]
     kinds: dict[tuple[str, ...], int] = {}
-    rows = zip(*cells.values(), strict=True) if cells else [()] * count
-    kind_of_row = np.fromiter((kinds.setdefault(row, len(kinds)) for row in rows), np.int64, count)
-    closed = car.Rules(0, car.RoadAccess.CLOSED, 0, 0)
-    rules = [car.way_rules(_as_tags(dict(zip(cells, kind, strict=True)))) or closed for kind in kinds]
-    return np.array(rules, np.float64).reshape(-1, len(closed))[kind_of_row]
+    each_row = zip(*cells.values(), strict=True) if cells else [()] * len(rows)
+    kind_of_row = np.fromiter((kinds.setdefault(row, len(kinds)) for row in each_row), np.int64, len(rows))
+    needs_highway = (
+        is_osm
+        and (
+            columns.get("highway", "").lower() == "highway"
+            or ("highway" not in columns and "other_tags" in columns)
+        )
+        and "cost" not in values
+    )
+    rules = [
+        car.way_rules(_as_tags(dict(zip(cells, kind, strict=True)), needs_highway), vehicle) or car.NO_ROAD
+        for kind in kinds
+    ]
+    return np.array(rules, np.float64).reshape(-1, len(car.NO_ROAD))[kind_of_row]
 
 
-def _as_tags(cells: dict[str, str]) -> dict[str, str]:
-    tags = dict(re.findall(r'"([^"]+)"=>"([^"]*)"', cells.pop("other_tags", "")))  # GDAL's OSM driver
+def _way_tags(value: Any) -> str:
+    """The tags that matter, a line each, from hstore's text (GDAL, osm2pgsql), JSON or a map."""
+    if isinstance(value, str):
+        value = re.findall(r'"((?:[^"\\]|\\.)+)"\s*(?:=>|:)\s*"((?:[^"\\]|\\.)*)"', value)
+    pairs = value.items() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    wanted = (pair for pair in pairs if isinstance(pair, tuple) and pair[0] in car.WAY_KEYS and pair[1])
+    return "\n".join(f"{key}={text}".replace("\\", "").replace("\n", " ") for key, text in wanted)
+
+
+def _with_unit(source: str, name: str, cells: list[str], is_weight: bool) -> list[str]:
+    """Bare numbers get the unit in their column's name."""
+    bare = {
+        cell for cell in set(cells) if re.fullmatch(r"\d+([.,]\d+)?", cell) and not re.fullmatch("999+", cell)
+    }
+    if unit := UNIT_IN_NAME.search(name):
+        return [f"{cell} {unit[1].lower()}" if cell in bare else cell for cell in cells]
+    if is_weight and (large := [cell for cell in bare if float(cell.replace(",", ".")) >= FEWEST_KILOGRAMS]):
+        problem = f"column {name} holds {min(large)}, which is not tonnes. Call it {name}_kg or {name}_lbs."
+        raise InputError.at(source, problem)
+    return cells
+
+
+def _as_tags(cells: dict[str, str], needs_highway: bool) -> dict[str, str]:
+    states_direction = "oneway" in cells or "other_tags" in cells
+    tags = dict(line.split("=", 1) for line in cells.pop("other_tags", "").split("\n") if line)
     tags |= {role: cell.lower() for role, cell in cells.items() if cell}
+    for key in tags.keys() & {"bridge", "tunnel", *car.ACCESS_KEYS[:-1]}:
+        tags[key] = TAG_OF_FLAG.get(tags[key], tags[key])
     classes = [re.sub(r"_grade\d$", "", name) for name in tags.get("highway", "").split(";")]
     if known := [name for name in classes if name in ROAD_CLASSES]:
         tags["highway"] = min(known, key=ROAD_CLASSES.index)
-    elif any(map(NOT_FOR_CARS.fullmatch, classes)) or not tags.keys().isdisjoint(OTHER_THEMES):
-        tags["highway"] = "no"
-    else:
-        tags["highway"] = "road"
+    elif not any(map(NOT_FOR_CARS.fullmatch, classes)):
+        is_other = needs_highway or not tags.keys().isdisjoint(OTHER_THEMES)
+        tags["highway"] = "no" if is_other else "road"
+    if tags["highway"] == "motorway_link" and not states_direction:  # with nothing to go by, the safer guess
+        tags["oneway"] = "yes"
     return tags
-
-
-def _oneway_tags(source: str, columns: Mapping[str, str], cells: list[str]) -> list[str]:
-    words = {word for cell in set(cells) for word in cell.lower().split(";")}
-    meaning = dict(ONEWAY_OF_WORD)
-    if "b" in words or columns.get("highway", "").lower() == "fclass":
-        meaning |= {"f": "yes", "t": "-1"}  # Geofabrik and HERE: from, or toward, the line's start
-    if words & {"ft", "tf"}:
-        meaning["n"] = "reversible"  # Esri: neither way
-    if unknown := words - meaning.keys():
-        row = next(row for row, cell in enumerate(cells) if unknown & set(cell.lower().split(";")))
-        raise InputError.at(
-            source,
-            f"feature {row + 1} has '{cells[row]}' in column {columns['oneway']}, which does not say clearly "
-            "which way it runs. Use yes, no, or -1 for against the line.",
-        )
-    # A merged road is one-way if any part of it is.
-    by_strictness = ["reversible", "yes", "-1", "no", ""]
-    tag_of = {c: min((meaning[w] for w in c.lower().split(";")), key=by_strictness.index) for c in set(cells)}
-    return [tag_of[cell] for cell in cells]
-
-
-def _oneway_by_cost(source: str, values: Mapping[str, Objects]) -> list[str]:
-    """pgRouting closes a direction with a negative cost; older tables use a prohibitive one."""
-    try:
-        cost, reverse_cost = (values[role].astype(np.float64) for role in ("cost", "reverse_cost"))
-    except ValueError as error:
-        raise InputError.at(source, f"cost and reverse_cost must be numbers: {error}") from error
-    cheaper = np.fmin(np.abs(cost), np.abs(reverse_cost))
-    usual = np.median(cheaper[cheaper > 0]) if (cheaper > 0).any() else 0
-
-    def is_closed(this: Floats, other: Floats) -> Bools:
-        is_prohibitive = (this >= 999) & (other >= 0) & (this > 100 * other)
-        return (this < 0) | is_prohibitive | (this >= max(1e6, 10_000 * usual))
-
-    state = is_closed(cost, reverse_cost) * 2 + is_closed(reverse_cost, cost)
-    state[(state == 0) & np.isnan(reverse_cost)] = 4
-    return np.array(["no", "yes", "-1", "reversible", ""], object)[state].tolist()

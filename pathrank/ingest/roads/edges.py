@@ -29,6 +29,7 @@ class Edges(NamedTuple):
     end_heading_deg: Floats
     course: Ints  # equal for edges of one shape and direction; course ^ 1 is the other direction
     reverse: Ints  # -1 on a one-way
+    ban: Ints  # a vehicle.Ban
 
     def take(self, rows: Ints) -> "Edges":
         return Edges._make(column[rows] for column in self)
@@ -73,6 +74,9 @@ def build_edges(roads: RoadLines) -> Edges:
         end_heading_deg=np.where(is_backward, start_deg[link] + 180, end_deg[link]),
         course=course[link] ^ side,
         reverse=_reverses(link, course[link] ^ side),
+        ban=np.where(
+            is_backward, *(roads.rule(name)[line[link]] for name in ("backward_ban", "forward_ban"))
+        ).astype(np.int8),
     )
 
 

@@ -1,20 +1,35 @@
 """From a table of lines with attributes, whatever it was stored in, to RoadLines."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
-import pyproj
+import pyarrow as pa
 import shapely
 
 from pathrank.arrays import Bools, Floats, Ints, starts_of
 from pathrank.errors import InputError
-from pathrank.ingest.roads.columns import OTHER_THEMES, rules_of_rows, texts
+from pathrank.ingest.formats import geometries
+from pathrank.ingest.formats.tables import NO_ID, Cells, Table
+from pathrank.ingest.roads import car, joining
+from pathrank.ingest.roads.columns import (
+    OTHER_THEMES,
+    TAG_OF_FLAG,
+    choose_columns,
+    columns_to_read,
+    is_from_osm,
+    rules_of_rows,
+    texts,
+)
 from pathrank.ingest.roads.edges import WGS84
 from pathrank.ingest.roads.lines import BoundingBox, Objects, RoadLines, check_size, place_keys, runs
+from pathrank.network.vehicle import Vehicle
 
 BATCH_FEATURES = 50_000
 MAX_JUNCTION_WIDTH_M = 250
+LEAST_GROUND_SHARE = 1 / 3  # of the lines, for a column to be their layer and not their rank
 LINE_TYPES = (shapely.GeometryType.LINESTRING, shapely.GeometryType.MULTILINESTRING)
 
 
@@ -23,36 +38,89 @@ class VectorFeatures:
     source: str
     kind: str
     crs: str | None
+    is_osm: bool
+    rows: Objects  # the number of each in its source
     wkb: Objects
     columns: dict[str, str]  # the column that plays each role
     values: dict[str, Objects]  # by role
+    extra: dict[str, Objects]  # by name, those that a format's own reader asked for
+    notes: list[str] = field(default_factory=list)
 
 
-def parse_crs(source: str, crs: str | None) -> pyproj.CRS:
-    try:
-        return pyproj.CRS(crs or "EPSG:4326")
-    except pyproj.exceptions.CRSError as error:
-        raise InputError.at(source, f"unknown coordinate system: {error}") from error
+def read_features(
+    table: Table, chosen: Mapping[str, str], extra: Iterable[str] = (), bbox: BoundingBox | None = None
+) -> VectorFeatures:
+    """`chosen` names the column for a role, and `extra` others that are wanted. `bbox` picks lines."""
+    chosen = {role: name for role, name in chosen.items() if role != "geometry"}
+    names = [name for name in table.header if name not in table.geometries]
+    extra = [name for name in extra if name in names]
+    geometry = next(iter(table.geometries), "")
+    wanted = [*columns_to_read(table.source, names, chosen), *extra, table.key, geometry]
+    rows, cells = read_columns(table, [name for name in dict.fromkeys(wanted) if name], geometry, bbox)
+    empty = {name for name, values in cells.items() if name != geometry and all(map(_is_blank, values))}
+    columns = choose_columns(table.source, names, empty, chosen)
+    if table.key and "id" not in chosen:
+        columns.setdefault("id", table.key)
+    return VectorFeatures(
+        source=table.source,
+        kind=table.form,
+        crs=table.crs,
+        is_osm=is_from_osm(names),
+        rows=rows,
+        wkb=cells.get(geometry, np.full(len(rows), None)),
+        columns=columns,
+        values={role: cells[name] for role, name in columns.items()},
+        extra={name: cells[name] for name in extra},
+    )
 
 
-def bounds_in(source: str, crs: str | None, bbox: BoundingBox) -> tuple[float, float, float, float]:
-    """A box in the data's own coordinates that covers `bbox`."""
-    return pyproj.Transformer.from_crs(4326, parse_crs(source, crs), always_xy=True).transform_bounds(*bbox)
+def read_columns(
+    table: Table, names: list[str], geometry: str, bbox: BoundingBox | None = None
+) -> tuple[Objects, dict[str, Objects]]:
+    """The rows' numbers, and the columns whole; that of the geometry as WKB. Leaves out lines outside `bbox`."""
+    box = bbox and shapely.box(*geometries.bounds_in(table.source, table.crs, bbox))
+    rows, parts = [np.zeros(0, np.int64)], {name: list[Objects]() for name in names}
+    for batch in table.batches({name: table.header.index(name) for name in names}):
+        columns = {name: _objects(cells, name == geometry) for name, cells in batch.items()}
+        lines = batch[names[0]].lines
+        kept = np.ones(len(lines), bool)
+        if box and geometry in columns:
+            shapes = shapely.from_wkb(columns[geometry], on_invalid="ignore")
+            kept = shapely.intersects(shapes, box) | shapely.is_missing(shapes)
+        rows.append(lines[kept])
+        for name, values in columns.items():
+            parts[name].append(values[kept])
+        check_size(table.source, 2 * sum(map(len, rows)))
+    return np.concatenate(rows), {
+        name: np.concatenate(each or [np.zeros(0, object)]) for name, each in parts.items()
+    }
 
 
-def lines_of_features(features: VectorFeatures) -> RoadLines:
+def _objects(cells: Cells, is_geometry: bool) -> Objects:
+    if pa.types.is_signed_integer(cells.values.type) and not cells.values.null_count:
+        return cells.values.to_numpy().astype(np.int64)
+    values = geometries.as_wkb(cells) if is_geometry else cells.values.to_pylist()
+    return np.fromiter((None if value == "" else value for value in values), object, len(values))
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or value != value or (isinstance(value, str) and value.strip() in NO_ID)
+
+
+def lines_of_features(features: VectorFeatures, vehicle: Vehicle) -> RoadLines:
     count, values = len(features.wkb), features.values
-    rules = rules_of_rows(features.source, features.columns, values, count)
-    is_for_cars = rules[:, -2:].sum(axis=1) > 0
-    feature, point_starts, xy = _parts(features, np.flatnonzero(is_for_cars))
-    lon_lat = _to_degrees(features, xy)
+    rules = rules_of_rows(
+        features.source, features.columns, values, features.rows, vehicle, is_osm=features.is_osm
+    )
+    is_for_cars = rules[:, car.Rules._fields.index("access")] != car.RoadAccess.CLOSED
+    feature, point_starts, lon_lat, z = line_points(features, np.flatnonzero(is_for_cars))
     road_ids = _road_ids(features)[feature]
     names = np.array(texts(values["name"]) if "name" in values else [""] * count, object)[feature]
     names[names == ""] = None
 
     junctions = _junction_ids(features, feature)
     if junctions is None:
-        nodes = np.unique(place_keys(lon_lat), return_inverse=True)[1] + 1
+        point_starts, lon_lat, nodes = _joined_by_place(features, feature, point_starts, lon_lat, z)
     else:
         _point_at_targets(lon_lat, point_starts, junctions)
         nodes = np.zeros(len(lon_lat), np.int64)
@@ -64,7 +132,7 @@ def lines_of_features(features: VectorFeatures) -> RoadLines:
         for role, name in features.columns.items()
         if role not in OTHER_THEMES
     ]
-    joining = "shared vertices" if junctions is None else "source and target"
+    joined_at = "shared vertices" if junctions is None else "source and target"
     return RoadLines(
         road_ids=road_ids,
         names=names,
@@ -72,25 +140,80 @@ def lines_of_features(features: VectorFeatures) -> RoadLines:
         point_starts=point_starts,
         lon_lat=lon_lat,
         nodes=nodes,
-        reading=f"{features.kind} in {parse_crs(features.source, features.crs).name}, joined at {joining} "
-        f"(columns: {', '.join(columns) or 'none recognised'})",
+        reading=f"{features.kind} in {geometries.parse_crs(features.source, features.crs).name}, joined at "
+        f"{joined_at} (columns: {', '.join(columns) or 'none recognised'})",
         is_noded=junctions is not None,
         may_list_both_directions=True,
         states_directions=not values.keys().isdisjoint(("oneway", "cost", "other_tags")),
-        left_out=_left_out(is_for_cars, feature),
+        left_out=_left_out(features, is_for_cars, feature),
+        notes=features.notes,
     )
 
 
-def _left_out(is_for_cars: Bools, kept: Ints) -> Counter[str]:
+def _joined_by_place(
+    features: VectorFeatures, feature: Ints, point_starts: Ints, lon_lat: Floats, z: Floats
+) -> tuple[Ints, Floats, Ints]:
+    """OSM's lines share a vertex just where they meet. Those of other makers may only touch, or pass over."""
+    if not len(feature):
+        return point_starts, lon_lat, np.zeros(0, np.int64)
+    counts, level = np.diff(point_starts), np.zeros_like(z)
+    layer: Floats = np.zeros(len(features.wkb))
+    if "from_level" in features.values:
+        ends = np.column_stack(
+            [_numbers(features.values[role])[feature] for role in ("from_level", "to_level")]
+        )
+        level = np.where(ends[:, 0] == ends[:, 1], ends[:, 0], np.nan).repeat(counts)
+        level[_end_points(point_starts)] = ends
+    elif not features.is_osm:
+        level, layer = joining.levels_of_heights(z), _layers(features)
+    vertices = joining.Vertices(point_starts, lon_lat, level, layer[feature].repeat(counts))
+    nodes, apart_count = joining.shared_nodes(vertices)
+    if apart_count:
+        features.notes.append(f"Kept apart, as they lie on different levels: {apart_count:,} shared vertices")
+    if not features.is_osm:
+        point_starts, lon_lat, nodes, joined_count = joining.join_loose_ends(vertices, nodes)
+        if joined_count:
+            features.notes.append(f"Joined to a line that they touch: {joined_count:,} loose ends")
+    return point_starts, lon_lat, nodes
+
+
+def _layers(features: VectorFeatures) -> Floats:
+    if "layer" in features.values:
+        layer = _numbers(features.values["layer"])
+        if layer.any() and np.mean(layer == 0) >= LEAST_GROUND_SHARE:
+            return layer
+    layer = np.zeros(len(features.wkb))
+    for role, step in ("bridge", 1), ("tunnel", -1):
+        cells = texts(features.values[role]) if role in features.values else []
+        layer[
+            [
+                row
+                for row, cell in enumerate(cells)
+                if TAG_OF_FLAG.get(cell.lower(), cell.lower()) not in ("", "no")
+            ]
+        ] = step
+    return layer
+
+
+def _numbers(values: Objects) -> Floats:
+    """0, the ground, for what is no number."""
+    cells = texts(values)
+    number = {cell: float(cell) for cell in set(cells) if re.fullmatch(r"-?\d+(\.\d+)?", cell)}
+    return np.array([number.get(cell, 0) for cell in cells], np.float64)
+
+
+def _left_out(features: VectorFeatures, is_for_cars: Bools, kept: Ints) -> Counter[str]:
     left_out = Counter({"not for cars": int((~is_for_cars).sum())})
     if len(lost := np.setdiff1d(np.flatnonzero(is_for_cars), kept)):
-        left_out[f"with no valid line as geometry (the first is feature {lost[0] + 1})"] = len(lost)
+        left_out[f"with no valid line as geometry (the first is feature {features.rows[lost[0]]})"] = len(
+            lost
+        )
     return left_out
 
 
-def _parts(features: VectorFeatures, rows: Ints) -> tuple[Ints, Ints, Floats]:
-    """Each unbroken line's feature, and its points. In batches, as GEOS objects are large."""
-    feature, counts, xy = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], [np.zeros((0, 2))]
+def line_points(features: VectorFeatures, rows: Ints) -> tuple[Ints, Ints, Floats, Floats]:
+    """Each unbroken line's feature, and its points in degrees and heights. In batches, as GEOS objects are large."""
+    feature, counts, xy = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], [np.zeros((0, 3))]
     for start in range(0, len(rows), BATCH_FEATURES):
         batch = rows[start : start + BATCH_FEATURES]
         with np.errstate(invalid="ignore"):  # coordinates that are not numbers get their own message
@@ -106,18 +229,20 @@ def _parts(features: VectorFeatures, rows: Ints) -> tuple[Ints, Ints, Floats]:
         point_counts = shapely.get_num_coordinates(shapes)
         feature.append(batch[owner][point_counts > 0])
         counts.append(point_counts[point_counts > 0])
-        xy.append(shapely.get_coordinates(shapes))
+        xy.append(shapely.get_coordinates(shapes, include_z=True))
         check_size(features.source, sum(map(len, xy)))
-    return np.concatenate(feature), starts_of(np.concatenate(counts)), np.concatenate(xy)
+    xyz = np.concatenate(xy)
+    return (
+        np.concatenate(feature),
+        starts_of(np.concatenate(counts)),
+        _to_degrees(features, xyz[:, :2]),
+        xyz[:, 2],
+    )
 
 
 def _to_degrees(features: VectorFeatures, xy: Floats) -> Floats:
-    crs = parse_crs(features.source, features.crs)
-    try:
-        transformer = pyproj.Transformer.from_crs(crs, 4326, always_xy=True)
-    except pyproj.exceptions.ProjError as error:
-        raise InputError.at(features.source, f"{crs.name} has no place on the earth. Give --crs.") from error
-    lon_lat = np.column_stack(transformer.transform(*xy.T)) if len(xy) else xy
+    crs = geometries.parse_crs(features.source, features.crs)
+    lon_lat = np.column_stack(geometries.to_degrees(features.source, features.crs)(*xy.T)) if len(xy) else xy
     is_on_earth = (np.abs(lon_lat) <= (180, 90)).all(axis=1)
     if not is_on_earth.all():
         x, y = xy[is_on_earth.argmin()]
@@ -131,11 +256,11 @@ def _to_degrees(features: VectorFeatures, xy: Floats) -> Floats:
 
 def _road_ids(features: VectorFeatures) -> Objects:
     if "id" not in features.values:
-        return np.array(texts(np.arange(len(features.wkb)) + 1), object)
+        return np.array(texts(features.rows), object)
     road_ids = np.array(texts(features.values["id"]), object)
     # A line newly drawn in a GIS often has no id yet; "#" keeps it apart from the user's own.
     unnamed = np.flatnonzero(road_ids == "")
-    road_ids[unnamed] = [f"#{row + 1}" for row in unnamed]
+    road_ids[unnamed] = [f"#{row}" for row in features.rows[unnamed]]
     return road_ids
 
 
@@ -154,11 +279,15 @@ def _junction_ids(features: VectorFeatures, feature: Ints) -> Ints | None:
         if is_missing.all():
             return None
         if is_missing.any():
-            raise _topology_error(features, f"feature {feature[is_missing.argmax()] + 1} lacks one of them")
+            raise _topology_error(
+                features, f"feature {features.rows[feature[is_missing.argmax()]]} lacks one of them"
+            )
     if not ends.size or (ends == ends[0, 0]).all():  # placeholders, such as zeros
         return None
     if (np.diff(feature) == 0).any():
-        raise _topology_error(features, f"feature {feature[np.diff(feature).argmin()] + 1} is a broken line")
+        raise _topology_error(
+            features, f"feature {features.rows[feature[np.diff(feature).argmin()]]} is a broken line"
+        )
     try:
         numbers = ends.astype(np.int64)
         if ends.dtype.kind in "iu" or texts(numbers.ravel()) == ends.ravel().tolist():

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from pathrank.arrays import Floats, Ints
 from pathrank.errors import InputError
-from pathrank.ingest.roads.car import RoadAccess, Rules
+from pathrank.ingest.roads.car import Passage, Rules
 from pathrank.limits import MOST_ROAD_POINTS
+from pathrank.network.vehicle import CAR, Vehicle
 
 STEPS_PER_DEGREE = 10_000_000  # about a centimetre, and the precision of OSM
 
@@ -25,7 +26,7 @@ class BoundingBox(NamedTuple):
 
 
 class Restriction(NamedTuple):
-    """An OSM turn restriction, through either a node or a chain of ways."""
+    """A turn restriction, through a node or a chain of ways; with both, the chain begins at the node."""
 
     is_only: bool
     is_u_turn: bool
@@ -33,6 +34,9 @@ class Restriction(NamedTuple):
     via_node: int | None
     via_ways: tuple[str, ...]
     to_ways: tuple[str, ...]
+    # Where they are given, it binds only along or only against the first line, and the last.
+    starts_forward: bool | None = None
+    ends_forward: bool | None = None
 
 
 @dataclass
@@ -52,9 +56,11 @@ class RoadLines:
     is_noded: bool = False
     may_list_both_directions: bool = False
     states_directions: bool = True
-    barriers: dict[int, RoadAccess] = field(default_factory=dict)
+    barriers: dict[int, Passage] = field(default_factory=dict)
     restrictions: list[Restriction] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
+    vehicle: Vehicle = CAR  # that the rules are for
+    notes: list[str] = field(default_factory=list)  # sentences for the report
 
     def rule(self, name: str) -> Floats:
         return self.rules[:, Rules._fields.index(name)]
@@ -70,6 +76,7 @@ def check_size(source: str, point_count: int) -> None:
 def place_keys(lon_lat: Floats) -> Ints:
     """A number for each point, equal for points in the same place."""
     steps = np.rint(lon_lat * STEPS_PER_DEGREE).astype(np.int64)
+    steps[steps[:, 0] == -180 * STEPS_PER_DEGREE, 0] *= -1
     return (steps[:, 0] << 31) + steps[:, 1]
 
 

@@ -4,21 +4,23 @@ import math
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import osmium
-from osmium.filter import KeyFilter
+from osmium.filter import IdFilter, KeyFilter
 from osmium.geom import haversine_distance
-from osmium.osm import NODE, RELATION, WAY
+from osmium.osm import NODE, NOTHING, RELATION, WAY
 
 from pathrank.arrays import starts_of
 from pathrank.errors import InputError
 from pathrank.ingest.roads import car
 from pathrank.ingest.roads.lines import STEPS_PER_DEGREE, BoundingBox, Restriction, RoadLines, check_size
+from pathrank.ingest.roads.osm_text import is_overpass_json, plain_osm
+from pathrank.network.vehicle import CAR, Vehicle
 
 FORMATS = {
     ".pbf": "pbf",
@@ -29,32 +31,39 @@ FORMATS = {
     ".osm.bz2": "osm.bz2",
     ".xml.bz2": "osm.bz2",
     ".o5m": "o5m",
+    **{f".{kind}{packing}": kind + packing for kind in ("osh", "osc") for packing in ("", ".gz", ".bz2")},
 }
+NOT_A_MAP = (
+    "holds a history or changes, and no map. Make one with `osmium time-filter` or `osmium apply-changes`."
+)
 METRES_A_DEGREE = 111_000  # a little short, so that no way is passed over
 
 Point = tuple[int, int, int]  # node, longitude and latitude in steps
 
 
 def osm_format(path: Path) -> str | None:
-    return next((name for suffix, name in FORMATS.items() if path.name.lower().endswith(suffix)), None)
+    name = next((name for suffix, name in FORMATS.items() if path.name.lower().endswith(suffix)), None)
+    return name or ("json" if is_overpass_json(path) else None)
 
 
-def read_osm(path: Path, bbox: BoundingBox | None) -> RoadLines:
+def read_osm(path: Path, bbox: BoundingBox | None, vehicle: Vehicle = CAR) -> RoadLines:
     """With `bbox`, every way that has a node inside it is kept whole."""
     try:
-        return _read(path, bbox)
+        with plain_osm(path, osm_format(path) or "") as file:
+            has_versions = osmium.FileProcessor(file, NOTHING).header.has_multiple_object_versions
+            if has_versions or {".osh", ".osc"}.intersection(path.suffixes):
+                raise InputError.at(path, NOT_A_MAP)
+            return _read(str(path), file, bbox, vehicle)
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         raise InputError.at(path, f"cannot be read as OpenStreetMap data: {error}") from error
 
 
-def _read(path: Path, bbox: BoundingBox | None) -> RoadLines:
-    # An absolute path, because libosmium would fetch a name that looks like a URL.
-    file = osmium.io.File(str(path.resolve()), osm_format(path) or "")
+def _read(source: str, file: osmium.io.File, bbox: BoundingBox | None, vehicle: Vehicle) -> RoadLines:
     locations = osmium.index.create_map("flex_mem")
     locator = osmium.NodeLocationsForWays(locations)
     locator.ignore_errors()
     # Nodes get a pass of their own: Overpass writes them after their ways.
-    barriers, restrictions = _read_nodes_and_relations(file, locator)
+    barriers, restrictions = _read_nodes_and_relations(file, locator, vehicle)
     drawn_nodes = cache(partial(_drawn_nodes, file))
 
     road_ids, names, rules, counts = [], [], [], []
@@ -62,14 +71,17 @@ def _read(path: Path, bbox: BoundingBox | None) -> RoadLines:
     left_out: Counter[str] = Counter()
     is_for_cars: dict[int, bool] = {}
     ways: Any = osmium.FileProcessor(file, WAY).with_filter(KeyFilter("highway"))
-    for way in ways.with_filter(locator):
-        if way.id in is_for_cars or (bbox and _cannot_reach(way, bbox)):  # joined extracts repeat ways
+    for way in ways if _has_places_in_ways(file) else ways.with_filter(locator):
+        # Joined extracts repeat ways.
+        if way.id in is_for_cars or way.deleted or (bbox and _cannot_reach(way, bbox)):
             continue
         pieces = list(_pieces(way, drawn_nodes))
         if bbox and not any(_is_inside(point, bbox) for piece in pieces for point in piece):
             continue
         tags = dict(way.tags)
-        way_rules = _cached_rules(tuple(tag for tag in tags.items() if tag[0] in car.WAY_KEYS))
+        way_rules = car.cached_way_rules(
+            tuple(tag for tag in tags.items() if tag[0] in car.WAY_KEYS), vehicle
+        )
         is_for_cars[way.id] = way_rules is not None
         if way_rules is None or not pieces:
             left_out["with their nodes missing" if way_rules else "not for cars"] += 1
@@ -80,8 +92,9 @@ def _read(path: Path, bbox: BoundingBox | None) -> RoadLines:
             rules.append(way_rules)
             counts.append(len(piece))
             points.extend(chain.from_iterable(piece))
-        check_size(str(path), len(points) // 3)
+        check_size(source, len(points) // 3)
 
+    is_for_cars |= _ways_of_other_kinds(file, restrictions, is_for_cars)
     table = np.frombuffer(points, np.int64).reshape(-1, 3)
     return RoadLines(
         road_ids=np.array(road_ids, object),
@@ -98,16 +111,36 @@ def _read(path: Path, bbox: BoundingBox | None) -> RoadLines:
 
 
 def _read_nodes_and_relations(
-    file: osmium.io.File, locator: osmium.NodeLocationsForWays
-) -> tuple[dict[int, car.RoadAccess], list[Restriction]]:
+    file: osmium.io.File, locator: osmium.NodeLocationsForWays, vehicle: Vehicle
+) -> tuple[dict[int, car.Passage], list[Restriction]]:
     barriers, restrictions = {}, []
     items: Any = osmium.FileProcessor(file, NODE | RELATION).with_filter(locator)
-    for item in items.with_filter(KeyFilter("barrier", "type")):
-        if item.is_node() and "barrier" in item.tags:
-            barriers[item.id] = car.barrier_access(dict(item.tags))
-        elif item.is_relation() and item.tags.get("type", "").startswith("restriction"):
-            restrictions += _restrictions(item)
-    return {node: access for node, access in barriers.items() if access != car.RoadAccess.OPEN}, restrictions
+    for item in items.with_filter(KeyFilter(*car.NODE_KEYS, "type")):
+        if item.is_node():
+            if any(passage := car.node_passage(dict(item.tags), vehicle)):
+                barriers[item.id] = passage
+        elif item.tags.get("type", "").startswith("restriction") and not item.deleted:
+            restrictions += _restrictions(item, vehicle)
+    return barriers, restrictions
+
+
+def _has_places_in_ways(file: osmium.io.File) -> bool:
+    """As `osmium add-locations-to-ways` writes them."""
+    header = osmium.FileProcessor(file, NOTHING).header
+    return "LocationsOnWays" in [header.get(f"pbf_optional_feature_{number}") for number in range(4)]
+
+
+def _ways_of_other_kinds(
+    file: osmium.io.File, restrictions: list[Restriction], is_for_cars: dict[int, bool]
+) -> dict[int, bool]:
+    """The ways that an `only_*` leads onto and that the file holds, but not as any kind of highway."""
+    unseen = {int(way) for r in restrictions if r.is_only for way in r.to_ways} - is_for_cars.keys()
+    if not unseen:
+        return {}
+    ways: Any = osmium.FileProcessor(file, WAY)
+    if min(unseen) > 0:  # the filter takes no negative ids, which only an editor's small files have
+        ways = ways.with_filter(IdFilter(unseen))
+    return {way.id: False for way in ways if way.id in unseen and "highway" not in way.tags}
 
 
 def _drawn_nodes(file: osmium.io.File) -> dict[int, Point]:
@@ -120,11 +153,6 @@ def _is_between_roads(restriction: Restriction, is_for_cars: dict[int, bool]) ->
     """Its `to` may lie outside the map. "Only into a footway" is a leftover, and would trap cars."""
     starts_on_road = any(is_for_cars.get(int(way), False) for way in restriction.from_ways)
     return starts_on_road and any(is_for_cars.get(int(way), True) for way in restriction.to_ways)
-
-
-@lru_cache(maxsize=10_000)
-def _cached_rules(tags: tuple[tuple[str, str], ...]) -> car.Rules | None:
-    return car.way_rules(dict(tags))
 
 
 def _pieces(way: osmium.osm.Way, drawn_nodes: Callable[[], dict[int, Point]]) -> Iterator[list[Point]]:
@@ -161,9 +189,9 @@ def _is_inside(point: Point, bbox: BoundingBox) -> bool:
     return bbox.west <= lon <= bbox.east and bbox.south <= lat <= bbox.north
 
 
-def _restrictions(relation: osmium.osm.Relation) -> list[Restriction]:
-    """The relation as a restriction, or nothing if it does not bind cars."""
-    kind = car.restriction_kind(dict(relation.tags))
+def _restrictions(relation: osmium.osm.Relation, vehicle: Vehicle) -> list[Restriction]:
+    """The relation as a restriction, or nothing if it does not bind the vehicle."""
+    kind = car.restriction_kind(dict(relation.tags), vehicle)
     if kind is None:
         return []
     members = [(member.role, member.type, member.ref) for member in relation.members]

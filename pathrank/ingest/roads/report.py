@@ -6,6 +6,7 @@ import numpy as np
 
 from pathrank.ingest.roads.lines import RoadLines
 from pathrank.ingest.roads.turns import TurnGraph
+from pathrank.network.vehicle import CAR, Ban, Vehicle
 
 POORLY_CONNECTED_SHARE = 0.8
 
@@ -26,6 +27,10 @@ class RoadsReport:
     restrictions_found: int
     restrictions_used: int
     left_out: dict[str, int]
+    notes: list[str]
+    vehicle: Vehicle
+    forbidden_km: dict[str, float]  # by what forbids it: 'height', 'width', 'length', 'weight' or 'access'
+    forbidden_barriers: int
 
     def __str__(self) -> str:
         state = " These roads were already loaded; nothing changed." if self.is_unchanged else ""
@@ -36,8 +41,17 @@ class RoadsReport:
             f"{self.edge_count:,} edges and {self.turn_count:,} turns",
             f"  Connected: {self.connected_share:.1%} of the length in the largest part{islands}; "
             f"{self.scrap_share:.1%} in scraps that queries avoid",
-            f"  Turn restrictions: {self.restrictions_used:,} used of {self.restrictions_found:,} for cars",
+            f"  Turn restrictions: {self.restrictions_used:,} used of {self.restrictions_found:,} for "
+            + ("cars" if self.vehicle == CAR else "this vehicle"),
+            *(f"  {note}" for note in self.notes),
         ]
+        if self.vehicle != CAR:
+            bans = [f"{km:,.1f} km by {ban}" for ban, km in self.forbidden_km.items()]
+            bans += [f"{self.forbidden_barriers:,} barriers"] * bool(self.forbidden_barriers)
+            lines.append(f"  Vehicle: {self.vehicle}")
+            lines.append(
+                f"  Forbidden to it: {', '.join(bans) or 'nothing. Does the map have limits of size?'}"
+            )
         if self.left_out:
             lines.append("  Left out: " + ", ".join(f"{n:,} {reason}" for reason, n in self.left_out.items()))
         if self.connected_share < POORLY_CONNECTED_SHARE:
@@ -53,6 +67,7 @@ def report_on(roads: RoadLines, graph: TurnGraph, *, source: str, is_unchanged: 
     is_original = graph.original == np.arange(len(graph.original))
     # A link counts once, however many directions and copies it has.
     road_m = edges.length_m * np.where(is_one_way, 1, 0.5) * is_original
+    open_m = road_m * (edges.ban == 0)
     return RoadsReport(
         source=source,
         reading=roads.reading,
@@ -62,10 +77,16 @@ def report_on(roads: RoadLines, graph: TurnGraph, *, source: str, is_unchanged: 
         turn_count=len(graph.from_edge),
         length_km=float(road_m.sum() / 1000),
         one_way_share=float(road_m[is_one_way].sum() / road_m.sum()),
-        connected_share=float(road_m[graph.component == 1].sum() / road_m.sum()),
+        connected_share=float(open_m[graph.component == 1].sum() / open_m.sum()),
         island_count=max(int(graph.component.max()) - 1, 0),
-        scrap_share=float(road_m[graph.component == 0].sum() / road_m.sum()),
+        scrap_share=float(open_m[graph.component == 0].sum() / open_m.sum()),
         restrictions_found=len(roads.restrictions),
         restrictions_used=graph.restrictions_used,
         left_out={reason: count for reason, count in roads.left_out.items() if count},
+        notes=roads.notes,
+        vehicle=roads.vehicle,
+        forbidden_km={
+            str(Ban(ban)): float(road_m[edges.ban == ban].sum() / 1000) for ban in np.unique(edges.ban) if ban
+        },
+        forbidden_barriers=len(set(edges.target[graph.forbidden.from_edge[graph.forbidden.barrier_ban > 0]])),
     )

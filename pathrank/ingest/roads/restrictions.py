@@ -43,8 +43,10 @@ class _Junctions:
     def after(self, edge: int) -> list[int]:
         return self._to_edge[self._starts[edge] : self._starts[edge + 1]].tolist()
 
-    def of_ways(self, ways: tuple[str, ...]) -> set[int]:
-        return {edge for way in ways for edge in self._edges_of_way[way]}
+    def of_ways(self, ways: tuple[str, ...], is_forward: bool | None = None) -> set[int]:
+        edges = {edge for way in ways for edge in self._edges_of_way[way]}
+        first, last = self.edges.first_point, self.edges.last_point
+        return {edge for edge in edges if is_forward in (None, first[edge] < last[edge])}
 
     def turns_back(self, edge: int, following: int) -> bool:
         return self.edges.course[edge] ^ 1 == self.edges.course[following]
@@ -82,7 +84,7 @@ def restrict_turns(roads: RoadLines, edges: Edges, from_edge: Ints, to_edge: Int
 def _banned_sequences(restriction: Restriction, junctions: _Junctions) -> list[EdgeSequence] | None:
     """None where the restriction describes no move that these roads have."""
     approaches = list(_approaches(restriction, junctions))
-    exits = junctions.of_ways(restriction.to_ways)
+    exits = junctions.of_ways(restriction.to_ways, restriction.ends_forward)
     moves = [
         (*approach, following)
         for approach in approaches
@@ -105,9 +107,11 @@ def _banned_sequences(restriction: Restriction, junctions: _Junctions) -> list[E
 
 def _approaches(restriction: Restriction, junctions: _Junctions) -> Iterator[EdgeSequence]:
     """Each way of driving off the `from` member and along the `via` members."""
-    starts = sorted(junctions.of_ways(restriction.from_ways))
+    starts = sorted(junctions.of_ways(restriction.from_ways, restriction.starts_forward))
+    if restriction.via_node is not None or not restriction.via_ways:
+        starts = [edge for edge in starts if junctions.edges.target[edge] == restriction.via_node]
     if not restriction.via_ways:
-        yield from ((edge,) for edge in starts if junctions.edges.target[edge] == restriction.via_node)
+        yield from ((edge,) for edge in starts)
         return
     via = junctions.of_ways(restriction.via_ways)
     members = [junctions.of_ways((way,)) for way in restriction.via_ways]

@@ -49,7 +49,7 @@ def digest_of(roads: RoadLines, graph: TurnGraph) -> str:
     """Equal for the same roads, whatever their file is called or how it is compressed."""
     edges = graph.edges
     digest = hashlib.sha256(repr([roads.road_ids.tolist(), roads.names.tolist()]).encode())
-    for values in (place_keys(roads.lon_lat), roads.rules.round(3), edges.source, edges.target):
+    for values in (place_keys(roads.lon_lat), roads.rules[:, :4].round(3), edges.source, edges.target):
         digest.update(values.tobytes())
     for values in (graph.from_edge, graph.to_edge, graph.penalty_s):
         digest.update(values.tobytes())

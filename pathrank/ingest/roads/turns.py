@@ -16,10 +16,22 @@ from pathrank.limits import MOST_EDGES_AT_JUNCTION
 
 U_TURN_PENALTY_S = 120
 DEAD_END_PENALTY_S = 40
+FORBIDDEN_PENALTY_S = 30  # so that a trip is matched to a permitted road where the fixes fit both
 ENTRY_PENALTY_S = np.array([0, 60, 900])  # by RoadAccess, for entering such a road or passing such a gate
 # A group of edges smaller than both of these is a scrap.
 ISLAND_SHARE = 0.1
 ISLAND_LENGTH_M = 50_000
+
+
+class ForbiddenTurns(NamedTuple):
+    """Moves that a car could make: onto, along or off a forbidden road, or past a barrier that is too small."""
+
+    from_edge: Ints
+    to_edge: Ints
+    angle_deg: Floats
+    is_u_turn: Bools
+    penalty_s: Floats
+    barrier_ban: Ints  # a vehicle.Ban
 
 
 class TurnGraph(NamedTuple):
@@ -27,26 +39,30 @@ class TurnGraph(NamedTuple):
 
     edges: Edges
     original: Ints
-    component: Ints  # 0 on scraps
+    component: Ints  # 0 on scraps and on forbidden edges
     from_edge: Ints
     to_edge: Ints
     angle_deg: Floats
     is_u_turn: Bools
     penalty_s: Floats
     restrictions_used: int
+    forbidden: ForbiddenTurns
 
 
 def build_turns(roads: RoadLines, edges: Edges) -> TurnGraph:
-    barrier = _barriers_at(roads, edges.target)
+    barrier, barrier_ban = _barriers_at(roads, edges.target).T
     from_edge, to_edge = _adjacent_pairs(edges)
     is_open = (barrier[from_edge] != RoadAccess.CLOSED) | _is_u_turn(edges, from_edge, to_edge)
     from_edge, to_edge = from_edge[is_open], to_edge[is_open]
-    is_dead_end = np.bincount(from_edge, minlength=len(edges.line)) == 1
+    is_dead_end = (
+        np.bincount(from_edge, _is_permitted(edges, barrier_ban, from_edge, to_edge), len(edges.line)) == 1
+    )
 
     original, used_count = np.arange(len(edges.line)), 0
     if roads.restrictions:
         original, from_edge, to_edge, used_count = restrict_turns(roads, edges, from_edge, to_edge)
-        edges, barrier, is_dead_end = edges.take(original), barrier[original], is_dead_end[original]
+        edges, is_dead_end = edges.take(original), is_dead_end[original]
+        barrier, barrier_ban = barrier[original], barrier_ban[original]
 
     is_u_turn = _is_u_turn(edges, from_edge, to_edge)
     angle_deg = (edges.start_heading_deg[to_edge] - edges.end_heading_deg[from_edge] + 180) % 360 - 180
@@ -55,19 +71,38 @@ def build_turns(roads: RoadLines, edges: Edges) -> TurnGraph:
     entered = np.maximum(access[to_edge], np.where(is_u_turn, 0, barrier[from_edge]))
     penalty_s = ENTRY_PENALTY_S[np.where(entered > access[from_edge], entered, 0)].astype(np.float64)
     penalty_s[is_u_turn] += np.where(is_dead_end[from_edge[is_u_turn]], DEAD_END_PENALTY_S, U_TURN_PENALTY_S)
+    passed_ban = np.where(is_u_turn, 0, barrier_ban[from_edge])
+    breaks_ban = (edges.ban[from_edge] == 0) & ((edges.ban[to_edge] > 0) | (passed_ban > 0))
+    penalty_s[breaks_ban] += FORBIDDEN_PENALTY_S
+
+    is_permitted = _is_permitted(edges, barrier_ban, from_edge, to_edge)
+    turns = from_edge, to_edge, angle_deg, is_u_turn, penalty_s
+    forbidden = ForbiddenTurns._make(column[~is_permitted] for column in (*turns, passed_ban))
+    from_edge, to_edge = from_edge[is_permitted], to_edge[is_permitted]
     component = _components(edges, from_edge, to_edge)
     # An edge that is only ever entered as its copy is still a place to start from.
     np.maximum.at(component, original, component * (component[original] == 0))
+    angle_deg, is_u_turn, penalty_s = (
+        angle_deg[is_permitted],
+        is_u_turn[is_permitted],
+        penalty_s[is_permitted],
+    )
     return TurnGraph(
-        edges, original, component, from_edge, to_edge, angle_deg, is_u_turn, penalty_s, used_count
+        edges, original, component, from_edge, to_edge, angle_deg, is_u_turn, penalty_s, used_count, forbidden
     )
 
 
 def _barriers_at(roads: RoadLines, nodes: Ints) -> Ints:
-    barrier = np.zeros(len(nodes), np.int8)
+    """A car.Passage for each node."""
+    barrier = np.zeros((len(nodes), 2), np.int8)
     rows = np.flatnonzero(np.isin(nodes, np.array(list(roads.barriers), np.int64)))
-    barrier[rows] = [roads.barriers[node] for node in nodes[rows].tolist()]
+    barrier[rows] = np.reshape([roads.barriers[node] for node in nodes[rows].tolist()], (-1, 2))
     return barrier
+
+
+def _is_permitted(edges: Edges, barrier_ban: Ints, from_edge: Ints, to_edge: Ints) -> Bools:
+    gets_past = (barrier_ban[from_edge] == 0) | _is_u_turn(edges, from_edge, to_edge)
+    return gets_past & (edges.ban[from_edge] == 0) & (edges.ban[to_edge] == 0)
 
 
 def _adjacent_pairs(edges: Edges) -> tuple[Ints, Ints]:

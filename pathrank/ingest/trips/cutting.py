@@ -19,6 +19,7 @@ from pathrank.ingest.options import TripOptions
 from pathrank.ingest.trips import motion
 from pathrank.ingest.trips.records import REUSED_ID_GAP_S, Outcome, Tally, Trip, new_points
 from pathrank.ingest.trips.sorting import series_starts
+from pathrank.ingest.trips.timing import with_useful_times
 from pathrank.limits import MOST_FIXES_IN_TRIP
 
 FEWEST_JUMPS = 10  # for which a source is refused
@@ -53,6 +54,7 @@ class Cutter:
         self.jumps: Counter[int] = Counter()
 
     def cut(self, batch: pa.RecordBatch) -> list[Trip]:
+        batch = with_useful_times(batch)
         outcomes = np.full(len(batch), Outcome.STORED, np.int64)
         fixes = self._usable_fixes(batch, outcomes)
         trips = self._trips(batch, fixes, outcomes) if len(fixes.row) else []
@@ -88,6 +90,7 @@ class Cutter:
         is_untimed_trip = has_no_time[is_start][fixes.series] & (fixes.is_named | is_track)
         outcomes[has_no_time & ~is_untimed_trip] = Outcome.NO_TIME
         outcomes[np.isnan(fixes.lon) & fixes.in_trip] = Outcome.NO_POSITION  # the others still end trips
+        outcomes[values.mask(batch["is_plan"])] = Outcome.PLANNED
         if (fold_s := batch["fold_s"].to_numpy()).any():
             self._unfold(fixes, fold_s, batch["place"].to_numpy(), outcomes)
             fixes = fixes[np.lexsort((fixes.time_s, fixes.series))]
@@ -148,8 +151,9 @@ class Cutter:
         is_log = ~fixes.is_named & ~np.isnan(fixes.time_s) & (not self.options.trip_flag)
         is_stopped = np.zeros(len(is_log), bool)
         if is_log.any():
-            stop_s = float(self.options.stop_s)
-            is_stopped = motion.stopped_steps(is_linked & is_log, fixes.time_s, fixes.lon, fixes.lat, stop_s)
+            track = fixes.time_s, fixes.lon, fixes.lat, float(self.options.stop_s)
+            is_stopped = motion.drifting_steps(is_linked & is_log, *track)
+            is_stopped |= motion.stopped_steps(is_linked & is_log & ~is_stopped, *track)
         starts = self._within_limit(batch, fixes, np.flatnonzero(~is_linked | is_stopped))
         ends = np.append(starts[1:], len(is_log))
         is_open_before, is_open_after = ~follows_closely[starts], ~np.append(follows_closely, False)[ends]
@@ -199,14 +203,17 @@ class Cutter:
             fixes.lon, fixes.lat, np.nan_to_num(fixes.time_s - np.repeat(first.time_s, counts))
         )
         undated = np.nan if self.options.time_format == TimeFormat.ELAPSED else 0
+        start_s = batch["start_s"].to_numpy()[first.row]
         columns = (
             bounds[:-1],
             bounds[1:],
             first.series,
             first.is_named,
             first.source,
-            first.time_s + undated,
-            fixes.time_s[bounds[1:] - 1] + undated,
+            *(
+                np.where(np.isnan(end_s), start_s, end_s) + undated
+                for end_s in (first.time_s, fixes.time_s[bounds[1:] - 1])
+            ),
             is_open_before,
             is_open_after,
         )

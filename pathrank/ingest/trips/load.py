@@ -28,17 +28,31 @@ COUNT_COLUMNS = {"source_id": "int4", "outcome": "text", "row_count": "int8", "f
 
 def ingest_trips(
     conn: Connection,
-    sources: Path | str | Iterable[Path | str],
+    sources: Source | Iterable[Source],
     *,
     trip_flag: str | None = None,
     **options: Any,
 ) -> TripsReport:
-    """Load trips from files, folders, patterns or tables: all of them, or on an error none.
+    """Load trips: all of them, or on an error none. The roads must be loaded first.
 
-    The roads must be loaded first. `options` are the fields of `pathrank.ingest.options.TripOptions`.
+    Parameters
+    ----------
+    conn
+        A connection from `connect`.
+    sources
+        One or more files, folders, patterns, `table:SCHEMA.NAME`, DataFrames or GeoDataFrames.
+    trip_flag
+        A column that is true during a trip, such as a taxi's meter.
+    **options
+        The other fields of `TripOptions`.
+
+    Returns
+    -------
+    TripsReport
+        How each source was read, and what became of its rows.
     """
     chosen = TripOptions(trip_flag=trip_flag, **options)
-    files = expand([sources] if isinstance(sources, Path | str) else sources)
+    files = expand(sources)
     with exclusive(conn):
         with conn.transaction(), FixSorter() as sorter:
             load = _Load(conn, chosen, sorter)
@@ -88,6 +102,8 @@ class _Load:
         else:
             row_count = self._store_whole_trips(reading, source_id, places)
         places.refuse_if_swapped()
+        if places.unit:
+            reading.notes.add(f"coordinates are {places.unit}")
         if places.is_elsewhere:
             self.elsewhere[source_id] = places.elsewhere_error()
             self.tally.start_over(source_id)
@@ -101,7 +117,7 @@ class _Load:
         )
         if earlier is not None and flags not in ("", earlier):
             raise InputError.at(
-                file,
+                str(file),
                 f"was loaded before with {earlier or 'no options'}. To read it another way, first run "
                 "`pathrank forget --source FILE`.",
             )
@@ -160,10 +176,10 @@ class _Load:
 
 def _count_rows(reading: Reading, batch_sizes: Iterable[int]) -> int:
     """A stream's length is not known ahead, so a long one reports how far it has come."""
-    count, said_at = 0, time.monotonic()
+    count, said_at, wait_s = 0, time.monotonic(), LOG_INTERVAL_S
     for size in batch_sizes:
         count += size
-        if time.monotonic() - said_at >= LOG_INTERVAL_S:
+        if time.monotonic() - said_at >= wait_s:
             say(f"Reading {reading.table.source}: {count:,} rows so far")
-            said_at = time.monotonic()
+            said_at, wait_s = time.monotonic(), 2 * wait_s
     return count

@@ -1,13 +1,23 @@
 """From a source's coordinates to degrees, and whether they lie where the roads do."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pathrank.arrays import Bools, Floats
 from pathrank.errors import InputError
-from pathrank.ingest.formats.geometries import to_degrees
+from pathrank.ingest.formats.geometries import Box, to_degrees
 
-Box = tuple[float, float, float, float]  # west, south, east, north
 MARGIN_DEG = 0.01
+# What loggers write in place of degrees. The numbers do not say which it is, but the map does.
+UNITS: dict[str, Callable[[Floats], Floats]] = {
+    "degrees and minutes (ddmm.mm)": lambda given: np.trunc(given / 100) + np.fmod(given, 100) / 60,
+    "degrees × 100,000": lambda given: given / 1e5,
+    "degrees × 1,000,000": lambda given: given / 1e6,
+    "degrees × 10,000,000": lambda given: given / 1e7,
+    "thousandths of a second of arc": lambda given: given / 3.6e6,
+    "semicircles": lambda given: given * (180 / 2**31),
+}
 
 
 class Places:
@@ -18,11 +28,16 @@ class Places:
         self.given = self.on_map = self.on_map_if_swapped = 0
         self.example = 0.0, 0.0
         self.crs, self.to_degrees = crs, to_degrees(source, crs)
+        self.unit: str | None = None
 
     def degrees(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Longitude and latitude; both NaN where a fix is missing, impossible, or at 0, 0."""
         is_given = np.isfinite(x) & np.isfinite(y) & ((x != 0) | (y != 0))
+        if not (self.crs or self.unit or self.on_map):
+            self._find_unit(x[is_given], y[is_given])
         lon, lat = self.to_degrees(x, y)
+        if (lon > 180).any():  # counted eastwards, up to 360
+            lon = np.where((lon > 180) & self._is_on_map(lon - 360, lat), lon - 360, lon)
         if is_given.any():
             first = int(is_given.argmax())
             self.example = self.example if self.given else (float(x[first]), float(y[first]))
@@ -31,6 +46,13 @@ class Places:
             self.on_map_if_swapped += int((is_given & self._is_on_map(*self.to_degrees(y, x))).sum())
         is_valid = is_given & (np.abs(lon) <= 180) & (np.abs(lat) <= 90)
         return np.where(is_valid, lon, np.nan), np.where(is_valid, lat, np.nan)
+
+    def _find_unit(self, x: Floats, y: Floats) -> None:
+        if 2 * np.sum((np.abs(x) > 360) | (np.abs(y) > 180)) > len(x):
+            fitting = [name for name, unit in UNITS.items() if self._is_on_map(unit(x), unit(y)).mean() > 0.1]
+            if len(fitting) == 1:
+                self.unit, unit = fitting[0], UNITS[fitting[0]]
+                self.to_degrees = lambda x, y: (unit(x), unit(y))
 
     def refuse_if_swapped(self) -> None:
         if self.on_map_if_swapped > 2 * self.on_map:

@@ -10,8 +10,17 @@ import pyarrow.compute as pc
 
 from pathrank.ingest.formats import geometries, values
 from pathrank.ingest.formats.dates import TimeFormat
-from pathrank.ingest.formats.tables import Cells, Table, Vocabulary, find_columns, plain_name
+from pathrank.ingest.formats.tables import (
+    Cells,
+    Table,
+    Vocabulary,
+    empty_columns,
+    find_columns,
+    known_roles,
+    plain_name,
+)
 from pathrank.ingest.formats.times import Clock, Times, column_clock, says_utc, time_cells
+from pathrank.ingest.formats.tracks import TRACK_FORMS
 from pathrank.ingest.options import TripOptions, flag_of
 
 
@@ -29,21 +38,31 @@ USUAL_NAMES = {
         "unit_id asset_id user_id uid imei vin plate"
     ),
     "time": _names(
-        "timestamp datetime time gps_time fix_time device_time recorded_at timestamp_utc datetime_utc "
+        "timestamp datetime time gps_time fix_time device_time recorded_at tracked_at gps_datetime gps_timestamp "
+        "position_time event_time timestamp_utc datetime_utc "
         "time_utc utc_time utc local_time unix_time epoch timestamp_ms ts t depart_at departure_time "
         "departure start_time started_at start pickup_datetime"
     ),
     "date": _names("date day date_utc utc_date local_date start_date"),
-    "end": _names("arrive_at arrival_time arrival end_time ended_at dropoff_datetime"),
+    "end": _names("arrive_at arrival_time arrival end_time ended_at finished_at dropoff_datetime"),
     "times": _names("coord_times times timestamps"),
-    "lon": _names("lon longitude lng long gps_lon gps_longitude lon_deg longitude_deg x"),
-    "lat": _names("lat latitude gps_lat gps_latitude lat_deg latitude_deg y"),
+    "lon": _names(
+        "lon longitude lng long gps_lon gps_longitude lon_deg longitude_deg longitude_e7 lng_e7 position_long x"
+    ),
+    "lat": _names("lat latitude gps_lat gps_latitude lat_deg latitude_deg latitude_e7 lat_e7 position_lat y"),
+    "lon_side": _names(
+        "ew we e_w_indicator east_west lon_dir lon_hem lon_hemisphere lon_ref longitude_ref gps_longitude_ref"
+    ),
+    "lat_side": _names(
+        "ns n_s_indicator north_south lat_dir lat_hem lat_hemisphere lat_ref latitude_ref gps_latitude_ref"
+    ),
     "geometry": _names(
-        "geometry geom the_geom wkb_geometry polyline wkt geog fixes coordinates location position"
+        "geometry geom the_geom wkb_geometry polyline wkt geog fixes coordinates location position lat_lon lat_lng"
     ),
     "path": _names("edge_ids road_ids link_ids edges cpath"),
     "order": _names("seq sequence point_order point_no shape_pt_sequence"),
     "track": ["track"],
+    "is_plan": ["is_plan"],
     "id": ["id"],
     "name": ["name"],
 }
@@ -61,9 +80,11 @@ class Shape(StrEnum):
 
 
 ROLES_OF = {
-    Shape.FIX: _names("trip driver time date lon lat geometry flag order track"),
-    Shape.TRIP: _names("trip driver time date end times geometry flag"),
-    Shape.PATH: _names("trip driver time date end path flag"),
+    Shape.FIX: _names(
+        "trip driver vehicle time date lon lat lon_side lat_side geometry flag order track is_plan"
+    ),
+    Shape.TRIP: _names("trip driver vehicle time date end times geometry flag"),
+    Shape.PATH: _names("trip driver vehicle time date end path flag"),
 }
 
 
@@ -97,8 +118,7 @@ class Reading:
         return self.options.time_format != TimeFormat.ELAPSED
 
     def new_clock(self, role: str) -> Clock:
-        """GPX keeps its times in UTC, whether or not they say so."""
-        is_utc = self.table.form == "GPX" or says_utc(self.table, self.columns, role)
+        is_utc = says_utc(self.table, self.columns, role)
         zone = ZoneInfo("UTC") if is_utc and not self.options.time_zone else self.zone
         return column_clock(self.table, self.columns, role, zone, self.options.time_format)
 
@@ -109,11 +129,14 @@ class Reading:
 
     def drivers(self, batch: dict[str, Cells], count: int) -> pa.Array:
         otherwise = pa.scalar(values.plain_id(self.options.driver or "") or self.file_driver, pa.string())
-        return (
-            pc.coalesce(values.ids(batch["driver"]), otherwise)
-            if "driver" in batch
-            else pa.repeat(otherwise, count)
-        )
+        drivers = values.ids(batch["driver"]) if "driver" in batch else pa.nulls(count, pa.string())
+        if "vehicle" in batch and drivers.null_count:
+            vehicles = values.ids(batch["vehicle"])
+            labelled = pc.binary_join_element_wise(
+                batch["vehicle"].name, vehicles, " "
+            )  # van 7 is not driver 7
+            drivers = pc.coalesce(drivers, pc.if_else(values.matches(vehicles, r"\d+"), labelled, vehicles))
+        return pc.coalesce(drivers, otherwise)
 
     def __str__(self) -> str:
         parts = [f"{role} = {self.table.header[position]}" for role, position in self.columns.items()]
@@ -133,6 +156,14 @@ def choose_reading(table: Table, options: TripOptions, zone: ZoneInfo) -> Readin
             raise table.lacks(f"{flag_of(option)} {name}", "")
     if "time" not in columns and "date" in columns and options.time_column is None:
         columns["time"] = columns.pop("date")
+    by_name = table.header[columns["geometry"]] if "geometry" in columns else None
+    if table.geometries and not options.geometry_column and by_name not in table.geometries:
+        columns["geometry"] = table.header.index(table.geometries[0])
+    _drop_empty_rivals(table, columns, options)
+    if "driver" in columns and options.driver_column is None and options.driver is None:
+        others = ["" if at in columns.values() else name for at, name in enumerate(table.header)]
+        if found := known_roles(others, {"vehicle": USUAL_NAMES["driver"]}):  # for rows with no driver
+            columns["vehicle"] = found["vehicle"][0]
     sample = next(table.batches(columns), {}) if columns else {}
     shape = _shape(table, columns, sample, options)
     if shape == Shape.FIX:
@@ -144,12 +175,22 @@ def choose_reading(table: Table, options: TripOptions, zone: ZoneInfo) -> Readin
     )
 
 
+def _drop_empty_rivals(table: Table, columns: dict[str, int], options: TripOptions) -> None:
+    """A row's places may be in any of three kinds of column, and an export may have all three."""
+    rivals = [role for role in ("path", "geometry", "lon") if role in columns]
+    if len(rivals) > 1:
+        empty = empty_columns(table, [columns[role] for role in rivals[:-1]])
+        for role in rivals:
+            if columns[role] in empty and not getattr(options, OPTION_FOR[role]):
+                del columns[role]
+
+
 def _shape(table: Table, columns: dict[str, int], sample: dict[str, Cells], options: TripOptions) -> Shape:
     has_degrees = "lon" in columns and "lat" in columns
     if "path" in columns and not (options.geometry_column or options.lon_column):
         return Shape.PATH
     # Beside longitude and latitude, a column called "location" may hold an address.
-    geometry_is_sure = options.geometry_column or table.has_geometry_type
+    geometry_is_sure = options.geometry_column or table.geometries
     if "geometry" in columns and not options.lon_column and (geometry_is_sure or not has_degrees):
         columns.pop("lon", None), columns.pop("lat", None)
         return Shape.FIX if sample and geometries.holds_points(sample["geometry"]) else Shape.TRIP
@@ -167,16 +208,24 @@ def _identify_fixes(
     table: Table, columns: dict[str, int], sample: dict[str, Cells], options: TripOptions
 ) -> None:
     """Find what ties fixes together. A column `id` that repeats is a vehicle's, or with no times a trip's."""
-    if table.form == "GPX":
+    if table.form in TRACK_FORMS:
         columns["trip"] = columns["name"]
         return
-    columns.pop("track", None)  # elsewhere, a heading
+    columns.pop("track", None), columns.pop("is_plan", None)  # elsewhere, a track is a heading
+    for role in "lon_side", "lat_side":
+        if "lon" not in columns or not _mostly(sample, role, "[nsew]|north|south|east|west"):
+            columns.pop(role, None)
     if "trip" not in columns and "driver" not in columns and "id" in sample:
         role = "driver" if "time" in columns else "trip"
         ids = sample["id"].values
         if len(ids.unique()) <= len(ids) / 2 and getattr(options, OPTION_FOR[role]) is None:
             columns[role] = columns["id"]
-    if "time" in columns:
-        columns.pop("order", None)
-    elif "trip" not in columns:
+    if "time" not in columns and "trip" not in columns:
         raise table.lacks("times or trip ids", "Name one with --time-column or --trip-column.")
+    if "time" in columns and not ("trip" in columns and _mostly(sample, "order", r"\d+")):
+        columns.pop("order", None)
+
+
+def _mostly(sample: dict[str, Cells], role: str, pattern: str) -> bool:
+    words = values.words(sample[role]).drop_null() if role in sample else []
+    return len(words) > 0 and bool(values.matches(words, pattern).mean() > 0.5)

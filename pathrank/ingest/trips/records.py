@@ -32,6 +32,7 @@ class Outcome(IntEnum):
     STANDING = 8
     LONE_FIX = 9
     OFF_THE_MAP = 10
+    PLANNED = 11
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", " ")

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pathrank.arrays import Bools
+from pathrank.arrays import Bools, Floats
 from pathrank.ingest.formats import geometries, values
 from pathrank.ingest.formats.tables import Cells
 from pathrank.ingest.trips.places import Places
@@ -27,7 +27,7 @@ SERIES = "own_source", "track", "driver", "trip"
 SCHEMA = pa.schema(
     {
         "own_source": pa.int32(),  # 0, unless nothing ties the fix to those of other sources
-        "track": pa.int32(),  # of a GPX file, from 1
+        "track": pa.int32(),  # of a GPX or KML file, from 1
         "driver": pa.string(),  # empty for none
         "trip": pa.string(),
         "time_s": pa.float64(),
@@ -35,6 +35,8 @@ SCHEMA = pa.schema(
         "lon": pa.float64(),
         "lat": pa.float64(),
         "in_trip": pa.bool_(),
+        "is_plan": pa.bool_(),  # a route saved beside a recording
+        "is_ordered": pa.bool_(),  # whether `place` is the order of the journey
         "source": pa.int32(),
         "place": pa.float64(),  # in the source
     }
@@ -81,7 +83,10 @@ class FixSorter(ExitStack):
         held: list[pa.RecordBatch] = []
         for batch in fixes.order(ORDER).to_arrow_reader(BATCH_ROWS):
             is_break = series_starts(batch)
-            is_break[1:] |= np.diff(values.floats(batch["time_s"])) > gap_s + SAFE_SILENCE_S
+            is_silence = np.diff(values.floats(batch["time_s"])) > gap_s + SAFE_SILENCE_S
+            is_break[1:] |= is_silence & (
+                batch["track"].to_numpy()[1:] == 0
+            )  # a track's untimed fixes come last
             last_break = int(np.flatnonzero(is_break)[-1])
             if last_break or sum(map(len, held)) > MOST_HELD_BACK:
                 yield pa.concat_batches([*held, batch[:last_break]])
@@ -104,7 +109,7 @@ def _fixes(
     if "geometry" in batch:
         lon, lat = places.degrees(*geometries.points(batch["geometry"]).T)
     else:
-        lon, lat = places.degrees(values.coordinates(batch["lon"]), values.coordinates(batch["lat"]))
+        lon, lat = places.degrees(_signed(batch, "lon"), _signed(batch, "lat"))
     times = reading.times(batch, count)
     drivers = reading.drivers(batch, count)
     trips = values.ids(batch["trip"]) if "trip" in batch else pa.nulls(count, pa.string())
@@ -124,7 +129,17 @@ def _fixes(
         "lon": lon,
         "lat": lat,
         "in_trip": in_trip,
+        "is_plan": values.flags(batch["is_plan"]) if "is_plan" in batch else np.zeros(count, bool),
+        "is_ordered": np.full(count, "track" in batch or "order" in batch),
         "source": np.full(count, source_id),
         "place": values.coordinates(batch["order"]) if "order" in batch else rows_before + np.arange(count),
     }
     return pa.record_batch(columns, schema=SCHEMA)
+
+
+def _signed(batch: dict[str, Cells], axis: str) -> Floats:
+    given = values.coordinates(batch[axis])
+    if f"{axis}_side" not in batch:
+        return given
+    sign = values.hemisphere_signs(batch[f"{axis}_side"])
+    return np.where(np.isnan(sign), given, sign * np.abs(given))

@@ -18,6 +18,7 @@ from pathrank.ingest.formats.times import EARLIEST_S, Clock, time_cells
 from pathrank.ingest.trips.places import Places
 from pathrank.ingest.trips.reading import Reading, Shape
 from pathrank.ingest.trips.records import Outcome, Tally, Trip, new_points
+from pathrank.ingest.trips.timing import filled_times
 from pathrank.limits import MOST_ROADS_IN_PATH
 
 NO_POINTS = new_points(np.empty(0), np.empty(0), 0)
@@ -98,6 +99,10 @@ def _add_points(
         kept = start + np.flatnonzero(~np.isnan(lon[start:end]))
         if not len(kept):
             continue
+        if len(kept) > 1 and 0 < np.isnan(times_s[kept]).sum() < len(kept):
+            trip.depart_s = float(np.nanmin(times_s[kept])) if reading.is_dated else nan
+            trip.arrive_s = float(np.nanmax(times_s[kept])) if reading.is_dated else nan
+            times_s[kept] = filled_times(times_s[kept], lon[kept], lat[kept])
         if not np.isnan(times_s[kept]).any():
             kept = kept[np.argsort(times_s[kept], kind="stable")]
             elapsed_s = times_s[kept] - times_s[kept[0]]
@@ -150,6 +155,7 @@ def _all_point_times(reading: Reading) -> Iterator[Cells]:
 def _paths(cells: Cells) -> Iterator[list[str]]:
     for row, value in enumerate(cells.values.to_pylist()):
         has_marks = isinstance(value, str) and re.search(r"[,;|]", value)
+        value = [item for item in value if item is not None] if isinstance(value, list) else value
         road_ids = _items(value, r"[,;|]" if has_marks else r"\s")
         if len(road_ids) > MOST_ROADS_IN_PATH:
             raise cells.error(row, f"with more than the limit of {MOST_ROADS_IN_PATH:,} roads in a path.")
@@ -159,7 +165,7 @@ def _paths(cells: Cells) -> Iterator[list[str]]:
 def _items(value: Any, separator: str) -> list[str]:
     """The items of a list, or of one written as text, with or without brackets and quotes."""
     if isinstance(value, list):
-        return [str(item).replace("\0", "") for item in value if item is not None]
+        return [("null" if item is None else str(item)).replace("\0", "") for item in value]
     if value is None or str(value).strip().lower() in values.NO_VALUE:
         return []
     items = (item.strip(" \t\r\n[]{}()'\"") for item in re.split(separator, str(value).replace("\0", "")))

@@ -142,14 +142,18 @@ def test_an_updated_table_with_the_same_roads_is_the_same(db):
     ingest_roads(db, "table:roads")
     db.execute("UPDATE public.roads SET name = name WHERE k = 11")
     assert ingest_roads(db, "table:public.roads").is_unchanged
+    db.execute("UPDATE public.roads SET line = ST_Transform(line, 3857) WHERE k = 12")
+    assert ingest_roads(db, "table:public.roads").is_unchanged
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("ALTER TABLE public.roads RENAME TO streets", "there is none .* Tables of lines: public.streets"),
+        (
+            "ALTER TABLE public.roads RENAME TO streets",
+            "there is none .* Tables with geometry: public.streets",
+        ),
         ("ALTER TABLE public.roads ADD centre geometry", "--column geometry=NAME: line, centre"),
-        ("UPDATE public.roads SET line = ST_Transform(line, 3857) WHERE k = 12", "mixes coordinate systems"),
         ("UPDATE public.roads SET line = ST_SetSRID(ST_Transform(line, 3857), 0)", "--crs EPSG"),
         ("DELETE FROM public.roads", "holds no roads"),
     ],

@@ -109,8 +109,10 @@ def test_each_form_of_maxspeed_gives_a_sensible_speed(db):
 
 
 def test_dangling_ramps_are_kept_but_queries_do_not_snap_to_them(db):
-    exit_ramp = road(5, [(400, 0), (400, -200), (400, -400), (900, -400)], highway="motorway_link")
-    entry_ramp = road(6, [(-100, -900), (-100, -200), (-100, 0)], highway="motorway_link")
+    exit_ramp = road(
+        5, [(400, 0), (400, -200), (400, -400), (900, -400)], highway="motorway_link", oneway=True
+    )
+    entry_ramp = road(6, [(-100, -900), (-100, -200), (-100, 0)], highway="motorway_link", oneway=True)
     store_osm(db, [*shortcut_and_detour(), exit_ramp, entry_ramp], missing=[(400, -400), (-100, -900)])
     dangling = db.execute("SELECT road_id, round(length_m) FROM edge WHERE component IS NULL ORDER BY 1")
     assert dangling.fetchall() == [("5", 200), ("6", 200)]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pathrank.ingest.roads.car import RoadAccess, barrier_access, restriction_kind, way_rules
+from pathrank.ingest.roads.car import RoadAccess, node_passage, restriction_kind, way_rules
 from pathrank.ingest.roads.speeds import limit_kmh, speed_kmh
 from pathrank.network.fuel import fuel_ml
 from pathrank.network.graph import ROAD_CLASSES
@@ -22,7 +22,7 @@ def tags_of(text):
         ("oneway=-1", False, True),
         ("oneway=alternating", True, True),
         ("junction=roundabout", True, False),
-        ("highway=motorway_link", True, False),
+        ("highway=motorway_link", True, True),
         ("highway=motorway, oneway=no", True, True),
         ("oneway=yes, oneway:bicycle=no", True, False),
         ("oneway=no, oneway:motor_vehicle=yes", True, False),
@@ -46,6 +46,23 @@ def test_directions(tags, forward, backward):
         ("oneway=reversible", None),
         ("area=yes", None),
         ("highway=construction", None),
+        ("status=impassable", None),
+        ("smoothness=impassable", None),
+        ("maxwidth=1.2", None),
+        ("width=4'", None),
+        ("maxheight=1.8", None),
+        ("maxweight=3.5, maxheight=default, maxlength=none", RoadAccess.OPEN),
+        ("hgv=no", RoadAccess.OPEN),
+        ("hov=designated", RoadAccess.LOCAL),
+        ("hov:lanes=designated|designated", RoadAccess.LOCAL),
+        ("hov:lanes=designated|yes", RoadAccess.OPEN),
+        ("access=restricted", RoadAccess.LOCAL),
+        ("construction=yes", RoadAccess.LOCAL),
+        ("construction=minor", RoadAccess.OPEN),
+        ("highway=pedestrian, motor_vehicle=yes", RoadAccess.OPEN),
+        ("highway=pedestrian, vehicle=destination", RoadAccess.LOCAL),
+        ("highway=footway, access=yes", None),
+        ("highway=cycleway, motorcar=yes", RoadAccess.MINOR),
     ],
 )
 def test_the_most_specific_access_tag_holds(tags, access):
@@ -58,6 +75,12 @@ def test_the_most_specific_access_tag_holds(tags, access):
     [
         ("barrier=bollard", RoadAccess.CLOSED),
         ("barrier=bollard, motor_vehicle=yes", RoadAccess.OPEN),
+        ("barrier=bollard, bollard=rising", RoadAccess.MINOR),
+        ("barrier=kerb, kerb=raised", RoadAccess.CLOSED),
+        ("barrier=kerb, kerb=raised, highway=crossing", RoadAccess.OPEN),
+        ("barrier=height_restrictor, maxheight=1.8", RoadAccess.CLOSED),
+        ("motor_vehicle=no", RoadAccess.CLOSED),
+        ("highway=crossing, vehicle=no", RoadAccess.OPEN),
         ("barrier=toll_booth", RoadAccess.OPEN),
         ("barrier=gate", RoadAccess.MINOR),
         ("barrier=gate, locked=yes", RoadAccess.LOCAL),
@@ -65,7 +88,7 @@ def test_the_most_specific_access_tag_holds(tags, access):
     ],
 )
 def test_barriers(tags, access):
-    assert barrier_access(tags_of(tags)) == access
+    assert node_passage(tags_of(tags)).access == access
 
 
 @pytest.mark.parametrize(
@@ -78,6 +101,10 @@ def test_barriers(tags, access):
         ("type=restriction:hgv, restriction=no_left_turn", False),
         ("restriction:conditional=no_left_turn @ (Mo-Fr 07:00-09:00)", True),
         ("restriction:conditional=no_left_turn @ (weight>7.5)", False),
+        ("restriction:conditional=no_left_turn @ (Mo 07:00-09:00; Su); no_left_turn @ (weight>7.5)", True),
+        ("restriction:conditional=none @ (Su); no_left_turn @ (Mo-Fr)", True),
+        ("restriction:conditional=no_left_turn @ (Mo-Fr AND length>12)", False),
+        ("restriction=no_left_turn, restriction:conditional=none @ (weight<3.5)", False),
         ("restriction=no_right_turn_on_red", False),
     ],
 )

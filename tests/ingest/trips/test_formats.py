@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from pathrank import limits
 from pathrank.cli.ingest import app
 from pathrank.errors import InputError
-from pathrank.ingest.formats import documents
+from pathrank.ingest.formats import documents, tracks
 from pathrank.ingest.trips import ingest_trips
 from tests import trip_files
 from tests.networks import grid, store_roads, write_geojson
@@ -276,7 +276,7 @@ def test_a_refusal_names_the_cause_and_stores_nothing(town, tmp_path, message):
 
 @pytest.mark.parametrize("name", ["a.gpx.gz", "a.geojson.gz"])
 def test_a_document_is_measured_after_unpacking(town, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(documents, "MOST_DOCUMENT_BYTES", 1000)
+    monkeypatch.setattr(tracks if "gpx" in name else documents, "MOST_DOCUMENT_BYTES", 1000)
     (tmp_path / name).write_bytes(gzip.compress(b" " * 1001))
     with pytest.raises(InputError, match="larger than the limit"):
         ingest_trips(town, tmp_path / name)
