@@ -47,19 +47,48 @@ RETURN ST_Scale(
 );
 COMMENT ON FUNCTION pathrank._line_part IS 'The part of a line in EPSG:4326 between two fractions of its length.';
 
+CREATE FUNCTION pathrank._known_share(
+    edge_ids integer[], start_fraction float8, end_fraction float8, cost_set_id integer
+) RETURNS float8
+-- With its owner's rights, as a role that may rank routes need not be allowed to count the trips on a road.
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    counted_id integer := coalesce(
+        (SELECT id FROM pathrank.cost_set WHERE id = cost_set_id AND purpose <> 'ingest'),
+        (SELECT max(id) FROM pathrank.cost_set WHERE purpose = 'final')
+    );
+BEGIN
+    RETURN (
+        SELECT coalesce(sum(driven_m) FILTER (WHERE trips >= 3) / nullif(sum(driven_m), 0), 0)
+        FROM (
+            SELECT (to_fraction - from_fraction) * (SELECT length_m FROM pathrank.edge WHERE id = piece.edge_id), (
+                SELECT trip_count FROM pathrank.edge_cost
+                WHERE edge_cost.cost_set_id = counted_id AND edge_id = piece.edge_id
+            )
+            FROM pathrank._path_pieces(edge_ids, start_fraction, end_fraction) AS piece
+            OFFSET 0
+        ) AS counted (driven_m, trips)
+    );
+END $$;
+COMMENT ON FUNCTION pathrank._known_share IS
+    'The share of a path''s length that at least 3 of a cost set''s trips drove. The costs from ingest know no trips, '
+    'so the newest learned ones count for them.';
+
 CREATE FUNCTION pathrank._path_totals(
     edge_ids integer[], start_fraction float8, end_fraction float8, cost_set_id integer, slot integer
-) RETURNS TABLE (length_m float8, travel_time_s float8, fuel_ml float8, geom geometry)
+) RETURNS TABLE (length_m float8, travel_time_s float8, fuel_ml float8, geom geometry, known_share float8)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
 BEGIN ATOMIC
     SELECT sum(share * edge.length_m), sum(share * edge_cost.travel_time_s[slot]), sum(share * edge.fuel_ml),
            ST_MakeLine(
                CASE WHEN share = 1 THEN edge.geom ELSE pathrank._line_part(edge.geom, from_fraction, to_fraction) END
                ORDER BY step
-           )
+           ),
+           pathrank._known_share(edge_ids, start_fraction, end_fraction, _path_totals.cost_set_id)
     FROM pathrank._path_pieces(edge_ids, start_fraction, end_fraction) AS piece
     JOIN pathrank.edge ON edge.id = piece.edge_id
     JOIN pathrank.edge_cost ON edge_cost.cost_set_id = _path_totals.cost_set_id AND edge_cost.edge_id = piece.edge_id
     CROSS JOIN LATERAL (SELECT to_fraction - from_fraction AS share) AS driven;
 END;
-COMMENT ON FUNCTION pathrank._path_totals IS 'Length, expected time, estimated fuel and line of a path.';
+COMMENT ON FUNCTION pathrank._path_totals IS 'Length, expected time, estimated fuel, line and known share of a path.';

@@ -13,16 +13,19 @@ COMMENT ON TYPE pathrank.routing IS 'What a search makes least, and which edges 
 CREATE TYPE pathrank.terminal_arc AS (
     id bigint, source bigint, target bigint, drive_cost real, gap_cost real, stretch_id integer,
     source_xy point, target_xy point, edge_id integer,
-    start_fraction float8, end_fraction float8, start_gap_m real, end_gap_m real
+    start_fraction float8, end_fraction float8, start_gap_m real, end_gap_m real,
+    start_error_deg real, end_error_deg real
 );
 COMMENT ON TYPE pathrank.terminal_arc IS 'An arc from a query''s origin, to its destination, or both.';
 
-CREATE TYPE pathrank.arc_path AS (query_number integer, arc_ids bigint[]);
-COMMENT ON TYPE pathrank.arc_path IS 'A path as pgRouting returns it: a terminal arc, turns, a terminal arc.';
+CREATE TYPE pathrank.arc_path AS (query_number integer, arc_ids bigint[], layer integer);
+COMMENT ON TYPE pathrank.arc_path IS
+    'A path as pgRouting returns it: a terminal arc, turns, a terminal arc. The layer is null if no search found it.';
 
 CREATE TYPE pathrank.candidate AS (
     query_number integer, position integer, votes integer, cost float8,
-    start_fraction float8, end_fraction float8, start_gap_m float8, end_gap_m float8, edge_ids integer[]
+    start_fraction float8, end_fraction float8, start_gap_m float8, end_gap_m float8, edge_ids integer[],
+    start_error_deg float8, end_error_deg float8, layer_bits integer
 );
 COMMENT ON TYPE pathrank.candidate IS 'A path for the nth query of a call; its fields are those of candidate_path.';
 
@@ -44,20 +47,30 @@ CREATE FUNCTION pathrank._gap_cost(gap_m float8) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 3 * gap_m;
 COMMENT ON FUNCTION pathrank._gap_cost IS 'The cost of starting or ending this much farther from the point than need be.';
 
+CREATE FUNCTION pathrank._heading_cost(error_deg float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN coalesce(error_deg ^ 2 / 60, 0);
+COMMENT ON FUNCTION pathrank._heading_cost IS
+    'The cost of a road that differs this much from a heading: 4 s at 15 degrees, which GPS may be off by, and 60 s at 60.';
+
 CREATE FUNCTION pathrank._terminal_arcs(
-    origins geometry[], destinations geometry[], routing pathrank.routing, slack_m float8
+    origins geometry[], destinations geometry[], routing pathrank.routing, slack_m float8,
+    from_rules pathrank.snap_rule[], to_rules pathrank.snap_rule[]
 ) RETURNS pathrank.terminal_arc[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN (
         -- No step joins two lists of terminals: the planner cannot know their size, and would loop over both.
         WITH near AS MATERIALIZED (
-            SELECT _origin_vertex(number) AS vertex, is_origin, snap.*, _plane_point(place) AS xy,
-                   _gap_cost(gap_m - min(gap_m) OVER by_gap) AS gap_cost, row_number() OVER by_gap = 1 AS is_nearest
+            SELECT _origin_vertex(number) AS vertex, snap.*,
+                   _plane_point(CASE WHEN is_origin THEN origin ELSE destination END) AS xy,
+                   misfit - min(misfit) OVER by_end AS gap_cost,
+                   row_number() OVER (by_end ORDER BY gap_m, snap.edge_id) = 1 AS is_nearest
             FROM unnest(origins, destinations) WITH ORDINALITY AS asked (origin, destination, number)
-            CROSS JOIN LATERAL (VALUES (true, origin), (false, destination)) AS side (is_origin, place)
-            CROSS JOIN LATERAL _snap(place, is_origin, routing.closed_edges, slack_m) AS snap
-            WINDOW by_gap AS (PARTITION BY number, is_origin ORDER BY gap_m, snap.edge_id)
+            CROSS JOIN LATERAL _snap_ends(
+                origin, destination, routing.closed_edges, slack_m, from_rules[number], to_rules[number]
+            ) AS snap
+            CROSS JOIN LATERAL (SELECT _gap_cost(gap_m) + _heading_cost(heading_error_deg) AS misfit) AS judged
+            WINDOW by_end AS (PARTITION BY number, is_origin)
         ), terminal AS MATERIALIZED (
             SELECT judged.*, road.*
             FROM (
@@ -79,11 +92,12 @@ BEGIN
             SELECT vertex, vertex AS source, edge_id::bigint AS target, (1 - fraction) * cost AS drive_cost, gap_cost,
                    stretch_id, xy AS source_xy, end_xy AS target_xy,
                    edge_id, fraction AS start_fraction, NULL::float8 AS end_fraction,
-                   gap_m AS start_gap_m, NULL::float8 AS end_gap_m
+                   gap_m AS start_gap_m, NULL::float8 AS end_gap_m,
+                   heading_error_deg AS start_error_deg, NULL::float8 AS end_error_deg
             FROM terminal WHERE is_origin
             UNION ALL
             SELECT vertex, onto.from_edge, vertex + 1, cost_s[routing.slot] + fraction * cost, gap_cost,
-                   terminal.stretch_id, point(x_m, y_m), xy, edge_id, NULL, fraction, NULL, gap_m
+                   terminal.stretch_id, point(x_m, y_m), xy, edge_id, NULL, fraction, NULL, gap_m, NULL, heading_error_deg
             FROM terminal, unnest(ARRAY(SELECT id FROM turn WHERE to_edge = edge_id)) AS entry (id),
                  LATERAL (SELECT * FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = entry.id LIMIT 1) AS onto
             WHERE NOT is_origin
@@ -92,7 +106,8 @@ BEGIN
             SELECT vertex, vertex, vertex + 1, (max(fraction) - min(fraction)) * min(cost), sum(gap_cost),
                    min(stretch_id), (array_agg(xy) FILTER (WHERE is_origin))[1],
                    (array_agg(xy) FILTER (WHERE NOT is_origin))[1], edge_id, min(fraction), max(fraction),
-                   min(gap_m) FILTER (WHERE is_origin), min(gap_m) FILTER (WHERE NOT is_origin)
+                   min(gap_m) FILTER (WHERE is_origin), min(gap_m) FILTER (WHERE NOT is_origin),
+                   min(heading_error_deg) FILTER (WHERE is_origin), min(heading_error_deg) FILTER (WHERE NOT is_origin)
             FROM terminal
             GROUP BY vertex, edge_id
             HAVING min(fraction) FILTER (WHERE is_origin) < min(fraction) FILTER (WHERE NOT is_origin)
@@ -101,7 +116,7 @@ BEGIN
         FROM (
             SELECT _origin_vertex(row_number() OVER (ORDER BY vertex, source, target, edge_id)), source, target,
                    drive_cost, gap_cost, stretch_id, source_xy, target_xy, edge_id,
-                   start_fraction, end_fraction, start_gap_m, end_gap_m
+                   start_fraction, end_fraction, start_gap_m, end_gap_m, start_error_deg, end_error_deg
             FROM arc
         ) AS numbered
     );
@@ -119,22 +134,33 @@ COMMENT ON FUNCTION pathrank._cost_noise IS
     'A fixed factor between 0.5 and 2 for each key and layer: one driver''s view of a street. 1 in layer 0. '
     'Each even layer is the opposite of the one before, so a street that one shuns, the other seeks.';
 
+CREATE FUNCTION pathrank._ellipse_bounds(ends lseg, span_m float8) RETURNS box
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN (
+    SELECT box((@@ ends) - half, (@@ ends) + half)
+    FROM point(
+        sqrt(span_m ^ 2 - ((ends[0])[1] - (ends[1])[1]) ^ 2) / 2, sqrt(span_m ^ 2 - ((ends[0])[0] - (ends[1])[0]) ^ 2) / 2
+    ) AS half
+);
+COMMENT ON FUNCTION pathrank._ellipse_bounds IS 'The box around the ellipse that a path of this length between the ends cannot leave.';
+
+CREATE FUNCTION pathrank._bands_of(bounds box) RETURNS integer[]
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN ARRAY(SELECT generate_series(floor((bounds[1])[1] / 500)::integer, floor((bounds[0])[1] / 500)::integer));
+COMMENT ON FUNCTION pathrank._bands_of IS 'The values of turn_cost.band that a box touches.';
+
 CREATE FUNCTION pathrank._turns_near(cost_set_id integer, ends lseg, span_m float8, least_reach_m real) RETURNS tid[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off AS $$
 DECLARE
-    middle point := @@ ends;
-    half_width_m float8 := sqrt(span_m ^ 2 - ((ends[0])[1] - (ends[1])[1]) ^ 2) / 2;
-    half_height_m float8 := sqrt(span_m ^ 2 - ((ends[0])[0] - (ends[1])[0]) ^ 2) / 2;
+    bounds box := _ellipse_bounds(ends, span_m);
+    bands integer[] := _bands_of(bounds);
 BEGIN
     RETURN ARRAY(
         SELECT ctid
         FROM turn_cost
         WHERE turn_cost.cost_set_id = _turns_near.cost_set_id
-          AND band = ANY (ARRAY(SELECT generate_series(
-              floor((middle[1] - half_height_m) / 500)::integer, floor((middle[1] + half_height_m) / 500)::integer
-          )))
-          AND x_m BETWEEN (middle[0] - half_width_m)::real AND (middle[0] + half_width_m)::real
+          AND band = ANY (bands) AND x_m BETWEEN (bounds[1])[0]::real AND (bounds[0])[0]::real
           AND reach_m >= least_reach_m
           AND (point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]) <= span_m
           AND (least_reach_m = 0 OR reach_m + 100 >= least(point(x_m, y_m) <-> ends[0], point(x_m, y_m) <-> ends[1]))
@@ -201,15 +227,15 @@ COMMENT ON FUNCTION pathrank._has_needless_loop IS
     'Whether a path comes back to a junction, only to leave it by a road that it could have taken the first time.';
 
 CREATE FUNCTION pathrank._as_candidates(
-    paths pathrank.arc_path[], routing pathrank.routing, terminals pathrank.terminal_arc[],
-    unvoted pathrank.arc_path[] DEFAULT '{}'
+    paths pathrank.arc_path[], routing pathrank.routing, terminals pathrank.terminal_arc[]
 ) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN QUERY
     WITH different AS (
-        SELECT query_number, arc_ids, sum(vote)::integer AS votes
-        FROM (SELECT *, 1 AS vote FROM unnest(paths) UNION ALL SELECT *, 0 FROM unnest(unvoted)) AS found
+        SELECT query_number, arc_ids, count(layer)::integer AS votes,
+               coalesce(bit_or(1 << layer) FILTER (WHERE layer < 31), 0) AS layer_bits
+        FROM unnest(paths)
         GROUP BY 1, 2
     ), begun AS MATERIALIZED (
         -- A full join cannot be a nested loop, which the planner, blind to these sizes, would sometimes choose.
@@ -219,6 +245,7 @@ BEGIN
         FROM begun FULL JOIN unnest(terminals) AS arc ON arc.id = arc_ids[cardinality(arc_ids)]
     ), described AS MATERIALIZED (
         SELECT query_number, votes, (head).start_fraction, (tail).end_fraction, (head).start_gap_m, (tail).end_gap_m,
+               (head).start_error_deg, (tail).end_error_deg, layer_bits,
                (head).drive_cost + (head).gap_cost + coalesce(body.cost, 0)
                    + ((head).id <> (tail).id)::integer * ((tail).drive_cost + (tail).gap_cost) AS cost,
                CASE WHEN (head).id = (tail).id THEN ARRAY[(head).edge_id]
@@ -241,7 +268,8 @@ BEGIN
         FROM described
     )
     SELECT query_number, (row_number() OVER (PARTITION BY query_number ORDER BY cost, edge_ids))::integer, votes, cost,
-           start_fraction, end_fraction, start_gap_m::float8, end_gap_m::float8, edge_ids
+           start_fraction, end_fraction, start_gap_m::float8, end_gap_m::float8, edge_ids,
+           start_error_deg::float8, end_error_deg::float8, layer_bits
     FROM judged
     WHERE tier = 1;
 END $$;

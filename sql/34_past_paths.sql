@@ -2,7 +2,7 @@
 -- belongs to one pair of places, or a way round something that the map lacks.
 
 CREATE FUNCTION pathrank._past_paths(
-    terminals pathrank.terminal_arc[], routing pathrank.routing, most integer, own_trip_ids bigint[]
+    terminals pathrank.terminal_arc[], routing pathrank.routing, most integer, own_trip_ids bigint[], driver_ids text[]
 ) RETURNS SETOF pathrank.arc_path
 LANGUAGE plpgsql STABLE STRICT ROWS 4
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
@@ -26,15 +26,15 @@ BEGIN
            ) || (
                SELECT last_arcs[arc][3] FROM generate_subscripts(last_arcs, 1) AS arc
                WHERE last_arcs[arc][1] = path[cardinality(path) - 1] AND last_arcs[arc][2] = path[cardinality(path)]
-           )
+           ), NULL::integer
     FROM asked, LATERAL (
         SELECT edge_ids[head:tail] AS path
         FROM (
-            SELECT edge_ids,
+            SELECT edge_ids, trip_id, (SELECT driver_id FROM trip WHERE id = trip_id),
                    (SELECT array_position(edge_ids, id) FROM unnest(first_edges) AS id WHERE id = ANY (edge_ids) LIMIT 1),
                    (SELECT array_position(edge_ids, id) FROM unnest(last_edges) AS id WHERE id = ANY (edge_ids) LIMIT 1)
             FROM (
-                SELECT edge_ids FROM driven_route
+                SELECT edge_ids, trip_id FROM driven_route
                 WHERE edge_ids && first_edges AND edge_ids && last_edges
                   AND trip_id IS DISTINCT FROM own_trip_ids[number]
                   AND trip_id = (SELECT ids FROM known)[width_bucket(trip_id, (SELECT ids FROM known))]
@@ -42,9 +42,13 @@ BEGIN
                 LIMIT 200
             ) AS newest
             OFFSET 0
-        ) AS passing (edge_ids, head, tail)
+        ) AS passing (edge_ids, trip_id, driver_id, head, tail)
         WHERE head < tail AND NOT edge_ids[head:tail] && routing.closed_edges
         GROUP BY 1
+        -- A copied path shows where someone went, so it must be more than one trip's and more than one driver's.
+        HAVING count(DISTINCT trip_id) > 1 AND (
+            count(DISTINCT driver_id) <> 1 OR count(*) FILTER (WHERE driver_id = driver_ids[number]) > 0
+        )
         -- A trip that began and ended here counts for more than one that passed through.
         ORDER BY sum(1 / (cardinality(edge_ids) - tail + head)::numeric) DESC, 1
         LIMIT most
@@ -52,4 +56,5 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._past_paths IS
     'For each query, the paths most often driven from its origin''s roads to its destination''s by the trips that '
-    'the costs learned from. The nth query never gets the path of the nth of own_trip_ids.';
+    'the costs learned from. The nth of own_trip_ids does not count for the nth query. A path that one driver alone '
+    'took is only for that driver.';

@@ -2,17 +2,18 @@
 -- the paths found resemble a sample of real choices, and all of a call's queries share each loaded graph.
 
 CREATE FUNCTION pathrank._search_layer(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[], guide_per_m float8
+    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[], guide_per_m float8,
+    with_main boolean DEFAULT false
 ) RETURNS SETOF pathrank.arc_path
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    arcs text := _arcs_query(routing, terminals, layer, turns, guide_per_m IS NOT NULL);
+    arcs text := _arcs_query(routing, terminals, layer, turns, with_main);
     origins bigint[] := ARRAY(SELECT DISTINCT source FROM unnest(terminals) WHERE start_fraction IS NOT NULL);
     pairs text := 'SELECT source, %s AS target FROM unnest(%L::bigint[]) AS source';
 BEGIN
     IF guide_per_m IS NULL THEN
         RETURN QUERY
-        SELECT _vertex_query(start_vid), array_agg(edge ORDER BY path_seq)
+        SELECT _vertex_query(start_vid), array_agg(edge ORDER BY path_seq), layer
         FROM pgr_dijkstra(arcs, format(pairs, 'source + 1', origins)) WHERE edge > 0 GROUP BY start_vid;
         RETURN;
     END IF;
@@ -27,14 +28,13 @@ BEGIN
         FROM (SELECT DISTINCT ON (target) * FROM unnest(terminals) WHERE end_fraction IS NOT NULL) AS arrival
     );
     RETURN QUERY
-    SELECT _vertex_query(start_vid), array_agg(edge ORDER BY path_seq)
+    SELECT _vertex_query(start_vid), array_agg(edge ORDER BY path_seq), layer
     FROM pgr_aStar(arcs, format(pairs, '2 * (source + 1)', origins), heuristic => 4, factor => guide_per_m)
     WHERE edge > 0
     GROUP BY start_vid;
 END $$;
 COMMENT ON FUNCTION pathrank._search_layer IS
-    'Each query''s cheapest path in one layer: by Dijkstra or, given a cost for a metre, by the quicker, inexact A* '
-    'over the main turns and those given.';
+    'Each query''s cheapest path in one layer: by Dijkstra or, given a cost for a metre, by the quicker, inexact A*.';
 
 CREATE FUNCTION pathrank._search_outward(
     routing pathrank.routing, terminals pathrank.terminal_arc[], ends lseg, is_exact boolean
@@ -72,22 +72,55 @@ COMMENT ON FUNCTION pathrank._search_outward IS
     'One query''s cheapest path, in a clipped graph that widens until no better one can lie outside it. Unless it '
     'is to be exact, side streets far from both ends are left out for as long as a path is found.';
 
-CREATE FUNCTION pathrank._span_around(cost_set_id integer, ends lseg, path pathrank.arc_path) RETURNS float8
-LANGUAGE sql STABLE STRICT
-RETURN (
-    SELECT 1.2 * greatest(length(ends), max((point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]))) + 600
-    FROM pathrank.turn_cost
-    WHERE turn_cost.cost_set_id = _span_around.cost_set_id AND turn_id = ANY ((path).arc_ids)
-);
-COMMENT ON FUNCTION pathrank._span_around IS 'The ellipse that alternatives lie in: a little wider than the one around a path.';
+CREATE FUNCTION pathrank._turns_around(cost_set_id integer, ends lseg, cheapest_turns tid[], with_side_streets boolean)
+RETURNS tid[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off AS $$
+DECLARE
+    origin point := ends[0];
+    destination point := ends[1];
+    inner_m float8 := (
+        SELECT greatest(length(ends), max((point(x_m, y_m) <-> origin) + (point(x_m, y_m) <-> destination)))
+        FROM turn_cost
+        WHERE ctid = ANY (cheapest_turns)
+    );
+    margin_m float8 := 0.2 * inner_m + 900;
+    bounds box := _ellipse_bounds(ends, inner_m + margin_m);
+    bands integer[] := _bands_of(bounds);
+BEGIN
+    IF with_side_streets THEN
+        RETURN _turns_near(cost_set_id, ends, inner_m + margin_m, 0);
+    END IF;
+    RETURN ARRAY(
+        SELECT address
+        FROM (
+            SELECT ctid, reach_m, point(x_m, y_m) <-> origin, point(x_m, y_m) <-> destination,
+                   point(x_m, y_m), point(next_x_m, next_y_m)
+            FROM turn_cost
+            WHERE turn_cost.cost_set_id = _turns_around.cost_set_id AND reach_m >= 100
+              AND band = ANY (bands) AND x_m BETWEEN (bounds[1])[0]::real AND (bounds[0])[0]::real
+            OFFSET 0
+        ) AS near (address, reach_m, behind_m, ahead_m, here, onward)
+        WHERE behind_m + ahead_m <= inner_m + margin_m
+          -- The farther a turn lies to the side, and the more it leads backward, the farther it must reach.
+          AND 4 * reach_m + 200 >= least(behind_m, ahead_m) * (
+              1 + 8 * greatest(0, behind_m + ahead_m - inner_m) / margin_m
+              + greatest(0, behind_m - (onward <-> origin) + (onward <-> destination) - ahead_m) / (1 + (here <-> onward))
+          )
+    );
+END $$;
+COMMENT ON FUNCTION pathrank._turns_around IS
+    'The main turns that one query''s layers of noise need in order to find what they would in the whole graph. They '
+    'lie in an ellipse a little wider than the one around its cheapest path.';
 
 CREATE FUNCTION pathrank._layered_candidates(
     origins geometry[], destinations geometry[], routing pathrank.routing, layers integer,
-    most_past_paths integer DEFAULT 0, own_trip_ids bigint[] DEFAULT '{}'
+    most_past_paths integer DEFAULT 0, own_trip_ids bigint[] DEFAULT '{}', driver_ids text[] DEFAULT '{}',
+    from_rules pathrank.snap_rule[] DEFAULT '{}', to_rules pathrank.snap_rule[] DEFAULT '{}'
 ) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
-    terminals terminal_arc[] := _terminal_arcs(origins, destinations, routing, 30);
+    terminals terminal_arc[] := _terminal_arcs(origins, destinations, routing, 30, from_rules, to_rules);
     costs record;
     has_closures boolean := cardinality(routing.closed_edges) > 0;  -- side streets then become the way round
     paths arc_path[];
@@ -106,27 +139,28 @@ BEGIN
         IF paths[1] IS NULL THEN
             RETURN;
         END IF;
-        turns := CASE
-            WHEN has_closures THEN _turns_near(routing.cost_set_id, ends, _span_around(routing.cost_set_id, ends, paths[1]), 0)
-            ELSE _main_turns(routing.cost_set_id, ends, _span_around(routing.cost_set_id, ends, paths[1]))
-        END;
     ELSE
         paths := ARRAY(SELECT hit FROM _search_layer(routing, terminals, 0, NULL, NULL) AS hit);
-        guide_per_m := _measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
     END IF;
+    guide_per_m := _measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
     -- With the cheapest paths' own turns, every layer has a way through.
-    turns := turns || ARRAY(
+    turns := ARRAY(
         SELECT (SELECT ctid FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = arc.id::integer)
         FROM (SELECT DISTINCT unnest(arc_ids[2:cardinality(arc_ids) - 1]) FROM unnest(paths)) AS arc (id)
     );
+    IF ends IS NOT NULL AND layers > 1 THEN
+        turns := turns || _turns_around(routing.cost_set_id, ends, turns, has_closures);
+    END IF;
     paths := paths || ARRAY(
         SELECT hit
-        FROM generate_series(1, layers - 1) AS layer, _search_layer(routing, terminals, layer, turns, guide_per_m) AS hit
+        FROM generate_series(1, layers - 1) AS noisy,
+             _search_layer(routing, terminals, noisy, turns, guide_per_m, cardinality(origins) > 1) AS hit
     );
-    RETURN QUERY SELECT * FROM _as_candidates(paths, routing, terminals, ARRAY(
-        SELECT path FROM _past_paths(terminals, routing, most_past_paths, own_trip_ids) AS path WHERE most_past_paths > 0
-    ));
+    IF most_past_paths > 0 THEN
+        paths := paths || ARRAY(SELECT _past_paths(terminals, routing, most_past_paths, own_trip_ids, driver_ids));
+    END IF;
+    RETURN QUERY SELECT * FROM _as_candidates(paths, routing, terminals);
 END $$;
 COMMENT ON FUNCTION pathrank._layered_candidates IS
     'The cheapest path for each pair of points in EPSG:4326, those that further layers of cost noise find, and those '
-    'of past trips. One pair searches a clipped graph; many share the whole.';
+    'of past trips. One pair searches a clipped graph, and many share the whole, in the same way.';

@@ -1,10 +1,12 @@
 -- The paper's candidates: paths in order of cost, from pgr_KSP on the turn graph, thinned out by similarity.
 
-CREATE FUNCTION pathrank._nearest_terminals(origin geometry, destination geometry, routing pathrank.routing)
-RETURNS pathrank.terminal_arc[]
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+CREATE FUNCTION pathrank._nearest_terminals(
+    origin geometry, destination geometry, routing pathrank.routing,
+    from_rule pathrank.snap_rule, to_rule pathrank.snap_rule
+) RETURNS pathrank.terminal_arc[]
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    terminals terminal_arc[] := _terminal_arcs(ARRAY[origin], ARRAY[destination], routing, 0);
+    terminals terminal_arc[] := _terminal_arcs(ARRAY[origin], ARRAY[destination], routing, 0, ARRAY[from_rule], ARRAY[to_rule]);
     starts_at_junction boolean := EXISTS (SELECT FROM unnest(terminals) WHERE start_fraction = 0);
     ends_at_junction boolean := EXISTS (SELECT FROM unnest(terminals) WHERE end_fraction = 1);
     direct_edges integer[] := ARRAY(SELECT edge_id FROM unnest(terminals) WHERE start_fraction < end_fraction);
@@ -109,11 +111,12 @@ COMMENT ON FUNCTION pathrank._different_paths IS
 
 CREATE FUNCTION pathrank._top_k_paths(
     origin geometry, destination geometry, routing pathrank.routing,
-    k integer, threshold float8, most_paths integer, most_cost_ratio float8
+    k integer, threshold float8, most_paths integer, most_cost_ratio float8,
+    from_rule pathrank.snap_rule, to_rule pathrank.snap_rule
 ) RETURNS pathrank.candidate[]
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
-    terminals terminal_arc[] := _nearest_terminals(origin, destination, routing);
+    terminals terminal_arc[] := _nearest_terminals(origin, destination, routing, from_rule, to_rule);
     ends lseg := lseg(_plane_point(origin), _plane_point(destination));
     least_per_m float8 := (
         SELECT _measured_cost(routing.measure, cost_per_m, 1, 0.03) FROM cost_set WHERE id = routing.cost_set_id
@@ -142,7 +145,7 @@ BEGIN
     LOOP
         sought := least(sought, most_paths);
         paths := ARRAY(
-            SELECT (1, array_agg(edge ORDER BY path_seq))::arc_path
+            SELECT (1, array_agg(edge ORDER BY path_seq), 0)::arc_path
             FROM pgr_KSP(corridor, _origin_vertex(1), _origin_vertex(1) + 1, sought)
             WHERE edge > 0
             GROUP BY path_id

@@ -9,3 +9,26 @@ BEGIN ATOMIC
            ST_X(origin), ST_Y(origin), ST_X(destination), ST_Y(destination);
 END;
 COMMENT ON FUNCTION pathrank._question IS 'What rankers are told of a query, stored or not.';
+
+CREATE FUNCTION pathrank._training_heading(trip_id bigint, is_origin boolean) RETURNS float8
+LANGUAGE sql STABLE STRICT PARALLEL SAFE
+RETURN (
+    SELECT (
+        360 + pathrank._road_heading(geom, fraction, length_m, is_origin)
+        + CASE WHEN pathrank._sample_key('sensor ' || trip.name) < 0.5 THEN 3 ELSE 25 END
+          * (pathrank._sample_key(is_origin || ' left ' || trip.name) - pathrank._sample_key(is_origin || ' right ' || trip.name))
+    )::numeric % 360
+    FROM pathrank.trip
+    JOIN pathrank.driven_route AS driven ON driven.trip_id = trip.id
+    CROSS JOIN LATERAL (
+        SELECT edge_ids[1], start_fraction WHERE is_origin
+        UNION ALL
+        SELECT edge_ids[cardinality(edge_ids)], end_fraction WHERE NOT is_origin
+    ) AS its_end (edge_id, fraction)
+    JOIN pathrank.edge ON edge.id = edge_id
+    CROSS JOIN pathrank._sample_key('headings ' || trip.name) AS key
+    WHERE trip.id = _training_heading.trip_id AND CASE WHEN is_origin THEN key < 0.35 ELSE key BETWEEN 0.2 AND 0.4 END
+);
+COMMENT ON FUNCTION pathrank._training_heading IS
+    'The heading that a trip is asked with in training: 20% of trips have the origin''s, 15% both, 5% the '
+    'destination''s, and the rest none. Half are up to 3 degrees off, and half up to 25, as from GPS.';

@@ -37,8 +37,8 @@ END $$;
 COMMENT ON FUNCTION pathrank._shared_lengths IS 'The metres that each two candidates share; on the diagonal, their lengths.';
 
 CREATE FUNCTION pathrank._choose_routes(
-    candidates pathrank.candidate[], k integer, most_similarity float8, ranker jsonb
-) RETURNS TABLE (rank integer, place integer, score float8, probability float8)
+    candidates pathrank.candidate[], k integer, most_similarity float8, ranker jsonb, by_score boolean DEFAULT true
+) RETURNS TABLE (rank integer, place integer, score float8, probability float8, chance float8)
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     count integer := cardinality(candidates);
@@ -49,7 +49,11 @@ DECLARE
     served_by integer[];
     weight float8[];
     overlap float8;
+    same_weight float8[] := array_fill(0, ARRAY[count]);  -- of the candidates that are all but the same route
+    log_km float8 := ln(shared_m[1][1] / 1000 + 0.1);
+    for_chance jsonb := coalesce(ranker -> 'chance_weights', '[0.5, 1.0, -0.3, -1.0]');
     scores float8[];
+    best_score float8;
     offered integer[] := '{}';
     gain float8;
     best_gain float8;
@@ -61,30 +65,42 @@ BEGIN
     SELECT array_agg(odds / total ORDER BY position) INTO weight
     FROM (
         SELECT position, odds, sum(odds) OVER () AS total
-        FROM unnest(candidates),
-             exp(greatest(-500, (ranker -> 'vote_weight')::float8 * ln(greatest(votes, 0.5))
-                 - (ranker -> 'cost_weight')::float8 * ln((cost + 30) / (candidates[1].cost + 30)))) AS odds
+        -- Only the first seven layers vote, so that asking for more routes changes no score.
+        FROM unnest(candidates), bit_count(layer_bits::bit(7)) AS first_votes, LATERAL (
+            SELECT sign(first_votes) * exp(greatest(-500, (ranker -> 'vote_weight')::float8 * ln(greatest(first_votes, 1))
+                - (ranker -> 'cost_weight')::float8 * ln((cost + 30) / (candidates[1].cost + 30)))) AS odds
+        ) AS voted
     ) AS logit;
     FOR a IN 1..count LOOP
         overlap := 0;
         FOR b IN 1..count LOOP
             alike[a][b] := least(1, shared_m[a][b] / greatest(shared_m[a][a] + shared_m[b][b] - shared_m[a][b], 1e-9));
             overlap := overlap + weight[b] * alike[a][b];
+            same_weight[a] := same_weight[a] + weight[b] * greatest(0, 5 * alike[a][b] - 4);
         END LOOP;
         scores[a] := 1 / (1 + exp(-(
             (ranker -> 'overlap_weight')::float8 * overlap + (ranker -> 'bias')::float8
             - (ranker -> 'excess_weight')::float8 * sqrt(ln((candidates[a].cost + 30) / (candidates[1].cost + 30)))
-            + (ranker -> 'length_weight')::float8 * ln(shared_m[1][1] / 1000 + 0.1)
+            + (ranker -> 'length_weight')::float8 * log_km
+            + (candidates[a].start_error_deg IS NOT NULL)::integer * coalesce((ranker -> 'from_heading_weight')::float8, 0)
+            + (candidates[a].end_error_deg IS NOT NULL)::integer * coalesce((ranker -> 'to_heading_weight')::float8, 0)
         )));
+        best_score := greatest(best_score, CASE WHEN weight[a] > 0 THEN scores[a] END);
     END LOOP;
+    FOR a IN 1..count LOOP
+        IF weight[a] = 0 THEN
+            scores[a] := least(scores[a], 0.999 * best_score);
+        END IF;
+    END LOOP;
+    by_score := by_score AND ranker IS NOT NULL;
 
     WHILE cardinality(offered) < k AND true = ANY (is_open) LOOP
         best_gain := '-Infinity';
         FOR a IN 1..count LOOP
             CONTINUE WHEN NOT is_open[a];
-            gain := CASE WHEN offered = '{}' THEN coalesce(scores[a], 0) ELSE 0 END;
+            gain := CASE WHEN by_score AND offered = '{}' THEN scores[a] ELSE 0 END;
             FOR b IN 1..count LOOP
-                EXIT WHEN ranker IS NULL OR offered = '{}';
+                EXIT WHEN NOT by_score OR offered = '{}';
                 gain := gain + weight[b] * greatest(alike[a][b], served[b]);
             END LOOP;
             IF gain > best_gain THEN
@@ -104,11 +120,16 @@ BEGIN
     END LOOP;
 
     RETURN QUERY
-    SELECT (row_number() OVER (ORDER BY scores[offer] DESC, offer))::integer, offer, scores[offer],
+    SELECT (row_number() OVER (ORDER BY CASE WHEN by_score THEN scores[offer] END DESC, offer))::integer, offer, scores[offer],
            (SELECT sum(share) FROM unnest(weight, served_by) AS rival (share, nearest)
-            WHERE nearest = offer AND ranker IS NOT NULL)
+            WHERE nearest = offer AND ranker IS NOT NULL),
+           CASE WHEN ranker IS NOT NULL THEN least(scores[offer], 1 / (1 + exp(-(
+               (for_chance -> 0)::float8 * ln((same_weight[offer] + 0.02) / (1.02 - same_weight[offer]))
+               + (for_chance -> 1)::float8 * ln((scores[offer] + 0.02) / (1.02 - scores[offer]))
+               + (for_chance -> 2)::float8 * log_km + (for_chance -> 3)::float8
+           )))) END
     FROM unnest(offered) AS offer;
 END $$;
 COMMENT ON FUNCTION pathrank._choose_routes IS
-    'Up to k different routes among candidates in order of cost: scored by the weights of a model of the kind '
-    '''costs'' or, where those are null, the cheapest.';
+    'Up to k different routes among candidates in order of cost, scored by the weights of a model of the kind '
+    '''costs''. They are the cheapest where those are null, or by_score is false.';

@@ -50,7 +50,7 @@ COMMENT ON COLUMN pathrank.active_turn_cost.step_cost_s IS 'Cost of the turn plu
 CREATE VIEW pathrank.current_ranking AS
 SELECT ranked_path.id, route_query.name AS query_name, driver_id, depart_at, rank, score, probability,
        length_m, travel_time_s, fuel_ml, ranker, in_sample, query_id, trip_id, model_id, edge_ids, geom,
-       ranked_path.id AS ogc_fid
+       ranked_path.id AS ogc_fid, chance, known_share
 FROM pathrank.ranked_path
 JOIN pathrank.route_query ON route_query.id = query_id
 WHERE model_id = (SELECT id FROM pathrank.model WHERE is_active);
@@ -73,3 +73,5 @@ COMMENT ON COLUMN pathrank.current_ranking.model_id IS 'Refers to model.id.';
 COMMENT ON COLUMN pathrank.current_ranking.edge_ids IS 'The edges, in order.';
 COMMENT ON COLUMN pathrank.current_ranking.geom IS 'From the snapped origin to the snapped destination.';
 COMMENT ON COLUMN pathrank.current_ranking.ogc_fid IS 'The key again, under the name that GDAL looks for.';
+COMMENT ON COLUMN pathrank.current_ranking.chance IS 'That a driver takes this very route; it does not depend on the other routes.';
+COMMENT ON COLUMN pathrank.current_ranking.known_share IS 'The share of its length that at least 3 trips drove.';

@@ -1,10 +1,11 @@
 CREATE FUNCTION pathrank.diverse_paths(
     origin geometry, destination geometry, k integer DEFAULT 3, measure text DEFAULT 'cost',
     threshold float8 DEFAULT 0.85, depart_at timestamptz DEFAULT NULL, closed_roads text[] DEFAULT '{}',
-    strategy text DEFAULT 'layers', most_paths integer DEFAULT 100, most_cost_ratio float8 DEFAULT 1.5
+    strategy text DEFAULT 'layers', most_paths integer DEFAULT 100, most_cost_ratio float8 DEFAULT 1.5,
+    from_heading float8 DEFAULT NULL, to_heading float8 DEFAULT NULL
 ) RETURNS TABLE (
     rank integer, cost float8, length_m float8, travel_time_s float8, fuel_ml float8,
-    edge_ids integer[], start_fraction float8, end_fraction float8, geom geometry
+    edge_ids integer[], start_fraction float8, end_fraction float8, geom geometry, chance float8, known_share float8
 )
 LANGUAGE plpgsql STABLE ROWS 3 SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
@@ -12,6 +13,7 @@ DECLARE
     active_set_id integer := (SELECT cost_set_id FROM sql_ranker);
     candidates candidate[];
     places integer[];
+    chances float8[];
 BEGIN
     k := _checked_k(k);
     measure := coalesce(measure, 'cost');
@@ -36,14 +38,16 @@ BEGIN
             CASE WHEN measure = 'cost' THEN active_set_id ELSE (SELECT id FROM cost_set WHERE purpose = 'ingest') END,
             slot,
             jsonb_build_object(
-                'name', strategy, 'measure', replace(measure, 'time', 'cost'), 'layers', 4 * k + 1,
+                'name', strategy, 'measure', replace(measure, 'time', 'cost'), 'layers', greatest(7, 4 * k + 1),
                 'k', k, 'threshold', threshold, 'most_paths', most_paths, 'most_cost_ratio', most_cost_ratio
             ),
-            _edges_of_roads(closed_roads)
+            _edges_of_roads(closed_roads),
+            from_rules => ARRAY[_heading_rule(from_heading)], to_rules => ARRAY[_heading_rule(to_heading)]
         ) AS one ORDER BY position
     );
     IF strategy = 'layers' THEN
-        places := ARRAY(SELECT place FROM _choose_routes(candidates, k, threshold, NULL) AS chosen ORDER BY chosen.rank);
+        SELECT array_agg(place ORDER BY chosen.rank), array_agg(chosen.chance ORDER BY chosen.rank) INTO places, chances
+        FROM _choose_routes(candidates, k, threshold, (SELECT settings FROM sql_ranker WHERE measure = 'cost'), false) AS chosen;
     ELSE
         places := ARRAY(SELECT generate_series(1, cardinality(candidates)));
         IF cardinality(places) BETWEEN 1 AND k - 1 THEN
@@ -54,7 +58,7 @@ BEGIN
     END IF;
     RETURN QUERY
     SELECT chosen.rank::integer, path.cost, totals.length_m, totals.travel_time_s, totals.fuel_ml,
-           path.edge_ids, path.start_fraction, path.end_fraction, totals.geom
+           path.edge_ids, path.start_fraction, path.end_fraction, totals.geom, chances[chosen.rank], totals.known_share
     FROM unnest(places) WITH ORDINALITY AS chosen (place, rank)
     JOIN unnest(candidates) AS path ON path.position = chosen.place
     CROSS JOIN LATERAL _path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active_set_id, slot) AS totals

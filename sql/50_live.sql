@@ -22,10 +22,11 @@ END $$;
 COMMENT ON FUNCTION pathrank._reopen_query IS 'Trigger: a changed query loses its candidates and rankings, and is new again.';
 REVOKE EXECUTE ON FUNCTION pathrank._reopen_query FROM PUBLIC;
 
-CREATE TRIGGER reopen_when_changed BEFORE UPDATE OF origin, destination, depart_at, driver_id ON pathrank.route_query
+CREATE TRIGGER reopen_when_changed
+BEFORE UPDATE OF origin, destination, depart_at, driver_id, from_heading, to_heading ON pathrank.route_query
 FOR EACH ROW WHEN (
-    (OLD.origin::text, OLD.destination::text, OLD.depart_at, OLD.driver_id)
-    IS DISTINCT FROM (NEW.origin::text, NEW.destination::text, NEW.depart_at, NEW.driver_id)
+    (OLD.origin::text, OLD.destination::text, OLD.depart_at, OLD.driver_id, OLD.from_heading, OLD.to_heading)
+    IS DISTINCT FROM (NEW.origin::text, NEW.destination::text, NEW.depart_at, NEW.driver_id, NEW.from_heading, NEW.to_heading)
 )
 EXECUTE FUNCTION pathrank._reopen_query();
 

@@ -2,7 +2,8 @@
 -- away where and when a driver went, so these views hide those behind a security barrier.
 
 CREATE VIEW pathrank.asked_query WITH (security_barrier) AS
-SELECT id AS ogc_fid, id, name, origin, destination, depart_at, driver_id, trip_count, status, reason
+SELECT id AS ogc_fid, id, name, origin, destination, depart_at, driver_id, trip_count, status, reason,
+       from_heading, to_heading
 FROM pathrank.route_query
 WHERE trip_id IS NULL;
 COMMENT ON VIEW pathrank.asked_query IS 'The rows of route_query that users asked. It takes INSERT, UPDATE and DELETE.';
@@ -16,10 +17,12 @@ COMMENT ON COLUMN pathrank.asked_query.driver_id IS 'Who drives; null or unknown
 COMMENT ON COLUMN pathrank.asked_query.trip_count IS 'How many trips the query stands for, in road_flow.';
 COMMENT ON COLUMN pathrank.asked_query.status IS '''new'', ''ranked'' or ''failed''.';
 COMMENT ON COLUMN pathrank.asked_query.reason IS 'Why it has no route.';
+COMMENT ON COLUMN pathrank.asked_query.from_heading IS 'The direction of travel at the origin, in degrees clockwise from north.';
+COMMENT ON COLUMN pathrank.asked_query.to_heading IS 'The direction of travel at the destination.';
 
 CREATE VIEW pathrank.asked_ranking WITH (security_barrier) AS
 SELECT id AS ogc_fid, query_id, query_name, driver_id, depart_at, rank, score, probability,
-       length_m, travel_time_s, fuel_ml, ranker, edge_ids, geom
+       length_m, travel_time_s, fuel_ml, ranker, edge_ids, geom, chance, known_share
 FROM pathrank.current_ranking
 WHERE trip_id IS NULL;
 COMMENT ON VIEW pathrank.asked_ranking IS 'The active model''s routes for the queries that users asked.';
@@ -37,3 +40,5 @@ COMMENT ON COLUMN pathrank.asked_ranking.fuel_ml IS 'Estimated fuel.';
 COMMENT ON COLUMN pathrank.asked_ranking.ranker IS 'The model''s name.';
 COMMENT ON COLUMN pathrank.asked_ranking.edge_ids IS 'The edges, in order.';
 COMMENT ON COLUMN pathrank.asked_ranking.geom IS 'From the snapped origin to the snapped destination.';
+COMMENT ON COLUMN pathrank.asked_ranking.chance IS 'That a driver takes this very route; it does not depend on the other routes.';
+COMMENT ON COLUMN pathrank.asked_ranking.known_share IS 'The share of its length that at least 3 trips drove.';

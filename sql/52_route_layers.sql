@@ -3,7 +3,7 @@
 
 CREATE VIEW pathrank.best_route AS
 SELECT query_id AS ogc_fid, query_id, query_name, driver_id, depart_at, score, probability,
-       length_m, travel_time_s, fuel_ml, ranker, trip_id, in_sample, geom
+       length_m, travel_time_s, fuel_ml, ranker, trip_id, in_sample, geom, chance, known_share
 FROM pathrank.current_ranking
 WHERE rank = 1;
 COMMENT ON VIEW pathrank.best_route IS 'The active model''s first route for each query, asked or made from a trip.';
@@ -21,6 +21,8 @@ COMMENT ON COLUMN pathrank.best_route.ranker IS 'The model''s name.';
 COMMENT ON COLUMN pathrank.best_route.trip_id IS 'Refers to trip.id; null for an asked query.';
 COMMENT ON COLUMN pathrank.best_route.in_sample IS 'The model saw this trip, so its ranking is flattered.';
 COMMENT ON COLUMN pathrank.best_route.geom IS 'From the snapped origin to the snapped destination.';
+COMMENT ON COLUMN pathrank.best_route.chance IS 'That a driver takes this very route; it does not depend on the other routes.';
+COMMENT ON COLUMN pathrank.best_route.known_share IS 'The share of its length that at least 3 trips drove.';
 
 CREATE VIEW pathrank.trip_comparison AS
 SELECT trip.id AS ogc_fid, trip.id AS trip_id, trip.name AS trip_name, trip.driver_id, trip.depart_at, trip.reason,

@@ -20,6 +20,8 @@ from pathrank.progress import say
 Strategy = dict[str, Any]
 
 DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 17, "past_paths": 8}
+# Some training trips are asked with headings, so that a ranker is right with and without.
+TRAINING_STRATEGY: Strategy = DEFAULT_STRATEGY | {"trip_headings": True}
 QUERIES_A_CALL = 1000
 QUERIES_A_SLOW_BATCH = 100  # the top-k strategies share no work between queries
 FEWEST_QUERIES_TO_SPREAD = 10
@@ -70,15 +72,15 @@ def make_candidates(conn: Connection, *, workers: int | None = None) -> Candidat
 
 
 def cross_fitted_samples(conn: Connection, plan: Plan, *, workers: int | None = None) -> Samples:
-    def searched(cost_set_id: int, trip_ids: Ints) -> Searched:
-        return search_trips(
-            conn, candidate_set(conn, cost_set_id, DEFAULT_STRATEGY), trip_ids, workers=workers
-        )
+    def searched(cost_set_id: int, trip_ids: Ints, strategy: Strategy = DEFAULT_STRATEGY) -> Searched:
+        return search_trips(conn, candidate_set(conn, cost_set_id, strategy), trip_ids, workers=workers)
 
     held_out_id = cost_set_of(conn, plan.held_out)
     searched(held_out_id, plan.held_out.searches_for)  # together, to share the calls
     return Samples(
-        training=[searched(cost_set_of(conn, fold), fold.searches_for) for fold in plan.folds],
+        training=[
+            searched(cost_set_of(conn, fold), fold.searches_for, TRAINING_STRATEGY) for fold in plan.folds
+        ],
         validation=searched(held_out_id, plan.validation),
         test=searched(held_out_id, plan.test),
     )
@@ -107,6 +109,7 @@ def search(
     conn: Connection, candidate_set_id: int, query_ids: list[int], *, workers: int | None = None
 ) -> Searched:
     """Fill `candidate_path` for those of the queries that the set lacks."""
+    conn.execute(query("candidates.drop_outdated"), [query_ids, candidate_set_id])
     by_slot = conn.execute(query("candidates.unsearched"), [query_ids, candidate_set_id]).fetchall()
     strategy = scalar(conn, "SELECT strategy ->> 'name' FROM candidate_set WHERE id = %s", [candidate_set_id])
     batches, most = [], QUERIES_A_CALL if strategy == "layers" else QUERIES_A_SLOW_BATCH

@@ -1,6 +1,6 @@
 """`pathrank rank`."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,9 +25,19 @@ def rank(
         str | None, typer.Option(metavar="TIME", help="When to leave; local unless it has an offset.")
     ] = None,
     driver: Annotated[str | None, typer.Option(metavar="ID", help="Who drives.")] = None,
+    from_heading: Annotated[
+        float | None,
+        typer.Option(metavar="DEG", help="The direction of travel at the start, clockwise from north."),
+    ] = None,
+    to_heading: Annotated[
+        float | None, typer.Option(metavar="DEG", help="The direction of travel on arrival.")
+    ] = None,
     queries: Annotated[
         Path | None,
-        typer.Option(help="A file of query_id, from_lon, from_lat, to_lon, to_lat, depart_at, driver_id."),
+        typer.Option(
+            help="A file of query_id, from_lon, from_lat, to_lon, to_lat and, if known, depart_at, driver_id, "
+            "from_heading, to_heading."
+        ),
     ] = None,
     paths: Annotated[
         Path | None,
@@ -52,6 +62,8 @@ def rank(
     if [bool(origin or destination), bool(queries), bool(paths)].count(True) != 1:
         raise typer.BadParameter("give --from and --to, or --queries, or --paths")
     source = queries or paths
+    if source and (from_heading, to_heading) != (None, None):
+        raise typer.BadParameter("headings go with --from and --to, or in the columns of a file of queries")
     if output and source and output.resolve() == source.resolve():
         raise typer.BadParameter("it would overwrite the input", param_hint="--output")
     from pathrank.ingest.queries import parse_time, read_queries
@@ -82,7 +94,11 @@ def rank(
             else:
                 asked = [
                     Query(
-                        f"{origin} to {destination}", *_point(origin, "--from"), *_point(destination, "--to")
+                        f"{origin} to {destination}",
+                        *_point(origin, "--from"),
+                        *_point(destination, "--to"),
+                        from_heading=from_heading,
+                        to_heading=to_heading,
                     )
                 ]
             asked = [
@@ -112,14 +128,15 @@ def _print_table(answers: "list[Answer]") -> None:
     for answer in answers:
         if answer.routes:
             print(
-                f"{answer.query.name}, by {answer.routes[0].ranker}\nrank  score  probability      km  minutes"
+                f"{answer.query.name}, by {answer.routes[0].ranker}\nrank  score  chance      km  minutes  known"
             )
         for route in answer.routes:
-            score, share = (
-                "-" if value is None else f"{value:.2f}" for value in (route.score, route.probability)
+            score = "-" if route.score is None else f"{route.score:.2f}"
+            chance, known = (
+                "-" if share is None else f"{share:.0%}" for share in (route.chance, route.known_share)
             )
             size = f"{route.length_m / 1000:>8.2f}{route.travel_time_s / 60:>9.1f}"
-            print(f"{route.rank:>4}{score:>7}{share:>13}{size}  {route.name or ''}".rstrip())
+            print(f"{route.rank:>4}{score:>7}{chance:>8}{size}{known:>7}  {route.name or ''}".rstrip())
 
 
 def _report(answers: "list[Answer]", output: Path | None) -> None:
@@ -127,7 +144,17 @@ def _report(answers: "list[Answer]", output: Path | None) -> None:
         say(
             f"Answered {sum(bool(answer.routes) for answer in answers):,} of {len(answers):,} queries in {output}."
         )
-    counts = Counter(answer.reason for answer in answers if answer.reason)
-    for reason, count in counts.most_common():
-        names = [answer.query.name for answer in answers if answer.reason == reason]
-        say(f"{', '.join(names[:5])}{f' and {count - 5:,} more' if count > 5 else ''}: {reason}")
+    told = defaultdict(list)
+    for answer in answers:
+        if answer.reason:
+            told[answer.reason].append(answer.query.name)
+    for reason, names in sorted(told.items(), key=lambda item: -len(item[1])):
+        say(f"{_some(names)}: {reason}")
+    if drivers := sorted({repr(answer.query.driver_id) for answer in answers if answer.note}):
+        say(
+            f"Unknown driver {_some(drivers)}: with no usable trip of theirs, the routes are the whole fleet's."
+        )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")

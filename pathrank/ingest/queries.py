@@ -31,6 +31,7 @@ ENDS = {
     "to": ["to", "destination", "dest", "end", "target", "dropoff", "d"],
 }
 AXES = {"lon": ["lon", "longitude", "lng", "long", "x"], "lat": ["lat", "latitude", "y"]}
+HEADING = ["heading", "bearing", "course", "azimuth"]
 COORDINATES = {
     f"{end}_{axis}": [name for one in ends for other in axes for name in (one + other, other + one)]
     for end, ends in ENDS.items()
@@ -44,6 +45,10 @@ OPTIONAL = {
     "date": ["date", "depart_date", "departure_date"],
     "driver_id": ["driver_id", "driver", "vehicle_id", "vehicle", "taxi_id", "cab_id"],
     "trip_count": ["trip_count", "trips", "count", "demand"],
+    **{
+        f"{end}_heading": [name for one in ends for word in HEADING for name in (one + word, word + one)]
+        for end, ends in ENDS.items()
+    },
 }
 VOCABULARY = {"query_id": ["query_id", "query", "id", "trip_id", "name"], **COORDINATES, **OPTIONAL}
 
@@ -92,20 +97,26 @@ def _queries(batch: dict[str, Cells], clock: Clock, count_so_far: int) -> Iterat
     )
     drivers = values.ids(batch["driver_id"]).to_pylist() if "driver_id" in batch else [None] * count
     trip_counts: Floats = np.ones(count)
+    decimal_commas = any(values.has_decimal_commas(batch[role]) for role in COORDINATES)
     if cells := batch.get("trip_count"):
-        decimal_commas = any(values.has_decimal_commas(batch[role]) for role in COORDINATES)
         trip_counts = values.amounts(cells, decimal_commas=decimal_commas)
         cells.refuse((trip_counts < 0) | np.isinf(trip_counts), "which is not a count of trips.")
-    for name, (from_lon, from_lat, to_lon, to_lat), second, driver, trip_count in zip(
+    headings = np.full((count, 2), np.nan)
+    for end, role in enumerate(["from_heading", "to_heading"]):
+        if cells := batch.get(role):
+            headings[:, end] = degrees = values.amounts(cells, decimal_commas=decimal_commas)
+            cells.refuse((degrees < 0) | (degrees > 360), "which is not a heading of 0 to 360 degrees.")
+    for name, (from_lon, from_lat, to_lon, to_lat), second, driver, trip_count, its_headings in zip(
         names,
         points.tolist(),
         seconds.tolist(),
         drivers,
         np.nan_to_num(trip_counts, nan=1).tolist(),
+        headings.tolist(),
         strict=True,
     ):
         depart_at = None if math.isnan(second) else instant(second)
-        yield Query(name, from_lon, from_lat, to_lon, to_lat, depart_at, driver, trip_count)
+        yield Query(name, from_lon, from_lat, to_lon, to_lat, depart_at, driver, trip_count, *its_headings)
 
 
 def _degrees(cells: Cells, most: int) -> Floats:

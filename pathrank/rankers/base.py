@@ -12,6 +12,8 @@ class Prediction(NamedTuple):
     merit: Floats  # the higher, the better
     is_score: bool = False  # whether merit is the expected similarity to the driven route
     weight: Floats | None = None  # the share of a query's drivers expected nearest to the path
+    chance: Floats | None = None  # that a driver takes this very path
+    least_k: Floats | None = None  # the path is offered only where at least this many routes are asked for
 
 
 class Ranker(Protocol):

@@ -11,7 +11,10 @@ from pathrank.arrays import Bools, Floats, Ints, starts_of, unpack
 from pathrank.db import Connection, query
 from pathrank.network.graph import RoadGraph, to_metres
 
-STORED_BY_PATH = ("votes", "cost", "start_fraction", "end_fraction", "start_gap_m", "end_gap_m", "label")
+STORED_BY_PATH = (
+    *("votes", "cost", "start_fraction", "end_fraction", "start_gap_m", "end_gap_m", "label"),
+    *("start_error_deg", "end_error_deg", "layer_bits"),
+)
 
 
 class Choices(NamedTuple):
@@ -36,6 +39,9 @@ class Choices(NamedTuple):
     start_gap_m: Floats
     end_gap_m: Floats
     label: Floats  # nan where the driven route is unknown
+    start_error_deg: Floats  # against the heading; nan where none was used
+    end_error_deg: Floats
+    layer_bits: Floats  # as in candidate_path
     length_m: Floats
     starts: Ints  # path p has the steps starts[p]:starts[p + 1]
     # by step
@@ -74,6 +80,14 @@ class Choices(NamedTuple):
         """By path. One that no search found counts as half a vote."""
         return np.log(np.maximum(self.votes, 0.5))
 
+    def log_km(self) -> Floats:
+        """By path, the length of its query's cheapest."""
+        return np.log(self.of_cheapest(self.length_m) / 1000 + 0.1)
+
+    def has_headings(self) -> Bools:
+        """(path, end)."""
+        return ~np.isnan(np.c_[self.start_error_deg, self.end_error_deg])
+
     def path_query(self) -> Ints:
         return np.nonzero(self.is_path)[0]
 
@@ -108,6 +122,9 @@ class CandidateRow(NamedTuple):
     end_gap_m: float
     label: float | None
     edge_ids: bytes  # as from array_send()
+    start_error_deg: float | None
+    end_error_deg: float | None
+    layer_bits: int
 
 
 def read_rows(conn: Connection, name: str, params: Any) -> list[Any]:

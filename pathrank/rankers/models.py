@@ -22,7 +22,7 @@ class Kind(NamedTuple):
 
 KINDS = {
     "costs": Kind("default.costs"),
-    "sequence": Kind("default.sequence"),
+    "sequence": Kind("default.sequence", inputs_version=2),
     "paper": Kind("paper.network"),
     "least_cost": Kind("baselines.least_cost"),
     "most_travelled": Kind("baselines.most_travelled"),

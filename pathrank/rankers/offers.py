@@ -26,6 +26,7 @@ class Offers(NamedTuple):
     rank: Ints
     score: Floats  # nan where the ranker gives none
     probability: Floats
+    chance: Floats
 
 
 def choose_offers(choices: Choices, prediction: Prediction, k: int) -> Offers:
@@ -34,6 +35,8 @@ def choose_offers(choices: Choices, prediction: Prediction, k: int) -> Offers:
     cost, length_m = choices.padded(choices.cost), choices.padded(choices.length_m)
     weight = None if prediction.weight is None else choices.padded(prediction.weight)
     is_open = choices.is_path.copy()
+    if prediction.least_k is not None:
+        is_open &= choices.padded(prediction.least_k) <= k
     is_offered = np.zeros_like(is_open)
     served = np.zeros(is_open.shape)  # each candidate's similarity to the offer most like it
     gain = merit
@@ -59,4 +62,5 @@ def choose_offers(choices: Choices, prediction: Prediction, k: int) -> Offers:
     place = by_merit[row, rank]
     path = choices.padded(np.arange(len(choices.cost)))[row, place]
     score = prediction.merit[path].astype(np.float64) if prediction.is_score else np.full(len(path), np.nan)
-    return Offers(row, place, path, rank + 1, score, probability[row, place])
+    chance = np.full(len(path), np.nan) if prediction.chance is None else prediction.chance[path]
+    return Offers(row, place, path, rank + 1, score, probability[row, place], chance)

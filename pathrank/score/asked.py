@@ -1,11 +1,11 @@
 """Answer new queries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 
 import shapely
 
-from pathrank.db import Connection, query
+from pathrank.db import Connection, query, scalar
 from pathrank.db.connection import WRITER_LOCK
 from pathrank.queries import Query
 from pathrank.rankers.models import get_model
@@ -25,6 +25,8 @@ class Route:
     fuel_ml: float
     line: shapely.LineString  # in WGS 84 degrees
     name: str | None = None  # of a route that another router proposed
+    chance: float | None = None  # that a driver takes this very route; None from a baseline
+    known_share: float | None = None  # of its length, that at least 3 trips drove
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,16 @@ class Answer:
     query: Query
     routes: list[Route] = field(default_factory=list)
     reason: str | None = None  # why a route is missing
+    note: str | None = None  # what of the query could not be used
+
+
+def driver_notes(conn: Connection, driver_ids: Iterable[str | None]) -> dict[str | None, str]:
+    """What to say of each of these drivers that has no usable trip."""
+    given = [str(driver_id) for driver_id in set(driver_ids) if driver_id is not None]
+    return {
+        driver_id: f"driver {driver_id!r} has no usable trip, so the routes are the whole fleet's"
+        for (driver_id,) in conn.execute(query("ranking.unknown_drivers"), [given])
+    }
 
 
 def rank_queries(
@@ -45,7 +57,9 @@ def rank_queries(
     """Up to k routes for each query, by the active model or the one named. They are also stored."""
     check_k(k)
     model = get_model(conn, by)
-    columns = {column.name: [getattr(one, column.name) for one in queries] for column in fields(Query)}
+    time_zone = scalar(conn, "SELECT time_zone FROM network")
+    zoned = [one.local_to(time_zone) for one in queries]
+    columns = {column.name: [getattr(one, column.name) for one in zoned] for column in fields(Query)}
     for name in "from_lon", "from_lat", "to_lon", "to_lat", "trip_count":
         columns[name] = [float(value) for value in columns[name]]
     with conn.transaction():
@@ -53,8 +67,13 @@ def rank_queries(
         query_ids = [query_id for (query_id,) in conn.execute(query("ranking.ask"), columns)]
     Scorer(conn, model).rank(conn, sorted(set(query_ids)), k, workers)
     answers: dict[int, Answer] = {}
-    for place, reason, *numbers, line in conn.execute(query("ranking.answers"), [query_ids, model.id]):
-        answer = answers.setdefault(place, Answer(queries[place - 1], reason=None if line else reason))
+    notes = driver_notes(conn, columns["driver_id"])
+    rows = conn.execute(query("ranking.answers"), [query_ids, model.id])
+    for place, reason, *numbers, chance, known_share, line in rows:
+        asked = queries[place - 1]
+        answer = answers.setdefault(
+            place, Answer(asked, [], None if line else reason, notes.get(asked.driver_id))
+        )
         if line:
-            answer.routes.append(Route(*numbers, line=shapely.from_wkb(line)))  # type: ignore[misc]
+            answer.routes.append(Route(*numbers, shapely.from_wkb(line), None, chance, known_share))  # type: ignore[call-arg]
     return list(answers.values())

@@ -28,7 +28,10 @@ FIELD_TYPES = {
     "travel_time_s": float,
     "fuel_ml": float,
     "ranker": object,
+    "chance": float,
+    "known_share": float,
 }
+LAST_FIELD_BEFORE_WKT = "ranker"  # where the line has always stood in a CSV file
 # What a spreadsheet would run, which a plain negative number is not.
 FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)\s*[=+\-@]")
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -71,6 +74,8 @@ def route_properties(route: Route) -> dict[str, Any]:
         "travel_time_s": round(route.travel_time_s, 1),
         "fuel_ml": round(route.fuel_ml, 1),
         "ranker": route.ranker,
+        "chance": route.chance,
+        "known_share": None if route.known_share is None else round(route.known_share, 3),
     }
 
 
@@ -140,11 +145,11 @@ def _write_csv(rows: Rows, file: Path) -> None:
     table, fields = io.StringIO(), _fields(rows)
     # Text is quoted, so that a spreadsheet that splits at semicolons or tabs finds no cell inside it.
     writer = csv.writer(table, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow([*fields, "WKT"])
+    fields.insert(fields.index(LAST_FIELD_BEFORE_WKT) + 1, "WKT")
+    writer.writerow(fields)
     for properties, line in rows:
-        writer.writerow(
-            [*(as_cell(properties.get(field)) for field in fields), shapely.to_wkt(line, DECIMALS)]
-        )
+        cells = properties | {"WKT": shapely.to_wkt(line, DECIMALS)}
+        writer.writerow([as_cell(cells.get(field)) for field in fields])
     text = table.getvalue()
     # Excel needs the byte-order mark to read UTF-8, and many scripts trip over it.
     file.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")

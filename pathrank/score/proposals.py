@@ -9,7 +9,7 @@ from dataclasses import asdict
 import numpy as np
 import shapely
 
-from pathrank.db import Connection, query
+from pathrank.db import Connection, query, scalar
 from pathrank.ingest.proposals import Proposal
 from pathrank.match import match_line
 from pathrank.network.graph import RoadGraph, load_graph
@@ -19,7 +19,7 @@ from pathrank.rankers.base import Ranker
 from pathrank.rankers.choices import choices_from, read_rows
 from pathrank.rankers.models import Model, get_model
 from pathrank.rankers.registry import load_ranker
-from pathrank.score.asked import Answer, Route
+from pathrank.score.asked import Answer, Route, driver_notes
 from pathrank.score.stored import nan_as_none
 
 
@@ -52,7 +52,7 @@ def _answer(
     if not matched:
         return Answer(asked, reason=reason)
 
-    params = asdict(asked) | {
+    params = asdict(asked.local_to(scalar(conn, "SELECT time_zone FROM network"))) | {
         "candidate_set_id": model.candidate_set_id,
         "paths": ["{" + ",".join(map(str, path.edge_ids)) + "}" for _, path in matched],
         "starts": [float(path.start_fraction) for _, path in matched],
@@ -69,13 +69,26 @@ def _answer(
         probability = np.bincount(nearest, prediction.weight, len(paths)) / prediction.weight.sum()
     scores = nan_as_none(merit if prediction.is_score else np.full(len(paths), np.nan))
     shares, totals = nan_as_none(probability), conn.execute(query("proposals.totals"), params).fetchall()
+    chances = nan_as_none(
+        np.full(len(paths), np.nan) if prediction.chance is None else prediction.chance[paths]
+    )
     routes = []
     for rank, index in enumerate(np.argsort(-merit, kind="stable"), 1):
-        proposal, (length_m, time_s, fuel_ml) = matched[index][0], totals[index]
+        proposal, (length_m, time_s, fuel_ml, known_share) = matched[index][0], totals[index]
         line = shapely.LineString(proposal.lon_lat)
         routes.append(
             Route(
-                rank, model.name, scores[index], shares[index], length_m, time_s, fuel_ml, line, proposal.name
+                rank,
+                model.name,
+                scores[index],
+                shares[index],
+                length_m,
+                time_s,
+                fuel_ml,
+                line,
+                proposal.name,
+                chances[index],
+                known_share,
             )
         )
-    return Answer(asked, routes, reason)
+    return Answer(asked, routes, reason, driver_notes(conn, [asked.driver_id]).get(asked.driver_id))

@@ -64,6 +64,7 @@ class Scorer:
                 "rank": offers.rank.tolist(),
                 "score": nan_as_none(offers.score),
                 "probability": nan_as_none(offers.probability),
+                "chance": nan_as_none(offers.chance),
                 "in_sample": np.isin(choices.trip_id[offers.row], self.trips_seen).tolist(),
             }
         with conn.transaction():

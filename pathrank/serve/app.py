@@ -118,4 +118,5 @@ def warm_up(service: Service) -> None:
         ends = conn.execute(query("serve.any_road")).fetchone()
     with suppress(NoRoute, psycopg.errors.QueryCanceled):
         if ends:
-            routes.routes(service, ends[0], ends[1], at="2024-01-01T08:00", why=True)
+            asked = {"from": ends[0], "to": ends[1], "at": "2024-01-01T08:00", "why": True}
+            routes.answer(service, routes.RoutesQuestion.model_validate(asked))

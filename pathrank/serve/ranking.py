@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import shapely
+from psycopg.types.json import Jsonb
 
 from pathrank.db import Connection, query, scalar
 from pathrank.queries import Query
@@ -23,6 +24,30 @@ class Path(NamedTuple):
     edge_ids: list[int]
     start_fraction: float
     end_fraction: float
+
+
+class SnapRule(NamedTuple):
+    """What is known of one end of a route besides its point, as in the SQL type pathrank.snap_rule."""
+
+    heading: float | None = None
+    within_deg: float | None = None
+    radius_m: float | None = None
+    side: int | None = None
+    is_passed: bool = False
+    edge_id: int | None = None
+    fraction: float | None = None
+    may_turn_round: bool = False
+
+    def as_json(self) -> Jsonb:
+        return Jsonb(self._asdict())
+
+
+class PathTotals(NamedTuple):
+    length_m: float
+    travel_time_s: float
+    fuel_ml: float
+    line: shapely.LineString
+    known_share: float
 
 
 class Step(NamedTuple):
@@ -64,23 +89,28 @@ class Ranking:
     def offered(self) -> list[Path]:
         return self.paths(self.offers.path.tolist())
 
+    def chance_of(self, path: Path) -> float | None:
+        """None if it is not among the candidates, or the model gives no chances."""
+        candidates = [self.choices.path_edges(number) for number in range(len(self.choices.cost))]
+        if self.prediction.chance is None or path.edge_ids not in candidates:
+            return None
+        return float(self.prediction.chance[candidates.index(path.edge_ids)])
+
     def routes(self, conn: Connection) -> list[Route]:
         ranks, name = self.offers.rank.tolist(), self.scorer.model.name
         scores, shares = nan_as_none(self.offers.score), nan_as_none(self.offers.probability)
-        totals = self.totals(conn, self.offered())
+        chances, totals = nan_as_none(self.offers.chance), self.totals(conn, self.offered())
         return [
-            Route(rank, name, score, share, *its_totals)
-            for rank, score, share, its_totals in zip(ranks, scores, shares, totals, strict=True)
+            Route(rank, name, score, share, chance=chance, **its_totals._asdict())
+            for rank, score, share, chance, its_totals in zip(
+                ranks, scores, shares, chances, totals, strict=True
+            )
         ]
 
-    def totals(
-        self, conn: Connection, paths: list[Path]
-    ) -> list[tuple[float, float, float, shapely.LineString]]:
-        """Length, time, fuel and line. Times are the model's, whoever found the path."""
-        rows = conn.execute(query("serve.totals"), self.as_params(paths))
-        return [
-            (length_m, time_s, fuel_ml, shapely.from_wkb(line)) for length_m, time_s, fuel_ml, line in rows
-        ]
+    def totals(self, conn: Connection, paths: list[Path]) -> list[PathTotals]:
+        """Times are the model's, whoever found the path."""
+        rows = map(PathTotals._make, conn.execute(query("serve.totals"), self.as_params(paths)))
+        return [row._replace(line=shapely.from_wkb(row.line)) for row in rows]
 
     def steps(self, conn: Connection, paths: list[Path]) -> list[list[Step]]:
         by_path: list[list[Step]] = [[] for _ in paths]
@@ -98,8 +128,22 @@ class Ranking:
         }
 
 
-def fresh_candidates(conn: Connection, scorer: Scorer, asked: Query) -> list[CandidateRow]:
-    params = asdict(asked) | {"candidate_set_id": scorer.model.candidate_set_id}
+def fresh_candidates(
+    conn: Connection,
+    scorer: Scorer,
+    asked: Query,
+    *,
+    closed_roads: Sequence[str] = (),
+    rules: tuple[SnapRule, SnapRule] | None = None,
+) -> list[CandidateRow]:
+    """`rules` take the place of the query's headings."""
+    from_rule, to_rule = rules or (SnapRule(asked.from_heading), SnapRule(asked.to_heading))
+    params = asdict(asked) | {
+        "candidate_set_id": scorer.model.candidate_set_id,
+        "closed_roads": list(closed_roads),
+        "from_rule": from_rule.as_json(),
+        "to_rule": to_rule.as_json(),
+    }
     if rows := read_rows(conn, "ranking.fresh_choices", params):
         return rows
     raise NoRoute(scalar(conn, query("serve.why_no_route"), params))
@@ -113,10 +157,8 @@ def rank_candidates(scorer: Scorer, rows: list[CandidateRow], k: int, *, trip_id
     return Ranking(scorer, choices, prediction, choose_offers(choices, prediction, k))
 
 
-def rank_query(conn: Connection, scorer: Scorer, asked: Query, k: int) -> Ranking:
-    return rank_candidates(scorer, fresh_candidates(conn, scorer, asked), k)
-
-
-def fastest_path(conn: Connection, asked: Query) -> Path | None:
-    row = conn.execute(query("serve.fastest"), asdict(asked)).fetchone()
+def fastest_path(conn: Connection, asked: Query, closed_roads: Sequence[str]) -> Path | None:
+    row = conn.execute(
+        query("serve.fastest"), asdict(asked) | {"closed_roads": list(closed_roads)}
+    ).fetchone()
     return None if row is None else Path(*row)

@@ -1,67 +1,133 @@
 """The endpoint that gives ranked routes as GeoJSON."""
 
+from collections import Counter
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any
 
 import fastapi
-from fastapi import APIRouter
+import psycopg
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from pathrank.db import Connection, scalar
+from pathrank.db import Connection, query, scalar
 from pathrank.errors import PathRankError
 from pathrank.ingest.formats.times import parse_time
 from pathrank.limits import MOST_ID_CHARACTERS, MOST_ROUTES
 from pathrank.queries import Query
+from pathrank.score.asked import driver_notes
 from pathrank.score.output import line_feature, route_properties
 from pathrank.score.stored import DEFAULT_K
 from pathrank.serve import schemas
 from pathrank.serve.explain import explain
-from pathrank.serve.ranking import (
-    Ranking,
-    fastest_path,
-    rank_query,
-)
-from pathrank.serve.service import Served
+from pathrank.serve.ranking import Ranking, fastest_path, fresh_candidates, rank_candidates
+from pathrank.serve.service import Served, Service
 
 Json = dict[str, Any]
-Text = Annotated[str, fastapi.Query(max_length=MOST_ID_CHARACTERS, pattern=r"^[^\x00]*$")]
+NO_NUL = r"^[^\x00]*$"
+Text = Annotated[str, fastapi.Query(max_length=MOST_ID_CHARACTERS, pattern=NO_NUL)]
+Words = Annotated[str, Field(max_length=MOST_ID_CHARACTERS, pattern=NO_NUL)]
+Heading = Annotated[
+    Annotated[float, Field(ge=0, le=360)] | None,
+    BeforeValidator(lambda given: None if given == "" else given),
+]
+# The names that SQL, Python and files have for the same things.
+OTHER_NAMES = {"origin": "from", "destination": "to", "depart_at": "at", "driver_id": "driver"}
 
 router = APIRouter()
 
 
+class RoutesQuestion(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    start: Words = Field("", alias="from", description="LON,LAT")
+    end: Words = Field("", alias="to", description="LON,LAT")
+    at: Words = Field("", description="When to leave; local unless it has an offset.")
+    driver: Words = ""
+    k: int = Field(DEFAULT_K, ge=1, le=MOST_ROUTES, description="The most routes.")
+    why: bool = Field(False, description="Add the reasons, and the fastest route.")
+    from_heading: Heading = Field(
+        None, description="The direction of travel, in degrees clockwise from north."
+    )
+    to_heading: Heading = Field(None, description="The same, on arrival.")
+    closed_roads: list[Annotated[str, Field(pattern=NO_NUL)]] = Field(
+        [], description="Ids of roads to avoid, repeated or with commas."
+    )
+    origin: Words = Field("", description="Another name for from.")
+    destination: Words = Field("", description="Another name for to.")
+    depart_at: Words = Field("", description="Another name for at.")
+    driver_id: Words = Field("", description="Another name for driver.")
+    from_lon: Words = Field("", description="With from_lat, in place of from.")
+    from_lat: Words = ""
+    to_lon: Words = Field("", description="With to_lat, in place of to.")
+    to_lat: Words = ""
+
+    def point(self, name: str, *spellings: str) -> tuple[float, float]:
+        axes = getattr(self, f"{name}_lon"), getattr(self, f"{name}_lat")
+        given = [text for text in (*spellings, any(axes) and ",".join(axes)) if text]
+        if len(given) > 1:
+            raise PathRankError(f"{name}: it is given twice.")
+        return _point("".join(given), name)
+
+
 @router.get("/api/routes", response_model=schemas.Routes, response_model_exclude_unset=True)
-def routes(
-    service: Served,
-    origin: Annotated[str, fastapi.Query(alias="from", description="LON,LAT")],
-    destination: Annotated[str, fastapi.Query(alias="to", description="LON,LAT")],
-    at: Annotated[Text, fastapi.Query(description="When to leave; local unless it has an offset.")] = "",
-    driver: Text = "",
-    k: Annotated[int, fastapi.Query(ge=1, le=MOST_ROUTES, description="The most routes.")] = DEFAULT_K,
-    why: Annotated[bool, fastapi.Query(description="Add the reasons, and the fastest route.")] = False,
-) -> Json:
+def routes(service: Served, request: Request, question: Annotated[RoutesQuestion, fastapi.Query()]) -> Json:
     """The routes that drivers are likeliest to take between two points. Nothing is stored."""
-    ends = *_point(origin, "from"), *_point(destination, "to")
+    counts = Counter(OTHER_NAMES.get(name, name) for name, _ in request.query_params.multi_items())
+    if twice := [name for name, count in counts.items() if count > 1 and name != "closed_roads"]:
+        raise PathRankError(f"{twice[0]}: it is given twice.")
+    return answer(service, question)
+
+
+def answer(service: Service, question: RoutesQuestion) -> Json:
+    ends = (
+        *question.point("from", question.start, question.origin),
+        *question.point("to", question.end, question.destination),
+    )
     with service.connection() as conn:
-        asked = Query("", *ends, departure(conn, at), driver or None)
-        ranking = rank_query(conn, service.scorer(conn), asked, k)
+        depart_at = departure(conn, question.at or question.depart_at)
+        driver_id = question.driver or question.driver_id or None
+        asked = Query("", *ends, depart_at, driver_id, 1, question.from_heading, question.to_heading)
+        scorer, closed_roads = service.scorer(conn), _closed_roads(conn, question.closed_roads)
+        rows = fresh_candidates(conn, scorer, asked, closed_roads=closed_roads)
+        ranking = rank_candidates(scorer, rows, question.k)
         features = [line_feature(route_properties(route), route.line) for route in ranking.routes(conn)]
         collection = {
             "type": "FeatureCollection",
             "features": features,
             "slot": int(ranking.choices.slot[0]) + 1,
+            **driver_note(conn, driver_id),
         }
-        if why:
-            _add_reasons(conn, asked, ranking, collection)
+        if question.why:
+            _add_reasons(conn, asked, closed_roads, ranking, collection)
     return collection
 
 
-def _add_reasons(conn: Connection, asked: Query, ranking: Ranking, collection: Json) -> None:
+def driver_note(conn: Connection, driver_id: str | None) -> Json:
+    """The member `note` of a reply, if there is anything to say."""
+    note = driver_id and driver_notes(conn, [driver_id]).get(driver_id)
+    return {"note": note} if note else {}
+
+
+def _closed_roads(conn: Connection, given: list[str]) -> list[str]:
+    if not any(given):
+        return []
+    road_ids: list[str] = scalar(conn, query("serve.listed_roads"), [given])
+    try:
+        conn.execute("SELECT _edges_of_roads(%s)", [road_ids])
+    except psycopg.errors.InvalidParameterValue as error:
+        raise PathRankError(f"closed_roads: {error.diag.message_primary}.") from error
+    return road_ids
+
+
+def _add_reasons(
+    conn: Connection, asked: Query, closed_roads: list[str], ranking: Ranking, collection: Json
+) -> None:
     paths, features = ranking.offered(), list(collection["features"])
-    if fastest := fastest_path(conn, asked):
+    if fastest := fastest_path(conn, asked, closed_roads):
         same = (rank for rank, path in enumerate(paths, 1) if path.edge_ids == fastest.edge_ids)
-        collection["fastest"] = with_totals(
-            {"same_as_rank": next(same, None)}, *ranking.totals(conn, [fastest])[0]
-        )
+        properties = {"same_as_rank": next(same, None), "chance": ranking.chance_of(fastest)}
+        collection["fastest"] = with_totals(properties, *ranking.totals(conn, [fastest])[0])
         paths.append(fastest)
         features.append(collection["fastest"])
     for feature, why in zip(features, explain(conn, ranking, paths), strict=True):
@@ -80,6 +146,8 @@ def _point(text: str, name: str) -> tuple[float, float]:
     raise PathRankError(f"{name}: give a longitude and a latitude in degrees, as LON,LAT.")
 
 
-def with_totals(properties: Json, length_m: float, time_s: float, fuel_ml: float, line: Any) -> Json:
+def with_totals(
+    properties: Json, length_m: float, time_s: float, fuel_ml: float, line: Any, known_share: float
+) -> Json:
     totals = {"length_m": round(length_m, 1), "travel_time_s": round(time_s, 1), "fuel_ml": round(fuel_ml, 1)}
-    return line_feature(properties | totals, line)
+    return line_feature(properties | totals | {"known_share": round(known_share, 3)}, line)

@@ -53,6 +53,7 @@ class Totals(BaseModel):
     length_m: float
     travel_time_s: float = Field(description="Expected time, by the ranking model's observed times.")
     fuel_ml: float = Field(description="An estimate.")
+    known_share: float = Field(description="The share of its length that at least 3 trips drove.")
 
 
 class RankedRoute(Totals):
@@ -60,11 +61,13 @@ class RankedRoute(Totals):
     score: float | None = Field(description="Expected similarity to the driven route; null from a baseline.")
     probability: float | None = Field(description="Share of drivers expected on it; sums to 1.")
     ranker: str = Field(description="The model's name.")
+    chance: float | None = Field(description="That a driver takes this very route; null from a baseline.")
     why: Why | None = None
 
 
 class FastestRoute(Totals):
     same_as_rank: int | None = Field(description="The ranked route that takes the same roads, if any.")
+    chance: float | None = Field(description="Null where it is not among the model's candidates.")
     why: Why
 
 
@@ -74,6 +77,7 @@ class Routes(BaseModel):
     type: Literal["FeatureCollection"]
     features: list[Line[RankedRoute]]
     slot: int = Field(description="The time slot that was ranked for; 1 is any time.")
+    note: str | None = Field(None, description="Says so where the driver is unknown.")
     fastest: Line[FastestRoute] | None = Field(
         None, description="The fastest route by the speeds from ingest."
     )

@@ -10,7 +10,8 @@ from pathrank.candidates.stage import DEFAULT_STRATEGY, Samples, candidate_set, 
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection, exclusive
 from pathrank.history.plan import Plan, fingerprint, make_plan
-from pathrank.rankers.default.costs import CostRanker, as_in_sql, fit_cost_ranker
+from pathrank.rankers.default.chance import fit_chance
+from pathrank.rankers.default.costs import CostRanker, RankRoutesTwin, as_in_sql, fit_cost_ranker
 from pathrank.rankers.default.features import FeatureMaker
 from pathrank.rankers.default.network import NetworkSettings, SequenceNetwork
 from pathrank.rankers.default.sequence import SequenceRanker, load_precedents
@@ -82,7 +83,9 @@ def _learn_costs(prior: CostRanker, seed: int, conn: Connection, plan: Plan, sam
     # The few candidates of rank_routes() overlap more, so they have weights of their own.
     in_sql = fit_cost_ranker(stream(conn, samples.training, as_in_sql, seed=seed))
     settings = {"weights": prior.settings(), "weights_in_sql": in_sql.settings()}
-    return Learned(prior, settings, None, np.union1d(plan.held_out.learns_from, plan.validation))
+    return Learned(
+        RankRoutesTwin(in_sql), settings, None, np.union1d(plan.held_out.learns_from, plan.validation)
+    )
 
 
 def _refit_costs(conn: Connection, plan: Plan, samples: Samples, first: Learned) -> Learned:
@@ -100,9 +103,12 @@ def _learn_network(
     features = FeatureMaker(conn, load_precedents(conn, cost_set_ids[0]), cost_set_ids, prior)
     network = SequenceNetwork(settings, prior.overlap_weight)
     epochs = fit(conn, network, features, samples.training, samples.validation, schedule)
+    ranker = SequenceRanker(network, features)
+    chance = fit_chance((one, ranker.predict(one)) for one in stream(conn, [samples.validation], unchanged))
+    learned = {"prior": prior.settings(), "epochs": epochs, "chance_weights": chance}
     return Learned(
-        SequenceRanker(network, features),
-        {"prior": prior.settings(), "network": asdict(settings), **asdict(schedule), "epochs": epochs},
+        ranker,
+        {"network": asdict(settings), **asdict(schedule), **learned},
         safetensors.torch.save(network.state_dict()),
         np.union1d(plan.held_out.learns_from, plan.validation),
     )

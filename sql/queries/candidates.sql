@@ -20,6 +20,9 @@ ON CONFLICT DO NOTHING;
 -- name: trip_queries
 SELECT id FROM route_query JOIN unnest(%s::bigint[]) AS chosen (trip_id) USING (trip_id) ORDER BY trip_id;
 
+-- name: drop_outdated
+DELETE FROM candidate_search WHERE is_outdated AND query_id = ANY (%s::bigint[]) AND candidate_set_id = %s;
+
 -- name: unsearched
 -- The given queries that a set lacks, a row for each time slot. The costs from ingest know no slots.
 SELECT array_agg(route_query.id ORDER BY route_query.id)
@@ -37,15 +40,21 @@ ORDER BY min(route_query.id);
 WITH calls AS MATERIALIZED (
     SELECT array_agg(id ORDER BY id) AS ids, array_agg(origin ORDER BY id) AS origins,
            array_agg(destination ORDER BY id) AS destinations, array_agg(trip_id ORDER BY id) AS trip_ids,
-           time_slot(min(depart_at)) AS slot
-    FROM route_query
+           array_agg(driver_id ORDER BY id) AS driver_ids, time_slot(min(depart_at)) AS slot,
+           array_agg(_heading_rule(coalesce(from_heading, _training_heading(teacher_id, true))) ORDER BY id) AS from_rules,
+           array_agg(_heading_rule(coalesce(to_heading, _training_heading(teacher_id, false))) ORDER BY id) AS to_rules
+    FROM route_query, LATERAL (
+        SELECT CASE WHEN strategy ? 'trip_headings' THEN trip_id END FROM candidate_set WHERE id = %(candidate_set_id)s
+    ) AS training (teacher_id)
     WHERE id = ANY (%(query_ids)s::bigint[])
     GROUP BY CASE WHEN %(one_by_one)s THEN id END
 ), found AS MATERIALIZED (
     SELECT ids[query_number] AS query_id, candidate.*
     FROM calls
     JOIN candidate_set ON candidate_set.id = %(candidate_set_id)s
-    CROSS JOIN LATERAL _find_candidates(origins, destinations, cost_set_id, slot, strategy, '{}', trip_ids) AS candidate
+    CROSS JOIN LATERAL _find_candidates(
+        origins, destinations, cost_set_id, slot, strategy, '{}', trip_ids, driver_ids, from_rules, to_rules
+    ) AS candidate
 )
 SELECT ARRAY[array_agg((
     %(candidate_set_id)s, query_id, position, votes, cost, found.start_fraction, found.end_fraction,
@@ -54,9 +63,9 @@ SELECT ARRAY[array_agg((
         found.edge_ids, driven.edge_ids,
         found.start_fraction, found.end_fraction, driven.start_fraction, driven.end_fraction
     ),
-    found.edge_ids
+    found.edge_ids, start_error_deg, end_error_deg, layer_bits
 )::candidate_path ORDER BY query_id, position)::text, (
-    SELECT array_agg(md5((id, origin, destination, time_slot(depart_at))::text))::text
+    SELECT array_agg(md5((id, origin, destination, time_slot(depart_at), driver_id, from_heading, to_heading)::text))::text
     FROM route_query
     WHERE id = ANY (%(query_ids)s::bigint[])
 )]
@@ -74,7 +83,8 @@ WITH found AS MATERIALIZED (
     FROM (
         SELECT id FROM route_query
         WHERE id = ANY (%(query_ids)s::bigint[])
-          AND md5((id, origin, destination, time_slot(depart_at))::text) = ANY (%(questions)s::text[])
+          AND md5((id, origin, destination, time_slot(depart_at), driver_id, from_heading, to_heading)::text)
+              = ANY (%(questions)s::text[])
         ORDER BY id
         FOR SHARE
     ) AS asked (query_id)

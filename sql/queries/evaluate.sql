@@ -56,13 +56,14 @@ WITH asked AS MATERIALIZED (
     WHERE id = ANY (%(query_ids)s::bigint[])
 )
 SELECT is_common, cost_set_id, asked.*, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, label,
-       array_send(edge_ids) AS edge_ids
+       array_send(edge_ids) AS edge_ids, NULL::float8 AS start_error_deg, NULL::float8 AS end_error_deg, layer_bits
 FROM asked
 JOIN candidate_set AS own ON own.id = %(own_set_id)s
 CROSS JOIN LATERAL (
     SELECT edge_ids, start_fraction, end_fraction, start_gap_m, end_gap_m, min(label) AS label,
            bool_or(candidate_set_id = %(common_set_id)s) AS is_common,
            coalesce(min(votes) FILTER (WHERE candidate_set_id = own.id), 1) AS votes,
+           coalesce(min(layer_bits) FILTER (WHERE candidate_set_id = own.id), 1) AS layer_bits,
            coalesce(
                min(cost) FILTER (WHERE candidate_set_id = own.id),
                _path_cost(edge_ids, start_fraction, end_fraction, (cost_set_id, slot, strategy ->> 'measure', '{}'))

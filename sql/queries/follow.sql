@@ -6,7 +6,9 @@ SELECT id FROM route_query WHERE status = 'new' AND trip_id IS NULL ORDER BY id 
 SELECT id
 FROM route_query
 WHERE id = ANY (%s::bigint[])
-  AND (status = 'new' OR NOT EXISTS (SELECT FROM ranked_path WHERE query_id = route_query.id AND model_id = %s))
+  AND (status = 'new' OR NOT EXISTS (
+      SELECT FROM ranked_path WHERE query_id = route_query.id AND model_id = %s AND known_share IS NOT NULL
+  ))
 ORDER BY id
 FOR NO KEY UPDATE SKIP LOCKED;
 

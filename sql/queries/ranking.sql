@@ -6,7 +6,7 @@ WITH asked AS MATERIALIZED (
     JOIN route_query USING (id), _question(id, trip_id, origin, destination, depart_at, driver_id) AS question
 )
 SELECT cost_set_id, asked.*, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, label,
-       array_send(edge_ids) AS edge_ids
+       array_send(edge_ids) AS edge_ids, start_error_deg, end_error_deg, layer_bits
 FROM asked
 JOIN candidate_set ON candidate_set.id = %s
 CROSS JOIN LATERAL (
@@ -23,9 +23,11 @@ WITH asked AS MATERIALIZED (
     )
 )
 SELECT cost_set_id, asked.*, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, NULL::float8 AS label,
-       array_send(edge_ids) AS edge_ids
+       array_send(edge_ids) AS edge_ids, start_error_deg, end_error_deg, layer_bits
 FROM asked, candidate_set, _find_candidates(
-    ARRAY[ST_Point(from_lon, from_lat, 4326)], ARRAY[ST_Point(to_lon, to_lat, 4326)], cost_set_id, slot, strategy
+    ARRAY[ST_Point(from_lon, from_lat, 4326)], ARRAY[ST_Point(to_lon, to_lat, 4326)], cost_set_id, slot, strategy,
+    _edges_of_roads(%(closed_roads)s::text[]), '{}', ARRAY[%(driver_id)s::text],
+    ARRAY[jsonb_populate_record(NULL::snap_rule, %(from_rule)s)], ARRAY[jsonb_populate_record(NULL::snap_rule, %(to_rule)s)]
 ) AS candidate
 WHERE candidate_set.id = %(candidate_set_id)s
 ORDER BY position;
@@ -41,14 +43,15 @@ DELETE FROM ranked_path WHERE query_id = ANY (%(query_ids)s::bigint[]) AND model
 -- Offers name a candidate by its position.
 INSERT INTO ranked_path (
     query_id, model_id, ranker, rank, score, probability, in_sample,
-    length_m, travel_time_s, fuel_ml, start_fraction, end_fraction, edge_ids, geom
+    length_m, travel_time_s, fuel_ml, start_fraction, end_fraction, edge_ids, geom, chance, known_share
 )
 SELECT offer.query_id, %(model_id)s, %(ranker)s, rank, score, probability, in_sample,
-       totals.length_m, totals.travel_time_s, totals.fuel_ml, start_fraction, end_fraction, edge_ids, totals.geom
+       totals.length_m, totals.travel_time_s, totals.fuel_ml, start_fraction, end_fraction, edge_ids, totals.geom,
+       chance, totals.known_share
 FROM unnest(
     %(query_id)s::bigint[], %(position)s::integer[], %(rank)s::integer[], %(score)s::float8[],
-    %(probability)s::float8[], %(in_sample)s::boolean[]
-) AS offer (query_id, position, rank, score, probability, in_sample)
+    %(probability)s::float8[], %(in_sample)s::boolean[], %(chance)s::float8[]
+) AS offer (query_id, position, rank, score, probability, in_sample, chance)
 JOIN route_query ON route_query.id = offer.query_id
 JOIN candidate_path AS candidate ON candidate_set_id = %(candidate_set_id)s
     AND candidate.query_id = offer.query_id AND candidate.position = offer.position
@@ -68,15 +71,17 @@ FROM (
 WHERE route_query.id = outcome.id;
 
 -- name: unranked
--- Of the asked queries and those given, the ones that this model has not answered or given up on.
+-- Of the asked queries and those given, the ones that this model has not answered or given up on. A ranking
+-- with no known_share is from before an upgrade, when it could be a copy of a single trip.
 SELECT id
 FROM route_query
 WHERE (trip_id IS NULL OR id IN (SELECT unnest(%(query_ids)s::bigint[])))
   AND (
       status = 'new' OR NOT (
-          EXISTS (SELECT FROM ranked_path WHERE query_id = route_query.id AND model_id = %(model_id)s)
+          EXISTS (SELECT FROM ranked_path WHERE query_id = route_query.id AND model_id = %(model_id)s AND known_share IS NOT NULL)
           OR status = 'failed' AND EXISTS (
-              SELECT FROM candidate_search WHERE query_id = route_query.id AND candidate_set_id = %(candidate_set_id)s
+              SELECT FROM candidate_search
+              WHERE query_id = route_query.id AND candidate_set_id = %(candidate_set_id)s AND NOT is_outdated
           )
       )
   )
@@ -100,15 +105,18 @@ WHERE EXISTS (SELECT FROM ranked_path WHERE query_id = route_query.id AND model_
 -- The id of each query, in the order given. One that was asked before is not stored again.
 WITH given AS MATERIALIZED (
     SELECT place, name, ST_Point(from_lon, from_lat, 4326) AS origin, ST_Point(to_lon, to_lat, 4326) AS destination,
-           depart_at, driver_id, trip_count
+           depart_at, driver_id, trip_count, from_heading, to_heading
     FROM unnest(
         %(name)s::text[], %(from_lon)s::float8[], %(from_lat)s::float8[], %(to_lon)s::float8[], %(to_lat)s::float8[],
-        %(depart_at)s::timestamptz[], %(driver_id)s::text[], %(trip_count)s::float8[]
-    ) WITH ORDINALITY AS asked (name, from_lon, from_lat, to_lon, to_lat, depart_at, driver_id, trip_count, place)
+        %(depart_at)s::timestamptz[], %(driver_id)s::text[], %(trip_count)s::float8[],
+        %(from_heading)s::float8[], %(to_heading)s::float8[]
+    ) WITH ORDINALITY AS asked (
+        name, from_lon, from_lat, to_lon, to_lat, depart_at, driver_id, trip_count, from_heading, to_heading, place
+    )
 ), keyed AS MATERIALIZED (
-    SELECT *, (name, origin, destination, depart_at, driver_id)::text AS key FROM given
+    SELECT *, (name, origin, destination, depart_at, driver_id, from_heading, to_heading)::text AS key FROM given
 ), known AS MATERIALIZED (
-    SELECT min(id) AS id, (name, origin, destination, depart_at, driver_id)::text AS key
+    SELECT min(id) AS id, (name, origin, destination, depart_at, driver_id, from_heading, to_heading)::text AS key
     FROM route_query
     WHERE trip_id IS NULL AND name IN (SELECT name FROM given)
     GROUP BY 2
@@ -117,18 +125,24 @@ WITH given AS MATERIALIZED (
     FROM known JOIN keyed USING (key)
     WHERE route_query.id = known.id AND route_query.trip_count <> keyed.trip_count
 ), added AS (
-    INSERT INTO route_query (name, origin, destination, depart_at, driver_id, trip_count)
-    SELECT name, origin, destination, depart_at, driver_id, trip_count
+    INSERT INTO route_query (name, origin, destination, depart_at, driver_id, trip_count, from_heading, to_heading)
+    SELECT name, origin, destination, depart_at, driver_id, trip_count, from_heading, to_heading
     FROM (SELECT DISTINCT ON (key) * FROM keyed WHERE key NOT IN (SELECT key FROM known) ORDER BY key, place) AS fresh
     ORDER BY place
-    RETURNING id, (name, origin, destination, depart_at, driver_id)::text AS key
+    RETURNING id, (name, origin, destination, depart_at, driver_id, from_heading, to_heading)::text AS key
 )
 SELECT id FROM keyed JOIN (SELECT * FROM known UNION ALL SELECT * FROM added) AS stored USING (key) ORDER BY place;
 
 -- name: answers
 -- A row for each route of each query; one with no rank where the query has no route.
-SELECT place, reason, rank, ranker, score, probability, length_m, travel_time_s, fuel_ml, ST_AsBinary(geom)
+SELECT place, reason, rank, ranker, score, probability, length_m, travel_time_s, fuel_ml, chance, known_share,
+       ST_AsBinary(geom)
 FROM unnest(%s::bigint[]) WITH ORDINALITY AS asked (query_id, place)
 JOIN route_query ON route_query.id = asked.query_id
 LEFT JOIN ranked_path ON ranked_path.query_id = asked.query_id AND model_id = %s
 ORDER BY place, rank;
+
+-- name: unknown_drivers
+SELECT given
+FROM unnest(%s::text[]) AS given
+WHERE NOT EXISTS (SELECT FROM trip WHERE coalesce(driver_id, '') = given AND status = 'usable');

@@ -7,12 +7,13 @@ SELECT edge_ids, start_fraction, end_fraction
 FROM candidate_set
 CROSS JOIN LATERAL _find_candidates(
     ARRAY[ST_Point(%(from_lon)s, %(from_lat)s, 4326)], ARRAY[ST_Point(%(to_lon)s, %(to_lat)s, 4326)],
-    cost_set_id, 1, strategy || '{"layers": 1}'
+    cost_set_id, 1, strategy || '{"layers": 1}', _edges_of_roads(%(closed_roads)s::text[]),
+    from_rules => ARRAY[_heading_rule(%(from_heading)s)], to_rules => ARRAY[_heading_rule(%(to_heading)s)]
 )
 WHERE candidate_set.id = (SELECT candidate_set_id FROM model WHERE name = 'fastest' ORDER BY id DESC LIMIT 1);
 
 -- name: totals
-SELECT length_m, travel_time_s, fuel_ml, ST_AsBinary(geom)
+SELECT length_m, travel_time_s, fuel_ml, ST_AsBinary(geom), known_share
 FROM unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
     WITH ORDINALITY AS path (edge_ids, start_fraction, end_fraction, number)
 CROSS JOIN LATERAL _path_totals(edge_ids::integer[], start_fraction, end_fraction, %(cost_set_id)s, %(slot)s)
@@ -43,15 +44,23 @@ ORDER BY number, step;
 SELECT why_no_route(ST_Point(%(from_lon)s, %(from_lat)s, 4326), ST_Point(%(to_lon)s, %(to_lat)s, 4326));
 
 -- name: nearest_roads
--- For each point, the nearest place on a road and that road's name; nulls where none is near.
-SELECT ST_X(snapped), ST_Y(snapped), gap_m, name
-FROM unnest(%s::float8[], %s::float8[]) WITH ORDINALITY AS given (lon, lat, number)
+-- For each point, the nearest place on a road that its rule allows and that road's name; nulls where none is near.
+SELECT ST_X(snapped), ST_Y(snapped), name
+FROM unnest(%s::float8[], %s::float8[], %s::jsonb[]) WITH ORDINALITY AS given (lon, lat, rule, number)
 LEFT JOIN LATERAL (
-    SELECT * FROM (VALUES (true), (false)) AS side (is_origin), _snap(ST_Point(lon, lat, 4326), is_origin, '{}', 0)
+    SELECT snap.* FROM ST_Point(lon, lat, 4326) AS place, jsonb_populate_record(NULL::snap_rule, rule) AS its_rule,
+                       _snap_ends(place, place, '{}', 0, its_rule, its_rule) AS snap
     ORDER BY gap_m LIMIT 1
 ) AS nearest ON true
 LEFT JOIN edge ON edge.id = edge_id
 ORDER BY number;
+
+-- name: listed_roads
+-- Each text is the id of a road or, failing that, a list of ids with commas.
+SELECT ARRAY(
+    SELECT unnest(CASE WHEN EXISTS (SELECT FROM edge WHERE road_id = given) THEN ARRAY[given] ELSE string_to_array(given, ',') END)
+    FROM unnest(%s::text[]) AS given
+);
 
 -- name: any_road
 -- The two ends of a road, each as LON,LAT.

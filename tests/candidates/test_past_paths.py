@@ -17,13 +17,17 @@ from tests.networks import road, store_roads
 TRIPS = {
     "north": "in north out",
     "north again": "in north out",
+    "north once more": "in north out",
     "south": "before in south out after",
+    "south again": "in south out after",
     "back": "out crawl in",
+    "lone": "in crawl out",
     "unlearned": "in crawl out",
 }
 FOUND = """
     SELECT (SELECT road_id FROM edge WHERE id = edge_ids[2]), votes, cardinality(edge_ids)
-    FROM _find_candidates(ARRAY[%s::geometry], ARRAY[%s::geometry], %s, 1, %s::jsonb, _edges_of_roads(%s::text[]))
+    FROM _find_candidates(ARRAY[%s::geometry], ARRAY[%s::geometry], %s, 1, %s::jsonb, _edges_of_roads(%s::text[]),
+                          driver_ids => ARRAY[%s::text])
     ORDER BY position
 """
 
@@ -53,10 +57,10 @@ def cost_set_id(conn, tmp_path):
     return ingest_cost_set(conn)
 
 
-def found(conn, cost_set_id, most, closed=()):
+def found(conn, cost_set_id, most, closed=(), driver=None):
     strategy = f'{{"name": "layers", "measure": "cost", "layers": 5, "past_paths": {most}}}'
     return conn.execute(
-        FOUND, [point((-200, 0)), point((800, 0)), cost_set_id, strategy, list(closed)]
+        FOUND, [point((-200, 0)), point((800, 0)), cost_set_id, strategy, list(closed), driver]
     ).fetchall()
 
 
@@ -73,12 +77,35 @@ def test_a_closed_road_stays_closed(conn, cost_set_id):
     assert found(conn, cost_set_id, 8, closed=["north"]) == [("fast", 5, 3), ("south", 0, 3)]
 
 
+def test_one_drivers_path_is_for_that_driver_and_one_trips_for_nobody(conn, cost_set_id):
+    conn.execute("UPDATE trip SET driver_id = CASE WHEN name LIKE 'north%' THEN name ELSE 'ann' END")
+    for driver, ways in (None, ["north"]), ("north", ["north"]), ("ann", ["north", "south"]):
+        assert [way for way, *_ in found(conn, cost_set_id, 8, driver=driver)] == ["fast", *ways]
+
+
+def test_rankings_from_before_an_upgrade_are_made_again(conn, cost_set_id):
+    conn.execute(
+        "UPDATE model SET candidate_set_id = %s", [candidate_set(conn, cost_set_id, DEFAULT_STRATEGY)]
+    )
+    rank_queries(conn, [ask("q", (-200, 0), (800, 0))])
+    conn.execute(
+        """UPDATE candidate_path
+           SET edge_ids = (SELECT edge_ids FROM driven_route JOIN trip ON id = trip_id WHERE name = 'lone');
+           UPDATE ranked_path SET edge_ids = (SELECT min(edge_ids) FROM candidate_path), known_share = NULL;
+           UPDATE candidate_search SET is_outdated = true"""
+    )
+    score_queries(conn, trip_names=["north"])
+    assert scalar(conn, "SELECT array_agg(road_id) FROM asked_ranking JOIN edge ON id = edge_ids[2]") == [
+        "fast"
+    ]
+
+
 def test_a_trip_never_lends_its_path_to_its_own_query(conn, cost_set_id):
     trip_ids = scalar(conn, "SELECT array_agg(id) FROM trip")
     search_trips(conn, candidate_set(conn, cost_set_id, DEFAULT_STRATEGY), np.array(trip_ids), workers=1)
     exact = """SELECT array_agg(name ORDER BY name) FROM candidate_path JOIN route_query ON id = query_id
                WHERE label > 0.999"""
-    assert scalar(conn, exact) == ["north", "north again"]
+    assert scalar(conn, exact) == ["north", "north again", "north once more"]
 
 
 def test_a_forgotten_drivers_path_is_no_longer_offered(conn, cost_set_id):

@@ -67,7 +67,8 @@ def test_rank_one_pair(ends, command):
     output = command(
         "rank", "--from", ends[0], "--to", ends[1], "--at", "2026-03-02 08:00", "--driver", "new", "-k", 2
     )
-    assert [line.split()[0] for line in output.splitlines()[1:]] == ["rank", "1", "2"]
+    assert [line.split()[0] for line in output.splitlines()[1:]] == ["rank", "1", "2", "Unknown"]
+    assert "Unknown driver 'new'" in output
     assert "same place" in command("rank", "--from", ends[0], "--to", ends[0], status=1)
     assert "LON,LAT" in command("rank", "--from", ends[0], status=2)
     assert "fastest" in command("rank", "--from", ends[0], "--to", ends[1], "--by", "best", status=1)

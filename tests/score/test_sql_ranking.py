@@ -1,6 +1,7 @@
 """What a finished run leaves for SQL users."""
 
 import itertools
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -8,10 +9,12 @@ import pytest
 from pathrank.candidates.stage import search_batch
 from pathrank.db import scalar
 from pathrank.network.graph import load_graph
+from pathrank.queries import Query
 from pathrank.rankers.choices import choices_from, fetch_rows
 from pathrank.rankers.models import activate, get_model
 from pathrank.rankers.offers import MOST_SIMILARITY, choose_offers
 from pathrank.rankers.registry import load_ranker
+from pathrank.score.asked import rank_queries
 from pathrank.score.stored import score_queries
 
 
@@ -70,16 +73,18 @@ def test_python_and_sql_offer_the_same_routes(town_conn, name):
     choices = stored_choices(town_conn, model, 40)
     offers = choose_offers(choices, load_ranker(town_conn, model).predict(choices), 3)
     in_sql = town_conn.execute(
-        """SELECT place - 1, score, probability
-           FROM unnest(%s::bigint[]) AS asked (id), model, _choose_routes(ARRAY(
-               SELECT (1, position, votes, cost, start_fraction, end_fraction, 0, 0, edge_ids)::candidate
+        """SELECT positions[place] - 1, score, probability, chance
+           FROM unnest(%s::bigint[]) AS asked (id), model, LATERAL (
+               SELECT array_agg(position ORDER BY position) AS positions, array_agg((
+                   1, position, votes, cost, start_fraction, end_fraction, 0, 0, edge_ids, NULL, NULL, layer_bits
+               )::candidate ORDER BY position) AS paths
                FROM candidate_path WHERE query_id = asked.id AND candidate_set_id = model.candidate_set_id
-               ORDER BY position
-           ), 3, 0.85, settings -> 'weights')
+                   AND (layer_bits & 127 > 0 OR model.name = 'fastest')
+           ) AS found, _choose_routes(paths, 3, 0.85, settings -> 'weights_in_sql')
            WHERE model.id = %s ORDER BY asked.id, rank""",
         [choices.query_id.tolist(), model.id],
     ).fetchall()
-    in_python = np.column_stack([offers.place, offers.score, offers.probability])
+    in_python = np.column_stack([offers.place, offers.score, offers.probability, offers.chance])
     np.testing.assert_allclose(np.array(in_sql, float), in_python, atol=1e-4)
 
 
@@ -111,3 +116,67 @@ def test_a_baseline_has_ranks_and_no_scores_and_is_scored_once(town_conn):
         town_conn.execute("SELECT id, query_name, ranker, score, in_sample FROM current_ranking").fetchall()
         == first
     )
+
+
+def some_queries(conn, count):
+    rows = conn.execute(
+        """SELECT trip_id::text, ST_X(origin), ST_Y(origin), ST_X(destination), ST_Y(destination), NULL, NULL, 1,
+                  _training_heading(trip_id, true), _training_heading(trip_id, false)
+           FROM driven_route ORDER BY trip_id LIMIT %s""",
+        [count],
+    )
+    return [Query(*row) for row in rows]
+
+
+@pytest.mark.parametrize("k", [1, 3, 6])
+def test_by_costs_and_rank_routes_give_one_answer(town_conn, k):
+    queries = some_queries(town_conn, 25)
+    assert {one.from_heading is None for one in queries} == {True, False}
+    statement = """SELECT length_m, score, probability, chance, known_share FROM rank_routes(
+        ST_Point(%(from_lon)s, %(from_lat)s, 4326), ST_Point(%(to_lon)s, %(to_lat)s, 4326), k => %(k)s,
+        from_heading => %(from_heading)s, to_heading => %(to_heading)s
+    )"""
+    for answer in rank_queries(town_conn, queries, by="costs", k=k):
+        in_python = [(r.length_m, r.score, r.probability, r.chance, r.known_share) for r in answer.routes]
+        in_sql = town_conn.execute(statement, vars(answer.query) | {"k": k}).fetchall()
+        np.testing.assert_allclose(in_sql, in_python, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["costs", "default"])
+def test_chance_does_not_depend_on_k(town_conn, name):
+    alone, among_many = (
+        [answer.routes[0] for answer in rank_queries(town_conn, some_queries(town_conn, 12), by=name, k=k)]
+        for k in (1, 8)
+    )
+    assert [route.probability for route in alone] == pytest.approx([1] * 12)
+    assert [route.chance for route in alone] == [route.chance for route in among_many]
+    assert all(0 < route.chance <= route.score for route in alone)
+
+
+def test_known_share_is_the_length_that_three_trips_drove_whoever_ranks(town_conn):
+    town_conn.execute("UPDATE edge_cost SET trip_count = 2 + edge_id % 2 WHERE trip_count > 0")
+    for name in "fastest", "default":
+        rank_queries(town_conn, some_queries(town_conn, 5), by=name)
+    rows = town_conn.execute(
+        """SELECT known_share, (
+               SELECT sum((to_fraction - from_fraction) * length_m * (trip_count = 3)::integer)
+               FROM _path_pieces(edge_ids, start_fraction, end_fraction) JOIN edge ON id = edge_id
+               JOIN active_edge_cost USING (edge_id) WHERE slot = 1
+           ) / length_m
+           FROM ranked_path WHERE query_id IN (SELECT id FROM asked_query)"""
+    ).fetchall()
+    told, counted = np.transpose(rows)
+    assert told == pytest.approx(counted)
+    assert 0.2 < told.mean() < 0.8
+
+
+def test_a_time_with_no_zone_is_local_and_an_unknown_driver_is_named(town_conn):
+    driver_id = scalar(town_conn, "SELECT min(driver_id) FROM trip WHERE status = 'usable'")
+    town_conn.execute("UPDATE network SET time_zone = 'Asia/Tokyo'")
+    ends, eight = (-5.006, 45.496, -4.994, 45.504), datetime(2024, 3, 5, 8)
+    known, unknown = rank_queries(
+        town_conn, [Query("a", *ends, eight, driver_id), Query("b", *ends, None, "nobody")]
+    )
+    assert scalar(town_conn, "SELECT depart_at = '2024-03-05 08:00+09' FROM asked_query WHERE name = 'a'")
+    assert known.note is None
+    assert "'nobody' has no usable trip" in unknown.note

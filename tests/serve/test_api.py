@@ -61,7 +61,8 @@ def test_reasons_are_the_models_own_numbers(town_conn, start_server):
     first = reply["features"][0]["properties"]
     why = first["why"]
     assert why["road_cost_s"] + why["turn_cost_s"] == pytest.approx(cost_s, abs=0.1)
-    assert (why["score"], why["cost_score"]) == pytest.approx((first["score"], cost_score))
+    assert why["score"] == pytest.approx(first["score"])
+    assert why["cost_score"] == pytest.approx(cost_score, abs=0.15)  # it counts the votes of more layers
     assert 0 < why["overlap"] <= 1
     assert why["precedents"] > 0
     assert 0 < why["precedent_similarity"] <= 1
@@ -185,3 +186,30 @@ def test_the_manuals_requests_get_routes(url, section, tmp_path, capsys):
         else:
             exec(text, {})
             assert len(capsys.readouterr().out.splitlines()) > 1
+
+
+def test_the_names_used_elsewhere_ask_the_same_question(http, served):
+    def reply(**params):
+        return http.get("/api/routes", params=params).json()
+
+    driver = scalar(served, "SELECT min(driver_id) FROM trip WHERE status = 'usable'")
+    usual = reply(**ENDS, at="2024-03-05T08:00", driver=driver)
+    assert (usual["slot"], "note" in usual) == (3, False)
+    assert usual == reply(
+        origin=ENDS["from"], to_lon=-4.994, to_lat=45.504, depart_at="2024-03-05T08:00", driver_id=driver
+    )
+    assert "'nobody' has no usable trip" in reply(**ENDS, driver="nobody")["note"]
+    for refused in {"colour": "red"}, {"at": "2024-03-05", "depart_at": "2024-03-06"}, {"k": [1, 2]}:
+        assert reply(**ENDS, **refused)["code"] == "InvalidQuery"
+    assert "no road has the id 'x'" in reply(**ENDS, closed_roads="x")["message"]
+    assert "from_heading" in reply(**ENDS, from_heading="nan")["message"]
+
+
+def test_closed_roads_and_headings_change_the_route(conn, start_server):
+    store_roads(conn, grid(4, 3))
+    http = start_server(conn)
+    ends = {"from": "{},{}".format(*lon_lat(100, 100)), "to": "{},{}".format(*lon_lat(200, 100)), "why": True}
+    for params, length_m in ({}, 100), ({"closed_roads": "h1,h0"}, 300), ({"from_heading": 0}, 300):
+        reply = http.get("/api/routes", params=ends | params).json()
+        for route in reply["features"][0], reply["fastest"]:
+            assert round(route["properties"]["length_m"]) == length_m

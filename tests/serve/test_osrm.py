@@ -6,7 +6,7 @@ import pytest
 import routingpy
 import shapely
 
-from tests.networks import lon_lat, road, store_roads
+from tests.networks import grid, lon_lat, restriction, road, store_osm, store_roads
 from tests.serve.conftest import ENDS, NORTH_EAST, OSRM_PATH, SOUTH_WEST
 
 
@@ -100,6 +100,66 @@ def test_steps_name_each_turn(conn, start_server):
     ]
 
 
+def ask_osrm(http, *points_m, **options):
+    coordinates = ";".join("{},{}".format(*lon_lat(*point)) for point in points_m)
+    return http.get(f"/route/v1/driving/{coordinates}", params=options).json()
+
+
+def leg_lengths_m(reply):
+    return [round(leg["distance"]) for leg in reply["routes"][0]["legs"]]
+
+
+def test_bearings_approaches_and_turning_round(conn, start_server):
+    store_roads(conn, grid(4, 3))
+    http = start_server(conn)
+
+    def lengths_m(*points_m, **options):
+        return leg_lengths_m(ask_osrm(http, *points_m, **options))
+
+    west = (150, 100), (50, 95)  # the destination lies on the left
+    assert lengths_m(*west) == lengths_m(*west, bearings="130,20;") == [100]
+    assert lengths_m(*west, bearings="130,45;") == lengths_m(*west, bearings=";90,10") == [400]
+    assert lengths_m(*west, approaches=";curb") == [400]
+    assert lengths_m(*west, approaches="curb;opposite") == [100]
+    assert lengths_m(*west, approaches=";curb", driving_side="left") == [100]
+    there_and_back = (50, 100), (150, 100), (50, 100)
+    assert lengths_m(*there_and_back) == lengths_m(*there_and_back, continue_straight="true") == [100, 400]
+    assert lengths_m(*there_and_back, continue_straight="false") == [100, 100]
+
+
+def test_a_radius_holds_where_a_farther_road_would_be_quicker(conn, start_server):
+    corners = [(0, 0), (1000, 0), (1000, 20), (0, 20), (0, 0)]
+    store_roads(conn, [road(side, corners[side : side + 2], oneway=True) for side in range(4)])
+    http, ends = start_server(conn), [(500, 5), (100, 20)]
+    assert leg_lengths_m(ask_osrm(http, *ends)) == [400]
+    limited = ask_osrm(http, *ends, radiuses="10;")
+    assert (leg_lengths_m(limited), round(limited["waypoints"][0]["distance"])) == ([1420], 5)
+    # No leg jumps to the other carriageway.
+    for straight in "true", "false":
+        reply = ask_osrm(
+            http, (100, 0), *ends, continue_straight=straight, radiuses="1;10;1", overview="by_legs"
+        )
+        first, second = (polyline.decode(leg["geometry"]) for leg in reply["routes"][0]["legs"])
+        assert (leg_lengths_m(reply), first[-1]) == ([400, 1420], second[0])
+        assert "geometry" not in reply["routes"][0]
+
+
+def test_a_waypoint_does_not_lift_a_turn_ban(conn, start_server):
+    ways = [
+        road(1, [(400, -400), (400, 0)]),
+        road(2, [(400, 0), (0, 0)]),
+        road(3, [(400, 0), (400, 300), (0, 300), (0, 0)]),
+        road(4, [(0, 0), (0, -400), (400, -400)], oneway=True),
+    ]
+    store_osm(conn, ways, restrictions=[restriction("no_left_turn", 1, (400, 0), 2)])
+    http = start_server(conn)
+    for straight in "true", "false":
+        reply = ask_osrm(
+            http, (400, -200), (400, 0), (400, 0), (200, 0), steps=True, continue_straight=straight
+        )
+        assert leg_lengths_m(reply) == [200, 0, 1200]
+
+
 def test_islands_have_no_route(conn, start_server):
     squares = [[(x, 0), (x + 500, 0), (x + 500, 500), (x, 500), (x, 0)] for x in (0, 3000)]
     store_roads(
@@ -121,7 +181,9 @@ def test_islands_have_no_route(conn, start_server):
         ("/route/v1/driving/-5.006,45.496;10,50", "NoSegment"),
         (f"{OSRM_PATH}?radiuses=0.01;unlimited", "NoSegment"),
         (f"{OSRM_PATH}?radiuses=100", "InvalidOptions"),
-        (f"{OSRM_PATH}?bearings=90,10;", "InvalidOptions"),
+        (f"{OSRM_PATH}?bearings=90,10", "InvalidOptions"),
+        (f"{OSRM_PATH}?bearings=90,200;", "InvalidOptions"),
+        (f"{OSRM_PATH}?approaches=kerb;", "InvalidQuery"),
         (f"{OSRM_PATH}?exclude=motorway", "InvalidOptions"),
         (f"{OSRM_PATH}?annotations=true", "InvalidOptions"),
         ("/route/v1/driving/-5.006,45.496", "InvalidOptions"),

@@ -11,6 +11,14 @@ down_revision = "0001"
 
 def upgrade() -> None:
     revising.run_folder(__file__)
+    code.set_aside(revising.connection(), ["_span_around"])
+    # Two inputs of each path, and two of its query, say how it fits the headings.
+    headings = {
+        "read_path.0.weight": [146, 146, 165, 165],
+        "utility_head.weight": [114, 114],
+        "score_head.weight": [147, 147],
+    }
+    revising.add_inputs("sequence", 2, headings)
 
 
 def downgrade() -> None:

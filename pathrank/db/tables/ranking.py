@@ -14,6 +14,7 @@ class RouteQuery(Base):
     __table_args__ = (
         CheckConstraint("status IN ('new', 'ranked', 'failed')", name="status"),
         CheckConstraint("trip_count >= 0 AND trip_count < 'Infinity'", name="trip_count"),
+        CheckConstraint("from_heading BETWEEN 0 AND 360 AND to_heading BETWEEN 0 AND 360", name="headings"),
         Index("route_query_new_idx", "id", postgresql_where=text("status = 'new' AND trip_id IS NULL")),
         {
             "comment": "A question: which routes lead from here to there? Asked by a user, or made from a trip."
@@ -34,6 +35,10 @@ class RouteQuery(Base):
     )
     status: Mapped[str] = column("'new', 'ranked' or 'failed'.", default="'new'")
     reason: Mapped[str | None] = column("Why it has no route.")
+    from_heading: Mapped[float | None] = column(
+        "The direction of travel at the origin, in degrees clockwise from north."
+    )
+    to_heading: Mapped[float | None] = column("The direction of travel at the destination.")
 
 
 class CandidateSearch(Base):
@@ -43,6 +48,9 @@ class CandidateSearch(Base):
     candidate_set_id: Mapped[int] = owner("The candidate set.", "candidate_set.id", primary_key=True)
     query_id: Mapped[int] = owner("The query.", "route_query.id", primary_key=True, index=True)
     found_count: Mapped[int] = column("How many candidates were found; it can be fewer than were sought.")
+    is_outdated: Mapped[bool] = column(
+        "It was made by an earlier release, and is made again when needed.", default="false"
+    )
 
 
 class CandidatePath(Base):
@@ -67,6 +75,11 @@ class CandidatePath(Base):
     end_gap_m: Mapped[float] = column("Distance from the path's end to the destination.")
     label: Mapped[float | None] = column("Similarity to the driven route, 0 to 1, where that is known.")
     edge_ids: Mapped[list[int]] = column("The edges, in order.")
+    start_error_deg: Mapped[float | None] = column(
+        "Between the path's start and the heading, if one was used."
+    )
+    end_error_deg: Mapped[float | None] = column("Between the path's end and the heading, if one was used.")
+    layer_bits: Mapped[int] = column("Bit n is set if layer n of the search found it, up to 30.", default="1")
 
 
 class RankedPath(Base):
@@ -95,3 +108,7 @@ class RankedPath(Base):
     end_fraction: Mapped[float] = column("How far along its last edge the route ends, 0 to 1.")
     edge_ids: Mapped[list[int]] = column("The edges, in order.")
     geom: Mapped[WKBElement] = geometry("From the snapped origin to the snapped destination.", "LINESTRING")
+    chance: Mapped[float | None] = column(
+        "That a driver takes this very route; it does not depend on the other routes."
+    )
+    known_share: Mapped[float | None] = column("The share of its length that at least 3 trips drove.")

@@ -48,6 +48,9 @@ class Edge(Base):
     travel_time_s: Mapped[float] = column("Time at the speed from ingest.")
     fuel_ml: Mapped[float] = column("Estimated fuel at that speed.")
     geom: Mapped[WKBElement] = geometry("The line, in the direction of travel.", "LINESTRING")
+    is_grade_separated: Mapped[bool] = column(
+        "In a tunnel or on a bridge, where nobody boards.", default="false"
+    )
 
 
 class Turn(Base):

@@ -4,8 +4,9 @@ Drivers are spread over the candidates by a logit of cost. A candidate's score f
 expected overlap with the one taken, so a route that shares much with its likely rivals can beat a lone cheap one.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import least_squares, minimize
@@ -15,6 +16,7 @@ from pathrank.arrays import Floats
 from pathrank.db import Connection
 from pathrank.rankers.base import Prediction
 from pathrank.rankers.choices import Choices
+from pathrank.rankers.default.chance import USUAL_WEIGHTS, fit_chance, with_chance
 from pathrank.rankers.models import Model
 from pathrank.rankers.offers import choose_offers
 
@@ -22,7 +24,7 @@ MOST_FITTED_QUERIES = 4000
 NEAREST_TEMPERATURE = 0.05  # candidates this close in label share the credit for being the one driven
 # Errors between a query's likely candidates, which decide its order, count this much again.
 ORDER_WEIGHT = 3.0
-SQL_SHARE_OF_LAYERS = 6 / 16  # of the noisy ones, in rank_routes()
+VOTING_LAYERS = 7  # in rank_routes()
 PRIOR_WEIGHT = 0.1  # holds the fit to its starting values, which matters only with few trips
 
 
@@ -34,9 +36,15 @@ class CostRanker:
     excess_weight: float = 0.5
     length_weight: float = 0.0
     bias: float = -1.5
+    from_heading_weight: float = 0.0
+    to_heading_weight: float = 0.0
+    chance_weights: Sequence[float] = USUAL_WEIGHTS
 
     def predict(self, choices: Choices) -> Prediction:
-        weight = softmax(self.utility(choices), axis=1)
+        return with_chance(choices, self.scored(choices, self.utility(choices)), self.chance_weights)
+
+    def scored(self, choices: Choices, utility: Floats) -> Prediction:
+        weight = softmax(utility, axis=1)
         level = self.overlap_weight * overlap(choices, weight) + self.offset(choices)
         return Prediction(expit(level), is_score=True, weight=weight[choices.is_path])
 
@@ -48,11 +56,37 @@ class CostRanker:
     def offset(self, choices: Choices) -> Floats:
         """By path, the terms of the score's logit other than the overlap."""
         return (
-            self.length_weight * _log_km(choices) - self.excess_weight * np.sqrt(_excess(choices)) + self.bias
+            self.length_weight * choices.log_km()
+            - self.excess_weight * np.sqrt(_excess(choices))
+            + choices.has_headings() @ np.array([self.from_heading_weight, self.to_heading_weight])
+            + self.bias
         )
 
-    def settings(self) -> dict[str, float]:
+    def settings(self) -> dict[str, Any]:
         return asdict(self)
+
+
+@dataclass(frozen=True)
+class RankRoutesTwin:
+    """The model `costs`. Of a larger set of candidates, it uses those that rank_routes() would have found."""
+
+    ranker: CostRanker
+
+    def predict(self, choices: Choices) -> Prediction:
+        voted = choices._replace(votes=_first_votes(choices))
+        has_votes = voted.padded(voted.votes > 0)
+        prediction = self.ranker.scored(voted, np.where(has_votes, self.ranker.utility(voted), -1e4))
+        # The later layers only add routes for a large k, so none of theirs may come first.
+        best = (voted.padded(prediction.merit) * has_votes).max(axis=1)[voted.path_query()]
+        score = np.where(voted.votes > 0, prediction.merit, np.minimum(prediction.merit, 0.999 * best))
+        bits = choices.layer_bits.astype(np.int64)
+        first_layer = np.where(bits > 0, np.log2(np.maximum(bits & -bits, 1)), np.inf)
+        prediction = prediction._replace(merit=score, least_k=np.where(voted.votes > 0, 1, first_layer / 2))
+        return with_chance(voted, prediction, self.ranker.chance_weights)
+
+
+def _first_votes(choices: Choices) -> Floats:
+    return (choices.layer_bits.astype(np.int64)[:, None] >> np.arange(VOTING_LAYERS) & 1).sum(axis=1) * 1.0
 
 
 def overlap(choices: Choices, weight: Floats) -> Floats:
@@ -65,10 +99,6 @@ def _excess(choices: Choices) -> Floats:
     return np.log((choices.cost + 30) / (choices.of_cheapest(choices.cost) + 30))
 
 
-def _log_km(choices: Choices) -> Floats:
-    return np.log(choices.of_cheapest(choices.length_m) / 1000 + 0.1)
-
-
 def fit_cost_ranker(batches: Iterable[Choices]) -> CostRanker:
     """Fit the logit to the candidates nearest the driven routes, then the scores to the labels."""
     sample: list[Choices] = []
@@ -78,7 +108,8 @@ def fit_cost_ranker(batches: Iterable[Choices]) -> CostRanker:
             break
     if not sample:
         return CostRanker()
-    return _calibrated(_fit_scores(_fit_logit(CostRanker(), sample), sample), sample)
+    ranker = _calibrated(_fit_scores(_fit_logit(CostRanker(), sample), sample), sample)
+    return replace(ranker, chance_weights=fit_chance((one, ranker.predict(one)) for one in sample))
 
 
 def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
@@ -105,8 +136,9 @@ def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
         [
             overlap(one, weight),
             -np.sqrt(_excess(one)),
-            _log_km(one),
+            one.log_km(),
             np.ones_like(one.cost),
+            *one.has_headings().T,
             weight[one.is_path],
             one.label,
         ]
@@ -115,7 +147,7 @@ def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
     *inputs, share, label = np.hstack(terms)
     counts = np.concatenate([one.is_path.sum(axis=1) for one in sample])
     row = np.repeat(np.arange(len(counts)), counts)
-    first = np.array([start.overlap_weight, start.excess_weight, start.length_weight, start.bias])
+    first = np.array([start.overlap_weight, start.excess_weight, start.length_weight, start.bias, 0, 0])
 
     def errors(values: Floats) -> Floats:
         error = expit(values @ inputs) - label
@@ -123,7 +155,7 @@ def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
         return np.r_[error, ORDER_WEIGHT * in_order, PRIOR_WEIGHT * (values - first)]
 
     # More overlap never repels, and more cost never attracts.
-    fitted = least_squares(errors, first, bounds=([0.1, 0, -np.inf, -np.inf], np.inf), ftol=1e-6).x
+    fitted = least_squares(errors, first, bounds=([0.1, 0, *[-np.inf] * 4], np.inf), ftol=1e-6).x
     return CostRanker(start.cost_weight, start.vote_weight, *fitted.tolist())
 
 
@@ -143,18 +175,16 @@ def _calibrated(ranker: CostRanker, sample: list[Choices]) -> CostRanker:
         excess_weight=slope * ranker.excess_weight,
         length_weight=slope * ranker.length_weight,
         bias=slope * ranker.bias + shift,
+        from_heading_weight=slope * ranker.from_heading_weight,
+        to_heading_weight=slope * ranker.to_heading_weight,
     )
 
 
 def as_in_sql(choices: Choices) -> Choices:
-    """What rank_routes() would have found: the cheapest path, and those of a random part of the layers."""
-    is_cheapest = np.nonzero(choices.is_path)[1] == 0
-    noisy_votes = np.maximum(choices.votes.astype(int) - is_cheapest, 0)
-    votes = is_cheapest + np.random.default_rng(choices.query_id[0]).binomial(
-        noisy_votes, SQL_SHARE_OF_LAYERS
-    )
-    return choices._replace(votes=votes.astype(float)).subset(votes > 0)
+    """What rank_routes() would have found."""
+    votes = _first_votes(choices)
+    return choices._replace(votes=votes).subset(votes > 0)
 
 
-def load(conn: Connection, model: Model) -> CostRanker:
-    return CostRanker(**model.settings["weights"])
+def load(conn: Connection, model: Model) -> RankRoutesTwin:
+    return RankRoutesTwin(CostRanker(**model.settings["weights_in_sql"]))

@@ -22,8 +22,8 @@ from pathrank.rankers.default.precedents import BOTH_END_GROUPS, GROUPS, Precede
 from pathrank.rankers.default.walk import walk_paths
 
 MOVE_FEATURES = 6 + 11 + len(ROAD_CLASSES) + 10 + 3 * GROUPS
-CHOICE_FEATURES = 13 + 2 * BOTH_END_GROUPS + 3 * GROUPS
-QUERY_FEATURES = 4 + SLOT_COUNT + GROUPS
+CHOICE_FEATURES = 13 + 2 * BOTH_END_GROUPS + 3 * GROUPS + 2
+QUERY_FEATURES = 4 + SLOT_COUNT + GROUPS + 2
 
 
 class Features(NamedTuple):
@@ -152,6 +152,7 @@ class FeatureMaker:
                 4 * against_cheapest(mean_along(edge_share)),
                 against_cheapest(sum_along(surprise)) / 4,
                 against_cheapest(mean_along(log_count)),
+                np.log1p(np.nan_to_num(np.c_[choices.start_error_deg, choices.end_error_deg]) / 10),
             ]
         )
         crow_m = np.linalg.norm(choices.origin_xy_m - choices.destination_xy_m, axis=1) + 100
@@ -165,6 +166,7 @@ class FeatureMaker:
                 np.eye(SLOT_COUNT)[choices.slot],
                 # The size of the fleet is the same for all its queries, and grows at the refit.
                 np.log1p(evidence.weight) / 3 * (np.arange(GROUPS) < GROUPS - 1),
+                choices.padded(choices.has_headings())[:, 0],
             ]
         )
 
