@@ -33,7 +33,7 @@ from pathrank.rankers.models import get_model
 from pathrank.rankers.offers import choose_offers
 from pathrank.rankers.registry import load_ranker
 from pathrank.rankers.stream import stream, unchanged
-from pathrank.train.default import train_default
+from pathrank.upkeep.retrain import train_default
 
 CITIES = {
     "porto": ("roads.osm.pbf", "trips.csv", None),

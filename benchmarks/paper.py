@@ -23,9 +23,8 @@ from pathrank.match import match_trips
 from pathrank.progress import say
 from pathrank.rankers.paper.options import PaperSettings, Variant
 from pathrank.train.classical import train_baselines
-from pathrank.train.default import train_default
 from pathrank.train.named import FITTED_BASELINES, sampled_plan
-from pathrank.train.paper import train_variant
+from pathrank.upkeep.retrain import train_default, train_variant
 from pathrank.upkeep.roads import ingest_roads
 
 DOWNTOWN = (-122.425, 37.775, -122.39, 37.805)

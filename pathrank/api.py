@@ -14,17 +14,18 @@ from pathrank.ingest.trips import ingest_trips
 from pathrank.match import MatchSettings, match_trips
 from pathrank.pipeline import run
 from pathrank.queries import Query
-from pathrank.rankers.models import activate, get_model
+from pathrank.rankers.models import get_model
 from pathrank.rankers.paper.options import PaperSettings, Variant
 from pathrank.score.asked import Answer, Route, rank_queries
 from pathrank.score.output import write_answers
 from pathrank.score.proposals import rank_proposals
 from pathrank.score.stored import score_queries
 from pathrank.train.classical import train_baselines
-from pathrank.train.default import train_default
-from pathrank.train.paper import train_variant
 from pathrank.upkeep.forget import forget as forget_trips
+from pathrank.upkeep.retrain import train_default, train_variant
 from pathrank.upkeep.roads import ingest_roads
+from pathrank.upkeep.update import update
+from pathrank.upkeep.versions import activate, rollback, unpin
 
 __all__ = [
     "Answer",
@@ -52,11 +53,14 @@ __all__ = [
     "rank_queries",
     "read_proposals",
     "read_queries",
+    "rollback",
     "run",
     "score_queries",
     "train_baselines",
     "train_default",
     "train_variant",
+    "unpin",
+    "update",
     "use_cluster",
     "write_answers",
 ]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,12 +14,16 @@ from pathrank.db import Connection, exclusive
 from pathrank.history.plan import TooFewTrips
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.trips import ingest_trips
+from pathrank.ingest.trips.sources import expand
 from pathrank.match import match_trips
 from pathrank.progress import say
+from pathrank.rankers.models import find_model
 from pathrank.score.stored import score_queries
-from pathrank.train.default import train_default
+from pathrank.train.default import DEFAULT_NAME
+from pathrank.upkeep.retrain import train_default
 from pathrank.upkeep.roads import ingest_roads
 from pathrank.upkeep.status import describe_trips
+from pathrank.upkeep.update import update_models
 
 Report = TypeVar("Report")
 
@@ -42,8 +47,30 @@ def run(
     bbox: tuple[float, float, float, float] | None = None,
     replace: bool = False,
     workers: int | None = None,
+    afresh: bool = False,
 ) -> RunReport:
-    """From files of roads and trips to ranked routes in `ranked_path`."""
+    """From files of roads and trips to ranked routes in `ranked_path`. On a trained database, it updates.
+
+    Parameters
+    ----------
+    conn
+        From `connect`.
+    roads, bbox, replace
+        As `source`, `bbox` and `replace` of `ingest_roads`.
+    trips
+        Files, folders, patterns or tables.
+    trip_options
+        How to read them.
+    workers
+        Batches to work on at once; by default one a core.
+    afresh
+        Whether a trained database learns from all trips anew.
+
+    Returns
+    -------
+    report
+        With the lines of a `summary`, and the `seconds` that each stage took.
+    """
     report = RunReport()
 
     def timed(stage: str, work: Callable[[], Report], *, tell: bool = True) -> Report:
@@ -54,19 +81,27 @@ def run(
             say(str(result))
         return result
 
+    files = expand([trips] if isinstance(trips, Path | str) else trips)
     with exclusive(conn):
-        timed("roads", partial(ingest_roads, conn, roads, bbox=bbox, replace=replace))
-        timed("trips", partial(ingest_trips, conn, trips, **asdict(trip_options or TripOptions())))
+        # A fault in the trips must not leave the old map replaced.
+        with conn.transaction() if replace else nullcontext():
+            timed("roads", partial(ingest_roads, conn, roads, bbox=bbox, replace=replace))
+            timed("trips", partial(ingest_trips, conn, files, **asdict(trip_options or TripOptions())))
         timed("match", partial(match_trips, conn, workers=workers))
         report.summary.append(describe_trips(conn))
-        try:
-            timed("costs", partial(learn_costs, conn, workers=workers))
-        except TooFewTrips as error:
-            report.summary.append(f"{error} Nothing was learned, so the fastest route stays active.")
-        else:
-            timed("candidates", partial(make_candidates, conn, workers=workers))
-            report.summary.append(
-                str(timed("train", partial(train_default, conn, workers=workers), tell=False))
+        if find_model(conn, name=DEFAULT_NAME):
+            report.summary += timed(
+                "update", partial(update_models, conn, afresh=afresh, workers=workers), tell=False
             )
+        else:
+            try:
+                timed("costs", partial(learn_costs, conn, workers=workers))
+            except TooFewTrips as error:
+                report.summary.append(f"{error} Nothing was learned, so the fastest route stays active.")
+            else:
+                timed("candidates", partial(make_candidates, conn, workers=workers))
+                report.summary.append(
+                    str(timed("train", partial(train_default, conn, workers=workers), tell=False))
+                )
         report.summary.append(str(timed("score", partial(score_queries, conn, workers=workers), tell=False)))
     return report

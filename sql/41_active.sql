@@ -1,20 +1,22 @@
 -- What is in force now.
 
 CREATE VIEW pathrank.sql_ranker AS
-SELECT model.id AS model_id, name, settings -> 'weights_in_sql' AS settings, cost_set_id
-FROM pathrank.model
-JOIN pathrank.candidate_set ON candidate_set.id = candidate_set_id
-WHERE name = 'fastest' OR (figures -> 'beats_fastest')::boolean AND model.id = (
-    SELECT max(id) FROM pathrank.model WHERE name = 'costs'
-)
-ORDER BY model.id DESC
+SELECT model.id AS model_id, model.name, model.settings -> 'weights_in_sql' AS settings, cost_set_id,
+       strategy ->> 'measure' AS measure
+FROM pathrank.model AS active
+JOIN pathrank.model ON model.name = 'fastest' OR model.id = active.id AND model.kind = 'least_cost'
+                    OR model.kind = 'costs' AND model.candidate_set_id = active.candidate_set_id
+JOIN pathrank.candidate_set ON candidate_set.id = model.candidate_set_id
+WHERE active.is_active
+ORDER BY model.id = active.id DESC, model.name = 'fastest', model.id DESC
 LIMIT 1;
 COMMENT ON VIEW pathrank.sql_ranker IS
-    'What rank_routes() ranks by: the newest learned costs if they beat the fastest route on validation, or else that.';
+    'What rank_routes() ranks by: the active model if SQL can run it, or else its learned costs, or else the fastest route.';
 COMMENT ON COLUMN pathrank.sql_ranker.model_id IS 'Refers to model.id.';
-COMMENT ON COLUMN pathrank.sql_ranker.name IS '''costs'' or ''fastest''.';
-COMMENT ON COLUMN pathrank.sql_ranker.settings IS 'The weights that turn costs into scores; null for ''fastest''.';
+COMMENT ON COLUMN pathrank.sql_ranker.name IS 'Its name, such as ''costs'' or ''fastest''.';
+COMMENT ON COLUMN pathrank.sql_ranker.settings IS 'The weights that turn costs into scores; null for a baseline.';
 COMMENT ON COLUMN pathrank.sql_ranker.cost_set_id IS 'The active cost set.';
+COMMENT ON COLUMN pathrank.sql_ranker.measure IS 'What its searches make least: ''cost'', ''distance'' or ''fuel''.';
 
 CREATE VIEW pathrank.active_edge_cost AS
 SELECT edge_id, road_id, source, target, slot, cost_s[slot] AS cost_s, edge_cost.travel_time_s[slot] AS travel_time_s,

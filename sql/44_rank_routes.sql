@@ -15,7 +15,7 @@ BEGIN
     candidates := ARRAY(
         SELECT one FROM _layered_candidates(
             ARRAY[_as_lon_lat(origin)], ARRAY[_as_lon_lat(destination)],
-            (active.cost_set_id, slot, 'cost', _edges_of_roads(closed_roads)), greatest(7, 2 * _checked_k(k) + 1),
+            (active.cost_set_id, slot, active.measure, _edges_of_roads(closed_roads)), greatest(7, 2 * _checked_k(k) + 1),
             from_rules => ARRAY[_heading_rule(from_heading)], to_rules => ARRAY[_heading_rule(to_heading)]
         ) AS one ORDER BY position
     );

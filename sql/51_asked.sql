@@ -21,9 +21,15 @@ COMMENT ON COLUMN pathrank.asked_query.from_heading IS 'The direction of travel 
 COMMENT ON COLUMN pathrank.asked_query.to_heading IS 'The direction of travel at the destination.';
 
 CREATE VIEW pathrank.asked_ranking WITH (security_barrier) AS
-SELECT id AS ogc_fid, query_id, query_name, driver_id, depart_at, rank, score, probability,
+SELECT route.id AS ogc_fid, asked.id AS query_id, name AS query_name, driver_id, depart_at, rank, score, probability,
        length_m, travel_time_s, fuel_ml, ranker, edge_ids, geom, chance, known_share
-FROM pathrank.current_ranking
+FROM pathrank.route_query AS asked
+-- OFFSET 0 keeps a reader's conditions from being tried on trips' routes, where EXPLAIN ANALYZE would count them.
+CROSS JOIN LATERAL (
+    SELECT * FROM pathrank.ranked_path
+    WHERE query_id = asked.id AND model_id = (SELECT id FROM pathrank.model WHERE is_active)
+    OFFSET 0
+) AS route
 WHERE trip_id IS NULL;
 COMMENT ON VIEW pathrank.asked_ranking IS 'The active model''s routes for the queries that users asked.';
 COMMENT ON COLUMN pathrank.asked_ranking.ogc_fid IS 'Key; ranked_path.id.';
@@ -42,3 +48,38 @@ COMMENT ON COLUMN pathrank.asked_ranking.edge_ids IS 'The edges, in order.';
 COMMENT ON COLUMN pathrank.asked_ranking.geom IS 'From the snapped origin to the snapped destination.';
 COMMENT ON COLUMN pathrank.asked_ranking.chance IS 'That a driver takes this very route; it does not depend on the other routes.';
 COMMENT ON COLUMN pathrank.asked_ranking.known_share IS 'The share of its length that at least 3 trips drove.';
+
+CREATE FUNCTION pathrank._check_query() RETURNS trigger
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF greatest(length(NEW.name), length(NEW.driver_id)) > 500 THEN
+        RAISE check_violation USING MESSAGE = 'a query''s name or driver_id is longer than the limit of 500 characters';
+    ELSIF NEW.trip_count > 1e9 THEN
+        RAISE check_violation USING MESSAGE = 'trip_count is above the limit of 1,000,000,000';
+    END IF;
+    RETURN NEW;
+END $$;
+COMMENT ON FUNCTION pathrank._check_query IS 'Trigger: the limits of a query. A constraint would bind rows stored before it too.';
+
+CREATE TRIGGER check_limits BEFORE INSERT OR UPDATE OF name, driver_id, trip_count ON pathrank.route_query
+FOR EACH ROW WHEN (NEW.trip_id IS NULL) EXECUTE FUNCTION pathrank._check_query();
+
+CREATE FUNCTION pathrank._check_queue() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF EXISTS (
+        SELECT FROM (SELECT DISTINCT asked_by FROM added) AS asker
+        WHERE NOT has_any_column_privilege(asker.asked_by, 'pathrank.route_query', 'INSERT') AND EXISTS (
+            SELECT FROM pathrank.route_query WHERE asked_by = asker.asked_by AND status = 'new' AND trip_id IS NULL
+            OFFSET 100000
+        )
+    ) THEN
+        RAISE check_violation USING MESSAGE = 'this role would have more than the limit of 100,000 queries waiting';
+    END IF;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION pathrank._check_queue IS 'Trigger: bounds the queue of a role that may ask only through asked_query.';
+REVOKE EXECUTE ON FUNCTION pathrank._check_queue FROM PUBLIC;
+
+CREATE TRIGGER check_queue AFTER INSERT ON pathrank.route_query REFERENCING NEW TABLE AS added
+FOR EACH STATEMENT EXECUTE FUNCTION pathrank._check_queue();

@@ -2,7 +2,7 @@
 
 CREATE FUNCTION pathrank._usual_cost_ratio(cost_set_id integer, slot integer) RETURNS float8
 LANGUAGE sql STABLE PARALLEL SAFE
--- Edges have no gaps in their ids, so about 1,000 evenly spaced ones are a sample that the index finds.
+-- Up to 1,000 evenly spaced ids are a sample that the index finds.
 RETURN (
     SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY cost_s[slot] / nullif(travel_time_s[slot], 0))
     FROM pathrank.edge_cost
@@ -45,7 +45,7 @@ SELECT edge.id AS ogc_fid, edge.id AS edge_id, road_id, name, road_class,
 FROM pathrank.edge
 LEFT JOIN (
     -- A baseline gives no probabilities, so all of a query's trips take its first route.
-    SELECT original_id, sum(route_query.trip_count * coalesce(probability, (rank = 1)::integer)) AS trips
+    SELECT original_id, sum(least(route_query.trip_count, 1e9) * coalesce(probability, (rank = 1)::integer)) AS trips
     FROM pathrank.asked_ranking
     JOIN pathrank.route_query ON route_query.id = query_id
     CROSS JOIN LATERAL unnest(edge_ids) AS step (edge_id)

@@ -69,13 +69,29 @@ def town_files(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def town(new_database, town_files):
+def town_as_run(new_database, town_files):
     """The name of a database where the whole job has run on that town. Copy it; do not connect to it."""
     from pathrank.pipeline import run
 
     name = new_database()
     with connect(name) as connection:
         run(connection, *town_files, workers=1)
+    return name
+
+
+@pytest.fixture(scope="session")
+def town(new_database, town_as_run):
+    """The same with the network active, which so few trips cannot show to be better than the costs."""
+    from pathrank.rankers.models import get_model
+    from pathrank.score.stored import score_queries
+    from pathrank.upkeep.versions import activate, unpin
+
+    name = new_database(town_as_run)
+    with connect(name) as connection:
+        activate(connection, get_model(connection, "default"))
+        unpin(connection)
+        connection.execute("DELETE FROM ranked_path; UPDATE model SET replaced_id = 1 WHERE is_active")
+        score_queries(connection, workers=1)
     return name
 
 

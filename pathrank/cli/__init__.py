@@ -1,6 +1,6 @@
 """The `pathrank` command: a thin shell around the stages, which it imports only when they run."""
 
-from pathrank.cli import db, ingest, stages
+from pathrank.cli import db, ingest, stages, upkeep
 from pathrank.cli.candidates import candidates
 from pathrank.cli.common import new_app, run_app
 from pathrank.cli.evaluate import evaluate
@@ -15,6 +15,7 @@ from pathrank.cli.train import train
 app = new_app("Learn from a fleet's GPS history which routes drivers take, and rank the alternatives.")
 app.command()(demo)
 app.command()(run)
+app.command()(upkeep.update)
 app.command()(rank)
 app.command()(serve)
 app.command()(stages.status)
@@ -23,9 +24,8 @@ app.add_typer(ingest.app, name="ingest", rich_help_panel="Stages")
 for stage in match, stages.costs, candidates, train, evaluate, score:
     app.command(rich_help_panel="Stages")(stage)
 
-app.command(rich_help_panel="Upkeep")(stages.activate)
-app.command(rich_help_panel="Upkeep")(stages.prune)
-app.command(rich_help_panel="Upkeep")(forget)
+for chore in upkeep.models, upkeep.activate, upkeep.rollback, upkeep.prune, forget:
+    app.command(rich_help_panel="Upkeep")(chore)
 app.add_typer(db.app, name="db", rich_help_panel="Upkeep")
 
 

@@ -30,6 +30,9 @@ K = Annotated[int, typer.Option("-k", min=1, max=MOST_ROUTES, help="The most rou
 By = Annotated[
     str | None, typer.Option(show_default="the active model", help="shortest, fastest, or a model's name.")
 ]
+Afresh = Annotated[
+    bool, typer.Option("--afresh", help="Learn from all trips anew, and not from the active model.")
+]
 
 CLUSTER_OPTIONS = {
     "scheduler": Annotated[
@@ -91,7 +94,12 @@ def new_app(description: str) -> typer.Typer:
 def run_app(app: typer.Typer, name: str) -> None:
     try:
         app(prog_name=name)
-    except (PathRankError, OSError, psycopg.errors.InsufficientPrivilege) as error:
+    except (
+        PathRankError,
+        OSError,
+        psycopg.errors.InsufficientPrivilege,
+        psycopg.errors.CheckViolation,
+    ) as error:
         say(f"Error: {error}")
         sys.exit(1)
     except psycopg.OperationalError as error:

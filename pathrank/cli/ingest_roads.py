@@ -14,7 +14,7 @@ Bbox = Annotated[
 ]
 Replace = Annotated[
     bool,
-    typer.Option("--replace", help="Replace other roads. Trips are kept; matches and models are deleted."),
+    typer.Option("--replace", help="Take a newer map, and carry trips, costs and models over to it."),
 ]
 
 

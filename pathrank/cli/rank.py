@@ -97,6 +97,7 @@ def rank(
                         f"{origin} to {destination}",
                         *_point(origin, "--from"),
                         *_point(destination, "--to"),
+                        trip_count=0,
                         from_heading=from_heading,
                         to_heading=to_heading,
                     )

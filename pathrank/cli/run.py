@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pathrank.cli.common import Database, Workers
+from pathrank.cli.common import Afresh, Database, Workers
 from pathrank.cli.ingest import TripSources, with_trip_options
 from pathrank.cli.ingest_roads import Bbox, Replace, parse_bbox
 from pathrank.db import Connection, connect, query, scalar
@@ -25,6 +25,7 @@ def run(
     trip_options: TripOptions,
     bbox: Bbox = None,
     replace: Replace = False,
+    afresh: Afresh = False,
     workers: Workers = None,
     database: Database = None,
 ) -> None:
@@ -34,7 +35,14 @@ def run(
 
     with connect(database) as conn:
         report = pipeline.run(
-            conn, roads, trips, trip_options=trip_options, bbox=box, replace=replace, workers=workers
+            conn,
+            roads,
+            trips,
+            trip_options=trip_options,
+            bbox=box,
+            replace=replace,
+            workers=workers,
+            afresh=afresh,
         )
         print(f"\n{report}\n{_what_to_try(conn, database)}")
 

@@ -1,9 +1,5 @@
 """The commands that run one stage of learning."""
 
-from typing import Annotated
-
-import typer
-
 from pathrank.cli.common import Database, Workers
 from pathrank.db import connect
 
@@ -22,20 +18,3 @@ def status(database: Database = None) -> None:
 
     with connect(database) as conn:
         print(describe(conn))
-
-
-def activate(name: Annotated[str, typer.Argument(help="A model's name.")], database: Database = None) -> None:
-    """Make a model the one that ranks by default."""
-    from pathrank.rankers import models
-
-    with connect(database) as conn:
-        models.activate(conn, models.get_model(conn, name))
-    print(f"Model {name!r} is active. `pathrank score` fills current_ranking from it.")
-
-
-def prune(database: Database = None) -> None:
-    """Delete superseded models with their rankings, and the costs and candidates that no model needs."""
-    from pathrank.upkeep.prune import prune
-
-    with connect(database) as conn:
-        print(prune(conn))

@@ -48,9 +48,9 @@ def train(
     workers: Workers = None,
     database: Database = None,
 ) -> None:
-    """Train the ranker. It becomes active if it beats the fastest route on validation trips.
+    """Train the ranker. It takes over if it beats the fastest route on validation trips by more than noise.
 
-    A variant must beat the active model too, and a baseline never becomes active.
+    It must be no worse than the active model, and a variant must beat that too. A baseline never takes over.
     """
     walks = given(p=p, q=q, walk_weight=walk_weight)
     network = walks | given(
@@ -70,7 +70,7 @@ def train(
     settings, options = PaperSettings(**given(variant=variant), **network), StrategyOptions(**search)
     with connect(database) as conn:
         if variant:
-            from pathrank.train.paper import train_variant
+            from pathrank.upkeep.retrain import train_variant
 
             name = variant.value if name is None else name
             print(
@@ -83,6 +83,6 @@ def train(
 
             print(train_baselines(conn, options, most_trips=most_trips, seed=seed, workers=workers))
         else:
-            from pathrank.train.default import train_default
+            from pathrank.upkeep.retrain import train_default
 
             print(train_default(conn, seed=seed, workers=workers))

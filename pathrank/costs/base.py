@@ -1,13 +1,13 @@
-"""The cost set from ingest, and the baselines that rank by it until a model does better."""
+"""The cost set from ingest, by which the baselines rank."""
 
 import numpy as np
 
 from pathrank.costs.sets import SLOT_COUNT, Costs, store_costs
-from pathrank.db import Connection, query
-from pathrank.network.graph import load_graph
+from pathrank.db import Connection
+from pathrank.network.graph import load_graph, stored_edges
 
 
-def store_base_costs(conn: Connection) -> None:
+def store_base_costs(conn: Connection) -> int:
     graph = load_graph(conn)
     travel_time_s = np.tile(graph.travel_time_s.astype(np.float32), (SLOT_COUNT, 1))
     costs = Costs(
@@ -16,13 +16,13 @@ def store_base_costs(conn: Connection) -> None:
         turn_cost_s=np.tile(graph.turn_penalty_s.astype(np.float32), (SLOT_COUNT, 1)),
         trip_count=np.zeros(len(graph.length_m), np.int32),
     )
-    cost_set_id = store_costs(
+    edges = stored_edges(graph)
+    return store_costs(
         conn,
         graph,
         costs,
         purpose="ingest",
         digest="ingest",
         trip_ids=np.zeros(0, np.int64),
-        cost_per_m=float(np.min(graph.travel_time_s[1:] / graph.length_m[1:])),
+        cost_per_m=float(np.min(graph.travel_time_s[edges] / graph.length_m[edges])),
     )
-    conn.execute(query("costs.add_baselines"), [cost_set_id])

@@ -16,7 +16,7 @@ from pathrank.costs.search import NOISE_WINDOWS, Steps, cheapest_steps, driven_s
 from pathrank.costs.sets import SLOT_COUNT
 from pathrank.history.routes import History
 from pathrank.network.attributes import edge_attributes, turn_attributes
-from pathrank.network.graph import ROAD_CLASSES, RoadGraph
+from pathrank.network.graph import ROAD_CLASSES, RoadGraph, stored_edges
 from pathrank.network.stretches import stretches
 
 TRIPS_A_STEP = 96  # or more, until every trip is in some step
@@ -41,7 +41,7 @@ class CostModel(nn.Module):
         super().__init__()
         ingest_s = np.maximum(graph.travel_time_s, 0.01)
         slowness = np.log(np.maximum(travel_time_s, 0.01) / ingest_s)
-        typical = np.median(slowness[0])
+        typical = np.median(slowness[0, stored_edges(graph)])
         self.log_time = torch.as_tensor(np.log(ingest_s) + typical).float()
         self.slowness = torch.as_tensor(slowness - typical).float()
         self.edge_attributes = torch.as_tensor(edge_attributes(graph))
@@ -88,14 +88,27 @@ class CostModel(nn.Module):
 
 def fit_preferences(graph: RoadGraph, history: History, travel_time_s: Floats) -> tuple[Floats, Floats]:
     """Costs by (slot, edge) and by (slot, turn), scaled so that the driven routes cost what they take."""
-    model, random, count = CostModel(graph, travel_time_s), np.random.default_rng(0), len(history.trip_id)
-    step_count = int(np.clip(count // 40, FEWEST_STEPS, MOST_STEPS))
+    model, count = CostModel(graph, travel_time_s), len(history.trip_id)
+    priors = {name: PRIORS.get(name, ATTRIBUTE_PRIOR) for name, _ in model.named_parameters()}
+    routes = descend(graph, history, model, priors, int(np.clip(count // 40, FEWEST_STEPS, MOST_STEPS)))[
+        :5000
+    ]
+    begins, ends = between_junctions(history)
+    sample = driven_steps(graph, history.edge_ids, begins[routes], ends[routes])
+    return _in_seconds(graph, model, travel_time_s, sample, history.slot[routes])
+
+
+def descend(
+    graph: RoadGraph, history: History, model: nn.Module, priors: dict[str, float], step_count: int
+) -> Ints:
+    """Fit a model that gives costs as CostModel does. Returns the routes in a random order."""
+    random, count = np.random.default_rng(0), len(history.trip_id)
     batch_size = max(min(TRIPS_A_STEP, count // 4 + 16), math.ceil(count / step_count))
     order = np.concatenate(
         [random.permutation(count) for _ in range(math.ceil(batch_size * step_count / count))]
     )
     groups = [
-        {"params": [values], "weight_decay": PRIORS.get(name, ATTRIBUTE_PRIOR) / count}
+        {"params": [values], "weight_decay": priors[name] / count}
         for name, values in model.named_parameters()
     ]
     optimizer = torch.optim.Adam(groups, lr=0.4 / math.sqrt(step_count), fused=True)
@@ -128,9 +141,7 @@ def fit_preferences(graph: RoadGraph, history: History, travel_time_s: Floats) -
         (weight * excess).mean().backward()
         optimizer.step()
         schedule.step()
-    routes = order[: min(count, 5000)]
-    sample = driven_steps(graph, history.edge_ids, begins[routes], ends[routes])
-    return _in_seconds(graph, model, travel_time_s, sample, history.slot[routes])
+    return order[:count]
 
 
 @torch.no_grad()

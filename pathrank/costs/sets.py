@@ -10,7 +10,7 @@ from pathrank.db import Connection, query, scalar
 from pathrank.db.bulk import copy_arrays
 from pathrank.errors import PathRankError
 from pathrank.history.plan import Part
-from pathrank.network.graph import RoadGraph
+from pathrank.network.graph import RoadGraph, load_graph, stored_edges
 from pathrank.network.stretches import stretches
 
 # As in sql/30_time_slots.sql. In arrays, slot s of the database is row s - 1.
@@ -38,23 +38,24 @@ def store_costs(
     trip_ids: Ints,
     cost_per_m: float,
 ) -> int:
-    stretch_id = stretches(graph)
+    # Named by its first edge, a stretch keeps its noise when the map changes elsewhere.
+    _, first_edge, stretch = np.unique(stretches(graph), return_index=True, return_inverse=True)
+    stretch_id = first_edge[stretch]
     reach_m = turn_reach(graph, costs.edge_cost_s[0], costs.turn_cost_s[0])
     with conn.transaction():
         cost_set_id: int = scalar(
             conn, query("costs.add_set"), [purpose, digest, trip_ids.tolist(), cost_per_m]
         )
-        edge_ids = np.arange(1, len(graph.length_m))
         copy_arrays(
             conn,
             "edge_cost",
-            edge_ids - 1,
-            cost_set_id=np.full(len(edge_ids), cost_set_id),
-            edge_id=edge_ids,
-            cost_s=costs.edge_cost_s.T[1:],
-            travel_time_s=costs.travel_time_s.T[1:],
-            trip_count=costs.trip_count[1:],
-            stretch_id=stretch_id[1:],
+            stored_edges(graph),
+            cost_set_id=np.full(len(stretch_id), cost_set_id),
+            edge_id=np.arange(len(stretch_id)),
+            cost_s=costs.edge_cost_s.T,
+            travel_time_s=costs.travel_time_s.T,
+            trip_count=costs.trip_count,
+            stretch_id=stretch_id,
         )
         end_xy_m = _plane_points(graph, graph.point_lon_lat[graph.point_starts[1:] - 1])
         junction_xy_m, next_xy_m = end_xy_m[graph.turn_from], end_xy_m[graph.turn_to]
@@ -88,12 +89,16 @@ def _plane_points(graph: RoadGraph, lon_lat: Floats) -> Floats:
     return (plane * METRES_A_DEGREE).astype(np.float32)
 
 
-def load_costs(conn: Connection, cost_set_id: int) -> Costs:
+def load_costs(conn: Connection, cost_set_id: int, graph: RoadGraph | None = None) -> Costs:
+    """`graph` is the one that the set was made for, if that is not the stored one."""
+
     def table(name: str) -> Floats:
         blocks = [block for (block,) in conn.execute(query(name), [cost_set_id], binary=True)]
         return unpack(blocks, np.float32).values
 
-    edges = np.pad(table("costs.edge_rows").reshape(-1, 2 * SLOT_COUNT + 1), ((1, 0), (0, 0))).T.copy()
+    graph = graph or load_graph(conn)
+    edges = np.zeros((2 * SLOT_COUNT + 1, len(graph.length_m)), np.float32)
+    edges[:, stored_edges(graph)] = table("costs.edge_rows").reshape(-1, len(edges)).T
     return Costs(
         edge_cost_s=edges[:SLOT_COUNT],
         travel_time_s=edges[SLOT_COUNT:-1],

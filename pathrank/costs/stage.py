@@ -55,7 +55,7 @@ def _learn_set(parts: list[Part], conn: Connection, indexes: list[int]) -> None:
     travel_time_s = observe_travel_times(conn, graph, history.trip_id)
     with repeatable(seed=0):
         edge_cost_s, turn_cost_s = fit_preferences(graph, history, travel_time_s)
-    costs = Costs(edge_cost_s, travel_time_s, turn_cost_s, _trip_counts(graph, history))
+    costs = Costs(edge_cost_s, travel_time_s, turn_cost_s, trip_counts(graph, history))
     store_costs(
         conn,
         graph,
@@ -67,7 +67,7 @@ def _learn_set(parts: list[Part], conn: Connection, indexes: list[int]) -> None:
     )
 
 
-def _trip_counts(graph: RoadGraph, history: History) -> Ints:
+def trip_counts(graph: RoadGraph, history: History) -> Ints:
     counts = np.bincount(graph.original_id[history.edge_ids], minlength=len(graph.length_m))
     return counts[graph.original_id].astype(np.int32)
 

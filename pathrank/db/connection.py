@@ -2,22 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from pathrank.db import embedded
-from pathrank.db.statements import query, scalar
+from pathrank.db.statements import query
 from pathrank.errors import PathRankError
-from pathrank.progress import say
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
-WRITER_LOCK = 0x7061_7468_7261_6E6B  # "pathrank" in ASCII
-BATCH_LOCK = WRITER_LOCK - 1  # shared by the sessions of running batches
 # Notice within two minutes that the server's machine is gone. A URL's own values come first.
 KEEPALIVES = {"keepalives_idle": 60, "keepalives_interval": 10}
 
@@ -64,18 +59,3 @@ def open_connection(conninfo: str, timeout_s: int = 30) -> Connection:
 def connection_string(conn: Connection) -> str:
     """What another process needs to reach the same database, password included."""
     return make_conninfo(conn.info.dsn, password=conn.info.password or None)
-
-
-@contextmanager
-def exclusive(conn: Connection) -> Iterator[None]:
-    """Let one command at a time run a stage. It nests, and dies with the connection."""
-    if not scalar(conn, "SELECT pg_try_advisory_lock(%s)", [WRITER_LOCK]):
-        say("Waiting for another pathrank command on this database to finish.")
-        conn.execute("SELECT pg_advisory_lock(%s)", [WRITER_LOCK])
-    try:
-        # A killed command's batches may still be running on other machines.
-        conn.execute("SELECT pg_advisory_lock(%s), pg_advisory_unlock(%s)", [BATCH_LOCK, BATCH_LOCK])
-        yield
-    finally:
-        if conn.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
-            conn.execute("SELECT pg_advisory_unlock(%s)", [WRITER_LOCK])

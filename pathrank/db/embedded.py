@@ -18,6 +18,7 @@ from psycopg import sql
 
 from pathrank.db.programs import USE_ANOTHER_SERVER, programs_folder
 from pathrank.errors import PathRankError
+from pathrank.progress import say
 
 ROLE = "pathrank"
 START_TIMEOUT_S = 300
@@ -106,6 +107,9 @@ def _connect_or_start() -> psycopg.Connection[tuple[object, ...]]:
             # After a crash, a start fails until the old server's last processes have noticed and gone.
             if _run("pg_ctl", data, "start", *options, check=waited_s > START_RETRY_S) == 0:
                 continue
+        elif _has_lost_its_socket(data):
+            say(f"The server's socket in {_socket_folder()} was removed, so the server restarts.")
+            _run("pg_ctl", data, "stop", "--mode=fast")
         elif waited_s > START_TIMEOUT_S:
             raise PathRankError(f"The server in {data} does not answer. See server.log there.")
         time.sleep(0.2)  # it is starting, recovering or stopping
@@ -125,6 +129,14 @@ def _is_running(data: Path) -> bool:
                 file.unlink(missing_ok=True)
             return False
     return True
+
+
+def _has_lost_its_socket(data: Path) -> bool:
+    """As when temporary files are cleaned up. The server runs on, but no one can reach it."""
+    with suppress(FileNotFoundError):  # it has just stopped
+        is_ready = (data / "postmaster.pid").read_text().split()[-1:] == ["ready"]
+        return is_ready and not (_socket_folder() / ".s.PGSQL.5432").exists()
+    return False
 
 
 def _create_cluster(data: Path) -> None:

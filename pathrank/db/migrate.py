@@ -9,11 +9,11 @@ from alembic import command
 from alembic.config import Config
 from psycopg import sql
 
-from pathrank.db.connection import WRITER_LOCK, Connection, open_connection
+from pathrank.db.connection import Connection, open_connection
+from pathrank.db.locks import Lock, holding
 from pathrank.db.statements import RESOURCES, query, scalar
 from pathrank.errors import PathRankError
 
-MIGRATION_LOCK = WRITER_LOCK + 1
 OLDEST_POSTGRES = 15
 OLDEST_EXTENSIONS = {"postgis": (3, 1), "pgrouting": (3, 4)}
 
@@ -32,8 +32,7 @@ def upgrade(url: str) -> None:
 @contextmanager
 def migration_connection(url: str) -> Iterator[sqlalchemy.Connection]:
     """A transaction on a database that has the extensions and the schema, held by one migrator at a time."""
-    with open_connection(url) as conn:
-        conn.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+    with open_connection(url) as conn, holding(conn, Lock.MIGRATION):
         _prepare(url, conn)
         conn.execute(query("schema.set_up_session"))
         conn.autocommit = False

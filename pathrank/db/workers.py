@@ -21,7 +21,8 @@ from psycopg.conninfo import make_conninfo
 
 from pathrank.db import Connection, connection_string, query
 from pathrank.db.cluster import current_cluster
-from pathrank.db.connection import BATCH_LOCK, open_connection
+from pathrank.db.connection import open_connection
+from pathrank.db.locks import Lock, announce
 from pathrank.errors import PathRankError
 from pathrank.progress import progress
 
@@ -99,7 +100,7 @@ def _pool(workers: int, in_server: bool) -> Executor:
 
 def _run(conninfo: str, pickled_task: bytes, in_server: bool, ids: list[int]) -> Any:
     with open_connection(conninfo) as conn:
-        conn.execute("SELECT pg_advisory_lock_shared(%s)", [BATCH_LOCK])
+        announce(conn, Lock.BATCH)
         with nullcontext() if in_server else _python_turn:
             return pickle.loads(pickled_task)(conn, ids)
 

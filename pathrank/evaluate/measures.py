@@ -8,6 +8,7 @@ from pathrank.arrays import Bools, Floats
 
 RESAMPLES = 2000
 CONFIDENCE = 0.95
+ROUNDING = 1e-6
 
 
 class Ratio(NamedTuple):
@@ -30,6 +31,29 @@ class Estimate(NamedTuple):
 
     def __format__(self, spec: str) -> str:
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+
+
+class Lead(NamedTuple):
+    """How far one model is ahead of another on the same trips."""
+
+    mean: float
+    standard_error: float
+
+    @classmethod
+    def of(cls, by_trip: Floats, rival_by_trip: Floats) -> "Lead":
+        ahead = by_trip - rival_by_trip
+        return cls(float(ahead.mean()), float(ahead.std() / np.sqrt(max(len(ahead) - 1, 1))))
+
+    @property
+    def is_gain(self) -> bool:
+        return self.mean > self.standard_error + ROUNDING
+
+    @property
+    def is_loss(self) -> bool:
+        return self.mean < -self.standard_error - ROUNDING
+
+    def __str__(self) -> str:
+        return f"{self.mean:+.3f} ± {self.standard_error:.3f}"
 
 
 class Bootstrap:

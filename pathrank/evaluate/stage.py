@@ -13,7 +13,8 @@ from pathrank.errors import PathRankError
 from pathrank.evaluate.report import SAME_END_M, Evaluation
 from pathrank.evaluate.trial import Trial, try_rankers
 from pathrank.history.plan import make_plan
-from pathrank.history.routes import TEST, History
+from pathrank.history.routes import History
+from pathrank.history.splits import TEST
 from pathrank.progress import progress
 from pathrank.rankers.models import Model, get_model, held_out_twin
 from pathrank.rankers.registry import load_ranker

@@ -14,7 +14,8 @@ import numpy as np
 from pathrank.arrays import Bools, Ints
 from pathrank.db import Connection
 from pathrank.errors import PathRankError
-from pathrank.history.routes import TEST, TRAINING, VALIDATION, History, assign_splits, load_history
+from pathrank.history.routes import History, load_history
+from pathrank.history.splits import TEST, TRAINING, VALIDATION, assign_splits
 
 # Costs learn from every usable trip. Rankers learn from, and are judged on, at most this many.
 MOST_TRAINING_TRIPS = 12_000
@@ -27,20 +28,23 @@ class TooFewTrips(PathRankError):
     pass
 
 
-def fingerprint(trip_ids: Ints, *settings: object) -> str:
-    """What tells whether this work has been done for these inputs."""
-    return hashlib.sha256(np.sort(trip_ids).astype("<i8").tobytes() + repr(settings).encode()).hexdigest()
-
-
 @dataclass(frozen=True)
 class Part:
     purpose: str  # as in cost_set
     learns_from: Ints
     searches_for: Ints
+    rematched_s: float = 0  # when the last of its routes changed; 0 if none has
+
+    def digest(self, *settings: object) -> str:
+        """What tells whether some work has been done on these routes."""
+        settings += (self.rematched_s,) if self.rematched_s else ()
+        return hashlib.sha256(
+            np.sort(self.learns_from).astype("<i8").tobytes() + repr(settings).encode()
+        ).hexdigest()
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.learns_from, self.purpose)
+        return self.digest(self.purpose)
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,9 @@ def make_plan(conn: Connection) -> Plan:
     def sample(among: Bools, most: int) -> Ints:
         return trip_id[among][np.argsort(history.sample_key[among], kind="stable")[:most]]
 
+    def part(purpose: str, among: Bools, searches_for: Ints) -> Part:
+        return Part(purpose, trip_id[among], searches_for, float(history.rematched_s[among].max(initial=0)))
+
     training = sample(is_training, MOST_TRAINING_TRIPS)
     validation, test = (sample(history.split == split, MOST_HELD_OUT_TRIPS) for split in (VALIDATION, TEST))
     # A fold is at most a quarter of the training trips, so a large fleet needs only one.
@@ -77,7 +84,7 @@ def make_plan(conn: Connection) -> Plan:
         training,
         validation,
         test,
-        folds=[Part("fold", np.setdiff1d(trip_id[is_training], fold), fold) for fold in folds],
-        held_out=Part("held_out", trip_id[is_training], np.concatenate([validation, test])),
-        final=Part("final", trip_id, trip_id[:0]),
+        folds=[part("fold", is_training & ~np.isin(trip_id, fold), fold) for fold in folds],
+        held_out=part("held_out", is_training, np.concatenate([validation, test])),
+        final=part("final", trip_id > 0, trip_id[:0]),
     )

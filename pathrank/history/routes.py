@@ -7,9 +7,7 @@ import numpy as np
 
 from pathrank.arrays import Bools, Floats, Ints, starts_of, unpack
 from pathrank.db import Connection, query
-
-SPLITS = ("training", "validation", "test")
-TRAINING, VALIDATION, TEST = range(3)
+from pathrank.history.splits import SPLITS
 
 
 class History(NamedTuple):
@@ -22,6 +20,8 @@ class History(NamedTuple):
     sample_key: Floats  # a stable number from 0 to 1, by which trips are sampled
     start_fraction: Floats
     end_fraction: Floats
+    day: Floats  # of departure, since 1970; nan where that is unknown
+    rematched_s: Floats  # since 1970; 0 for a trip's first route
     edge_ids: Ints
     starts: Ints
 
@@ -41,14 +41,9 @@ class History(NamedTuple):
         )
 
 
-def assign_splits(conn: Connection) -> None:
-    """Give each usable trip that has none its place in training, validation or test."""
-    conn.execute(query("history.assign_splits"))
-
-
 def load_history(conn: Connection, trip_ids: Sequence[int] | None = None) -> History:
     """The routes of the given trips that still exist, or of all trips with a split."""
-    types = np.int64, np.int8, np.int8, np.int64, np.float64, np.float64, np.float64
+    types = np.int64, np.int8, np.int8, np.int64, *[np.float64] * 5
     columns = [[np.zeros(0, dtype)] for dtype in (*types, np.int32, np.int64)]
     with conn.transaction(), conn.cursor("history", binary=True) as cursor:
         cursor.execute(query("history.routes"), {"trip_ids": trip_ids, "splits": list(SPLITS)})

@@ -8,7 +8,7 @@ from pathrank.arrays import Floats
 from pathrank.match.nearby import Grid, build_grid
 from pathrank.match.records import Records
 from pathrank.match.settings import MatchSettings
-from pathrank.network.graph import RoadGraph
+from pathrank.network.graph import RoadGraph, stored_edges
 
 SECONDS_PER_NAT = 40.0  # a route that costs this much more is e times less likely
 LENGTH_SHARE = 0.35  # of an edge's cost; drivers care less for fast roads than their speeds suggest
@@ -98,7 +98,7 @@ def prepare(graph: RoadGraph, settings: MatchSettings = MatchSettings()) -> Matc
     along_m -= along_m[graph.point_starts[edge_of_point]]
     fractions = along_m / np.maximum(along_m[graph.point_starts[edge_of_point + 1] - 1], 1e-9)
 
-    cost_per_m = edge_cost[1:] / np.maximum(graph.length_m[1:], 1e-9)
+    cost_per_m = (edge_cost / np.maximum(graph.length_m, 1e-9))[stored_edges(graph)]
     network = MatchingGraph(
         edges,
         turns,

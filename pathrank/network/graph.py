@@ -12,6 +12,7 @@ from pathrank.arrays import Bools, Floats, Ints, starts_of, unpack
 from pathrank.db import Connection, query, scalar
 from pathrank.errors import PathRankError
 
+NO_JUNCTION = -(2**63)
 ROAD_CLASSES = (
     "road",
     "motorway",
@@ -33,9 +34,9 @@ ROAD_CLASSES = (
 
 
 class RoadGraph(NamedTuple):
-    """Edge arrays are indexed by `edge.id`; row 0 is padding. Turn i has `turn.id` i + 1.
+    """Edge arrays are indexed by `edge.id`; row 0 and the ids of removed edges are padding, with no points.
 
-    A named tuple of arrays, so that numba takes it as one argument.
+    Turn i has `turn.id` i + 1. A named tuple of arrays, so that numba takes it as one argument.
     """
 
     source: Ints
@@ -60,6 +61,23 @@ class RoadGraph(NamedTuple):
     centre_lat: float
 
 
+def stored_edges(graph: RoadGraph) -> Ints:
+    """The ids that are no padding."""
+    return np.flatnonzero(graph.original_id)
+
+
+class Junctions(NamedTuple):
+    """By edge, numbered from 0."""
+
+    source: Ints
+    target: Ints
+
+
+def number_junctions(graph: RoadGraph) -> Junctions:
+    _, numbers = np.unique(np.r_[graph.source[1:], graph.target[1:]], return_inverse=True)
+    return Junctions(*(np.r_[0, side] for side in np.split(numbers, 2)))
+
+
 def to_metres(centre_lon: float, centre_lat: float, lon_lat: Floats) -> Floats:
     """Project (n, 2) degrees onto the plane that touches the earth at the network's centre."""
     return np.column_stack(_plane(centre_lon, centre_lat)(lon_lat[:, 0], lon_lat[:, 1]))
@@ -78,19 +96,22 @@ def load_graph(conn: Connection) -> RoadGraph:
     version = scalar(conn, "SELECT version FROM network")
     if version is None:
         raise PathRankError("No roads are loaded. Run `pathrank ingest roads FILE` first.")
-    if version not in _loaded:
+    if (graph := _loaded.get(version)) is None:
         _loaded.clear()
-        _loaded[version] = _read_graph(conn)
-    return _loaded[version]
+        graph = _loaded[version] = _read_graph(conn)
+    return graph
 
 
 def _read_graph(conn: Connection) -> RoadGraph:
     ((centre_lon, centre_lat),) = conn.execute("SELECT centre_lon, centre_lat FROM network")
     edges = conn.execute(query("graph.edges"), [list(ROAD_CLASSES)], binary=True).fetchall()
-    *edge_columns, lines = zip(*edges, strict=True)
+    ids, *edge_columns, lines = zip(*edges, strict=True)
+    row_of_id = np.zeros(ids[-1] + 1, np.int64)
+    row_of_id[list(ids)] = np.arange(1, len(ids) + 1)
     source, target, reverse_id, original_id, component, road_class, length_m, travel_time_s, fuel_ml = (
-        np.array([0, *values]) for values in edge_columns
+        np.array([0, *values])[row_of_id] for values in edge_columns
     )
+    source[1:][row_of_id[1:] == 0] = target[1:][row_of_id[1:] == 0] = NO_JUNCTION
     lon_lat, line_of_point = shapely.get_coordinates(shapely.from_wkb(lines), return_index=True)
     blocks = conn.execute(query("graph.turns"), binary=True).fetchall()
     turn_from, turn_to, is_u_turn, angle_deg, penalty_s = (
@@ -107,7 +128,7 @@ def _read_graph(conn: Connection) -> RoadGraph:
         length_m=length_m,
         travel_time_s=travel_time_s,
         fuel_ml=fuel_ml,
-        point_starts=starts_of(np.bincount(line_of_point + 1)),
+        point_starts=starts_of(np.bincount(np.array(ids)[line_of_point])),
         point_lon_lat=lon_lat,
         point_xy_m=to_metres(centre_lon, centre_lat, lon_lat),
         turn_starts=starts_of(np.bincount(turn_from, minlength=len(source))),

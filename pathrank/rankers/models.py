@@ -1,5 +1,6 @@
 """Models as the database keeps them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -45,6 +46,15 @@ class Model:
     settings: dict[str, Any]
     figures: dict[str, Any]
     inputs_version: int
+    revision: int
+    is_pinned: bool
+    replaced_id: int | None
+    verdict: str | None
+
+    @property
+    def state(self) -> tuple[int, int]:
+        """While this stays the same, a ranker that was loaded from it is current."""
+        return self.id, self.revision
 
 
 def find_model(
@@ -57,9 +67,24 @@ def find_model(
     return None if row is None else Model(*row)
 
 
-def get_model(conn: Connection, name: str | None = None) -> Model:
-    """The newest model of that name, or else the active one."""
-    if model := find_model(conn, name=name):
+def get_model(conn: Connection, name: str | int | None = None) -> Model:
+    """Find a stored model.
+
+    Parameters
+    ----------
+    conn
+        From `connect`.
+    name
+        A model's name, which means the newest of that name, or its id. None means the active model.
+
+    Returns
+    -------
+    model
+        With its `id`, `name`, `is_active`, `settings` and `figures`.
+    """
+    if not isinstance(name, int) and (model := find_model(conn, name=name)):
+        return model
+    if re.fullmatch(r"[0-9]{1,9}", str(name)) and (model := find_model(conn, model_id=int(str(name)))):
         return model
     if not (names := scalar(conn, "SELECT string_agg(DISTINCT name, ', ') FROM model")):
         raise PathRankError("No roads are loaded. Run `pathrank ingest roads FILE` first.")
@@ -107,13 +132,19 @@ def trips_seen(conn: Connection, model: Model) -> Ints:
     return np.array(scalar(conn, "SELECT trip_ids FROM model WHERE id = %s", [model.id]), np.int64)
 
 
-def activate(conn: Connection, model: Model) -> None:
-    """Make this the model that ranks by default."""
-    with conn.transaction():
-        conn.execute("UPDATE model SET is_active = false WHERE is_active AND id <> %s", [model.id])
-        conn.execute("UPDATE model SET is_active = true WHERE id = %s AND NOT is_active", [model.id])
-
-
 def held_out_twin(conn: Connection, model: Model) -> Model:
     """The model that earned this one's figures, which may be itself."""
     return (model.held_out_id and find_model(conn, model_id=model.held_out_id)) or model
+
+
+def describe_active(active: Model) -> str:
+    if active.is_pinned:
+        return (
+            f"Model {active.name!r} (id {active.id}) is active and pinned: no update replaces it until you run "
+            "`pathrank activate --auto`."
+        )
+    return (
+        "With no better model, the fastest route stays active."
+        if active.name == "fastest"
+        else f"Model {active.name!r} is active."
+    )

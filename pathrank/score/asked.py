@@ -4,14 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 
 import shapely
+from psycopg.pq import TransactionStatus
 
 from pathrank.db import Connection, query, scalar
-from pathrank.db.connection import WRITER_LOCK
+from pathrank.db.locks import Lock, holding
 from pathrank.queries import Query
-from pathrank.rankers.models import get_model
+from pathrank.rankers.models import Model, get_model
 from pathrank.score.stored import DEFAULT_K, Scorer, check_k
-
-ASKING_LOCK = WRITER_LOCK + 2
 
 
 @dataclass(frozen=True)
@@ -56,14 +55,31 @@ def rank_queries(
 ) -> list[Answer]:
     """Up to k routes for each query, by the active model or the one named. They are also stored."""
     check_k(k)
-    model = get_model(conn, by)
+    # Meanwhile the map or the model may be replaced, or another command may ask under the same name.
+    while True:
+        model = get_model(conn, by)
+        try:
+            answers = _answers(conn, queries, model, k, workers)
+        except Exception:
+            if (
+                conn.info.transaction_status != TransactionStatus.IDLE
+                or get_model(conn, by).state == model.state
+            ):
+                raise
+        else:
+            if len(answers) == len(queries) and get_model(conn, by).state == model.state:
+                return answers
+
+
+def _answers(
+    conn: Connection, queries: Sequence[Query], model: Model, k: int, workers: int | None
+) -> list[Answer]:
     time_zone = scalar(conn, "SELECT time_zone FROM network")
     zoned = [one.local_to(time_zone) for one in queries]
     columns = {column.name: [getattr(one, column.name) for one in zoned] for column in fields(Query)}
     for name in "from_lon", "from_lat", "to_lon", "to_lat", "trip_count":
         columns[name] = [float(value) for value in columns[name]]
-    with conn.transaction():
-        conn.execute("SELECT pg_advisory_xact_lock(%s)", [ASKING_LOCK])
+    with holding(conn, Lock.ASKING):
         query_ids = [query_id for (query_id,) in conn.execute(query("ranking.ask"), columns)]
     Scorer(conn, model).rank(conn, sorted(set(query_ids)), k, workers)
     answers: dict[int, Answer] = {}

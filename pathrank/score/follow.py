@@ -63,15 +63,16 @@ class Follower:
 
     def step(self, conn: Connection) -> bool:
         """Rank one batch. Returns whether more may be waiting."""
-        model = find_model(conn, name=self.by)
-        if model is None:
-            return False
-        if self.scorer is None or self.scorer.model.id != model.id:
-            self.scorer = Scorer(conn, model)
-            self.backlog, self.given_up, self.is_caught_up = [], set(), False
-            say(f"Ranking by {model.name!r}.")
         # The rows stay locked from the search to the stored ranking, so no answer is to an older question.
         with conn.transaction():
+            conn.execute(query("follow.begin"))
+            model = find_model(conn, name=self.by)
+            if model is None:
+                return False
+            if self.scorer is None or self.scorer.model.state != model.state:
+                self.scorer = Scorer(conn, model)
+                self.backlog, self.given_up, self.is_caught_up = [], set(), False
+                say(f"Ranking by {model.name!r}.")
             claimed = conn.execute(query("follow.new"), [QUERIES_A_BATCH]).fetchall()
             if not claimed and not self.is_caught_up:
                 claimed = conn.execute(

@@ -68,6 +68,7 @@ class Scorer:
                 "in_sample": np.isin(choices.trip_id[offers.row], self.trips_seen).tolist(),
             }
         with conn.transaction():
+            conn.execute(query("follow.begin"))
             conn.execute(query("ranking.lock"), params)
             conn.execute(query("ranking.clear"), params)
             if rows:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import Depends, Request
+from psycopg import IsolationLevel
 from psycopg_pool import ConnectionPool
 
 from pathrank.db import Connection, connection_string, query
@@ -40,27 +41,31 @@ class Service:
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
-        with self._pool.connection() as conn:
+        """It sees the database as at one instant, so a new map or model never meets half a request."""
+        with self._pool.connection() as conn, conn.transaction():
             yield conn
 
     def scorer(self, conn: Connection) -> Scorer:
-        """The model that is active now. The first request to see a new one loads it."""
-        if get_model(conn, self.by).id != self._scorer.model.id:
-            if not self._loading.acquire(timeout=self.time_limit_s):
-                raise TimeoutError("A new model is loading.")
-            try:
-                if (model := get_model(conn, self.by)).id != self._scorer.model.id:
-                    with conn.transaction():
-                        conn.execute("SET LOCAL statement_timeout = 0")
-                        self._scorer = Scorer(conn, model)
-            finally:
-                self._loading.release()
-        return self._scorer
+        """The model that is active now. The first request to see it new or changed loads it."""
+        scorer, model = self._scorer, get_model(conn, self.by)
+        if scorer.model.state == model.state:
+            return scorer
+        if not self._loading.acquire(timeout=self.time_limit_s):
+            raise TimeoutError("A new model is loading.")
+        try:
+            if self._scorer.model.state != model.state:
+                with conn.transaction(force_rollback=True):  # which restores the time limit
+                    conn.execute("SET LOCAL statement_timeout = 0")
+                    self._scorer = Scorer(conn, model)
+            return self._scorer
+        finally:
+            self._loading.release()
 
     def close(self) -> None:
         self._pool.close()
 
     def _set_up(self, conn: Connection) -> None:
+        conn.isolation_level = IsolationLevel.REPEATABLE_READ
         conn.execute(query("schema.set_up_session"))
         conn.execute(query("serve.set_up_session"), [f"{self.time_limit_s}s"])
 

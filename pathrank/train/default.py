@@ -1,6 +1,6 @@
 """Train the default ranker: choose on validation, report on test, then refit on everything."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -8,59 +8,35 @@ import safetensors.torch
 
 from pathrank.candidates.stage import DEFAULT_STRATEGY, Samples, candidate_set, cross_fitted_samples
 from pathrank.costs.sets import cost_set_of
-from pathrank.db import Connection, exclusive
-from pathrank.history.plan import Plan, fingerprint, make_plan
+from pathrank.db import Connection
+from pathrank.history.plan import Plan
 from pathrank.rankers.default.chance import fit_chance
 from pathrank.rankers.default.costs import CostRanker, RankRoutesTwin, as_in_sql, fit_cost_ranker
 from pathrank.rankers.default.features import FeatureMaker
 from pathrank.rankers.default.network import NetworkSettings, SequenceNetwork
 from pathrank.rankers.default.sequence import SequenceRanker, load_precedents
-from pathrank.rankers.models import Model, activate, find_model, get_model
+from pathrank.rankers.models import Model, find_model
 from pathrank.rankers.stream import stream, unchanged
 from pathrank.seeding import repeatable
-from pathrank.train.driver import Learned, Lesson, top1_table, train_models
+from pathrank.train.driver import Learned, Lesson, train_models
 from pathrank.train.loop import Schedule, fit, fit_once_more
 
 DEFAULT_NAME, COSTS_NAME = "default", "costs"
 
 
-@dataclass(frozen=True)
-class TrainReport:
-    model: Model
-    costs: Model
-    active: Model
-
-    def __str__(self) -> str:
-        verdict = f"Model {self.active.name!r} is active."
-        if not (self.model.figures["beats_fastest"] or self.costs.figures["beats_fastest"]):
-            verdict = (
-                f"No model beat the fastest route on validation trips, so {self._active()} stays active."
-            )
-        return f"{top1_table([self.costs, self.model])}\n{verdict}"
-
-    def _active(self) -> str:
-        return "the fastest route" if self.active.name == "fastest" else repr(self.active.name)
-
-
-def train_default(conn: Connection, *, seed: int = 0, workers: int | None = None) -> TrainReport:
-    """Train the models `costs` and `default`, unless that is done for these trips, and activate the winner."""
-    with exclusive(conn):
-        plan = make_plan(conn)
-        digest = fingerprint(plan.final.learns_from, seed)
-        if find_model(conn, name=DEFAULT_NAME, fingerprint=digest) is None:
-            with repeatable(seed):
-                _train(conn, plan, cross_fitted_samples(conn, plan, workers=workers), digest, seed, workers)
-        model, costs = (
-            find_model(conn, name=name, fingerprint=digest) for name in (DEFAULT_NAME, COSTS_NAME)
-        )
-        assert model is not None
-        assert costs is not None
-        return TrainReport(model, costs, get_model(conn))
+def fit_default(conn: Connection, plan: Plan, *, seed: int = 0, workers: int | None = None) -> list[Model]:
+    """The models `costs` and `default`, which are trained unless that is done for these trips."""
+    digest = plan.final.digest(seed)
+    stored = [find_model(conn, name=name, fingerprint=digest) for name in (COSTS_NAME, DEFAULT_NAME)]
+    if all(stored):
+        return list(filter(None, stored))
+    with repeatable(seed):
+        return _train(conn, plan, cross_fitted_samples(conn, plan, workers=workers), digest, seed, workers)
 
 
 def _train(
     conn: Connection, plan: Plan, samples: Samples, digest: str, seed: int, workers: int | None
-) -> None:
+) -> list[Model]:
     prior = fit_cost_ranker(stream(conn, samples.training, unchanged, seed=seed))
     schedule = Schedule(seed=seed)
     lessons = [
@@ -73,10 +49,9 @@ def _train(
         ),
     ]
     final_set_id = candidate_set(conn, cost_set_of(conn, plan.final), DEFAULT_STRATEGY)
-    models = train_models(
+    return train_models(
         conn, lessons, plan, samples, digest=digest, workers=workers, refitted_set_id=final_set_id
     )
-    activate(conn, [get_model(conn, "fastest"), *(one for one in models if one.figures["beats_fastest"])][-1])
 
 
 def _learn_costs(prior: CostRanker, seed: int, conn: Connection, plan: Plan, samples: Samples) -> Learned:

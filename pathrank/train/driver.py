@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pathrank.arrays import Ints
+from pathrank.arrays import Floats, Ints
 from pathrank.candidates.stage import Samples, candidate_set, search_trips
 from pathrank.db import Connection, scalar
+from pathrank.evaluate.measures import Lead
 from pathrank.evaluate.trial import top1_by_trip, try_rankers
 from pathrank.history.plan import Plan
 from pathrank.rankers.base import Ranker
-from pathrank.rankers.baselines.least_cost import LeastCost
 from pathrank.rankers.models import BASELINES, HELD_OUT_SUFFIX, Model, get_model, store_model
+from pathrank.rankers.registry import load_ranker
 
 
 class Learned(NamedTuple):
@@ -46,8 +47,11 @@ def train_models(
     Both rank the candidate set of the test sample, unless the refit has its own.
     """
     firsts = [lesson.learn(conn, plan, samples) for lesson in lessons]
-    baselines = _baseline_figures(conn, plan, workers)
-    judged = [_figures(conn, first.ranker, samples, baselines) for first in firsts]
+    baselines = _baseline_top1(conn, plan, workers)
+    judged = [
+        _figures(conn, first.ranker, samples, baselines) | {"history_trips": len(plan.history.trip_id)}
+        for first in firsts
+    ]
     refits = [
         one.refit and one.refit(conn, plan, samples, first)
         for one, first in zip(lessons, firsts, strict=True)
@@ -78,33 +82,40 @@ def train_models(
     return models
 
 
-def _baseline_figures(conn: Connection, plan: Plan, workers: int | None) -> dict[str, dict[str, float]]:
-    """The `top1` of the fastest and the shortest route, on the plan's validation and test trips."""
-    figures = {}
-    for name in BASELINES:
-        model = get_model(conn, name)
-        strategy = scalar(conn, "SELECT strategy FROM candidate_set WHERE id = %s", [model.candidate_set_id])
-        set_id = candidate_set(
-            conn, model.cost_set_id, strategy | {"layers": 1}
-        )  # enough for the first route
-        search_trips(conn, set_id, plan.held_out.searches_for, workers=workers)
-        figures[name] = {
-            split: float(top1_by_trip(conn, LeastCost(), search_trips(conn, set_id, trip_ids)).mean())
-            for split, trip_ids in (("validation", plan.validation), ("test", plan.test))
-        }
-    return figures
+def model_top1(conn: Connection, model: Model, trip_ids: Ints, workers: int | None) -> Floats:
+    """How like each trip's driven route the model's first route is, in order of trip id."""
+    set_id = model.candidate_set_id
+    if model.kind == "least_cost":  # its first route needs no layer of noise
+        strategy = scalar(conn, "SELECT strategy FROM candidate_set WHERE id = %s", [set_id])
+        set_id = candidate_set(conn, model.cost_set_id, strategy | {"layers": 1})
+    return top1_by_trip(conn, load_ranker(conn, model), search_trips(conn, set_id, trip_ids, workers=workers))
+
+
+def _baseline_top1(conn: Connection, plan: Plan, workers: int | None) -> dict[str, dict[str, Floats]]:
+    """By baseline and split."""
+    trip_ids = np.sort(plan.held_out.searches_for)
+    is_test = np.isin(trip_ids, plan.test)
+    by_trip = {name: model_top1(conn, get_model(conn, name), trip_ids, workers) for name in BASELINES}
+    return {name: {"validation": top1[~is_test], "test": top1[is_test]} for name, top1 in by_trip.items()}
 
 
 def _figures(
-    conn: Connection, ranker: Ranker, samples: Samples, baselines: dict[str, dict[str, float]]
+    conn: Connection, ranker: Ranker, samples: Samples, baselines: dict[str, dict[str, Floats]]
 ) -> dict[str, Any]:
     """What `model.figures` holds."""
-    figures: dict[str, Any] = {"baselines": baselines}
-    for split, sample in ("validation", samples.validation), ("test", samples.test):
+    figures: dict[str, Any] = {
+        "baselines": {
+            name: {split: float(top1.mean()) for split, top1 in one.items()}
+            for name, one in baselines.items()
+        }
+    }
+    for split, sample in ("test", samples.test), ("validation", samples.validation):
         ((measures, _),) = try_rankers(conn, [ranker], sample)
         means = {name: float(measures[name].part.mean()) for name in ("top1", "best_of_3")}
         figures[split] = {"trips": len(sample.query_ids), **means}
-    return figures | {"beats_fastest": figures["validation"]["top1"] > baselines["fastest"]["validation"]}
+    return figures | {
+        "beats_fastest": Lead.of(measures["top1"].part, baselines["fastest"]["validation"]).is_gain
+    }
 
 
 def top1_table(models: Sequence[Model]) -> str:

@@ -13,7 +13,7 @@ from pathrank.candidates.stage import Samples, Strategy, candidate_set, search_t
 from pathrank.costs.sets import ingest_cost_set
 from pathrank.db import Connection, query
 from pathrank.errors import PathRankError
-from pathrank.history.plan import FEWEST_TRIPS, Plan, fingerprint, make_plan
+from pathrank.history.plan import FEWEST_TRIPS, Plan, make_plan
 from pathrank.rankers.models import BASELINES, HELD_OUT_SUFFIX, Model, find_model
 from pathrank.train.driver import Lesson, train_models
 
@@ -88,7 +88,7 @@ def train_named(
 ) -> Model:
     """Train it, unless that is done. `settings` is all that the result depends on besides trips and candidates."""
     sizes, name = (len(plan.training), len(plan.validation), len(plan.test)), lesson.name
-    digest = fingerprint(plan.final.learns_from, sizes, sorted(strategy.items()), settings, not lesson.refit)
+    digest = plan.final.digest(sizes, sorted(strategy.items()), settings, not lesson.refit)
     if (latest := find_model(conn, name=name)) and latest == find_model(conn, name=name, fingerprint=digest):
         return latest
     samples = search_samples(conn, plan, strategy, workers)

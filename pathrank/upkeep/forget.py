@@ -32,13 +32,11 @@ class ForgetReport:
         if self.deleted_models:
             lines.append(f"{deleted} the models {', '.join(self.deleted_models)}.")
             if self.active_was_stale:
-                lines.append(
-                    "The fastest route is active until you run `pathrank costs` and `pathrank train`."
-                )
+                lines.append("The fastest route is active until you run `pathrank update`.")
         elif self.stale_models:
             lines.append(f"These models learned from forgotten trips: {', '.join(self.stale_models)}.")
             lines.append(
-                "Retrain them with `pathrank costs` and `pathrank train`, then delete the old ones with "
+                "`pathrank update` learns afresh without them. Then delete the old models with "
                 "`pathrank forget --models`."
             )
         else:

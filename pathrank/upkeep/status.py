@@ -1,6 +1,8 @@
 """What a database holds, in a few lines."""
 
 from pathrank.db import Connection, query, scalar
+from pathrank.rankers.models import describe_active, find_model, get_model
+from pathrank.upkeep.quality import describe_quality
 
 
 def describe(conn: Connection) -> str:
@@ -18,6 +20,9 @@ def describe(conn: Connection) -> str:
         lines.append(
             f"  {name:<20}{figure:>6}  {ranked:>9,} queries ranked{'  (active)' if is_active else ''}"
         )
+    if (active := find_model(conn)) and active.is_pinned:
+        lines.append(describe_active(active))
+    lines += filter(None, [describe_quality(conn)])
     if step := scalar(conn, query("status.next_step")):
         lines.append(f"Next: pathrank {step}")
     return "\n".join(lines)
@@ -35,4 +40,18 @@ def describe_trips(conn: Connection) -> str:
         for status, reason, count in counts
         if status != "usable"
     ]
+    return "\n".join(lines)
+
+
+def list_models(conn: Connection) -> str:
+    get_model(conn)
+    lines = [f"{'id':>5}  {'name':<20}{'stored':<18}{'trips':>9}{'top1':>7}{'in use':>8}"]
+    for model_id, name, stored, trips, *figures, mark in conn.execute(query("versions.list")):
+        held_out, in_use = ("-" if figure is None else f"{figure:.3f}" for figure in figures)
+        lines.append(
+            f"{model_id:>5}  {name:<20}{stored:<18}{trips:>9,}{held_out:>7}{in_use:>8}  {mark}".rstrip()
+        )
+    lines.append(
+        "top1 is from test trips at the last full training; in use, from the new trips that came while it was active."
+    )
     return "\n".join(lines)

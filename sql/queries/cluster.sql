@@ -16,3 +16,16 @@ SELECT system_identifier || '/' || current_database() FROM pg_control_system();
 
 -- name: has_replayed
 SELECT pg_visible_in_snapshot(%s::xid8, pg_current_snapshot());
+
+-- name: lock_holders
+-- The sessions of roles that may write, or of any before there are tables.
+SELECT pid
+FROM pg_locks
+JOIN pg_stat_activity USING (pid)
+WHERE locktype = 'advisory' AND granted AND objsubid = 2 AND classid = %s::oid AND datname = current_database() AND (
+    SELECT pid = pg_backend_pid() OR bool_or(
+        pg_has_role(usesysid, relowner, 'MEMBER') OR has_table_privilege(usesysid, pg_class.oid, 'INSERT')
+    ) IS NOT FALSE
+    FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+    WHERE nspname = 'pathrank' AND relname IN ('trip', 'ranked_path')
+);

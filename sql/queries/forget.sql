@@ -83,5 +83,5 @@ WHERE id = ANY (%s::integer[])
 
 -- name: fall_back
 -- With the active model gone, the fastest route takes its place, and asked queries are to be ranked again.
-UPDATE model SET is_active = true WHERE id = (SELECT min(id) FROM model WHERE name = 'fastest');
+UPDATE model SET is_active = true, is_pinned = false WHERE id = (SELECT min(id) FROM model WHERE name = 'fastest');
 UPDATE route_query SET status = 'new' WHERE status = 'ranked';

@@ -27,9 +27,16 @@ SELECT id, road_id FROM edge WHERE road_id = ANY (%s::text[]);
 
 -- name: set_status
 -- A trip with no reason against it is usable.
+WITH outcome AS (
+    SELECT * FROM unnest(%s::bigint[], %s::text[]) AS given (id, reason)
+), changed AS (
+    -- Only a trip that was usable before has a split.
+    UPDATE driven_route SET rematched_at = clock_timestamp()
+    FROM outcome JOIN trip USING (id) WHERE trip_id = trip.id AND split IS NOT NULL
+)
 UPDATE trip
 SET status = CASE WHEN outcome.reason IS NULL THEN 'usable' ELSE 'unused' END, reason = outcome.reason
-FROM unnest(%s::bigint[], %s::text[]) AS outcome (id, reason)
+FROM outcome
 WHERE trip.id = outcome.id;
 
 -- name: settle

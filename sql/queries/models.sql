@@ -1,7 +1,7 @@
 -- name: find
 -- The newest model with the id, name and fingerprint given, any of which may be null; the active one if all are.
 SELECT model.id, name, kind, is_active, candidate_set_id, cost_set_id, held_out_id, settings, figures,
-       inputs_version
+       inputs_version, revision, is_pinned, replaced_id, verdict
 FROM model
 JOIN candidate_set ON candidate_set.id = candidate_set_id
 WHERE coalesce(model.id = %(id)s::integer, true) AND coalesce(name = %(name)s::text, true)

@@ -1,11 +1,25 @@
 -- name: models
-WITH kept AS (SELECT id, held_out_id FROM model WHERE is_active OR id IN (SELECT max(id) FROM model GROUP BY name))
+-- Kept are the active model and the newest of each name, so many before each of those, and what they need.
+WITH RECURSIVE once_active (id, age) AS (
+    SELECT id, 0 FROM model WHERE is_active
+    UNION ALL
+    SELECT replaced_id, age + 1 FROM once_active JOIN model USING (id) WHERE age < %(earlier)s
+), by_name AS (
+    SELECT id, row_number() OVER (PARTITION BY name ORDER BY id DESC) - 1 AS age FROM model WHERE name NOT LIKE '%%-held-out'
+), chosen AS (
+    SELECT * FROM model WHERE id IN (SELECT id FROM once_active UNION SELECT id FROM by_name WHERE age <= %(earlier)s)
+), kept AS (
+    SELECT id, held_out_id FROM model
+    WHERE id IN (SELECT id FROM chosen) OR kind = 'costs' AND candidate_set_id IN (SELECT candidate_set_id FROM chosen)
+)
 DELETE FROM model WHERE NOT EXISTS (SELECT FROM kept WHERE model.id IN (kept.id, kept.held_out_id));
 
 -- name: candidates
+-- What a model learned from is kept while it is the newest of its name, as training it again would reuse that.
 DELETE FROM candidate_set
-WHERE NOT EXISTS (
-    SELECT FROM model WHERE candidate_set.id = model.candidate_set_id OR candidate_set.id = ANY (training_set_ids)
+WHERE id NOT IN (SELECT candidate_set_id FROM model) AND id NOT IN (
+    SELECT unnest(training_set_ids) FROM model
+    WHERE id IN (SELECT max(id) FROM model WHERE name NOT LIKE '%%-held-out' GROUP BY name)
 );
 
 -- name: costs
@@ -13,3 +27,6 @@ WHERE NOT EXISTS (
 DELETE FROM cost_set
 WHERE NOT EXISTS (SELECT FROM candidate_set WHERE cost_set_id = cost_set.id)
   AND created_at < (SELECT max(created_at) FROM model);
+
+-- name: vacuum
+VACUUM ({options}) edge_cost, turn_cost, candidate_search, candidate_path, ranked_path, cost_set, model;

@@ -102,7 +102,8 @@ FROM route_query
 WHERE EXISTS (SELECT FROM ranked_path WHERE query_id = route_query.id AND model_id = %s);
 
 -- name: ask
--- The id of each query, in the order given. One that was asked before is not stored again.
+-- The id of each query, in the order given. One that was asked before is not stored again, and one that differs
+-- replaces what this role asked under its name.
 WITH given AS MATERIALIZED (
     SELECT place, name, ST_Point(from_lon, from_lat, 4326) AS origin, ST_Point(to_lon, to_lat, 4326) AS destination,
            depart_at, driver_id, trip_count, from_heading, to_heading
@@ -120,6 +121,10 @@ WITH given AS MATERIALIZED (
     FROM route_query
     WHERE trip_id IS NULL AND name IN (SELECT name FROM given)
     GROUP BY 2
+), corrected AS (
+    DELETE FROM route_query
+    WHERE trip_id IS NULL AND asked_by = current_user AND name IN (SELECT name FROM given)
+      AND id NOT IN (SELECT id FROM known JOIN keyed USING (key))
 ), recounted AS (
     UPDATE route_query SET trip_count = keyed.trip_count
     FROM known JOIN keyed USING (key)

@@ -1,5 +1,5 @@
 -- name: roads
-SELECT source, time_zone, (SELECT max(id) FROM edge), (SELECT coalesce(max(id), 0) FROM turn) FROM network;
+SELECT source, time_zone, (SELECT count(*) FROM edge), (SELECT coalesce(max(id), 0) FROM turn) FROM network;
 
 -- name: trips
 SELECT status, reason, count(*) FROM trip GROUP BY 1, 2 ORDER BY 3 DESC, 2;
@@ -19,13 +19,19 @@ WHERE is_active OR id IN (SELECT max(id) FROM model GROUP BY name)
 ORDER BY id;
 
 -- name: next_step
-WITH usable AS (SELECT coalesce(array_agg(id ORDER BY id), '{}') AS ids FROM trip WHERE status = 'usable')
+WITH usable AS (SELECT coalesce(array_agg(id ORDER BY id), '{}') AS ids FROM trip WHERE status = 'usable'),
+     newest AS (SELECT * FROM model WHERE name = 'default' ORDER BY id DESC LIMIT 1)
 SELECT CASE
+    WHEN EXISTS (
+        SELECT FROM newest
+        WHERE trip_ids <> ids OR verdict IS NULL OR EXISTS (SELECT FROM trip WHERE status = 'new')
+           OR EXISTS (SELECT FROM driven_route WHERE rematched_at > created_at)
+    ) THEN 'update'
     WHEN EXISTS (SELECT FROM trip WHERE status = 'new') THEN 'match'
     WHEN cardinality(ids) < 20 THEN 'ingest trips FILE...'
+    WHEN EXISTS (SELECT FROM newest) THEN CASE WHEN NOT EXISTS (SELECT FROM current_ranking WHERE trip_id IS NOT NULL) THEN 'score' END
     WHEN NOT EXISTS (SELECT FROM cost_set WHERE purpose = 'final' AND trip_ids = ids) THEN 'costs'
-    WHEN NOT EXISTS (SELECT FROM model WHERE name = 'default' AND trip_ids = ids) THEN 'train'
-    WHEN NOT EXISTS (SELECT FROM current_ranking WHERE trip_id IS NOT NULL) THEN 'score'
+    ELSE 'train'
 END
 FROM usable;
 

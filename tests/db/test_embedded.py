@@ -1,4 +1,5 @@
 import os
+import shutil
 import stat
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from pathrank.db import database_url
+from pathrank.db import database_url, embedded
 from pathrank.errors import PathRankError
 
 
@@ -39,3 +40,15 @@ def test_two_first_commands_share_one_private_server(tmp_path):
 def test_a_bad_database_name_is_refused(name):
     with pytest.raises(PathRankError, match="must be a URL"):
         database_url(name)
+
+
+def test_the_server_restarts_if_its_socket_is_removed(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATHRANK_HOME", str(tmp_path))
+    monkeypatch.setattr(embedded, "START_TIMEOUT_S", 30)
+    try:
+        embedded.database_url("postgres")
+        shutil.rmtree(embedded._socket_folder())
+        with psycopg.connect(embedded.database_url("postgres")) as conn:
+            assert conn.execute("SELECT 1").fetchone() == (1,)
+    finally:
+        embedded.stop()

@@ -10,8 +10,9 @@ import pytest
 
 from pathrank.db import database_url, scalar
 from pathrank.network.fuel import fuel_ml
-from pathrank.rankers.models import activate, get_model
+from pathrank.rankers.models import get_model
 from pathrank.score.stored import score_queries
+from pathrank.upkeep.versions import activate
 from tests.manual.examples import DOCS, examples, shell
 from tests.networks import grid, store_roads
 
@@ -64,7 +65,7 @@ def test_gdal_opens_each_view_with_its_geometry_type_and_key(asked, tmp_path):
         assert ('ID["EPSG",4326]' in report) == (geometry_types != ["None"])
         assert "FID Column = ogc_fid" in report
         assert f"Feature Count: {count}\n" in report
-        assert f"OGRFeature(pathrank.{view}):{last}\n" in report
+        assert re.search(rf"OGRFeature\((pathrank\.)?{view}\):{last}\n", report)
 
 
 def test_keys_outlast_a_change_of_model(asked):
@@ -191,5 +192,5 @@ def test_the_manuals_examples_run(town_conn, tmp_path):
                 shell(text, tmp_path)
             else:
                 assert town_conn.execute(text).rowcount > 0, text
-    assert pyogrio.read_info(tmp_path / "roads.gpkg", layer="pathrank.road_flow")["features"] > 100
+    assert pyogrio.read_info(tmp_path / "roads.gpkg", layer=1)["features"] > 100
     assert pyogrio.read_info(tmp_path / "routes.gpkg")["features"] > 1

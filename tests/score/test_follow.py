@@ -9,12 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pathrank.db import connect, scalar
-from pathrank.rankers.models import activate, get_model
+from pathrank.rankers.models import get_model
 from pathrank.score import follow
 from pathrank.score.follow import Follower
 from pathrank.score.stored import Scorer, score_queries
+from pathrank.upkeep.versions import activate
 from tests.manual.examples import examples
 from tests.networks import grid, lon_lat, store_roads
+
+ACTIVATE_IN_SQL = (
+    "UPDATE model SET is_active = false; UPDATE model SET is_active = true WHERE name = 'shortest'"
+)
 
 
 def point(x_m, y_m):
@@ -186,7 +191,7 @@ def test_a_row_that_someone_holds_waits_alone(streets, database):
     ask(streets, "free")
     follower = Follower()
     catch_up(streets, follower)
-    activate(streets, get_model(streets, "shortest"))
+    streets.execute(ACTIVATE_IN_SQL)
     with connect(database) as user, user.transaction():
         user.execute("UPDATE route_query SET trip_count = 2 WHERE name = 'held'")
         catch_up(streets, follower)
@@ -199,7 +204,7 @@ def test_new_queries_come_before_a_new_models_backlog(streets, monkeypatch):
     monkeypatch.setattr(follow, "QUERIES_A_BATCH", 1)
     ask(streets, "old")
     catch_up(streets)
-    activate(streets, get_model(streets, "shortest"))
+    streets.execute(ACTIVATE_IN_SQL)
     ask(streets, "new")
     Follower().step(streets)
     assert outcomes(streets) == {"old": "ranked", "new": 600}

@@ -11,11 +11,12 @@ from pathrank.db import scalar
 from pathrank.network.graph import load_graph
 from pathrank.queries import Query
 from pathrank.rankers.choices import choices_from, fetch_rows
-from pathrank.rankers.models import activate, get_model
+from pathrank.rankers.models import get_model
 from pathrank.rankers.offers import MOST_SIMILARITY, choose_offers
 from pathrank.rankers.registry import load_ranker
 from pathrank.score.asked import rank_queries
 from pathrank.score.stored import score_queries
+from pathrank.upkeep.versions import activate
 
 
 def stored_choices(conn, model, count):

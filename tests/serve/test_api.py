@@ -11,9 +11,10 @@ import shapely
 from benchmarks.serve_load import ask, questions
 from pathrank.db import scalar
 from pathrank.queries import Query
-from pathrank.rankers.models import activate, get_model
+from pathrank.rankers.models import get_model
 from pathrank.score.asked import rank_queries
 from pathrank.score.output import write_answers
+from pathrank.upkeep.versions import activate
 from tests.manual.examples import examples, shell
 from tests.networks import grid, lon_lat, store_roads
 from tests.serve.conftest import ENDS, MARKUP, NORTH_EAST, SOUTH_WEST

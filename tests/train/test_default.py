@@ -15,7 +15,6 @@ from pathrank.costs.sets import cost_set_of
 from pathrank.costs.travel_times import travel_time_errors
 from pathrank.db import scalar
 from pathrank.history.plan import make_plan
-from pathrank.history.routes import assign_splits
 from pathrank.network.graph import load_graph
 from pathrank.pipeline import run
 from pathrank.queries import Query
@@ -30,9 +29,10 @@ from pathrank.rankers.offers import choose_offers
 from pathrank.rankers.registry import load_ranker
 from pathrank.rankers.stream import stream, unchanged
 from pathrank.score.asked import rank_queries
-from pathrank.train.default import train_default
 from pathrank.train.epochs import epochs
 from pathrank.upkeep.prune import prune
+from pathrank.upkeep.retrain import train_default
+from pathrank.upkeep.versions import activate
 from tests.networks import lon_lat, road, write_geojson
 
 
@@ -97,21 +97,6 @@ def test_a_trip_is_not_its_own_precedent(learned, choices):
     )
     for one, other in zip(with_it, without, strict=True):
         torch.testing.assert_close(one, other)
-
-
-def test_splits_follow_time_and_never_change(town_conn):
-    bounds = dict(
-        town_conn.execute(
-            "SELECT split, ARRAY[min(depart_at), max(depart_at)] FROM trip GROUP BY 1"
-        ).fetchall()
-    )
-    assert bounds["training"][1] <= bounds["validation"][0] <= bounds["validation"][1] <= bounds["test"][0]
-    before = town_conn.execute("SELECT id, split FROM trip ORDER BY id").fetchall()
-    town_conn.execute(
-        "INSERT INTO trip (name, depart_at, status) SELECT n, now(), 'usable' FROM generate_series(1, 99) n"
-    )
-    assign_splits(town_conn)
-    assert town_conn.execute("SELECT id, split FROM trip ORDER BY id").fetchall()[: len(before)] == before
 
 
 def test_an_untrained_network_says_what_the_costs_say(learned, choices):
@@ -217,8 +202,9 @@ def test_training_again_does_nothing_and_pruning_keeps_what_ranks(town_conn):
     first = get_model(town_conn)
     assert train_default(town_conn).model == first
     second = train_default(town_conn, seed=1, workers=1).model
+    activate(town_conn, second)
     assert prune(town_conn).models == 4
-    assert get_model(town_conn) == second
+    assert get_model(town_conn, "default").id == second.id
     ends = town_conn.execute(
         "SELECT ST_X(origin), ST_Y(origin), ST_X(destination), ST_Y(destination) FROM driven_route LIMIT 1"
     ).fetchone()
@@ -244,7 +230,7 @@ def run_on_two_ways(conn, folder, way, count):
 
 def test_a_habit_is_learned(conn, tmp_path):
     _, first = run_on_two_ways(conn, tmp_path, "long", 40)
-    assert (first.ranker, round(first.length_m)) == ("default", 1200)
+    assert (first.ranker, round(first.length_m)) == ("costs", 1200)  # the network has nothing to add
 
 
 @pytest.mark.parametrize(("way", "count"), [("short", 40), ("long", 5)])

@@ -105,3 +105,27 @@ class StoredModel(Base):
     inputs_version: Mapped[int] = column(
         "Which features its weights read; counted for each kind.", default="1"
     )
+    revision: Mapped[int] = column(
+        "Raised when its map or its trips change, so that servers load it again.", default="0"
+    )
+    is_pinned: Mapped[bool] = column("It was made active by hand, so no update replaces it.", default="false")
+    replaced_id: Mapped[int | None] = column(
+        "The model that was active before it, to which a rollback returns.",
+        ForeignKey("model.id", ondelete="SET NULL"),
+    )
+    verdict: Mapped[str | None] = column("Why it did or did not take over; null until that is decided.")
+
+
+class TripScore(Base):
+    __tablename__ = "trip_score"
+    __table_args__ = (
+        {"comment": "How the active model did on a new trip, before anything learned from it."},
+    )
+
+    trip_id: Mapped[int] = owner("The trip.", "trip.id", primary_key=True)
+    model_id: Mapped[int] = column("The model, which may since have been pruned.")
+    ranker: Mapped[str] = column("Its name.")
+    similarity: Mapped[float] = column("Of its first route and the driven one, 0 to 1.")
+    time_error: Mapped[float | None] = column(
+        "Of its time for the matched path, as a share of the time taken."
+    )

@@ -1,5 +1,7 @@
 """What matching makes of trips."""
 
+from datetime import datetime
+
 from geoalchemy2 import WKBElement
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped
@@ -41,3 +43,6 @@ class DrivenRoute(Base):
     end_fraction: Mapped[float] = column("How far along its last edge the route ends, 0 to 1.")
     origin: Mapped[WKBElement] = geometry("The route's first fix, or its start if it has none.", "POINT")
     destination: Mapped[WKBElement] = geometry("The route's last fix, or its end if it has none.", "POINT")
+    rematched_at: Mapped[datetime | None] = column(
+        "When it took the place of a route that may have been learned."
+    )

@@ -3,7 +3,16 @@
 from datetime import datetime
 
 from geoalchemy2 import WKBElement
-from sqlalchemy import BigInteger, CheckConstraint, ForeignKeyConstraint, Index, UniqueConstraint, text
+from sqlalchemy import (
+    DDL,
+    BigInteger,
+    CheckConstraint,
+    ForeignKeyConstraint,
+    Index,
+    UniqueConstraint,
+    event,
+    text,
+)
 from sqlalchemy.orm import Mapped
 
 from pathrank.db.tables.base import Base, column, geometry, identity, owner
@@ -15,14 +24,21 @@ class RouteQuery(Base):
         CheckConstraint("status IN ('new', 'ranked', 'failed')", name="status"),
         CheckConstraint("trip_count >= 0 AND trip_count < 'Infinity'", name="trip_count"),
         CheckConstraint("from_heading BETWEEN 0 AND 360 AND to_heading BETWEEN 0 AND 360", name="headings"),
-        Index("route_query_new_idx", "id", postgresql_where=text("status = 'new' AND trip_id IS NULL")),
+        Index(
+            "route_query_new_idx",
+            "asked_by",
+            "id",
+            postgresql_where=text("status = 'new' AND trip_id IS NULL"),
+        ),
+        # With trips' names in it, EXPLAIN ANALYZE on asked_query would tell which of them exist.
+        Index(None, "name", postgresql_where=text("trip_id IS NULL")),
         {
             "comment": "A question: which routes lead from here to there? Asked by a user, or made from a trip."
         },
     )
 
     id: Mapped[int] = identity("Key.", big=True)
-    name: Mapped[str | None] = column("Your id of the query, or of its trip.", index=True)
+    name: Mapped[str | None] = column("Your id of the query, or of its trip.")
     origin: Mapped[WKBElement] = geometry("Where to start.", "POINT")
     destination: Mapped[WKBElement] = geometry("Where to go.", "POINT")
     depart_at: Mapped[datetime | None] = column("When to leave; null for any time.")
@@ -35,10 +51,22 @@ class RouteQuery(Base):
     )
     status: Mapped[str] = column("'new', 'ranked' or 'failed'.", default="'new'")
     reason: Mapped[str | None] = column("Why it has no route.")
+    asked_by: Mapped[str] = column(
+        "The role that stored it. Roles take turns in the queue.", default="CURRENT_USER"
+    )
     from_heading: Mapped[float | None] = column(
         "The direction of travel at the origin, in degrees clockwise from north."
     )
     to_heading: Mapped[float | None] = column("The direction of travel at the destination.")
+
+
+# The planner's estimates, which any reader of asked_query can see, would otherwise tell of trips.
+WITHOUT_STATISTICS = ", ".join(
+    f"ALTER {name} SET STATISTICS 0" for name in ("name", "depart_at", "driver_id")
+)
+event.listen(
+    RouteQuery.__table__, "after_create", DDL(f"ALTER TABLE pathrank.route_query {WITHOUT_STATISTICS}")
+)  # type: ignore[no-untyped-call]
 
 
 class CandidateSearch(Base):

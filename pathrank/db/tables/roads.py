@@ -20,6 +20,9 @@ class RoadNetwork(Base):
     time_zone: Mapped[str] = column("IANA time zone, for local times and time slots.")
     centre_lon: Mapped[float] = column("Longitude of the middle of the network.")
     centre_lat: Mapped[float] = column("Latitude of the middle of the network.")
+    last_edge_id: Mapped[int] = column(
+        "The highest id of any earlier map's edges; none is used again.", default="0"
+    )
 
 
 class Edge(Base):
@@ -29,7 +32,9 @@ class Edge(Base):
         {"comment": "One direction of a link, which is the road between two junctions."},
     )
 
-    id: Mapped[int] = column("Numbered from 1 without gaps.", primary_key=True, autoincrement=False)
+    id: Mapped[int] = column(
+        "Key. It outlasts a newer map while the line stays the same.", primary_key=True, autoincrement=False
+    )
     road_id: Mapped[str] = column("Your id of the road, or the OSM way.", index=True)
     source: Mapped[int] = column("The junction where the edge starts.", BigInteger)
     target: Mapped[int] = column("The junction where the edge ends.", BigInteger)

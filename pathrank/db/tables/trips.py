@@ -66,7 +66,9 @@ class StoredTrip(Base):
         "'new' until matched, then 'usable' for learning or 'unused'.", default="'new'"
     )
     reason: Mapped[str | None] = column("Why it is unused.")
-    split: Mapped[str | None] = column("'training', 'validation' or 'test'; set once, on usable trips.")
+    split: Mapped[str | None] = column(
+        "'training', 'validation' or 'test'; set on usable trips, by whole days."
+    )
     road_ids: Mapped[list[str] | None] = column("The roads driven, where the trip came already matched.")
     fixes: Mapped[WKBElement | None] = geometry(
         "The fixes in time order; M is seconds since the first.", "MULTIPOINTM", nullable=True

@@ -31,6 +31,7 @@ class RoadsReport:
     vehicle: Vehicle
     forbidden_km: dict[str, float]  # by what forbids it: 'height', 'width', 'length', 'weight' or 'access'
     forbidden_barriers: int
+    changes: str | None = None  # from the map that this one replaced
 
     def __str__(self) -> str:
         state = " These roads were already loaded; nothing changed." if self.is_unchanged else ""
@@ -58,7 +59,7 @@ class RoadsReport:
             lines.append(
                 "  Much is cut off: by the edge of the map, or where lines meet with no shared vertex."
             )
-        return "\n".join(lines)
+        return "\n".join(filter(None, [*lines, self.changes]))
 
 
 def report_on(roads: RoadLines, graph: TurnGraph, *, source: str, is_unchanged: bool) -> RoadsReport:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import shapely
 import tzfpy
+from psycopg import sql
 
 from pathrank.arrays import Floats
 from pathrank.db import Connection, copy_rows, query
@@ -57,13 +58,16 @@ def digest_of(roads: RoadLines, graph: TurnGraph) -> str:
 
 
 def store_network(conn: Connection, roads: RoadLines, graph: TurnGraph, *, source: str, digest: str) -> None:
+    """Edges whose line is stored keep their ids. What went away is in temporary tables until the transaction ends."""
     centre_lon, centre_lat = _centre(roads.lon_lat[graph.edges.first_point])
     with conn.transaction():
-        conn.execute(query("roads.clear"))
+        conn.execute(query("maps.stage"))
+        copy_rows(conn, "new_edge", EDGE_COLUMNS, _edge_rows(roads, graph))
+        copy_rows(conn, "new_turn", TURN_COLUMNS, _turn_rows(graph))
+        changeable = sql.SQL(", ").join(map(sql.Identifier, list(EDGE_COLUMNS)[1:]))
+        conn.execute(sql.SQL(query("maps.merge")).format(columns=changeable))
         time_zone = tzfpy.get_tz(centre_lon, centre_lat) or "UTC"
-        conn.execute(query("roads.add_network"), [source, digest, time_zone, centre_lon, centre_lat])
-        copy_rows(conn, "edge", EDGE_COLUMNS, _edge_rows(roads, graph))
-        copy_rows(conn, "turn", TURN_COLUMNS, _turn_rows(graph))
+        conn.execute(query("maps.describe"), [source, digest, time_zone, centre_lon, centre_lat])
         conn.execute("ANALYZE network, edge, turn")
 
 

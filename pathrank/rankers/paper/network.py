@@ -11,10 +11,10 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from pathrank.arrays import Floats, Ints
+from pathrank.arrays import Floats
 from pathrank.costs.sets import SLOT_COUNT
 from pathrank.db import Connection
-from pathrank.network.graph import RoadGraph, load_graph
+from pathrank.network.graph import RoadGraph, load_graph, number_junctions
 from pathrank.rankers.base import Prediction
 from pathrank.rankers.choices import Choices
 from pathrank.rankers.models import Model, model_weights
@@ -23,18 +23,6 @@ from pathrank.rankers.paper.options import PaperSettings, Variant
 CONTEXT_SIZE = 8
 # Training hides this share of drivers and times, so that the row for "unknown" comes to mean the whole fleet.
 CONTEXT_DROPOUT = 0.15
-
-
-class Junctions(NamedTuple):
-    """By edge, numbered from 0."""
-
-    source: Ints
-    target: Ints
-
-
-def number_junctions(graph: RoadGraph) -> Junctions:
-    _, numbers = np.unique(np.r_[graph.source[1:], graph.target[1:]], return_inverse=True)
-    return Junctions(*(np.r_[0, side] for side in np.split(numbers, 2)))
 
 
 class Paths(NamedTuple):

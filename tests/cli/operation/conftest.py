@@ -5,6 +5,11 @@ from tests.cli.operation.tools import contents
 
 
 @pytest.fixture(scope="session")
+def town(town_as_run):
+    return town_as_run
+
+
+@pytest.fixture(scope="session")
 def undisturbed(server, new_database, town):
     """The contents of every table after a run in one process."""
     name = new_database(town)

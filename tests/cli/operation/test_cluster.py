@@ -37,7 +37,7 @@ def dask_setup(worker):
     graph._read_graph = lambda conn: print("Reading the", "graph", flush=True) or read(conn)
 """
 CANDIDATES = "candidate_search", "candidate_path"
-SEARCHES = "SELECT coalesce(sum(calls), 0) FROM pg_stat_user_functions WHERE funcname = 'find_candidates'"
+SEARCHES = "SELECT coalesce(sum(calls), 0) FROM pg_stat_user_functions WHERE funcname = '_find_candidates'"
 
 
 class Dask(NamedTuple):

@@ -12,6 +12,7 @@ import pytest
 from pathrank.candidates.stage import make_candidates
 from pathrank.db import connect, connection_string, database_url, embedded, exclusive, scalar
 from pathrank.db.connection import open_connection
+from pathrank.db.locks import Lock
 from pathrank.db.programs import programs_folder
 from pathrank.db.workers import run_batches
 from pathrank.errors import PathRankError
@@ -138,9 +139,8 @@ def test_a_stage_waits_for_the_batches_that_another_command_left_running(town_co
                 )
 
         waiting = threads.submit(next_stage)
-        until(
-            lambda: scalar(gate.conn, "SELECT pg_blocking_pids(%s)", [town_conn.info.backend_pid]), PROMPTLY_S
-        )
+        is_writer = f"pg_locks WHERE classid = {Lock.WRITER.value} AND pid = {town_conn.info.backend_pid}"
+        until(lambda: count(gate.conn, is_writer), PROMPTLY_S)
         gate.conn.close()
         assert waiting.result() == 0
         assert orphans.exception()

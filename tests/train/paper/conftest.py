@@ -19,7 +19,7 @@ from pathrank.network.graph import load_graph
 from pathrank.rankers.choices import choices_from, fetch_rows
 from pathrank.rankers.paper.options import PaperSettings
 from pathrank.train.classical import train_baselines
-from pathrank.train.paper import train_variant
+from pathrank.upkeep.retrain import train_variant
 from tests.networks import road, store_roads
 
 SIDE = 5

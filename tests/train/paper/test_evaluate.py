@@ -18,7 +18,7 @@ from pathrank.rankers.choices import choices_from, fetch_rows
 from pathrank.rankers.models import get_model
 from pathrank.rankers.registry import load_ranker
 from pathrank.score.stored import score_queries
-from pathrank.train.default import train_default
+from pathrank.upkeep.retrain import train_default
 from tests.train.paper.conftest import command, load_fleet, train_all, write_paths
 
 

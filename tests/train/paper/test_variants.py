@@ -16,7 +16,7 @@ from pathrank.rankers.models import get_model, model_weights, trips_seen
 from pathrank.rankers.paper.network import PaperNetwork
 from pathrank.rankers.paper.options import PaperSettings
 from pathrank.rankers.registry import load_ranker
-from pathrank.train.paper import train_variant
+from pathrank.upkeep.retrain import train_variant
 from tests.networks import lon_lat
 from tests.train.paper.conftest import QUICK, choices_of, command
 

@@ -1,0 +1,145 @@
+"""Daily use on real data: python -m benchmarks.daily DATA_FOLDER {days,maps} [--peer CHECKOUT]
+
+`days` learns all but the last five of Chicago's days, and adds those one by one. The peer is the whole job of
+another checkout on the first days. `maps` changes the maps of Shanghai and Porto under a trained model.
+"""
+
+import argparse
+import json
+import os
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import osmium
+import psutil
+
+import pathrank
+from pathrank.db import embedded, scalar
+
+UPDATES = 5
+
+
+class Fleet:
+    """A database of its own, and the commands on it."""
+
+    def __init__(self, name: str, folder: Path, checkout: Path = Path(__file__).parents[1]) -> None:
+        self.name, self.folder, self.checkout = name, folder, checkout
+
+    def cpu_s(self, *arguments: object) -> float:
+        """Run a command. The time includes its start, its workers and the server's sessions."""
+        pathrank.database_url(self.name)
+        server = psutil.Process(int((embedded.home() / "postgres" / "postmaster.pid").read_text().split()[0]))
+
+        def so_far() -> float:
+            return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) + sum(server.cpu_times()[2:4])
+
+        started = so_far()
+        command = [sys.executable, "-m", "pathrank", *map(str, arguments), "--database", self.name]
+        subprocess.run(command, cwd=self.checkout, check=True, stdout=sys.stderr)
+        return so_far() - started
+
+    def value(self, statement: str) -> object:
+        with pathrank.connect(self.name) as conn:
+            return scalar(conn, statement)
+
+    def first_routes(self, queries: Path) -> dict[str, object]:
+        with pathrank.connect(self.name) as conn:
+            zone = scalar(conn, "SELECT time_zone FROM network")
+            answers = pathrank.rank_queries(conn, pathrank.read_queries(queries, time_zone=zone))
+            pathrank.write_answers(answers, self.folder / "routes.geojson")
+        return {one.query.name: one.routes[0].line for one in answers if one.routes}
+
+    def top1(self, city: Path) -> float:
+        self.first_routes(city / "queries.csv")
+        scorer = [sys.executable, city.parents[1] / "score_routes.py", city / "truth.geojson"]
+        return json.loads(subprocess.check_output([*scorer, self.folder / "routes.geojson"]))["top1"]
+
+
+def days(data: Path, folder: Path, peer: Path | None) -> None:
+    city, size = data / "chicago", "SELECT pg_database_size(current_database())"
+    files, roads = sorted((city / "days").glob("*.csv")), city / "roads.geojson"
+    daily, at_once = Fleet("daily", folder), Fleet("at_once", folder)
+    daily.cpu_s("run", roads, *files[:-UPDATES])
+    first_size = daily.value(size)
+    peer_s = Fleet("peer", folder, peer).cpu_s("run", roads, *files[:-UPDATES]) if peer else np.nan
+    first = before = daily.first_routes(city / "random_pairs.csv")
+    for file in files[-UPDATES:]:
+        cpu_s, after = daily.cpu_s("update", file), daily.first_routes(city / "random_pairs.csv")
+        kept, kept_of_first = (np.mean([after[name] == old[name] for name in old]) for old in (before, first))
+        print(
+            f"{file.stem}: {cpu_s:.1f} s of CPU, {cpu_s / peer_s:.2f} of the peer's {peer_s:.0f} s;",
+            f"{kept:.1%} of first routes kept ({kept_of_first:.1%} since the start);",
+            f"{daily.value(size) / first_size:.2f} of the first size",
+        )
+        before = after
+    at_once.cpu_s("run", roads, *files)
+    print(f"top1: {daily.top1(city):.3f} day by day, {at_once.top1(city):.3f} all at once")
+
+
+def cut_and_shuffled(roads: Path, _: Fleet, target: Path) -> None:
+    """One line in twenty is cut in two under new ids, and the file's order changes."""
+    collection, draw = json.loads(roads.read_text()), random.Random(0)
+    for number, feature in enumerate(draw.sample(collection["features"], len(collection["features"]) // 20)):
+        points, old = feature["geometry"]["coordinates"], feature["properties"]
+        half = len(points) // 2
+        middle, junction = np.mean(points[half - 1 : half + 1], axis=0).tolist(), 10**12 + number
+        line = {"type": "LineString", "coordinates": [middle, *points[half:]]}
+        collection["features"].append(
+            {
+                "type": "Feature",
+                "properties": old | {"id": 10**6 + number, "source": junction},
+                "geometry": line,
+            }
+        )
+        feature["properties"] = old | {"id": 2 * 10**6 + number, "target": junction}
+        feature["geometry"]["coordinates"] = [*points[:half], middle]
+    draw.shuffle(collection["features"])
+    target.write_text(json.dumps(collection))
+
+
+def renumbered_and_thinned(roads: Path, fleet: Fleet, target: Path) -> None:
+    """One way in a hundred gets a new id, and as many of the undriven ones are removed."""
+    driven, draw = set(fleet.value("SELECT array_agg(DISTINCT road_id) FROM matched_edge")), random.Random(0)
+    with osmium.SimpleWriter(str(target)) as writer:
+        for item in osmium.FileProcessor(str(roads)):
+            lot = draw.random() if item.is_way() else 1
+            if lot < 0.01:
+                writer.add(item.replace(id=10**10 + item.id))
+            elif lot >= 0.02 or str(item.id) in driven:
+                writer.add(item)
+
+
+def maps(data: Path, folder: Path) -> None:
+    for name, roads, trips, change in (
+        ("porto", "roads.osm.pbf", "trips.csv", renumbered_and_thinned),
+        ("shanghai", "roads.geojson", "paths.csv", cut_and_shuffled),
+    ):
+        city, fleet = data / name, Fleet(name, folder)
+        if not fleet.value("SELECT count(*) FROM network"):
+            fleet.cpu_s("run", city / roads, city / trips)
+        before = fleet.top1(city)
+        change(city / roads, fleet, folder / roads)
+        cpu_s = fleet.cpu_s("ingest", "roads", folder / roads, "--replace")
+        print(f"{name}: top1 {before:.3f} before and {fleet.top1(city):.3f} after, in {cpu_s:.0f} s of CPU")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("part", choices=["days", "maps"])
+    parser.add_argument("--peer", type=Path)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.setdefault("PATHRANK_HOME", f"{scratch}/home")
+        try:
+            if options.part == "days":
+                days(options.data.resolve(), Path(scratch), options.peer)
+            else:
+                maps(options.data.resolve(), Path(scratch))
+        finally:
+            embedded.stop()

@@ -1,0 +1,95 @@
+"""Move learned costs by what new trips show, and by no more.
+
+The old costs stand in for the old trips: a road's cost resists change by the number of trips that drove it, each
+counting for less as it ages. Changes too small to mean anything are dropped, so that most routes stay as they are.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pathrank.arrays import Bools, Floats, Ints
+from pathrank.costs.preferences import FEWEST_STEPS, MOST_STEPS, PRIORS, descend
+from pathrank.costs.search import driven_steps
+from pathrank.costs.sets import SLOT_COUNT, Costs
+from pathrank.history.routes import History
+from pathrank.network.graph import RoadGraph
+from pathrank.network.stretches import stretches
+
+HALF_LIFE_DAYS = 30
+# What each old trip on a road or turn adds to its term's prior, as a share of that prior.
+FIRMNESS_A_TRIP = 0.1
+# Roads that no one drove also owe their costs to old trips, which passed them by.
+LEAST_FIRMNESS = 4
+LEAST_COST_CHANGE, LEAST_TIME_CHANGE = 0.02, 0.05  # as logarithms
+TIME_ELASTICITY = 0.5  # as where the fit of CostModel starts
+TURN_SCALE_S = 8
+
+
+def age_weights(history: History) -> Floats:
+    """By route, 1 for the newest and for those with no time."""
+    age_days = np.nan_to_num(np.nanmax(np.r_[history.day, 0]) - history.day)
+    return 0.5 ** (age_days / HALF_LIFE_DAYS)
+
+
+class CostShift(nn.Module):
+    """Each term is in units of its own leeway, so that one prior and one learning rate suit them all."""
+
+    def __init__(self, graph: RoadGraph, start: Costs, old: History, weights: Floats) -> None:
+        super().__init__()
+        steps = driven_steps(graph, old.edge_ids, old.starts[:-1], old.starts[1:])
+        stretch, lengths = stretches(graph), np.diff(old.starts)
+        on_edge = np.bincount(graph.original_id[old.edge_ids], np.repeat(weights, lengths), len(stretch))
+        on_turn = np.bincount(steps.turn, np.repeat(weights, lengths - 1), len(graph.turn_to))
+        on_stretch = np.zeros(stretch.max() + 1)
+        np.maximum.at(on_stretch, stretch, on_edge)
+        self.leeways = [
+            torch.as_tensor((LEAST_FIRMNESS + FIRMNESS_A_TRIP * trips) ** -0.5).float()
+            for trips in (on_stretch, on_edge, on_turn)
+        ]
+        self.by_stretch, self.by_edge, self.by_turn = (
+            nn.Parameter(torch.zeros_like(one)) for one in self.leeways
+        )
+        self.stretch, self.original = (
+            torch.as_tensor(stretch).long(),
+            torch.as_tensor(graph.original_id).long(),
+        )
+        self.edge_cost_s, self.turn_cost_s = (
+            torch.as_tensor(start.edge_cost_s),
+            torch.as_tensor(start.turn_cost_s[0]),
+        )
+        self.penalty_s = torch.as_tensor(graph.turn_penalty_s).float()
+
+    def forward(self, least_change: float = 0) -> tuple[Tensor, Tensor]:
+        """Seconds by (slot, edge) and by turn."""
+        by_stretch, by_edge, by_turn = map(
+            torch.mul, self.leeways, (self.by_stretch, self.by_edge, self.by_turn)
+        )
+        shift = by_stretch.index_select(0, self.stretch) + by_edge.index_select(0, self.original)
+        shift, by_turn = (change * (change.abs() >= least_change) for change in (shift, by_turn))
+        least_turn_s = torch.minimum(self.penalty_s, self.turn_cost_s)
+        return self.edge_cost_s * shift.exp(), (self.turn_cost_s + TURN_SCALE_S * by_turn).clamp(
+            min=least_turn_s
+        )
+
+
+def update_costs(
+    graph: RoadGraph, start: Costs, history: History, is_new: Bools, travel_time_s: Floats, trip_count: Ints
+) -> Costs:
+    """`travel_time_s` and `trip_count` are those of the whole history."""
+    slowing = np.log(np.maximum(travel_time_s, 0.01) / np.maximum(start.travel_time_s, 0.01))
+    edge_cost_s = start.edge_cost_s * np.exp(
+        TIME_ELASTICITY * slowing * (np.abs(slowing) >= LEAST_TIME_CHANGE)
+    )
+    travel_time_s = np.where(np.abs(slowing) >= LEAST_TIME_CHANGE, travel_time_s, start.travel_time_s)
+    costs = start._replace(
+        edge_cost_s=edge_cost_s.astype(np.float32), travel_time_s=travel_time_s, trip_count=trip_count
+    )
+    if not is_new.any():
+        return costs
+    model = CostShift(graph, costs, history.subset(~is_new), age_weights(history)[~is_new])
+    step_count = int(np.clip(is_new.sum() // 40, FEWEST_STEPS // 2, MOST_STEPS))
+    descend(graph, history.subset(is_new), model, PRIORS, step_count)
+    with torch.no_grad():
+        by_edge_s, by_turn_s = (values.numpy() for values in model(LEAST_COST_CHANGE))
+    return costs._replace(edge_cost_s=by_edge_s, turn_cost_s=np.tile(by_turn_s, (SLOT_COUNT, 1)))

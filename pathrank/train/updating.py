@@ -1,0 +1,164 @@
+"""The next versions of `costs` and `default`, from the last ones and the trips that they have not seen."""
+
+import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from pathrank.arrays import Bools, Ints
+from pathrank.candidates.stage import candidate_set, search_trips
+from pathrank.costs.sets import Costs, load_costs, store_costs
+from pathrank.costs.stage import trip_counts
+from pathrank.costs.travel_times import observe_travel_times
+from pathrank.costs.updating import age_weights, update_costs
+from pathrank.db import Connection, query, scalar
+from pathrank.evaluate.measures import Lead
+from pathrank.evaluate.trial import top1_by_trip
+from pathrank.history.plan import MOST_HELD_OUT_TRIPS, MOST_TRAINING_TRIPS, Plan
+from pathrank.history.routes import History
+from pathrank.network.graph import load_graph
+from pathrank.rankers.base import Ranker
+from pathrank.rankers.default.features import FeatureMaker
+from pathrank.rankers.default.network import SequenceNetwork
+from pathrank.rankers.default.sequence import SequenceRanker, load_precedents
+from pathrank.rankers.models import Model, find_model, get_model, store_model, trips_seen
+from pathrank.rankers.registry import load_ranker
+from pathrank.seeding import repeatable
+from pathrank.train.loop import Schedule, fit_once_more
+
+TRIPS_TO_ONE_HELD_OUT = 4
+SCHEDULE = Schedule(learning_rate=0.002)
+
+
+class Novelty(NamedTuple):
+    """By route of the history."""
+
+    is_unseen: Bools
+    is_new: Bools  # unseen, or changed since it was seen
+
+
+class Successors(NamedTuple):
+    models: list[Model]  # `costs` and `default`; none if the challenger did worse
+    verdict: str
+
+
+def novelty(conn: Connection, model: Model, history: History) -> Novelty:
+    is_unseen = ~np.isin(history.trip_id, trips_seen(conn, model))
+    learned_s = scalar(conn, "SELECT date_part('epoch', created_at) FROM model WHERE id = %s", [model.id])
+    return Novelty(is_unseen, is_unseen | (history.rematched_s > learned_s))
+
+
+def model_pair(conn: Connection, model: Model) -> list[Model]:
+    """The `costs` and the `default` that were stored with it."""
+    return [get_model(conn, one) for one in scalar(conn, query("update.pair"), [model.candidate_set_id])]
+
+
+def in_sample_order(history: History, among: Bools) -> Ints:
+    return history.trip_id[among][np.argsort(history.sample_key[among], kind="stable")]
+
+
+def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | None) -> Successors:
+    """A challenger learns from most of the new trips, and meets `base` on the rest. Only then are all learned."""
+    history, digest = plan.history, plan.final.digest("update of", base.id)
+    costs, network = model_pair(conn, base)
+    if stored := list(
+        filter(None, (find_model(conn, name=one.name, fingerprint=digest) for one in (costs, network)))
+    ):
+        return Successors(stored, stored[-1].verdict or "")
+    is_unseen, is_new = novelty(conn, base, history)
+    held_out = in_sample_order(history, is_unseen)[::TRIPS_TO_ONE_HELD_OUT][:MOST_HELD_OUT_TRIPS]
+    is_learned = ~np.isin(history.trip_id, held_out)
+    start, ranker = load_costs(conn, base.cost_set_id), load_ranker(conn, network)
+    assert isinstance(ranker, SequenceRanker)
+
+    with repeatable(seed=0):
+        tuned = ranker.network
+        if network.settings["epochs"]:
+            tuned = _tuned_network(conn, base, ranker, history, is_unseen & is_learned, workers)
+        verdict = "Only trips that were seen before had changed."
+        if len(held_out):
+            trial_set_id = _store_set(
+                conn, base, start, history.subset(is_learned), is_new[is_learned], "held_out", digest
+            )
+            set_id = _candidate_set_like(conn, base, trial_set_id)
+            rival: Ranker = ranker.features.prior
+            challenger = rival
+            if base.kind == "sequence":
+                features = FeatureMaker(
+                    conn, load_precedents(conn, trial_set_id), [trial_set_id], ranker.features.prior
+                )
+                rival, challenger = ranker, replace(ranker, network=tuned, features=features)
+            lead = Lead.of(
+                top1_by_trip(conn, challenger, search_trips(conn, set_id, held_out, workers=workers)),
+                top1_by_trip(
+                    conn, rival, search_trips(conn, base.candidate_set_id, held_out, workers=workers)
+                ),
+            )
+            conn.execute("DELETE FROM cost_set WHERE id = %s", [trial_set_id])
+            verdict = f"On {len(held_out):,} new trips that neither saw, the challenger's lead was {lead}."
+            if lead.is_loss:
+                return Successors([], f"{verdict} It is dropped, and the next update tries again.")
+        with conn.transaction():
+            set_id = _candidate_set_like(
+                conn, base, _store_set(conn, base, start, history, is_new, "final", digest)
+            )
+            models = [
+                store_model(
+                    conn,
+                    name=old.name,
+                    kind=old.kind,
+                    candidate_set_id=set_id,
+                    training_set_ids=[],
+                    fingerprint=digest,
+                    trip_ids=history.trip_id,
+                    settings=old.settings,
+                    figures=old.figures,
+                    weights=weights,
+                    held_out_id=old.held_out_id,
+                )
+                for old, weights in ((costs, None), (network, safetensors.torch.save(tuned.state_dict())))
+            ]
+    return Successors(models, verdict)
+
+
+def _tuned_network(
+    conn: Connection,
+    base: Model,
+    ranker: SequenceRanker,
+    history: History,
+    is_lesson: Bools,
+    workers: int | None,
+) -> SequenceNetwork:
+    """One epoch on new trips, whose candidates come from costs that never saw them. It counts by their share."""
+    trip_ids, network = (
+        in_sample_order(history, is_lesson)[:MOST_HELD_OUT_TRIPS],
+        copy.deepcopy(ranker.network),
+    )
+    if len(trip_ids):
+        sample = search_trips(conn, base.candidate_set_id, trip_ids, workers=workers)
+        fit_once_more(conn, network, ranker.features, [sample], SCHEDULE)
+        share = len(trip_ids) / (len(trip_ids) + min(age_weights(history).sum(), MOST_TRAINING_TRIPS))
+        for new, old in zip(network.parameters(), ranker.network.parameters(), strict=True):
+            new.data = torch.lerp(old.data, new.data, float(share))
+    return network
+
+
+def _store_set(
+    conn: Connection, base: Model, start: Costs, history: History, is_new: Bools, purpose: str, digest: str
+) -> int:
+    graph, digest = load_graph(conn), f"{purpose} {digest}"
+    times_s = observe_travel_times(conn, graph, history.trip_id)
+    costs = update_costs(graph, start, history, is_new, times_s, trip_counts(graph, history))
+    conn.execute("DELETE FROM cost_set WHERE fingerprint = %s", [digest])  # left by an update that was killed
+    cost_per_m = scalar(conn, "SELECT cost_per_m FROM cost_set WHERE id = %s", [base.cost_set_id])
+    return store_costs(
+        conn, graph, costs, purpose=purpose, digest=digest, trip_ids=history.trip_id, cost_per_m=cost_per_m
+    )
+
+
+def _candidate_set_like(conn: Connection, base: Model, cost_set_id: int) -> int:
+    strategy = scalar(conn, "SELECT strategy FROM candidate_set WHERE id = %s", [base.candidate_set_id])
+    return candidate_set(conn, cost_set_id, strategy)

@@ -1,0 +1,126 @@
+"""The daily job: add trips, see how the active model does on them, learn from them, and clear up."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pathrank.candidates.stage import trip_queries
+from pathrank.costs.stage import learn_costs
+from pathrank.db import Connection, exclusive, query, scalar
+from pathrank.history.plan import MOST_HELD_OUT_TRIPS, Plan, TooFewTrips, make_plan
+from pathrank.ingest.options import TripOptions
+from pathrank.ingest.trips import ingest_trips
+from pathrank.match import match_trips
+from pathrank.progress import say
+from pathrank.rankers.models import Model, describe_active, find_model, get_model, trips_seen
+from pathrank.score.stored import Scorer, score_queries
+from pathrank.train.default import COSTS_NAME, DEFAULT_NAME
+from pathrank.train.driver import top1_table
+from pathrank.train.updating import in_sample_order, model_pair, novelty, train_successors
+from pathrank.upkeep.prune import prune
+from pathrank.upkeep.quality import describe_quality
+from pathrank.upkeep.retrain import train_default
+from pathrank.upkeep.versions import conclude
+
+EARLIER_VERSIONS_KEPT = 2
+# Learning starts afresh once the history has grown by this factor, which costs a fixed amount for each trip.
+# While the fastest route is unbeaten, there is nothing to lose by trying sooner.
+GROWTH_TO_RELEARN, GROWTH_TO_TRY_AGAIN = 2, 1.25
+
+
+@dataclass(frozen=True)
+class UpdateReport:
+    active: Model
+    lines: list[str]
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, self.lines))
+
+
+def update(
+    conn: Connection,
+    trips: Path | str | Iterable[Path | str] = (),
+    *,
+    trip_options: TripOptions | None = None,
+    afresh: bool = False,
+    workers: int | None = None,
+) -> UpdateReport:
+    """Add trips, and bring the active model up to date. Running it again resumes.
+
+    Parameters
+    ----------
+    conn
+        From `connect`. The roads must be loaded.
+    trips
+        Files, folders, patterns or tables, as for `ingest_trips`. With none, trips that were loaded before are learned.
+    trip_options
+        How to read them.
+    afresh
+        Whether to learn from all trips anew, and not from the active costs and network.
+    workers
+        Batches to work on at once; by default one a core.
+
+    Returns
+    -------
+    report
+        With the model that is `active` afterwards.
+    """
+    with exclusive(conn):
+        if sources := [trips] if isinstance(trips, Path | str) else list(trips):
+            say(str(ingest_trips(conn, sources, **asdict(trip_options or TripOptions()))))
+        say(str(match_trips(conn, workers=workers)))
+        lines = update_models(conn, afresh=afresh, workers=workers)
+        lines += [str(score_queries(conn, workers=workers)), describe_quality(conn)]
+        return UpdateReport(get_model(conn), lines)
+
+
+def update_models(conn: Connection, *, afresh: bool, workers: int | None) -> list[str]:
+    """Learn from the matched trips. Returns what to tell the user."""
+    try:
+        plan = make_plan(conn)
+    except TooFewTrips as error:
+        return [f"{error} Nothing was learned.", describe_active(get_model(conn))]
+    active, newest = get_model(conn), find_model(conn, name=DEFAULT_NAME)
+    base = active if active.name in (COSTS_NAME, DEFAULT_NAME) else newest
+    if base:
+        _score_new_trips(conn, active, base, plan, workers)
+    reason = _reason_to_relearn(conn, active, base, plan) if base else "No model has been trained yet"
+    if base is None or afresh or reason or scalar(conn, query("update.is_undecided")):
+        say(f"{reason}, so learning starts afresh." if reason else "Learning afresh.")
+        say(str(learn_costs(conn, workers=workers)))
+        lines = [str(train_default(conn, workers=workers))]
+    elif count := novelty(conn, base, plan.history).is_new.sum():
+        models, verdict = train_successors(conn, base, plan, workers)
+        conclude(
+            conn, models, next((one for one in models if one.name == active.name), None), verdict, workers
+        )
+        lines = [f"{count:,} trips are new to {base.name!r}. {verdict}", describe_active(get_model(conn))]
+    else:
+        lines = [top1_table(model_pair(conn, base)), "No trip is new to the model.", describe_active(active)]
+    if newest:
+        prune(conn, earlier=EARLIER_VERSIONS_KEPT)
+    return lines
+
+
+def _reason_to_relearn(conn: Connection, active: Model, base: Model, plan: Plan) -> str | None:
+    if scalar(conn, query("versions.knows_forgotten"), [base.id]):
+        return "The model learned from trips that are gone"
+    trained_count = scalar(conn, query("update.trips_at_training")) or 0
+    growth = GROWTH_TO_TRY_AGAIN if active.name == "fastest" else GROWTH_TO_RELEARN
+    if len(plan.history.trip_id) >= growth * trained_count:
+        return f"The history has grown from {trained_count:,} to {len(plan.history.trip_id):,} trips"
+    if len(model_pair(conn, base)) < 2:
+        return "A part of the model was deleted"
+    return None
+
+
+def _score_new_trips(conn: Connection, active: Model, base: Model, plan: Plan, workers: int | None) -> None:
+    """On trips that came after the model, which no figure of its own could have foreseen."""
+    history, seen = plan.history, np.union1d(trips_seen(conn, active), trips_seen(conn, base))
+    new = in_sample_order(history, ~np.isin(history.trip_id, seen))[:MOST_HELD_OUT_TRIPS]
+    if query_ids := trip_queries(conn, scalar(conn, query("update.unscored"), [new.tolist()])):
+        Scorer(conn, active).rank(conn, query_ids, workers=workers)
+        params = {"model_id": active.id, "ranker": active.name, "cost_set_id": active.cost_set_id}
+        conn.execute(query("update.score_trips"), params | {"query_ids": query_ids})

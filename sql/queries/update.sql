@@ -1,0 +1,44 @@
+-- name: pair
+-- The models `costs` and `default` that rank a candidate set.
+SELECT array_agg(id ORDER BY name)
+FROM (SELECT name, max(id) AS id FROM model WHERE candidate_set_id = %s AND name IN ('costs', 'default') GROUP BY 1) AS newest;
+
+-- name: unscored
+-- Those of these trips that have no score yet.
+SELECT coalesce(array_agg(id ORDER BY place), '{}')
+FROM unnest(%s::bigint[]) WITH ORDINALITY AS given (id, place)
+WHERE NOT EXISTS (SELECT FROM trip_score WHERE trip_id = given.id);
+
+-- name: score_trips
+-- From the model's stored rankings. A trip for which it found no route scores 0.
+INSERT INTO trip_score (trip_id, model_id, ranker, similarity, time_error)
+SELECT trip.id, %(model_id)s, %(ranker)s,
+       coalesce(path_similarity(
+           first.edge_ids, driven.edge_ids, first.start_fraction, first.end_fraction, driven.start_fraction, driven.end_fraction
+       ), 0),
+       (
+           SELECT abs(travel_time_s - taken_s) / taken_s
+           FROM matched_path AS path,
+                LATERAL (SELECT times_s[cardinality(times_s)] - times_s[1]) AS timed (taken_s),
+                _path_totals(path.edge_ids, path.start_fraction, path.end_fraction, %(cost_set_id)s, time_slot(trip.depart_at))
+           WHERE path.trip_id = trip.id AND piece = 1 AND break_reason IS NULL AND taken_s > 0
+       )
+FROM route_query
+JOIN trip ON trip.id = route_query.trip_id
+JOIN driven_route AS driven ON driven.trip_id = trip.id
+LEFT JOIN ranked_path AS first ON query_id = route_query.id AND model_id = %(model_id)s AND rank = 1
+WHERE route_query.id = ANY (%(query_ids)s::bigint[])
+ON CONFLICT DO NOTHING;
+
+-- name: trips_at_training
+-- How many trips there were at the last full training. One that lost counts too, or it would be repeated daily.
+SELECT coalesce((figures -> 'history_trips')::integer, (cardinality(trip_ids) / 0.85)::integer)
+FROM model WHERE name = 'default-held-out' ORDER BY id DESC LIMIT 1;
+
+-- name: is_undecided
+-- A full training was killed before its verdict.
+SELECT verdict IS NULL AND training_set_ids <> '{}' FROM model WHERE name = 'default' ORDER BY id DESC LIMIT 1;
+
+-- name: quality
+-- For each measure, its value and its trips on the newest days.
+SELECT matched_share, trips, agreement, scored_trips, time_error, timed_trips FROM quality_by_day ORDER BY day DESC LIMIT %s;

@@ -1,0 +1,88 @@
+"""What a role that may only ask can learn, and what it can break."""
+
+import re
+import uuid
+
+import psycopg
+import pytest
+
+from pathrank.db import scalar
+from pathrank.queries import Query
+from pathrank.score import follow
+from pathrank.score.asked import rank_queries
+from tests.manual.examples import examples
+from tests.networks import grid, lon_lat, store_roads
+
+ENDS = "ST_Point({}, {}, 4326), ST_Point({}, {}, 4326)".format(*lon_lat(10, 0), *lon_lat(190, 200))
+
+
+def new_reader(conn):
+    role = f"reader_{uuid.uuid4().hex}"
+    conn.execute(examples("analysts.md", "Rankings without the trips")[0][1].replace("route_reader", role))
+    return role
+
+
+@pytest.fixture
+def streets(conn):
+    store_roads(conn, grid(3, 3))
+    return conn
+
+
+def test_no_plan_tells_a_hidden_trip_from_none(town_conn):
+    town_conn.execute(
+        "INSERT INTO route_query (origin, destination) SELECT origin, destination FROM route_query"
+    )
+    town_conn.execute("ANALYZE route_query")
+    ((query_id, name, driver),) = town_conn.execute(
+        "SELECT id, name, driver_id FROM route_query ORDER BY id LIMIT 1"
+    )
+    town_conn.execute(f"SET ROLE {new_reader(town_conn)}; SET enable_seqscan = off")
+
+    def counts(statement):
+        told = (
+            "Actual (Rows|Loops)|Removed" if "length_m" in statement else "Rows|Loops"
+        )  # of one trip, or of any
+
+        def of(node):
+            return [
+                {key: node[key] for key in node if re.search(told, key)},
+                *map(of, node.get("Plans", [])),
+            ]
+
+        return of(scalar(town_conn, f"EXPLAIN (ANALYZE, FORMAT JSON) SELECT FROM {statement}")[0]["Plan"])
+
+    for statement, true, false in (
+        ("asked_query WHERE name = '{}'", name, "trip-9999"),
+        ("asked_query WHERE driver_id = '{}'", driver, "driver-99"),
+        ("asked_ranking WHERE query_name = '{}'", name, "trip-9999"),
+        (f"asked_ranking WHERE query_id = {query_id} AND length_m > {{}}", 1, 1e9),
+    ):
+        assert counts(statement.format(true)) == counts(statement.format(false)), statement
+
+
+@pytest.mark.parametrize(("column", "value"), [("trip_count", "1.7e308"), ("name", "repeat('x', 100000)")])
+def test_absurd_values_are_refused(streets, column, value):
+    streets.execute(f"SET ROLE {new_reader(streets)}")
+    with pytest.raises(psycopg.errors.CheckViolation, match="limit"):
+        streets.execute(f"INSERT INTO asked_query (origin, destination, {column}) VALUES ({ENDS}, {value})")
+
+
+def test_a_flood_is_bounded_and_holds_up_no_one_else(streets, monkeypatch):
+    flood = f"INSERT INTO asked_query (origin, destination) SELECT {ENDS} FROM generate_series(1, %s)"
+    streets.execute(f"SET ROLE {new_reader(streets)}")
+    streets.execute(flood, [500])
+    with pytest.raises(psycopg.errors.CheckViolation, match="100,000"):
+        streets.execute(flood, [100_000])
+    streets.execute(
+        f"RESET ROLE; INSERT INTO route_query (name, origin, destination) VALUES ('urgent', {ENDS})"
+    )
+    monkeypatch.setattr(follow, "QUERIES_A_BATCH", 4)
+    follow.Follower().step(streets)
+    assert scalar(streets, "SELECT status FROM route_query WHERE name = 'urgent'") == "ranked"
+
+
+def test_a_corrected_query_replaces_the_first(streets):
+    for end in (190, 200), (200, 110):
+        rank_queries(streets, [Query("order", *lon_lat(10, 0), *lon_lat(*end), trip_count=5)])
+    assert scalar(streets, "SELECT count(*) FROM route_query") == 1
+    assert scalar(streets, "SELECT max(predicted_trips) FROM road_flow") == 5
