@@ -26,6 +26,7 @@ class Costs(NamedTuple):
     travel_time_s: Floats  # (slot, edge)
     turn_cost_s: Floats  # (slot, turn), penalties included
     trip_count: Ints  # (edge)
+    reach_m: Floats | None = None  # (turn); it is worked out when the set is stored, if it is not known
 
 
 def store_costs(
@@ -41,7 +42,11 @@ def store_costs(
     # Named by its first edge, a stretch keeps its noise when the map changes elsewhere.
     _, first_edge, stretch = np.unique(stretches(graph), return_index=True, return_inverse=True)
     stretch_id = first_edge[stretch]
-    reach_m = turn_reach(graph, costs.edge_cost_s[0], costs.turn_cost_s[0])
+    reach_m = (
+        turn_reach(graph, costs.edge_cost_s[0], costs.turn_cost_s[0])
+        if costs.reach_m is None
+        else costs.reach_m
+    )
     with conn.transaction():
         cost_set_id: int = scalar(
             conn, query("costs.add_set"), [purpose, digest, trip_ids.tolist(), cost_per_m]
@@ -99,11 +104,13 @@ def load_costs(conn: Connection, cost_set_id: int, graph: RoadGraph | None = Non
     graph = graph or load_graph(conn)
     edges = np.zeros((2 * SLOT_COUNT + 1, len(graph.length_m)), np.float32)
     edges[:, stored_edges(graph)] = table("costs.edge_rows").reshape(-1, len(edges)).T
+    turns = table("costs.turn_rows").reshape(-1, SLOT_COUNT + 1).T.copy()
     return Costs(
         edge_cost_s=edges[:SLOT_COUNT],
         travel_time_s=edges[SLOT_COUNT:-1],
-        turn_cost_s=table("costs.turn_rows").reshape(-1, SLOT_COUNT).T.copy(),
+        turn_cost_s=turns[:-1],
         trip_count=edges[-1].astype(np.int32),
+        reach_m=turns[-1],
     )
 
 

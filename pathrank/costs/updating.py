@@ -89,7 +89,13 @@ def update_costs(
         return costs
     model = CostShift(graph, costs, history.subset(~is_new), age_weights(history)[~is_new])
     step_count = int(np.clip(is_new.sum() // 40, FEWEST_STEPS // 2, MOST_STEPS))
-    descend(graph, history.subset(is_new), model, PRIORS, step_count)
+    new = history.subset(is_new)
+    descend(graph, new, model, PRIORS, step_count)
     with torch.no_grad():
         by_edge_s, by_turn_s = (values.numpy() for values in model(LEAST_COST_CHANGE))
-    return costs._replace(edge_cost_s=by_edge_s, turn_cost_s=np.tile(by_turn_s, (SLOT_COUNT, 1)))
+    assert costs.reach_m is not None
+    reach_m = costs.reach_m.copy()  # working it out again would take longer than all the rest
+    reach_m[driven_steps(graph, new.edge_ids, new.starts[:-1], new.starts[1:]).turn] = np.inf
+    return costs._replace(
+        reach_m=reach_m, edge_cost_s=by_edge_s, turn_cost_s=np.tile(by_turn_s, (SLOT_COUNT, 1))
+    )

@@ -10,7 +10,7 @@ import torch
 
 from pathrank.arrays import Bools, Ints
 from pathrank.candidates.stage import candidate_set, search_trips
-from pathrank.costs.sets import Costs, load_costs, store_costs
+from pathrank.costs.sets import Costs, store_costs
 from pathrank.costs.stage import trip_counts
 from pathrank.costs.travel_times import observe_travel_times
 from pathrank.costs.updating import age_weights, update_costs
@@ -71,8 +71,9 @@ def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | N
     is_unseen, is_new = novelty(conn, base, history)
     held_out = in_sample_order(history, is_unseen)[::TRIPS_TO_ONE_HELD_OUT][:MOST_HELD_OUT_TRIPS]
     is_learned = ~np.isin(history.trip_id, held_out)
-    start, ranker = load_costs(conn, base.cost_set_id), load_ranker(conn, network)
+    ranker = load_ranker(conn, network)
     assert isinstance(ranker, SequenceRanker)
+    start = ranker.features.costs[base.cost_set_id]
 
     with repeatable(seed=0):
         tuned = ranker.network
@@ -150,7 +151,10 @@ def _store_set(
     conn: Connection, base: Model, start: Costs, history: History, is_new: Bools, purpose: str, digest: str
 ) -> int:
     graph, digest = load_graph(conn), f"{purpose} {digest}"
-    times_s = observe_travel_times(conn, graph, history.trip_id)
+    # The trial is of routes, so it spares itself the fit of times.
+    times_s = (
+        observe_travel_times(conn, graph, history.trip_id) if purpose == "final" else start.travel_time_s
+    )
     costs = update_costs(graph, start, history, is_new, times_s, trip_counts(graph, history))
     conn.execute("DELETE FROM cost_set WHERE fingerprint = %s", [digest])  # left by an update that was killed
     cost_per_m = scalar(conn, "SELECT cost_per_m FROM cost_set WHERE id = %s", [base.cost_set_id])

@@ -15,7 +15,11 @@ INSERT INTO model (name, kind, is_active, candidate_set_id)
 SELECT name, 'least_cost', name = 'fastest', id FROM baseline JOIN added USING (strategy) ORDER BY name;
 
 -- name: edge_rows
-SELECT array_send(cost_s || travel_time_s || trip_count::real) FROM edge_cost WHERE cost_set_id = %s ORDER BY edge_id;
+-- In blocks, each of them the elements of all its rows' arrays as array_send() gives them, after one header.
+SELECT decode(repeat('00', 20), 'hex')
+       || string_agg(substring(array_send(cost_s || travel_time_s || trip_count::real) FROM 21), '' ORDER BY edge_id)
+FROM edge_cost WHERE cost_set_id = %s GROUP BY edge_id / 100000 ORDER BY edge_id / 100000;
 
 -- name: turn_rows
-SELECT array_send(cost_s) FROM turn_cost WHERE cost_set_id = %s ORDER BY turn_id;
+SELECT decode(repeat('00', 20), 'hex') || string_agg(substring(array_send(cost_s || reach_m) FROM 21), '' ORDER BY turn_id)
+FROM turn_cost WHERE cost_set_id = %s GROUP BY turn_id / 100000 ORDER BY turn_id / 100000;

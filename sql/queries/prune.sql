@@ -10,7 +10,10 @@ WITH RECURSIVE once_active (id, age) AS (
     SELECT * FROM model WHERE id IN (SELECT id FROM once_active UNION SELECT id FROM by_name WHERE age <= %(earlier)s)
 ), kept AS (
     SELECT id, held_out_id FROM model
-    WHERE id IN (SELECT id FROM chosen) OR kind = 'costs' AND candidate_set_id IN (SELECT candidate_set_id FROM chosen)
+    WHERE id IN (SELECT id FROM chosen) OR id IN (
+        SELECT max(id) FROM model WHERE name = 'costs' AND candidate_set_id IN (SELECT candidate_set_id FROM chosen)
+        GROUP BY candidate_set_id
+    )
 )
 DELETE FROM model WHERE NOT EXISTS (SELECT FROM kept WHERE model.id IN (kept.id, kept.held_out_id));
 

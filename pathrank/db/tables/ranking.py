@@ -66,7 +66,7 @@ WITHOUT_STATISTICS = ", ".join(
 )
 event.listen(
     RouteQuery.__table__, "after_create", DDL(f"ALTER TABLE pathrank.route_query {WITHOUT_STATISTICS}")
-)  # type: ignore[no-untyped-call]
+)
 
 
 class CandidateSearch(Base):
