@@ -20,7 +20,6 @@ from pathrank.evaluate.trial import top1_by_trip
 from pathrank.history.plan import MOST_HELD_OUT_TRIPS, MOST_TRAINING_TRIPS, Plan
 from pathrank.history.routes import History
 from pathrank.network.graph import load_graph
-from pathrank.rankers.base import Ranker
 from pathrank.rankers.default.features import FeatureMaker
 from pathrank.rankers.default.network import SequenceNetwork
 from pathrank.rankers.default.sequence import SequenceRanker, load_precedents
@@ -85,7 +84,7 @@ def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | N
                 conn, base, start, history.subset(is_learned), is_new[is_learned], "held_out", digest
             )
             set_id = _candidate_set_like(conn, base, trial_set_id)
-            rival: Ranker = ranker.features.prior
+            rival = load_ranker(conn, costs)
             challenger = rival
             if base.kind == "sequence":
                 features = FeatureMaker(
