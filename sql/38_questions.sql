@@ -10,23 +10,24 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION pathrank._question IS 'What rankers are told of a query, stored or not.';
 
-CREATE FUNCTION pathrank._training_heading(trip_id bigint, is_origin boolean) RETURNS float8
+CREATE FUNCTION pathrank._training_heading(trip_id bigint, is_origin boolean, leg integer DEFAULT 0) RETURNS float8
 LANGUAGE sql STABLE STRICT PARALLEL SAFE
 RETURN (
     SELECT (
         360 + pathrank._road_heading(geom, fraction, length_m, is_origin)
-        + CASE WHEN pathrank._sample_key('sensor ' || trip.name) < 0.5 THEN 3 ELSE 25 END
-          * (pathrank._sample_key(is_origin || ' left ' || trip.name) - pathrank._sample_key(is_origin || ' right ' || trip.name))
+        + CASE WHEN pathrank._sample_key('sensor ' || route_name) < 0.5 THEN 3 ELSE 25 END
+          * (pathrank._sample_key(is_origin || ' left ' || route_name) - pathrank._sample_key(is_origin || ' right ' || route_name))
     )::numeric % 360
     FROM pathrank.trip
-    JOIN pathrank.driven_route AS driven ON driven.trip_id = trip.id
+    JOIN pathrank.driven_route AS driven ON driven.trip_id = trip.id AND driven.leg = _training_heading.leg
+    CROSS JOIN concat(trip.name, ' ', driven.leg) AS route_name
     CROSS JOIN LATERAL (
         SELECT edge_ids[1], start_fraction WHERE is_origin
         UNION ALL
         SELECT edge_ids[cardinality(edge_ids)], end_fraction WHERE NOT is_origin
     ) AS its_end (edge_id, fraction)
     JOIN pathrank.edge ON edge.id = edge_id
-    CROSS JOIN pathrank._sample_key('headings ' || trip.name) AS key
+    CROSS JOIN pathrank._sample_key('headings ' || route_name) AS key
     WHERE trip.id = _training_heading.trip_id AND CASE WHEN is_origin THEN key < 0.35 ELSE key BETWEEN 0.2 AND 0.4 END
 );
 COMMENT ON FUNCTION pathrank._training_heading IS

@@ -51,7 +51,7 @@ DECLARE
     overlap float8;
     same_weight float8[] := array_fill(0, ARRAY[count]);  -- of the candidates that are all but the same route
     log_km float8 := ln(shared_m[1][1] / 1000 + 0.1);
-    for_chance jsonb := coalesce(ranker -> 'chance_weights', '[0.5, 1.0, -0.3, -1.0]');
+    for_chance jsonb := coalesce(ranker -> 'chance_weights', '[0.6, 0.6, -0.05, -1.0]');
     scores float8[];
     best_score float8;
     offered integer[] := '{}';
@@ -98,7 +98,7 @@ BEGIN
         best_gain := '-Infinity';
         FOR a IN 1..count LOOP
             CONTINUE WHEN NOT is_open[a];
-            gain := CASE WHEN by_score AND offered = '{}' THEN scores[a] ELSE 0 END;
+            gain := CASE WHEN NOT by_score THEN 0 WHEN offered = '{}' THEN scores[a] ELSE 0.001 * scores[a] END;
             FOR b IN 1..count LOOP
                 EXIT WHEN NOT by_score OR offered = '{}';
                 gain := gain + weight[b] * greatest(alike[a][b], served[b]);

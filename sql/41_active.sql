@@ -54,7 +54,7 @@ SELECT ranked_path.id, route_query.name AS query_name, driver_id, depart_at, ran
        length_m, travel_time_s, fuel_ml, ranker, in_sample, query_id, trip_id, model_id, edge_ids, geom,
        ranked_path.id AS ogc_fid, chance, known_share
 FROM pathrank.ranked_path
-JOIN pathrank.route_query ON route_query.id = query_id
+JOIN pathrank.route_query ON route_query.id = query_id AND leg = 0
 WHERE model_id = (SELECT id FROM pathrank.model WHERE is_active);
 COMMENT ON VIEW pathrank.current_ranking IS 'The active model''s routes for each query, with your own names.';
 COMMENT ON COLUMN pathrank.current_ranking.id IS 'Key; that of ranked_path.';

@@ -47,7 +47,7 @@ BEGIN
     );
     IF strategy = 'layers' THEN
         SELECT array_agg(place ORDER BY chosen.rank), array_agg(chosen.chance ORDER BY chosen.rank) INTO places, chances
-        FROM _choose_routes(candidates, k, threshold, (SELECT settings FROM sql_ranker WHERE measure = 'cost'), false) AS chosen;
+        FROM _choose_routes(candidates, k, threshold, CASE WHEN measure = 'cost' THEN (SELECT settings FROM sql_ranker) END, false) AS chosen;
     ELSE
         places := ARRAY(SELECT generate_series(1, cardinality(candidates)));
         IF cardinality(places) BETWEEN 1 AND k - 1 THEN

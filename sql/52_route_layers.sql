@@ -44,12 +44,12 @@ FROM pathrank.trip
 CROSS JOIN LATERAL (
     SELECT * FROM pathrank.matched_path WHERE trip_id = trip.id ORDER BY length_m DESC, piece LIMIT 1
 ) AS driven
-LEFT JOIN pathrank.route_query ON route_query.trip_id = trip.id
+LEFT JOIN pathrank.route_query ON route_query.trip_id = trip.id AND leg = 0
 LEFT JOIN pathrank.ranked_path AS expected
     ON query_id = route_query.id AND rank = 1 AND model_id = (SELECT id FROM pathrank.model WHERE is_active);
 COMMENT ON VIEW pathrank.trip_comparison IS
     'Each matched trip (its longest piece) beside the active model''s first route between the same ends. '
-    'What is expected is null until the trip is ranked, and for an unused trip.';
+    'What is expected is null until the trip is ranked, and for a round or an unused trip.';
 COMMENT ON COLUMN pathrank.trip_comparison.ogc_fid IS 'Key; equal to trip_id.';
 COMMENT ON COLUMN pathrank.trip_comparison.trip_id IS 'Refers to trip.id.';
 COMMENT ON COLUMN pathrank.trip_comparison.trip_name IS 'Your id of the trip.';

@@ -50,6 +50,7 @@ def choose_offers(choices: Choices, prediction: Prediction, k: int) -> Offers:
         served = np.maximum(served, alike)
         if weight is not None:
             gain = np.einsum("qij,qj->qi", np.maximum(choices.similarity, served[:, None]), weight)
+            gain = gain + 0.001 * merit  # among routes that serve no one more
 
     probability = np.full(is_open.shape, np.nan)
     if weight is not None:

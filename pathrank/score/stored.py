@@ -127,7 +127,8 @@ def score_queries(
         trip_ids = [trip_id for (trip_id,) in chosen]
         if trip_names and not trip_ids:
             raise PathRankError(
-                "No usable trip has such a name. See the columns status and reason of pathrank.trip."
+                "No usable trip has such a name, or it is a round, which has no one route to rank. See the "
+                "columns status and reason of pathrank.trip."
             )
         if waiting := unranked(conn, model, trip_queries(conn, trip_ids)):
             Scorer(conn, model).rank(conn, waiting, k, workers)

@@ -8,17 +8,17 @@ ON CONFLICT DO NOTHING;
 SELECT id FROM candidate_set WHERE cost_set_id = %(cost_set_id)s AND strategy = %(strategy)s;
 
 -- name: add_trip_queries
-INSERT INTO route_query (name, origin, destination, depart_at, driver_id, trip_id)
-SELECT name, origin, destination, depart_at, driver_id, trip.id
-FROM unnest(%s::bigint[]) AS chosen (id)
+INSERT INTO route_query (name, origin, destination, depart_at, driver_id, trip_id, leg)
+SELECT name, origin, destination, depart_at + start_s * interval '1 s', driver_id, trip.id, leg
+FROM (SELECT DISTINCT unnest(%s::bigint[])) AS chosen (id)
 JOIN trip USING (id)
 JOIN driven_route ON trip_id = trip.id
-WHERE NOT EXISTS (SELECT FROM route_query WHERE route_query.trip_id = trip.id)
-ORDER BY trip.id
+WHERE NOT EXISTS (SELECT FROM route_query WHERE route_query.trip_id = trip.id AND leg = driven_route.leg)
+ORDER BY trip.id, leg
 ON CONFLICT DO NOTHING;
 
 -- name: trip_queries
-SELECT id FROM route_query JOIN unnest(%s::bigint[]) AS chosen (trip_id) USING (trip_id) ORDER BY trip_id;
+SELECT id FROM route_query WHERE trip_id IN (SELECT unnest(%s::bigint[])) ORDER BY trip_id, leg;
 
 -- name: drop_outdated
 DELETE FROM candidate_search WHERE is_outdated AND query_id = ANY (%s::bigint[]) AND candidate_set_id = %s;
@@ -41,8 +41,8 @@ WITH calls AS MATERIALIZED (
     SELECT array_agg(id ORDER BY id) AS ids, array_agg(origin ORDER BY id) AS origins,
            array_agg(destination ORDER BY id) AS destinations, array_agg(trip_id ORDER BY id) AS trip_ids,
            array_agg(driver_id ORDER BY id) AS driver_ids, time_slot(min(depart_at)) AS slot,
-           array_agg(_heading_rule(coalesce(from_heading, _training_heading(teacher_id, true))) ORDER BY id) AS from_rules,
-           array_agg(_heading_rule(coalesce(to_heading, _training_heading(teacher_id, false))) ORDER BY id) AS to_rules
+           array_agg(_heading_rule(coalesce(from_heading, _training_heading(teacher_id, true, leg))) ORDER BY id) AS from_rules,
+           array_agg(_heading_rule(coalesce(to_heading, _training_heading(teacher_id, false, leg))) ORDER BY id) AS to_rules
     FROM route_query, LATERAL (
         SELECT CASE WHEN strategy ? 'trip_headings' THEN trip_id END FROM candidate_set WHERE id = %(candidate_set_id)s
     ) AS training (teacher_id)
@@ -71,7 +71,7 @@ SELECT ARRAY[array_agg((
 )]
 FROM found
 JOIN route_query ON route_query.id = query_id
-LEFT JOIN driven_route AS driven USING (trip_id);
+LEFT JOIN driven_route AS driven USING (trip_id, leg);
 
 -- name: store
 -- One statement, so a query has all of its candidates or none. Running it twice stores nothing twice.

@@ -13,7 +13,7 @@ CROSS JOIN LATERAL (
 SELECT name FROM model WHERE name NOT LIKE '%-held-out' GROUP BY name ORDER BY min(id);
 
 -- name: named_trips
-SELECT id, name FROM trip JOIN driven_route ON trip_id = id WHERE name = ANY (%s::text[]) AND split IS NOT NULL;
+SELECT DISTINCT id, name FROM trip JOIN driven_route ON trip_id = id WHERE name = ANY (%s::text[]) AND split IS NOT NULL;
 
 -- name: seen
 -- How many of the trips a model saw, itself or through the costs that it routes on or learned from.
@@ -33,8 +33,8 @@ WHERE id IN (
 );
 
 -- name: ends
--- Each trip's origin and destination in metres, as four big-endian doubles, in order of trip id.
-SELECT string_agg(point_send(_plane_point(origin)) || point_send(_plane_point(destination)), '' ORDER BY trip_id)
+-- Each driven route's origin and destination in metres, as four big-endian doubles, in order of trip and leg.
+SELECT string_agg(point_send(_plane_point(origin)) || point_send(_plane_point(destination)), '' ORDER BY trip_id, leg)
 FROM driven_route
 JOIN unnest(%s::bigint[]) AS chosen (trip_id) USING (trip_id);
 
@@ -46,7 +46,7 @@ SELECT array_agg((
 ) ORDER BY place)
 FROM unnest(%s::bigint[]) WITH ORDINALITY AS chosen (id, place)
 JOIN route_query USING (id)
-JOIN driven_route USING (trip_id);
+JOIN driven_route USING (trip_id, leg);
 
 -- name: common_choices
 -- A CandidateRow for each of a model's own candidates and the common ones, which are marked. As with proposed

@@ -1,9 +1,10 @@
 -- name: routes
-SELECT trip.id, array_position(%(splits)s::text[], split) - 1, _local_time_slot(depart_at AT TIME ZONE time_zone) - 1,
+SELECT trip.id, array_position(%(splits)s::text[], split) - 1,
+       _local_time_slot((depart_at + start_s * interval '1 s') AT TIME ZONE time_zone) - 1,
        _driver_key(driver_id), _sample_key(trip.name), start_fraction, end_fraction,
        date_part('epoch', depart_at) / 86400, coalesce(date_part('epoch', rematched_at), 0), array_send(edge_ids)
 FROM trip
 JOIN driven_route ON trip_id = trip.id
 CROSS JOIN network
 WHERE split IS NOT NULL AND (%(trip_ids)s::bigint[] IS NULL OR trip.id IN (SELECT unnest(%(trip_ids)s::bigint[])))
-ORDER BY trip.id;
+ORDER BY trip.id, leg;

@@ -115,7 +115,7 @@ WHERE id = %s::bigint;
 SELECT route_query.id, trip.name, ST_X(driven.origin), ST_Y(driven.origin), ST_X(driven.destination),
        ST_Y(driven.destination), trip.depart_at, trip.driver_id
 FROM trip
-JOIN driven_route AS driven ON driven.trip_id = trip.id
+JOIN driven_route AS driven ON driven.trip_id = trip.id AND leg = 0
 LEFT JOIN route_query ON route_query.trip_id = trip.id
 WHERE trip.id = %s::bigint;
 

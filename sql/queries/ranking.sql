@@ -88,16 +88,18 @@ WHERE (trip_id IS NULL OR id IN (SELECT unnest(%(query_ids)s::bigint[])))
 ORDER BY id;
 
 -- name: trips_to_rank
--- Usable trips in the order of their sample key: those with the given names, or else up to a number of them.
+-- Usable trips other than rounds, in the order of their sample key: those with the given names, or else up to a number of them.
 SELECT id
 FROM trip
-WHERE status = 'usable' AND (%(names)s::text[] IS NULL OR name = ANY (%(names)s::text[]))
+WHERE status = 'usable' AND EXISTS (SELECT FROM driven_route WHERE trip_id = trip.id AND leg = 0)
+  AND (%(names)s::text[] IS NULL OR name = ANY (%(names)s::text[]))
 ORDER BY _sample_key(name), id
 LIMIT %(most)s;
 
 -- name: totals
-SELECT count(*) FILTER (WHERE trip_id IS NOT NULL), count(*) FILTER (WHERE trip_id IS NULL),
-       (SELECT count(*) FROM route_query WHERE status = 'failed'), (SELECT count(*) FROM driven_route)
+SELECT count(*) FILTER (WHERE trip_id IS NOT NULL AND leg = 0), count(*) FILTER (WHERE trip_id IS NULL),
+       (SELECT count(*) FROM route_query WHERE status = 'failed' AND leg = 0),
+       (SELECT count(*) FROM driven_route WHERE leg = 0)
 FROM route_query
 WHERE EXISTS (SELECT FROM ranked_path WHERE query_id = route_query.id AND model_id = %s);
 

@@ -29,7 +29,10 @@ SELECT CASE
     ) THEN 'update'
     WHEN EXISTS (SELECT FROM trip WHERE status = 'new') THEN 'match'
     WHEN cardinality(ids) < 20 THEN 'ingest trips FILE...'
-    WHEN EXISTS (SELECT FROM newest) THEN CASE WHEN NOT EXISTS (SELECT FROM current_ranking WHERE trip_id IS NOT NULL) THEN 'score' END
+    WHEN EXISTS (SELECT FROM newest) THEN CASE
+        WHEN NOT EXISTS (SELECT FROM current_ranking WHERE trip_id IS NOT NULL) AND EXISTS (SELECT FROM driven_route WHERE leg = 0)
+            THEN 'score'
+    END
     WHEN NOT EXISTS (SELECT FROM cost_set WHERE purpose = 'final' AND trip_ids = ids) THEN 'costs'
     ELSE 'train'
 END

@@ -160,7 +160,8 @@ def test_the_grant_gives_rankings_and_no_trips(asked):
         SELECT proname FROM pg_proc
         WHERE pronamespace = 'pathrank'::regnamespace AND prosecdef AND has_function_privilege(oid, 'EXECUTE')
     """
-    assert asked.execute(with_owners_rights).fetchall() == []
+    # These tell only which roads are closed, and which at least three trips drove.
+    assert sorted(asked.execute(with_owners_rights)) == [("_closed_roads",), ("_known_share",)]
     for statement in (
         "SELECT trip_count FROM edge_cost",
         "SELECT trip_ids FROM cost_set",

@@ -34,7 +34,9 @@ class DrivenRoute(Base):
     __tablename__ = "driven_route"
     __table_args__ = (
         Index(None, "edge_ids", postgresql_using="gin"),
-        {"comment": "The route that a usable trip teaches: its path with short spurs erased."},
+        {
+            "comment": "A route that a usable trip teaches: its path with short spurs erased, or one leg of a round."
+        },
     )
 
     trip_id: Mapped[int] = owner("The trip.", "trip.id", primary_key=True)
@@ -46,3 +48,7 @@ class DrivenRoute(Base):
     rematched_at: Mapped[datetime | None] = column(
         "When it took the place of a route that may have been learned."
     )
+    leg: Mapped[int] = column(
+        "0 for a whole trip; the legs of a round count from 1.", primary_key=True, default="0"
+    )
+    start_s: Mapped[float] = column("Seconds after the trip's departure at which the leg began.", default="0")

@@ -24,6 +24,7 @@ class RouteQuery(Base):
         CheckConstraint("status IN ('new', 'ranked', 'failed')", name="status"),
         CheckConstraint("trip_count >= 0 AND trip_count < 'Infinity'", name="trip_count"),
         CheckConstraint("from_heading BETWEEN 0 AND 360 AND to_heading BETWEEN 0 AND 360", name="headings"),
+        UniqueConstraint("trip_id", "leg"),
         Index(
             "route_query_new_idx",
             "asked_by",
@@ -46,9 +47,7 @@ class RouteQuery(Base):
     trip_count: Mapped[float] = column(
         "How many trips the query stands for, in predicted flows.", default="1"
     )
-    trip_id: Mapped[int | None] = owner(
-        "The trip that it was made from; null if asked.", "trip.id", unique=True
-    )
+    trip_id: Mapped[int | None] = owner("The trip that it was made from; null if asked.", "trip.id")
     status: Mapped[str] = column("'new', 'ranked' or 'failed'.", default="'new'")
     reason: Mapped[str | None] = column("Why it has no route.")
     asked_by: Mapped[str] = column(
@@ -58,6 +57,9 @@ class RouteQuery(Base):
         "The direction of travel at the origin, in degrees clockwise from north."
     )
     to_heading: Mapped[float | None] = column("The direction of travel at the destination.")
+    leg: Mapped[int] = column(
+        "As in driven_route. The queries of legs serve only to train and judge models.", default="0"
+    )
 
 
 # The planner's estimates, which any reader of asked_query can see, would otherwise tell of trips.

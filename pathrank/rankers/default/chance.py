@@ -16,7 +16,7 @@ from pathrank.rankers.choices import Choices
 from pathrank.rankers.offers import choose_offers
 
 SAME_ROUTE = 0.9  # the similarity from which two routes count as one
-USUAL_WEIGHTS = (0.5, 1.0, -0.3, -1.0)  # about those of taxi fleets; a fit starts from them
+USUAL_WEIGHTS = (0.6, 0.6, -0.05, -1.0)  # about those of taxi fleets; a fit starts from them
 PRIOR_ROUTES = 5
 
 
