@@ -43,7 +43,7 @@ class Traffic:
         self._shapes = [link.xy_m for link in links] + [link.xy_m[::-1] for link in links]
         self._middles_m = np.array([xy_m.mean(axis=0) for xy_m in self._shapes])
         streets = [link.street for link in links] * 2
-        self._street = np.unique([street.name for street in streets], return_inverse=True)[1]
+        self._street_names, self._street = np.unique([street.name for street in streets], return_inverse=True)
         highway = np.array([street.highway for street in streets])
 
         def by_class(factors: dict[str, float]) -> Floats:
@@ -73,15 +73,19 @@ class Traffic:
         near_hubs = np.exp(-np.linalg.norm(self._middles_m[:, None] - hubs_m, axis=2) / 150).sum(axis=1)
         self._popularity = (0.06 + near_hubs) * length_m * (highway != "trunk") * (exit_counts > 0)
 
-    def trips(self, count: int) -> Iterator[SimulatedTrip]:
+    def trips(self, count: int, days: range = range(DAY_COUNT)) -> Iterator[SimulatedTrip]:
         """In order of departure. A driver starts at most one trip in an hour."""
-        demand = np.tile(np.repeat(TRIPS_BY_HOUR, DRIVER_COUNT), DAY_COUNT)
+        demand = np.tile(np.repeat(TRIPS_BY_HOUR, DRIVER_COUNT), len(days))
         for slot in np.sort(self._rng.choice(len(demand), count, replace=False, p=demand / demand.sum())):
             hour, driver = divmod(int(slot), DRIVER_COUNT)
-            depart_at = FIRST_DAY + timedelta(hours=hour, seconds=int(self._rng.integers(2400)))
+            depart_at = FIRST_DAY + timedelta(days.start, hours=hour, seconds=int(self._rng.integers(2400)))
             times_s = self._times_s[depart_at.weekday() < 5 and depart_at.hour in RUSH_HOURS]
             route = self._route(times_s * self._dislikes[driver % len(HABITS)] * self._by_street(0.1))
             yield SimulatedTrip(driver, depart_at, *self._drive(route, times_s))
+
+    def slow_down(self, street_name: str, factor: float) -> None:
+        for times_s in self._times_s.values():
+            times_s[self._street_names[self._street] == street_name] *= factor
 
     def _by_street(self, spread: float) -> Floats:
         return self._rng.lognormal(0, spread, self._street.max() + 1)[self._street]

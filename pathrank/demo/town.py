@@ -30,8 +30,8 @@ def write_town(
     traffic = Traffic(rng, links, RADIUS_M[size])
     folder.mkdir(parents=True, exist_ok=True)
     roads_file, trips_file = folder / "simulated-town.osm.pbf", folder / "simulated-trips.csv"
-    _write_roads(roads_file, links, traffic.banned_left_turns)
-    _write_trips(trips_file, traffic.trips(trips))
+    write_roads(roads_file, links, traffic.banned_left_turns)
+    write_trips(trips_file, traffic.trips(trips))
     return roads_file, trips_file
 
 
@@ -40,7 +40,7 @@ def _lon_lat(xy_m: Floats) -> list[tuple[float, float]]:
     return list(zip(lons, lats, strict=True))
 
 
-def _write_roads(path: Path, links: list[Link], banned_left_turns: Ints) -> None:
+def write_roads(path: Path, links: list[Link], banned_left_turns: Ints) -> None:
     """Junction j is node j + 1, and link i is way i + 1."""
     inner_ids = count(max(max(link.source, link.target) for link in links) + 2)
     way_nodes = [[k.source + 1, *(next(inner_ids) for _ in k.xy_m[1:-1]), k.target + 1] for k in links]
@@ -68,11 +68,11 @@ def _write_roads(path: Path, links: list[Link], banned_left_turns: Ints) -> None
             writer.add_relation(Relation(id=relation, members=members, tags=tags))
 
 
-def _write_trips(path: Path, trips: Iterable[SimulatedTrip]) -> None:
+def write_trips(path: Path, trips: Iterable[SimulatedTrip], first_number: int = 1) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(["trip_id", "driver_id", "time", "lon", "lat"])
-        for number, trip in enumerate(trips, 1):
+        for number, trip in enumerate(trips, first_number):
             names = f"trip-{number:04}", f"driver-{trip.driver + 1:02}"
             for time_s, (lon, lat) in zip(trip.fix_times_s.tolist(), _lon_lat(trip.fixes_xy_m), strict=True):
                 time = trip.depart_at + timedelta(seconds=time_s)

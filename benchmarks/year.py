@@ -1,0 +1,234 @@
+"""A simulated year of unattended use: python -m benchmarks.year [--days N] [--trips N]
+
+Each day brings trips and an update, and each month a map. One road's speed halves, a driver is forgotten, and
+commands are killed at random moments. All the while a client asks over HTTP, in SQL and through the follower.
+"""
+
+import argparse
+import multiprocessing
+import os
+import resource
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+
+import httpx
+import numpy as np
+
+import pathrank
+from pathrank.db import embedded, scalar
+from pathrank.demo.drivers import DAY_COUNT, SimulatedTrip, Traffic
+from pathrank.demo.streets import lay_out
+from pathrank.demo.town import RADIUS_M, write_roads, write_trips
+
+ENDS = "ST_Point(-5.006, 45.496, 4326), ST_Point(-4.994, 45.504, 4326)"
+FORGOTTEN = 6  # the driver, from 0
+LINKS_REDRAWN = 4
+
+
+@dataclass
+class Outcome:
+    requests: Counter[str] = field(default_factory=Counter)
+    failures: list[str] = field(default_factory=list)
+    kills: int = 0
+    trips_missing_or_doubled: int = 0
+    slowing: list[float] = field(
+        default_factory=list
+    )  # by day since it began: the slow road's time over its old one
+    cpu_s: list[float] = field(default_factory=list)  # by day, of Python
+    megabytes: list[float] = field(default_factory=list)
+    trips: list[int] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        quarters = np.array_split(np.arange(len(self.cpu_s)), 4)
+        return "\n".join(
+            [
+                f"Requests: {dict(self.requests)}; {len(self.failures)} failed {self.failures[:3]}",
+                f"Commands killed: {self.kills}; trips missing or doubled: {self.trips_missing_or_doubled}",
+                f"The slow road's time, week by week: {np.round(self.slowing[6::7][:12], 2).tolist()}",
+                *(
+                    f"To day {days[-1] + 1}: {self.trips[days[-1]]:,} trips, {self.megabytes[days[-1]]:.0f} MB, "
+                    f"{np.median(np.array(self.cpu_s)[days]):.1f} s of Python's CPU on the median day"
+                    for days in quarters
+                ),
+            ]
+        )
+
+
+def ask_until(stop: threading.Event, database: str, address: str, outcome: Outcome, pause_s: float) -> None:
+    with pathrank.connect(database) as conn, httpx.Client(base_url=address, timeout=60) as http:
+
+        def by_follower() -> bool:
+            query_id = scalar(
+                conn, f"INSERT INTO asked_query (origin, destination) VALUES ({ENDS}) RETURNING id"
+            )
+            deadline = time.monotonic() + 120
+            while scalar(conn, "SELECT status FROM asked_query WHERE id = %s", [query_id]) == "new":
+                if stop.wait(0.1) or time.monotonic() > deadline:
+                    return stop.is_set()
+            is_ranked = scalar(conn, "SELECT count(*) FROM asked_ranking WHERE query_id = %s", [query_id])
+            conn.execute("DELETE FROM asked_query WHERE id = %s", [query_id])
+            return bool(is_ranked)
+
+        ways: dict[str, Callable[[], object]] = {
+            "http": lambda: http.get("/route/v1/car/-5.006,45.496;-4.994,45.504").raise_for_status(),
+            "sql": lambda: scalar(conn, f"SELECT count(*) FROM rank_routes({ENDS})"),
+            "stored": lambda: scalar(
+                conn, "SELECT count(*) FROM asked_ranking WHERE query_name = 'standing'"
+            ),
+            "follower": by_follower,
+        }
+        while not stop.wait(pause_s):
+            for way, ask in ways.items():
+                outcome.requests[way] += 1
+                try:
+                    if not ask():
+                        outcome.failures.append(f"{way}: no route")
+                except Exception as error:
+                    outcome.failures.append(f"{way}: {error}")
+
+
+@contextmanager
+def clients(database: str, outcome: Outcome, pause_s: float) -> Iterator[None]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with ExitStack() as stack:
+        for arguments in ["serve", "--port", str(port)], ["score", "--follow"]:
+            process = stack.enter_context(
+                subprocess.Popen([sys.executable, "-m", "pathrank", *arguments, "--database", database])
+            )
+            stack.callback(process.terminate)
+        transport = httpx.HTTPTransport(retries=9)  # until the server listens
+        with httpx.Client(transport=transport) as http:
+            http.get(f"http://127.0.0.1:{port}/")
+        stop = threading.Event()
+        asker = threading.Thread(
+            target=ask_until, args=(stop, database, f"http://127.0.0.1:{port}", outcome, pause_s)
+        )
+        asker.start()
+        stack.callback(asker.join)
+        stack.callback(stop.set)
+        yield
+
+
+def do(database: str, command: str, file: Path) -> None:
+    with pathrank.connect(database) as conn:
+        if command == "update":
+            pathrank.update(conn, file, workers=1)
+        else:
+            pathrank.ingest_roads(conn, file, replace=True)
+
+
+def play(
+    database: str,
+    folder: Path,
+    *,
+    days: int,
+    trips_a_day: int,
+    first_days: int,
+    month_days: int,
+    kill_share: float,
+    pause_s: float,
+) -> Outcome:
+    """The road slows after a third of the days, and the driver is forgotten after two thirds."""
+    random, outcome, expected = np.random.default_rng(0), Outcome(), {}
+    links = lay_out(random, RADIUS_M["small"])
+    traffic, roads = Traffic(random, links, RADIUS_M["small"]), folder / "town.osm.pbf"
+    # The killed commands are forks of a process that has made its imports, so that kills meet the work.
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload(["pathrank.api", "pathrank.upkeep.newer_map"])
+
+    def trips_file(first_day: int, day_count: int) -> Path:
+        trips: list[SimulatedTrip] = []
+        for day in range(first_day, first_day + day_count):
+            for trip in traffic.trips(trips_a_day, range(day % DAY_COUNT, day % DAY_COUNT + 1)):
+                trips.append(trip._replace(depart_at=trip.depart_at + timedelta(day - day % DAY_COUNT)))
+        write_trips(file := folder / f"day-{first_day}.csv", trips, first_number=len(expected) + 1)
+        expected.update(enumerate((trip.driver for trip in trips), len(expected) + 1))
+        return file
+
+    def run(command: str, file: Path) -> None:
+        if random.random() < kill_share:
+            (doomed := forks.Process(target=do, args=(database, command, file))).start()
+            doomed.join(random.uniform(0, 2 * took_s))
+            outcome.kills += doomed.is_alive()
+            doomed.kill()
+            doomed.join()
+        do(database, command, file)
+
+    write_roads(roads, links, traffic.banned_left_turns)
+    with pathrank.connect(database) as conn:
+        pathrank.run(conn, roads, trips_file(0, first_days), workers=1)
+        pathrank.activate(conn, pathrank.get_model(conn, "default"))
+        pathrank.unpin(conn)
+        pathrank.rank_queries(conn, [pathrank.Query("standing", -5.006, 45.496, -4.994, 45.504)])
+        busiest = scalar(
+            conn, "SELECT name FROM road_preference GROUP BY name ORDER BY sum(trip_count * length_m) DESC"
+        )
+        its_time = """SELECT sum(cost.travel_time_s) FROM active_edge_cost AS cost JOIN edge ON id = edge_id
+                      WHERE slot = 1 AND name = %s"""
+        took_s = 3.0
+        with clients(database, outcome, pause_s):
+            for day in range(days):
+                if day == days // 3:
+                    old_s = scalar(conn, its_time, [busiest])
+                    traffic.slow_down(busiest, 2)
+                if day == 2 * days // 3:
+                    pathrank.forget_trips(conn, driver=f"driver-{FORGOTTEN + 1:02}")
+                if day % month_days == month_days - 1:
+                    for link in random.choice(len(links), LINKS_REDRAWN):
+                        xy_m = links[link].xy_m
+                        links[link] = links[link]._replace(
+                            xy_m=np.insert(xy_m, 1, xy_m[:2].mean(axis=0) + 1, axis=0)
+                        )
+                    write_roads(roads, links, traffic.banned_left_turns)
+                    run("roads", roads)
+                file = trips_file(first_days + day, 1)
+                started, started_s = resource.getrusage(resource.RUSAGE_SELF).ru_utime, time.monotonic()
+                run("update", file)
+                took_s = min(time.monotonic() - started_s, 1.5 * took_s)
+                outcome.cpu_s.append(resource.getrusage(resource.RUSAGE_SELF).ru_utime - started)
+                outcome.megabytes.append(scalar(conn, "SELECT pg_database_size(current_database())") / 1e6)
+                outcome.trips.append(scalar(conn, "SELECT count(*) FROM trip"))
+                if day >= days // 3:
+                    outcome.slowing.append(scalar(conn, its_time, [busiest]) / old_s)
+        stored = Counter(
+            int(name[5:]) for (name,) in conn.execute("SELECT name FROM trip WHERE status <> 'new'")
+        )
+        # The simulated days lie in the past, so the forgotten driver's later trips are left out too.
+        wanted = Counter(number for number, driver in expected.items() if driver != FORGOTTEN)
+        outcome.trips_missing_or_doubled = ((stored - wanted) + (wanted - stored)).total()
+    return outcome
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--days", type=int, default=365)
+    parser.add_argument("--trips", type=int, default=10, help="a day")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["PATHRANK_HOME"] = f"{scratch}/home"
+        try:
+            print(
+                play(
+                    "year",
+                    Path(scratch),
+                    days=given.days,
+                    trips_a_day=given.trips,
+                    first_days=28,
+                    month_days=30,
+                    kill_share=0.08,
+                    pause_s=1,
+                )
+            )
+        finally:
+            embedded.stop()
