@@ -139,7 +139,7 @@ def play(
     kill_share: float,
     pause_s: float,
 ) -> Outcome:
-    """The road slows after a third of the days, and the driver is forgotten after two thirds."""
+    """The road slows after a third of the days, and the driver is forgotten after three quarters."""
     random, outcome, expected = np.random.default_rng(0), Outcome(), {}
     links = lay_out(random, RADIUS_M["small"])
     traffic, roads = Traffic(random, links, RADIUS_M["small"]), folder / "town.osm.pbf"
@@ -182,7 +182,7 @@ def play(
                 if day == days // 3:
                     old_s = scalar(conn, its_time, [busiest])
                     traffic.slow_down(busiest, 2)
-                if day == 2 * days // 3:
+                if day == 3 * days // 4:
                     pathrank.forget_trips(conn, driver=f"driver-{FORGOTTEN + 1:02}")
                 if day % month_days == month_days - 1:
                     for link in random.choice(len(links), LINKS_REDRAWN):

@@ -45,3 +45,15 @@ def test_links_lead_somewhere():
     for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_page_on_daily_use(town_conn, own_files):
+    for language, text in examples("daily.md"):
+        if language == "cron":
+            assert "No trip is new" in shell(
+                text[text.index("pathrank") : text.index("/srv")] + "trips.csv", own_files
+            )
+        elif language == "sh":
+            assert shell(text, own_files)
+        else:
+            assert town_conn.execute(text).rowcount == 7

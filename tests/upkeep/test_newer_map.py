@@ -11,7 +11,7 @@ from pathrank.queries import Query
 from pathrank.rankers.models import get_model
 from pathrank.score.asked import rank_queries
 from pathrank.score.stored import Scorer
-from pathrank.serve.ranking import rank_query
+from pathrank.serve.ranking import fresh_candidates, rank_candidates
 from pathrank.serve.service import Service
 from pathrank.train.classical import train_baselines
 from pathrank.upkeep.update import update
@@ -117,7 +117,9 @@ def test_what_was_learned_outlasts_a_split_and_a_merge(learned):
             assert first_length_m(learned, by) == 1200
         assert first_length_m(learned, "fastest") == 1000
         with service.connection() as conn:
-            assert round(rank_query(conn, service.scorer(conn), ASKED, 1).routes(conn)[0].length_m) == 1200
+            scorer = service.scorer(conn)
+            (route,) = rank_candidates(scorer, fresh_candidates(conn, scorer, ASKED), 1).routes(conn)
+            assert round(route.length_m) == 1200
     service.close()
     assert "40 trips are new" in str(update(learned, workers=1))
     assert first_length_m(learned) == 1200

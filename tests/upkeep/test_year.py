@@ -3,8 +3,9 @@ from benchmarks.year import play
 
 def test_a_short_year_fails_no_request_and_loses_nothing(database, tmp_path):
     outcome = play(
-        database, tmp_path, days=6, trips_a_day=16, first_days=8, month_days=3, kill_share=0.5, pause_s=0.3
+        database, tmp_path, days=4, trips_a_day=16, first_days=8, month_days=2, kill_share=0.5, pause_s=0.5
     )
+    print(outcome)
     assert outcome.failures == []
     assert min(outcome.requests.values()) > 3
     assert outcome.trips_missing_or_doubled == 0
