@@ -72,10 +72,10 @@ def carry_over(conn: Connection, old: RoadGraph) -> MapChanges:
             )
 
     conn.execute(query("versions.hold_rankers"))
+    asked = conn.execute(query("maps.asked")).fetchall()
     _carry_weights(conn, old, new, shared)
     conn.execute(query("maps.move_models"), [list(carried), list(carried.values())])
     conn.execute("DELETE FROM cost_set WHERE id = ANY (%s::integer[])", [[row[0] for row in old_sets]])
-    asked = conn.execute(query("maps.asked")).fetchall()
     conn.execute(query("maps.clear_rankings"))
     rank_waiting(conn, get_model(conn), asked, workers=1)
     (counts,) = conn.execute(query("maps.changes"))

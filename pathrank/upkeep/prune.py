@@ -23,11 +23,11 @@ def prune(conn: Connection, *, earlier: int = 0, shrink: bool = False) -> PruneR
     The space of the rest is reused. To `shrink` gives it back to the system, and makes readers wait meanwhile.
     """
     with exclusive(conn):
-        with conn.transaction():
-            parts = "models", "candidates", "costs"
-            report = PruneReport(
-                *(conn.execute(query(f"prune.{part}"), {"earlier": earlier}).rowcount for part in parts)
-            )
+        # Each step commits, or it could deadlock with a user who deletes a query.
+        parts = "models", "candidates", "costs"
+        report = PruneReport(
+            *(conn.execute(query(f"prune.{part}"), {"earlier": earlier}).rowcount for part in parts)
+        )
         if conn.info.transaction_status == TransactionStatus.IDLE and (shrink or any(astuple(report))):
             conn.execute(query("prune.vacuum").format(options="FULL" if shrink else "TRUNCATE false"))
     return report

@@ -1,6 +1,6 @@
 -- name: begin
 -- A change of model or map waits for the batch, and the batch for it. This comes before any lock on a row.
-LOCK TABLE ranked_path IN ROW EXCLUSIVE MODE;
+LOCK TABLE model IN ROW SHARE MODE;
 
 -- name: new
 -- The oldest of each role's, in equal shares, so that no role's flood holds up another's queries.

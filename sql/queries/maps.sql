@@ -164,7 +164,8 @@ FROM moved JOIN added ON (added.cost_set_id, added.strategy) = (moved.new_cost_s
 WHERE candidate_set_id = old_id;
 
 -- name: asked
--- The asked queries that no one is changing, by the number of their routes.
+-- The asked queries that no one is changing, by the number of their routes. They are locked before their
+-- candidates and rankings are, as by a user who deletes one.
 SELECT k, array_agg(id ORDER BY id)
 FROM (SELECT id FROM route_query WHERE trip_id IS NULL AND status <> 'new' ORDER BY id FOR NO KEY UPDATE SKIP LOCKED) AS asked,
      LATERAL (

@@ -8,8 +8,8 @@ WHERE (trip_id IS NULL OR %(with_trips)s) AND status = 'ranked'
 GROUP BY k;
 
 -- name: hold_rankers
--- Until the transaction ends, no one else stores a ranking. Readers go on.
-LOCK TABLE ranked_path IN EXCLUSIVE MODE;
+-- Until the transaction ends, no one else stores a ranking. Users can still read, ask and delete.
+LOCK TABLE model IN EXCLUSIVE MODE;
 
 -- name: hand_over_trips
 UPDATE ranked_path AS old SET model_id = %(new_id)s

@@ -1,13 +1,13 @@
 from benchmarks.year import play
+from pathrank.db import scalar
 
 
-def test_a_short_year_fails_no_request_and_loses_nothing(database, tmp_path):
+def test_a_short_year_fails_no_request_and_loses_nothing(database, conn, tmp_path):
     outcome = play(
         database, tmp_path, days=4, trips_a_day=16, first_days=8, month_days=2, kill_share=0.5, pause_s=0.5
     )
-    print(outcome)
     assert outcome.failures == []
     assert min(outcome.requests.values()) > 3
     assert outcome.trips_missing_or_doubled == 0
     assert outcome.slowing[-1] > 1.1
-    assert outcome.megabytes[-1] / outcome.megabytes[0] < outcome.trips[-1] / outcome.trips[0]
+    assert scalar(conn, "SELECT count(*) FROM model WHERE name = 'default'") <= 4
