@@ -4,7 +4,15 @@
 #   export PATHRANK_DATABASE=postgresql://pathrank:$PATHRANK_PASSWORD@localhost:5432/pathrank
 services:
   database:
-    image: pgrouting/pgrouting:18-3.6-4.0.1
+    # pgRouting's own image is for amd64 alone. PostgreSQL's, and the packages that it installs from, are for ARM too.
+    build:
+      dockerfile_inline: |
+        FROM postgres:18-trixie
+        RUN apt-get update \
+         && apt-get install --yes --no-install-recommends \
+              postgresql-18-postgis-3 postgresql-18-postgis-3-scripts \
+              postgresql-18-pgrouting postgresql-18-pgrouting-scripts \
+         && rm -rf /var/lib/apt/lists/*
     environment:
       POSTGRES_USER: pathrank
       POSTGRES_DB: pathrank

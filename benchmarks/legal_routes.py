@@ -1,14 +1,16 @@
-"""Do routes obey the one-way streets and turn restrictions of real OpenStreetMap extracts?
+"""Do routes obey the one-way streets, turn restrictions and, for a truck, the limits of real OpenStreetMap extracts?
 
     python -m benchmarks.legal_routes DATA_FOLDER [--pairs 2000]
 
 `TrafficLaw` reads the OSM file itself and sees only the coordinates of each route, so it shares no code,
-tables or ids with ingest. As a control, the same pairs are routed on the map with its rules removed.
+tables or ids with ingest. As a control, the same pairs are routed on the map with its rules removed,
+and for the truck on the network of a car.
 """
 
 import argparse
 import json
 import random
+import re
 import sys
 import tempfile
 from collections import Counter, defaultdict
@@ -38,11 +40,30 @@ ROUTES = """
 """
 BATCH_PAIRS = 500
 PAIRS_PER_RESTRICTION = 20
-FAULTS = ("off the roads", "wrong way", "banned turn")
+FAULTS = ("off the roads", "wrong way", "banned turn", "forbidden road")
+CAR = {"height_m": 2.0, "weight_t": 2.0}
+TRUCK = {"height_m": 4.0, "weight_t": 18.0}
+LIMITS = {"maxheight": "height_m", "maxheight:physical": "height_m", "maxweight": "weight_t"}
+KEEPS_OUT = {"no", "agricultural", "forestry", "emergency", "psv", "bus"}
+
+
+def forbids(tags: dict[str, str], sizes: dict[str, float]) -> bool:
+    """Whether a way or a node is signed against this vehicle. These extracts give metres and tonnes."""
+    for key, size in LIMITS.items():
+        number = re.match(r"\d+([.,]\d+)?", tags.get(key, ""))
+        is_waived = re.search("destination|delivery", tags.get(f"{key}:conditional", ""))
+        if number and 0 < float(number[0].replace(",", ".")) < sizes[size] and not is_waived:
+            return True
+    modes = ["hgv" if sizes["weight_t"] > 3.5 else "motorcar", "motor_vehicle", "vehicle", "access"]
+    access = next((tags[mode] for mode in modes if mode in tags), "")
+    return set(access.split(";")) <= KEEPS_OUT and tags.get("highway") != "crossing" and "railway" not in tags
 
 
 class TrafficLaw:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, sizes: dict[str, float] = CAR) -> None:
+        self.sizes, self._mode = sizes, "hgv" if sizes["weight_t"] > 3.5 else "motorcar"
+        self.forbidden_ways: set[int] = set()
+        self._barriers: set[Point] = set()
         self.ways: dict[int, list[Point]] = {}
         self._ways_of_step: dict[Step, set[int]] = defaultdict(set)
         self._legal_steps: set[Step] = set()
@@ -53,15 +74,19 @@ class TrafficLaw:
         for item in items:
             if item.is_node():
                 self._places[item.id] = round(item.lon, 7), round(item.lat, 7)
+                if len(item.tags) and forbids(dict(item.tags), sizes):
+                    self._barriers.add(self._places[item.id])
             elif item.is_way() and "highway" in item.tags:
                 self._add_way(item.id, [self._places.get(node.ref) for node in item.nodes], dict(item.tags))
             elif item.is_relation() and item.tags.get("type", "").startswith("restriction"):
                 self._add_restriction(item)
 
     def _add_way(self, way: int, points: list[Point | None], tags: dict[str, str]) -> None:
-        is_implied = tags["highway"] in ("motorway", "motorway_link") or tags.get("junction") == "roundabout"
+        is_implied = tags["highway"] == "motorway" or tags.get("junction") == "roundabout"
         oneway = tags.get("oneway", "yes" if is_implied else "no")
         self.ways[way] = [point for point in points if point]
+        if forbids(tags, self.sizes):
+            self.forbidden_ways.add(way)
         for here, there in pairwise(points):
             if here and there:
                 self._ways_of_step[here, there].add(way)
@@ -72,11 +97,11 @@ class TrafficLaw:
                     self._legal_steps.add((there, here))
 
     def _add_restriction(self, relation: Any) -> None:
-        kind = relation.tags.get("restriction:motorcar") or relation.tags.get("restriction")
+        kind = relation.tags.get(f"restriction:{self._mode}") or relation.tags.get("restriction")
         members = defaultdict(list)
         for member in relation.members:
             members[member.role, member.type].append(member.ref)
-        if not kind or "motorcar" in relation.tags.get("except", "") or not members["to", "w"]:
+        if not kind or self._mode in relation.tags.get("except", "") or not members["to", "w"]:
             return
         for from_way in members["from", "w"]:
             vias = [[self._places[node]] for node in members["via", "n"] if node in self._places]
@@ -96,9 +121,16 @@ class TrafficLaw:
     def judge(self, route: list[Point]) -> set[str]:
         """The route's faults, and "restricted" if a restriction had a say in it."""
         found = set()
+        if any(
+            here in self._barriers and before != after
+            for before, here, after in zip(route, route[1:], route[2:], strict=False)
+        ):
+            found.add("forbidden road")
         for position, step in enumerate(pairwise(route), 1):
             if step not in self._legal_steps:
                 found.add("wrong way" if self._ways_of_step[step] else "off the roads")
+            if self._ways_of_step[step] and self._ways_of_step[step] <= self.forbidden_ways:
+                found.add("forbidden road")
             for way in self._ways_of_step[step]:
                 for kind, via, to_way in self.restrictions.get((way, step[1]), []):
                     ahead = route[position : position + len(via) + 1]
@@ -125,16 +157,25 @@ def draw_pairs(law: TrafficLaw, count: int) -> list[tuple[Point, Point]]:
     return pairs
 
 
-def judge_routes(conn: Connection, law: TrafficLaw, pairs: list[tuple[Point, Point]]) -> Counter[str]:
-    """How many routes the loaded roads give for the pairs, and how many have each finding."""
-    counts: Counter[str] = Counter()
+def pairs_at_limits(truck: TrafficLaw, car: TrafficLaw) -> list[tuple[Point, Point]]:
+    """From end to end of each way that is closed to the truck alone, where it is tempted most."""
+    lines = (truck.ways[way] for way in sorted(truck.forbidden_ways - car.forbidden_ways))
+    return [pair for line in lines if line for pair in ((line[0], line[-1]), (line[-1], line[0]))]
+
+
+def find_routes(conn: Connection, pairs: list[tuple[Point, Point]]) -> list[list[Point]]:
+    routes = []
     for start in range(0, len(pairs), BATCH_PAIRS):
         sides = zip(*pairs[start : start + BATCH_PAIRS], strict=True)
         ends = [[f"SRID=4326;POINT({lon} {lat})" for lon, lat in side] for side in sides]
         for (line,) in conn.execute(ROUTES, ends):
-            route = [(lon, lat) for lon, lat in json.loads(line)["coordinates"]]
-            counts.update(["routes", *law.judge(route)])
-    return counts
+            routes.append([(lon, lat) for lon, lat in json.loads(line)["coordinates"]])
+    return routes
+
+
+def judge_routes(law: TrafficLaw, routes: list[list[Point]]) -> Counter[str]:
+    """How many routes there are, and how many have each finding."""
+    return Counter(finding for route in routes for finding in ("routes", *law.judge(route)))
 
 
 def without_rules(file: Path, folder: Path) -> Path:
@@ -151,22 +192,36 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_folder", type=Path)
     parser.add_argument("--pairs", type=int, default=2000, help="random pairs for each extract")
-    parser.add_argument("--database", default="benchmark_legal_routes", help="its roads are replaced")
+    parser.add_argument("--database", default="benchmark_legal_routes", help="it must hold no roads")
     options = parser.parse_args()
 
     columns = ("routes", "restricted", *FAULTS)
-    print("| Extract | Map | Pairs | " + " | ".join(columns) + " |\n" + "|---" * (len(columns) + 3) + "|")
+    print(
+        "| Extract | Vehicle | Network | Pairs | "
+        + " | ".join(columns)
+        + " |\n"
+        + "|---" * (len(columns) + 4)
+        + "|"
+    )
     fault_count = 0
     with connect(options.database) as conn, tempfile.TemporaryDirectory() as folder:
         for file in sorted((options.data_folder / "osm").iterdir()):
-            law = TrafficLaw(file)
-            pairs = draw_pairs(law, options.pairs)
-            for name, roads in (("as it is", file), ("without rules", without_rules(file, Path(folder)))):
-                ingest_roads(conn, roads, replace=True)
-                counts = judge_routes(conn, law, pairs)
-                cells = " | ".join(f"{counts[column]:,}" for column in columns)
-                print(f"| {file.name} | {name} | {len(pairs):,} | {cells} |", flush=True)
-                fault_count += sum(counts[fault] for fault in FAULTS) if roads == file else 0
+            laws = {"car": TrafficLaw(file), "truck": TrafficLaw(file, TRUCK)}
+            pairs = draw_pairs(laws["car"], options.pairs) + pairs_at_limits(laws["truck"], laws["car"])
+            trials: list[tuple[str, Path, dict[str, Any], list[str]]] = [
+                ("car", file, {}, ["car", "truck"]),
+                ("truck", file, TRUCK, ["truck"]),
+                ("without rules", without_rules(file, Path(folder)), {}, ["car"]),
+            ]
+            for network, roads, sizes, vehicles in trials:
+                with conn.transaction(force_rollback=True):
+                    ingest_roads(conn, roads, **sizes)
+                    routes = find_routes(conn, pairs)
+                for vehicle in vehicles:
+                    counts = judge_routes(laws[vehicle], routes)
+                    cells = " | ".join(f"{counts[column]:,}" for column in columns)
+                    print(f"| {file.name} | {vehicle} | {network} | {len(pairs):,} | {cells} |", flush=True)
+                    fault_count += sum(counts[fault] for fault in FAULTS) if network == vehicle else 0
     sys.exit(1 if fault_count else 0)
 
 

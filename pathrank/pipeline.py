@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pathrank.candidates.stage import make_candidates
 from pathrank.costs.stage import learn_costs
 from pathrank.db import Connection, exclusive
 from pathrank.history.plan import TooFewTrips
 from pathrank.ingest.options import TripOptions
+from pathrank.ingest.roads.load import RoadSource
 from pathrank.ingest.trips import ingest_trips
-from pathrank.ingest.trips.sources import expand
+from pathrank.ingest.trips.sources import Source, expand
 from pathrank.match import match_trips
 from pathrank.progress import say
 from pathrank.rankers.models import find_model
@@ -40,14 +40,18 @@ class RunReport:
 
 def run(
     conn: Connection,
-    roads: Path | str,
-    trips: Path | str | Iterable[Path | str],
+    roads: RoadSource,
+    trips: Source | Iterable[Source],
     *,
     trip_options: TripOptions | None = None,
     bbox: tuple[float, float, float, float] | None = None,
     replace: bool = False,
     workers: int | None = None,
     afresh: bool = False,
+    height_m: float | None = None,
+    width_m: float | None = None,
+    length_m: float | None = None,
+    weight_t: float | None = None,
 ) -> RunReport:
     """From files of roads and trips to ranked routes in `ranked_path`. On a trained database, it updates.
 
@@ -55,10 +59,10 @@ def run(
     ----------
     conn
         From `connect`.
-    roads, bbox, replace
-        As `source`, `bbox` and `replace` of `ingest_roads`.
+    roads, bbox, replace, height_m, width_m, length_m, weight_t
+        As for `ingest_roads`, where `roads` is the `source`.
     trips
-        Files, folders, patterns or tables.
+        Files, folders, patterns, tables or frames.
     trip_options
         How to read them.
     workers
@@ -81,11 +85,17 @@ def run(
             say(str(result))
         return result
 
-    files = expand([trips] if isinstance(trips, Path | str) else trips)
+    files = expand(trips)
+    sizes: dict[str, Any] = {
+        "height_m": height_m,
+        "width_m": width_m,
+        "length_m": length_m,
+        "weight_t": weight_t,
+    }
     with exclusive(conn):
         # A fault in the trips must not leave the old map replaced.
         with conn.transaction() if replace else nullcontext():
-            timed("roads", partial(ingest_roads, conn, roads, bbox=bbox, replace=replace))
+            timed("roads", partial(ingest_roads, conn, roads, bbox=bbox, replace=replace, **sizes))
             timed("trips", partial(ingest_trips, conn, files, **asdict(trip_options or TripOptions())))
         timed("match", partial(match_trips, conn, workers=workers))
         report.summary.append(describe_trips(conn))

@@ -15,7 +15,7 @@ from pathrank.ingest.options import TripOptions, flag_of
 TripSources = Annotated[
     list[str],
     typer.Argument(
-        help="CSV, Parquet, GPX, GeoJSON or GeoPackage files, folders, patterns, or table:SCHEMA.NAME.",
+        help="CSV, Parquet, GPX, KML, NMEA, GeoJSON or GeoPackage files, folders, patterns, or table:SCHEMA.NAME.",
         show_default=False,
     ),
 ]

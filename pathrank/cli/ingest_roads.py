@@ -1,6 +1,6 @@
 """`pathrank ingest roads`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,6 +18,16 @@ Replace = Annotated[
 ]
 
 
+def _size(help_text: str) -> Any:
+    return typer.Option(help=help_text, show_default="as stored, or a car's", rich_help_panel="The vehicle")
+
+
+HeightM = Annotated[float | None, _size("Its height in metres. Routes keep off roads that it may not use.")]
+WidthM = Annotated[float | None, _size("Its width in metres.")]
+LengthM = Annotated[float | None, _size("Its length in metres.")]
+WeightT = Annotated[float | None, _size("Its laden weight in tonnes. Above 3.5, the rules for trucks hold.")]
+
+
 def parse_bbox(text: str | None) -> tuple[float, float, float, float] | None:
     if text is None:
         return None
@@ -32,7 +42,7 @@ def roads(
     source: Annotated[
         str,
         typer.Argument(
-            help="An OSM, GeoPackage, Shapefile, GeoJSON or GraphML file, or table:SCHEMA.NAME.",
+            help="An OSM, GeoPackage, Shapefile, GeoJSON, GeoParquet, CSV or GraphML file, or table:SCHEMA.NAME.",
             show_default=False,
         ),
     ],
@@ -50,6 +60,10 @@ def roads(
             "others. Repeatable; ROLE= ignores a column.",
         ),
     ] = None,
+    height_m: HeightM = None,
+    width_m: WidthM = None,
+    length_m: LengthM = None,
+    weight_t: WeightT = None,
     database: Database = None,
 ) -> None:
     """Load the road network."""
@@ -61,4 +75,17 @@ def roads(
         raise typer.BadParameter("give ROLE=NAME, such as oneway=DIRECTION", param_hint="--column")
     columns = dict(pair.split("=", 1) for pair in column or [])
     with connect(database) as conn:
-        print(ingest_roads(conn, source, bbox=box, replace=replace, layer=layer, crs=crs, columns=columns))
+        report = ingest_roads(
+            conn,
+            source,
+            bbox=box,
+            replace=replace,
+            layer=layer,
+            crs=crs,
+            columns=columns,
+            height_m=height_m,
+            width_m=width_m,
+            length_m=length_m,
+            weight_t=weight_t,
+        )
+        print(report)

@@ -9,7 +9,7 @@ import typer
 
 from pathrank.cli.common import Afresh, Database, Workers
 from pathrank.cli.ingest import TripSources, with_trip_options
-from pathrank.cli.ingest_roads import Bbox, Replace, parse_bbox
+from pathrank.cli.ingest_roads import Bbox, HeightM, LengthM, Replace, WeightT, WidthM, parse_bbox
 from pathrank.db import Connection, connect, query, scalar
 from pathrank.ingest.options import TripOptions
 from pathrank.progress import say
@@ -26,6 +26,10 @@ def run(
     bbox: Bbox = None,
     replace: Replace = False,
     afresh: Afresh = False,
+    height_m: HeightM = None,
+    width_m: WidthM = None,
+    length_m: LengthM = None,
+    weight_t: WeightT = None,
     workers: Workers = None,
     database: Database = None,
 ) -> None:
@@ -43,6 +47,10 @@ def run(
             replace=replace,
             workers=workers,
             afresh=afresh,
+            height_m=height_m,
+            width_m=width_m,
+            length_m=length_m,
+            weight_t=weight_t,
         )
         print(f"\n{report}\n{_what_to_try(conn, database)}")
 

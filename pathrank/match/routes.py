@@ -12,6 +12,7 @@ from pathrank.match.search import Hop, new_scratch, search
 from pathrank.match.settings import BREAK_REASONS
 from pathrank.match.trace import NO_LENGTH_M
 from pathrank.match.tracks import Matches, confidence
+from pathrank.network.forbidden import FORBIDDEN_ROAD, is_forbidden
 from pathrank.network.graph import RoadGraph
 
 FEWEST_PLACES = 3  # between two fixes alone, the path is the matcher's guess and not the driver's choice
@@ -79,7 +80,9 @@ def _teach(
     direct_m = (length_m - DETOUR_SLACK_M) / DETOUR_RATIO
     if direct_m > straight_m and shortcuts.exists(route, direct_m):
         return detour
-    return _within_one_component(graph, route, settings.min_length_m)
+    part = _within_one_component(graph, route, settings.min_length_m)
+    edge_ids = (route if isinstance(part, str) else part).edge_ids
+    return FORBIDDEN_ROAD if is_forbidden(graph, edge_ids) else part
 
 
 def _within_one_component(graph: RoadGraph, route: MatchedRoute, min_length_m: float) -> MatchedRoute | str:

@@ -18,6 +18,7 @@ from pathrank.match.matcher import Matcher, prepared
 from pathrank.match.routes import MatchedRoute, driven_routes
 from pathrank.match.settings import BREAK_REASONS, MatchSettings
 from pathrank.match.tracks import Matches, match_tracks
+from pathrank.network.forbidden import load_matching_graph
 from pathrank.network.graph import load_graph, to_metres
 
 # Of stored trips: about 25,000 fixes, or 2,000 short trips.
@@ -75,7 +76,7 @@ def match_trips(
 
 def match_batch(conn: Connection, trip_ids: list[int], *, settings: MatchSettings) -> MatchReport:
     """Match those of the trips that are still new, in one transaction."""
-    matcher = prepared(load_graph(conn), settings)
+    matcher = prepared(load_matching_graph(conn), settings)
     with conn.transaction():
         trips = conn.execute(query("match.claim_trips"), [trip_ids], binary=True).fetchall()
         reasons: dict[int, str | None] = {}

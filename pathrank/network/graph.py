@@ -59,6 +59,8 @@ class RoadGraph(NamedTuple):
     turn_penalty_s: Floats
     centre_lon: float
     centre_lat: float
+    # Sorted: from << 32 | to for each forbidden turn, and with itself for each such edge. Only for matching.
+    forbidden_moves: Ints
 
 
 def stored_edges(graph: RoadGraph) -> Ints:
@@ -139,4 +141,5 @@ def _read_graph(conn: Connection) -> RoadGraph:
         turn_penalty_s=penalty_s.astype(np.float64),
         centre_lon=centre_lon,
         centre_lat=centre_lat,
+        forbidden_moves=np.zeros(0, np.int64),
     )

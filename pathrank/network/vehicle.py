@@ -46,6 +46,10 @@ class Vehicle:
         sizes = zip(CAR_SIZES, astuple(self), strict=True)
         return {dimension: size for dimension, size in sizes if size is not None}
 
+    def completed_by(self, other: "Vehicle") -> "Vehicle":
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Vehicle(*(otherwise if own is None else own for own, otherwise in pairs))
+
     def size(self, dimension: Ban) -> float:
         """In metres or tonnes."""
         size = getattr(self, f"{dimension}_{UNIT_OF[dimension]}")

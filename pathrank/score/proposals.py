@@ -11,7 +11,8 @@ import shapely
 
 from pathrank.db import Connection, query, scalar
 from pathrank.ingest.proposals import Proposal
-from pathrank.match import match_line
+from pathrank.match import MatchedRoute, match_line
+from pathrank.network.forbidden import FORBIDDEN_ROAD, is_forbidden, load_matching_graph
 from pathrank.network.graph import RoadGraph, load_graph
 from pathrank.progress import progress
 from pathrank.queries import Query
@@ -38,10 +39,15 @@ def rank_proposals(conn: Connection, proposals: Sequence[Proposal], *, by: str |
     return answers
 
 
+def _permitted_path(graph: RoadGraph, proposal: Proposal) -> MatchedRoute | str:
+    path = match_line(graph, proposal.lon_lat)
+    return FORBIDDEN_ROAD if not isinstance(path, str) and is_forbidden(graph, path.edge_ids) else path
+
+
 def _answer(
     conn: Connection, graph: RoadGraph, model: Model, ranker: Ranker, proposals: list[Proposal]
 ) -> Answer:
-    matches = [(proposal, match_line(graph, proposal.lon_lat)) for proposal in proposals]
+    matches = [(proposal, _permitted_path(load_matching_graph(conn), proposal)) for proposal in proposals]
     matched = [(proposal, path) for proposal, path in matches if not isinstance(path, str)]
     reason = (
         "; ".join(f"{one.name} is left out ({why})" for one, why in matches if isinstance(why, str)) or None

@@ -13,6 +13,7 @@ from pathrank.db import Connection, query, scalar
 from pathrank.db.workers import in_batches
 from pathrank.errors import PathRankError
 from pathrank.match import MatchedRoute, match_line, match_trips
+from pathrank.network.forbidden import load_matching_graph
 from pathrank.network.graph import RoadGraph, load_graph, number_junctions
 from pathrank.network.overlap import Overlap, overlap
 from pathrank.progress import progress
@@ -53,7 +54,7 @@ def carry_over(conn: Connection, old: RoadGraph) -> MapChanges:
         )
     new, count_usable = load_graph(conn), "SELECT count(*) FROM trip WHERE status = 'usable'"
     usable_before, shared = scalar(conn, count_usable), overlap(old, new)
-    _carry_trips(conn, new)
+    _carry_trips(conn, load_matching_graph(conn))
     old_sets = conn.execute(query("maps.retire_costs")).fetchall()
     carried = {}
     for set_id, purpose, trip_ids, cost_per_m, is_in_use in old_sets:

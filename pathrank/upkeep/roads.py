@@ -7,22 +7,27 @@ from pathlib import Path
 from pathrank.costs.base import store_base_costs
 from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.errors import PathRankError
-from pathrank.ingest.roads.load import read_road_map
+from pathrank.ingest.roads.load import RoadSource, read_road_map, source_name
 from pathrank.ingest.roads.report import RoadsReport, report_on
-from pathrank.ingest.roads.store import digest_of, store_network
+from pathrank.ingest.roads.store import READER_VERSION, digest_of, store_network, stored_vehicle
 from pathrank.match import match_trips
 from pathrank.network.graph import load_graph
+from pathrank.network.vehicle import Vehicle
 
 
 def ingest_roads(
     conn: Connection,
-    source: Path | str,
+    source: RoadSource,
     *,
     bbox: tuple[float, float, float, float] | None = None,
     replace: bool = False,
     layer: str | None = None,
     crs: str | None = None,
     columns: Mapping[str, str] | None = None,
+    height_m: float | None = None,
+    width_m: float | None = None,
+    length_m: float | None = None,
+    weight_t: float | None = None,
 ) -> RoadsReport:
     """Load a road map, all of it or nothing. The same roads loaded again change nothing.
 
@@ -31,7 +36,7 @@ def ingest_roads(
     conn
         From `connect`.
     source
-        A file, or `table:SCHEMA.NAME` in the same database.
+        A file, `table:SCHEMA.NAME` in the same database, or a frame of lines such as OSMnx's edges.
     bbox
         West, south, east and north, in degrees. Roads outside it are left out.
     replace
@@ -42,23 +47,36 @@ def ingest_roads(
         The coordinate system, such as "EPSG:3763", of a source that names none.
     columns
         The column for a role, as in `{"oneway": "DIR"}`.
+    height_m, width_m, length_m, weight_t
+        The vehicle's size in metres and laden weight in tonnes. Routes keep off the roads that it may not use.
+        What is not given stays as stored, and at first is a car's.
 
     Returns
     -------
     report
         What was read and left out, and what a newer map changed.
     """
-    source = str(source)
-    roads, graph = read_road_map(conn, source, bbox=bbox, layer=layer, crs=crs, columns=columns)
-    digest, changes = digest_of(roads, graph), None
+    given = Vehicle(height_m, width_m, length_m, weight_t)
     with exclusive(conn), conn.transaction():
-        stored = conn.execute("SELECT source, digest FROM network").fetchone()
+        old_vehicle = stored_vehicle(conn)
+        vehicle = given.completed_by(old_vehicle)
+        roads, graph = read_road_map(
+            conn, source, bbox=bbox, layer=layer, crs=crs, columns=columns, vehicle=vehicle
+        )
+        source, digest, changes = source_name(source), digest_of(roads, graph), None
+        stored = conn.execute("SELECT source, digest, reader_version FROM network").fetchone()
         is_unchanged = stored is not None and stored[1] == digest
         if stored is None:
             store_network(conn, roads, graph, source=source, digest=digest)
             conn.execute(query("costs.add_baselines"), [store_base_costs(conn)])
         elif not is_unchanged:
-            if not replace:
+            if not replace and vehicle != old_vehicle:
+                raise PathRankError(
+                    f"The database is for another vehicle ({old_vehicle}). To change it, give --replace, which "
+                    "keeps what was learned. For a second kind of vehicle, use another --database."
+                )
+            is_read_anew = stored[2] < READER_VERSION and Path(stored[0]).name == Path(source).name
+            if not replace and not is_read_anew:
                 raise PathRankError(
                     f"The database holds other roads, from {stored[0]}. For a newer map of the same place, give "
                     "--replace, which keeps what was learned. For another place, use another --database."

@@ -1,6 +1,7 @@
 """What a database holds, in a few lines."""
 
 from pathrank.db import Connection, query, scalar
+from pathrank.ingest.roads.store import stored_vehicle
 from pathrank.rankers.models import describe_active, find_model, get_model
 from pathrank.upkeep.quality import describe_quality
 
@@ -12,6 +13,7 @@ def describe(conn: Connection) -> str:
     source, time_zone, edges, turns = roads
     lines = [
         f"Roads: {edges:,} edges and {turns:,} turns from {source}; time zone {time_zone}.",
+        f"Vehicle: {stored_vehicle(conn)}.",
         describe_trips(conn),
     ]
     lines.append("Models, with the first route's similarity on held-out trips:")
@@ -40,6 +42,10 @@ def describe_trips(conn: Connection) -> str:
         for status, reason, count in counts
         if status != "usable"
     ]
+    if offenders := scalar(conn, query("roads.trips_on_forbidden_roads")):
+        lines.append(
+            f"Trips that drove where the vehicle may not: {offenders:,}. See pathrank.forbidden_passage."
+        )
     return "\n".join(lines)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.history.plan import MOST_HELD_OUT_TRIPS, Plan, TooFewTrips, make_plan
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.trips import ingest_trips
+from pathrank.ingest.trips.sources import Source, expand
 from pathrank.match import match_trips
 from pathrank.progress import say
 from pathrank.rankers.models import Model, describe_active, find_model, get_model, trips_seen
@@ -41,7 +41,7 @@ class UpdateReport:
 
 def update(
     conn: Connection,
-    trips: Path | str | Iterable[Path | str] = (),
+    trips: Source | Iterable[Source] = (),
     *,
     trip_options: TripOptions | None = None,
     afresh: bool = False,
@@ -68,7 +68,7 @@ def update(
         With the model that is `active` afterwards.
     """
     with exclusive(conn):
-        if sources := [trips] if isinstance(trips, Path | str) else list(trips):
+        if sources := expand(trips):
             say(str(ingest_trips(conn, sources, **asdict(trip_options or TripOptions()))))
         say(str(match_trips(conn, workers=workers)))
         lines = update_models(conn, afresh=afresh, workers=workers)

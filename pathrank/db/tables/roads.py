@@ -23,6 +23,11 @@ class RoadNetwork(Base):
     last_edge_id: Mapped[int] = column(
         "The highest id of any earlier map's edges; none is used again.", default="0"
     )
+    vehicle_height_m: Mapped[float | None] = column("The vehicle's height; null for a car's.")
+    vehicle_width_m: Mapped[float | None] = column("The vehicle's width; null for a car's.")
+    vehicle_length_m: Mapped[float | None] = column("The vehicle's length; null for a car's.")
+    vehicle_weight_t: Mapped[float | None] = column("The vehicle's laden weight in tonnes; null for a car's.")
+    reader_version: Mapped[int] = column("Which rules the source was read by.", default="1")
 
 
 class Edge(Base):
@@ -56,6 +61,10 @@ class Edge(Base):
     is_grade_separated: Mapped[bool] = column(
         "In a tunnel or on a bridge, where nobody boards.", default="false"
     )
+    forbidden_by: Mapped[str | None] = column(
+        "Why the vehicle may not use it: 'height', 'width', 'length', 'weight' or 'access'; null where it may. "
+        "Trips are matched to such an edge, but no turn leads onto it or off it."
+    )
 
 
 class Turn(Base):
@@ -73,4 +82,20 @@ class Turn(Base):
     is_u_turn: Mapped[bool] = column("Turns back onto the same link.")
     penalty_s: Mapped[float] = column(
         "Added to every cost, never to a time: keeps routes from U-turns and from local-access roads."
+    )
+
+
+class ForbiddenTurn(Base):
+    __tablename__ = "forbidden_turn"
+    __table_args__ = (
+        {"comment": "A move that a car may make and the vehicle may not. Only matching uses it."},
+    )
+
+    from_edge: Mapped[int] = column("The edge that is left.", primary_key=True)
+    to_edge: Mapped[int] = column("The edge that is entered.", primary_key=True)
+    angle_deg: Mapped[float] = column("As in turn.")
+    is_u_turn: Mapped[bool] = column("As in turn.")
+    penalty_s: Mapped[float] = column("As in turn, and more at the border of what is permitted.")
+    forbidden_by: Mapped[str | None] = column(
+        "As in edge, for a barrier between the edges; null where there is none."
     )

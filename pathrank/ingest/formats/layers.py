@@ -15,6 +15,7 @@ from psycopg import sql
 
 from pathrank.db import Connection, query, scalar
 from pathrank.errors import InputError
+from pathrank.ingest.formats.files import open_bytes
 from pathrank.ingest.formats.geometries import Box, bounds_in
 from pathrank.ingest.formats.tables import BATCH_BYTES, BATCH_ROWS, Batch, Table
 
@@ -122,6 +123,13 @@ def layer_table(
     with _gdal_errors(file, meant_as):
         layer = choose_layer({layer: kind for layer, kind in pyogrio.list_layers(name) if kind})
         about = pyogrio.read_info(name, layer=layer)
+    is_countable = (
+        about["driver"] == "GeoJSON" and "geometry" not in about["fields"] and file.suffix != ".zip"
+    )
+    if is_countable and (lost := _feature_count(file) - about["features"]) > 0:
+        raise InputError.at(
+            file, f'the "type" of {lost:,} of its features is not "Feature", as GeoJSON demands.'
+        )
     crs, fields = crs or about["crs"], list(about["fields"])
     chosen = {"layer": layer, "bbox": bbox and bounds_in(str(file), crs, bbox)}
     if about["driver"] == "ESRI Shapefile":
@@ -154,6 +162,15 @@ def layer_table(
             line += len(batch)
 
     return Table(str(file), about["driver"], header, read, "feature", crs, [geometry], key)
+
+
+def _feature_count(file: Path) -> int:
+    """Objects in GeoJSON that have a feature's two members. GDAL passes over those of another type without a word."""
+    counts = dict.fromkeys((b'"geometry":', b'"properties":'), 0)
+    with open_bytes(file) as stream:
+        while block := stream.read(BATCH_BYTES):
+            counts = {member: count + block.count(member) for member, count in counts.items()}
+    return min(counts.values())
 
 
 def _has_curves(wkb: pa.ChunkedArray) -> bool:

@@ -52,8 +52,14 @@ def words(cells: Cells) -> pa.Array:
 
 def plain_id(text: str) -> str:
     """One spelling for ids that look the same: accents composed, one kind of space, and nothing invisible."""
-    kinds = ((letter, unicodedata.category(letter)) for letter in INVISIBLE_MARKS.sub("", text))
-    visible = "".join(" " if kind[0] == "Z" else letter for letter, kind in kinds if kind != "Cf")
+    visible = ""
+    for letter in text:
+        kind = unicodedata.category(letter)
+        is_in_emoji = (
+            letter in "\u200d\ufe0f" and visible and unicodedata.category(visible[-1]) in ("So", "Sk", "Mn")
+        )
+        if is_in_emoji or not (kind == "Cf" or INVISIBLE_MARKS.match(letter)):
+            visible += " " if kind[0] == "Z" else letter
     return unicodedata.normalize("NFC", visible).strip()
 
 

@@ -147,7 +147,7 @@ def as_text(value: Any) -> str:
                 return as_text(ast.literal_eval(value))
             with suppress(ValueError):
                 return as_text(parse_json(value))
-        return value.strip().replace("\0", "")
+        return value.strip().replace("\0", "").replace("\u00a0", " ")
     if isinstance(value, list | np.ndarray):
         return ";".join(map(as_text, value))
     if value is None or value != value:
@@ -214,6 +214,10 @@ def _way_tags(value: Any) -> str:
 
 def _with_unit(source: str, name: str, cells: list[str], is_weight: bool) -> list[str]:
     """Bare numbers get the unit in their column's name."""
+    spelled = {
+        cell: f"{float(cell):f}" for cell in set(cells) if re.fullmatch(r"\d(\.\d+)?[eE][+-]?\d\d?", cell)
+    }
+    cells = [spelled.get(cell, cell) for cell in cells]
     bare = {
         cell for cell in set(cells) if re.fullmatch(r"\d+([.,]\d+)?", cell) and not re.fullmatch("999+", cell)
     }

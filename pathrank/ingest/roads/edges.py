@@ -62,6 +62,9 @@ def build_edges(roads: RoadLines) -> Edges:
     link, is_backward = order[position], side == 1
     first_point = np.where(is_backward, last[link], first[link])
     last_point = np.where(is_backward, first[link], last[link])
+    bans = (roads.rule(name)[line[link]] for name in ("backward_ban", "forward_ban"))
+    ban, reverse = np.where(is_backward, *bans).astype(np.int8), _reverses(link, course[link] ^ side)
+    reverse[(ban > 0) != (ban[reverse] > 0)] = -1  # to this vehicle, a one-way
     return Edges(
         line=line[link],
         first_point=first_point,
@@ -73,10 +76,8 @@ def build_edges(roads: RoadLines) -> Edges:
         start_heading_deg=np.where(is_backward, end_deg[link] + 180, start_deg[link]),
         end_heading_deg=np.where(is_backward, start_deg[link] + 180, end_deg[link]),
         course=course[link] ^ side,
-        reverse=_reverses(link, course[link] ^ side),
-        ban=np.where(
-            is_backward, *(roads.rule(name)[line[link]] for name in ("backward_ban", "forward_ban"))
-        ).astype(np.int8),
+        reverse=reverse,
+        ban=ban,
     )
 
 

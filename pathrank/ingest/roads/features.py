@@ -3,16 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 
 from pathrank.arrays import Bools, Floats, Ints, starts_of
 from pathrank.errors import InputError
 from pathrank.ingest.formats import geometries
 from pathrank.ingest.formats.tables import NO_ID, Cells, Table
+from pathrank.ingest.formats.values import matches
 from pathrank.ingest.roads import car, joining
 from pathrank.ingest.roads.columns import (
     OTHER_THEMES,
@@ -99,6 +101,8 @@ def read_columns(
 def _objects(cells: Cells, is_geometry: bool) -> Objects:
     if pa.types.is_signed_integer(cells.values.type) and not cells.values.null_count:
         return cells.values.to_numpy().astype(np.int64)
+    if cells.values.type == pa.string() and matches(cells.values.drop_null(), r"(-?\d+[.,]0)?").all():
+        cells = replace(cells, values=pc.utf8_slice_codeunits(cells.values, 0, -2))  # as pandas writes 7
     values = geometries.as_wkb(cells) if is_geometry else cells.values.to_pylist()
     return np.fromiter((None if value == "" else value for value in values), object, len(values))
 

@@ -49,10 +49,11 @@ def complete(table: Table, features: VectorFeatures) -> None:
         features.wkb[against] = shapely.to_wkb(
             shapely.reverse(shapely.from_wkb(features.wkb[against], on_invalid="ignore"))
         )
-    if len(straight := np.flatnonzero(~features.wkb.astype(bool))) and "source" in values:
-        features.wkb[straight] = _between_nodes(
-            table, [texts(values[end][straight]) for end in ("source", "target")]
-        )
+    nodes = beside(table, "node.csv", "node_id", "x_coord", "y_coord") if not all(features.wkb) else {}
+    if len(nodes) == 3 and "source" in values:
+        _draw_between_nodes(features, nodes)
+    elif len(features.wkb) and not any(features.wkb):
+        raise InputError.at(table.source, "its links have no geometry, and no node.csv lies beside it.")
     if "allowed_uses" in extra:
         uses = (
             set(cell.lower().replace(",", ";").replace(" ", "").split(";"))
@@ -68,14 +69,17 @@ def complete(table: Table, features: VectorFeatures) -> None:
         features.notes.append("The turns in movement.csv are not read: every turn is allowed.")
 
 
-def _between_nodes(table: Table, ends: list[list[str]]) -> Objects:
-    nodes = beside(table, "node.csv", "node_id", "x_coord", "y_coord")
-    if len(nodes) < 3:
-        raise InputError.at(table.source, "has links with no geometry, and no node.csv lies beside it.")
+def _draw_between_nodes(features: VectorFeatures, nodes: dict[str, Objects]) -> None:
+    """A link with no line of its own is straight."""
     try:
         xy = np.column_stack([nodes["x_coord"], nodes["y_coord"]]).astype(np.float64)
-        row_of = {node: row for row, node in enumerate(texts(nodes["node_id"]))}
-        rows = np.array([[row_of[node] for node in end] for end in ends])
-    except (KeyError, ValueError) as error:
-        raise InputError.at(table.source, f"node.csv gives no place for a link's end: {error}") from error
-    return shapely.to_wkb(shapely.linestrings(xy[rows.T]))
+    except ValueError as error:
+        raise InputError.at(
+            features.source, f"node.csv has a coordinate that is no number: {error}"
+        ) from error
+    row_of = {node: row for row, node in enumerate(texts(nodes["node_id"]))}
+    ends = np.column_stack(
+        [[row_of.get(node, -1) for node in texts(features.values[end])] for end in ("source", "target")]
+    )
+    is_drawn = ~features.wkb.astype(bool) & (ends >= 0).all(axis=1)
+    features.wkb[is_drawn] = shapely.to_wkb(shapely.linestrings(xy[ends[is_drawn]]))

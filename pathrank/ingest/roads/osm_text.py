@@ -103,23 +103,29 @@ def _write(elements: Iterator[Element], file: str) -> None:
                 refs.append(int(ref) if ref is not None else made_up.setdefault(place, next(free_ids)))
                 if place:
                     places.setdefault(refs[-1], place)
-            ways.append(
-                mutable.Way(id=key, nodes=refs, tags=one.get("tags", {}) if (kind, key) in live else {})
-            )
+            ways.append(mutable.Way(id=key, nodes=refs, tags=_tags(live.get((kind, key), {}))))
     with osmium.SimpleWriter(file) as writer:
         for key, place in places.items():
-            writer.add_node(
-                mutable.Node(id=key, location=place, tags=live.get(("node", key), {}).get("tags", {}))
-            )
+            writer.add_node(mutable.Node(id=key, location=place, tags=_tags(live.get(("node", key), {}))))
         for way in ways:
             writer.add_way(way)
         for (kind, key), one in live.items():
             if kind == "relation":
                 members = [
-                    (each["type"][0], int(each["ref"]), each["role"]) for each in one.get("members", [])
+                    (each["type"][0], int(each["ref"]), _text(each["role"]))
+                    for each in one.get("members", [])
                 ]
-                writer.add_relation(mutable.Relation(id=key, members=members, tags=one.get("tags", {})))
+                writer.add_relation(mutable.Relation(id=key, members=members, tags=_tags(one)))
 
 
 def _place(point: Element) -> tuple[float, float]:
     return float(point["lon"]), float(point["lat"])
+
+
+def _tags(element: Element) -> dict[str, str]:
+    return {_text(key): _text(value) for key, value in element.get("tags", {}).items() if value is not None}
+
+
+def _text(value: object) -> str:
+    """libosmium ends its strings with NUL, and crashes on one within."""
+    return str(value).replace("\0", "")

@@ -48,7 +48,9 @@ class RoadsReport:
         ]
         if self.vehicle != CAR:
             bans = [f"{km:,.1f} km by {ban}" for ban, km in self.forbidden_km.items()]
-            bans += [f"{self.forbidden_barriers:,} barriers"] * bool(self.forbidden_barriers)
+            bans += [f"{self.forbidden_barriers:,} barrier{'s' * (self.forbidden_barriers > 1)}"] * bool(
+                self.forbidden_barriers
+            )
             lines.append(f"  Vehicle: {self.vehicle}")
             lines.append(
                 f"  Forbidden to it: {', '.join(bans) or 'nothing. Does the map have limits of size?'}"

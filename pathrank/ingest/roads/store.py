@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from pathrank.ingest.roads.lines import STEPS_PER_DEGREE, Objects, RoadLines, pl
 from pathrank.ingest.roads.turns import TurnGraph
 from pathrank.network.fuel import fuel_ml
 from pathrank.network.graph import ROAD_CLASSES
+from pathrank.network.vehicle import CAR, Ban, Vehicle
 from pathrank.progress import progress
 
 BATCH_ROWS = 50_000
@@ -35,6 +37,8 @@ EDGE_COLUMNS = {
     "travel_time_s": "float8",
     "fuel_ml": "float8",
     "geom": "bytea",
+    "is_grade_separated": "bool",
+    "forbidden_by": "text",
 }
 TURN_COLUMNS = {
     "id": "int4",
@@ -44,6 +48,15 @@ TURN_COLUMNS = {
     "is_u_turn": "bool",
     "penalty_s": "float8",
 }
+FORBIDDEN_TURN_COLUMNS = {name: kind for name, kind in TURN_COLUMNS.items() if name != "id"} | {
+    "forbidden_by": "text"
+}
+NAME_OF_BAN = np.array([str(ban) if ban else None for ban in Ban], object)
+READER_VERSION = 2  # raise it when the same source may give another network
+
+
+def stored_vehicle(conn: Connection) -> Vehicle:
+    return Vehicle(*conn.execute(query("roads.vehicle")).fetchone() or ())
 
 
 def digest_of(roads: RoadLines, graph: TurnGraph) -> str:
@@ -54,6 +67,10 @@ def digest_of(roads: RoadLines, graph: TurnGraph) -> str:
         digest.update(values.tobytes())
     for values in (graph.from_edge, graph.to_edge, graph.penalty_s):
         digest.update(values.tobytes())
+    if roads.vehicle != CAR or roads.rules[:, 4:].any():
+        sizes = np.array(astuple(roads.vehicle), np.float64)
+        for values in (sizes, roads.rules[:, 4:], graph.forbidden.barrier_ban):
+            digest.update(values.tobytes())
     return digest.hexdigest()
 
 
@@ -66,9 +83,13 @@ def store_network(conn: Connection, roads: RoadLines, graph: TurnGraph, *, sourc
         copy_rows(conn, "new_turn", TURN_COLUMNS, _turn_rows(graph))
         changeable = sql.SQL(", ").join(map(sql.Identifier, list(EDGE_COLUMNS)[1:]))
         conn.execute(sql.SQL(query("maps.merge")).format(columns=changeable))
+        conn.execute(query("roads.stage_forbidden_turns"))
+        copy_rows(conn, "new_forbidden_turn", FORBIDDEN_TURN_COLUMNS, _forbidden_turn_rows(graph))
+        conn.execute(query("roads.merge_forbidden_turns"))
         time_zone = tzfpy.get_tz(centre_lon, centre_lat) or "UTC"
         conn.execute(query("maps.describe"), [source, digest, time_zone, centre_lon, centre_lat])
-        conn.execute("ANALYZE network, edge, turn")
+        conn.execute(query("roads.set_vehicle"), [*astuple(roads.vehicle), READER_VERSION])
+        conn.execute("ANALYZE network, edge, turn, forbidden_turn")
 
 
 def _centre(lon_lat: Floats) -> tuple[float, float]:
@@ -103,8 +124,10 @@ def _edge_rows(roads: RoadLines, graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
             roads.rule("access")[edges.line] == RoadAccess.LOCAL,
             edges.length_m,
             travel_time_s,
-            fuel_ml(edges.length_m, travel_time_s),
+            fuel_ml(edges.length_m, travel_time_s, roads.vehicle.weight_t),
             _geometries(roads, edges),
+            roads.rule("is_grade_separated")[edges.line] > 0,
+            NAME_OF_BAN[edges.ban],
         )
         yield from zip(*(column.tolist() for column in columns), strict=True)
 
@@ -120,6 +143,12 @@ def _turn_rows(graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
             graph.penalty_s[rows],
         )
         yield from zip(*(column.tolist() for column in columns), strict=True)
+
+
+def _forbidden_turn_rows(graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
+    turns = graph.forbidden
+    columns = turns.from_edge + 1, turns.to_edge + 1, turns.angle_deg, turns.is_u_turn, turns.penalty_s
+    return zip(*(column.tolist() for column in (*columns, NAME_OF_BAN[turns.barrier_ban])), strict=True)
 
 
 def _null_for_zero(values: Objects) -> Objects:

@@ -72,8 +72,9 @@ def build_turns(roads: RoadLines, edges: Edges) -> TurnGraph:
     penalty_s = ENTRY_PENALTY_S[np.where(entered > access[from_edge], entered, 0)].astype(np.float64)
     penalty_s[is_u_turn] += np.where(is_dead_end[from_edge[is_u_turn]], DEAD_END_PENALTY_S, U_TURN_PENALTY_S)
     passed_ban = np.where(is_u_turn, 0, barrier_ban[from_edge])
-    breaks_ban = (edges.ban[from_edge] == 0) & ((edges.ban[to_edge] > 0) | (passed_ban > 0))
-    penalty_s[breaks_ban] += FORBIDDEN_PENALTY_S
+    penalty_s[((edges.ban[from_edge] > 0) != (edges.ban[to_edge] > 0)) | (passed_ban > 0)] += (
+        FORBIDDEN_PENALTY_S
+    )
 
     is_permitted = _is_permitted(edges, barrier_ban, from_edge, to_edge)
     turns = from_edge, to_edge, angle_deg, is_u_turn, penalty_s

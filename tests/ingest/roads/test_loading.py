@@ -128,6 +128,11 @@ def test_a_load_that_is_interrupted_leaves_the_old_roads(conn, monkeypatch):
         ("r.graphml", "<graphml/>", "holds no roads"),
         ("trips.csv", "trip_id,lon,lat\n1,10,50\n", "Is it the trips file"),
         ("r.geojson", geojson(), "holds no roads"),
+        (
+            "r.geojson",
+            geojson(road(1, LINE), road(2, LINE) | {"type": "feature"}),
+            "1 of its features is not",
+        ),
         ("r.geojson", geojson(road(1, LINE, highway="steps")), "holds no roads for cars; 1 not for cars"),
         ("r.geojson", geojson(road(1, [(0, 0), (0, 0)])), "holds no roads"),
         ("r.geojson", geojson(shaped("LineString", [[31, 121], [31, 122]])), "Longitude comes first"),
@@ -182,6 +187,7 @@ def test_the_command(database, tmp_path):
     app.command()(roads_command)
     path = str(write_geojson(tmp_path / "r.geojson", grid(3, 3, DIR="yes")))
     box = ",".join(map(str, (*lon_lat(-10, -10), *lon_lat(10, 10))))
-    result = CliRunner().invoke(app, [path, "--bbox", box, "--column", "oneway=DIR"])
+    result = CliRunner().invoke(app, [path, "--bbox", box, "--column", "oneway=DIR", "--height-m", "3.8"])
+    assert "Vehicle: height 3.8 m; a car's width, length, weight" in result.stdout
     assert "2 roads, 0.4 km, 100% one-way: 2 edges" in result.stdout
     assert CliRunner().invoke(app, [path, "--bbox", "1,2,3"]).exit_code == 2

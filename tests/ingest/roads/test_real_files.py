@@ -13,7 +13,7 @@ import pytest
 import shapely
 
 from pathrank.db import scalar
-from pathrank.errors import InputError
+from pathrank.errors import InputError, PathRankError
 from pathrank.ingest.roads.load import read_road_map
 from pathrank.upkeep.roads import ingest_roads
 from tests.ingest.roads.drawn import EAST, MIDDLE, ROUND, ROUND_M, STRAIGHT_M, WEST, driven_m, line, two_roads
@@ -73,7 +73,7 @@ def test_ways_that_hold_their_places(db, tmp_path, form):
             "id": number,
             "nodes": [ids[point] for point in points],
             "geometry": [dict(zip(("lon", "lat"), lon_lat(*point), strict=True)) for point in points],
-            "tags": {"highway": "primary", "oneway": oneway},
+            "tags": {"highway": "primary", "oneway": oneway, "name": "A\0" if "json" in form else "A"},
         }
         for number, points, oneway in [
             (1, [WEST, MIDDLE, EAST], "-1"),
@@ -197,7 +197,7 @@ def test_a_loose_end_joins_a_line_that_it_touches(through, side_street, length_m
 
 @pytest.mark.parametrize("separator", ",;\t")
 def test_csv_with_wkt(db, tmp_path, separator):
-    rows = [["id", "oneway", "WKT"], ["007", "-1", f'"{wkt([WEST, EAST])}"'], ["8", "", f'"{wkt(ROUND)}"']]
+    rows = [["id", "oneway", "WKT"], ["007", "-1.0", f'"{wkt([WEST, EAST])}"'], ["8", "", f'"{wkt(ROUND)}"']]
     (tmp_path / "r.csv").write_text("\n".join(map(separator.join, rows)))
     assert driven_m(db, tmp_path / "r.csv") == ROUND_M
     assert read_road_map(db, tmp_path / "r.csv").roads.road_ids.tolist() == ["007", "8"]
@@ -266,3 +266,27 @@ def test_a_road_across_the_180th_meridian(db, tmp_path, lines):
     ends = "ST_Point(179.995, -16.8, 4326), ST_Point(-179.995, -16.8, 4326)"
     assert scalar(db, f"SELECT round(length_m) FROM diverse_paths({ends}, 1)") == 1066
     assert re.fullmatch(r"Pacific/Fiji|Etc/GMT.12", scalar(db, "SELECT time_zone FROM network"))
+
+
+@pytest.mark.parametrize(
+    ("tags", "is_separated"),
+    [
+        ({"tunnel": "yes"}, True),
+        ({"bridge": "viaduct"}, True),
+        ({"tunnel": "building_passage"}, False),
+        ({"bridge": "F"}, False),
+    ],
+)
+def test_tunnels_and_bridges_are_marked(db, tmp_path, tags, is_separated):
+    ingest_roads(db, write_geojson(tmp_path / "r.geojson", two_roads(**tags)))
+    assert scalar(db, "SELECT array_agg(DISTINCT road_id) FROM edge WHERE is_grade_separated") == (
+        ["1"] if is_separated else None
+    )
+
+
+def test_the_same_file_read_by_newer_rules_needs_no_flag(db, tmp_path):
+    ingest_roads(db, write_osm(tmp_path / "r.osm", two_roads()))
+    db.execute("UPDATE network SET reader_version = 1, digest = 'by the older rules'")
+    with pytest.raises(PathRankError, match="--replace"):
+        ingest_roads(db, write_osm(tmp_path / "other.osm", two_roads()))
+    assert "4 edges keep their ids" in str(ingest_roads(db, tmp_path / "r.osm"))

@@ -2,7 +2,16 @@
 
 import pytest
 
-from benchmarks.legal_routes import FAULTS, TrafficLaw, draw_pairs, judge_routes, without_rules
+from benchmarks.legal_routes import (
+    FAULTS,
+    TRUCK,
+    TrafficLaw,
+    draw_pairs,
+    find_routes,
+    judge_routes,
+    pairs_at_limits,
+    without_rules,
+)
 from pathrank.db import scalar
 from pathrank.upkeep.roads import ingest_roads
 from tests.networks import lon_lat, restriction, road, write_osm
@@ -13,14 +22,26 @@ def test_routes_in_krems_are_legal_and_would_not_be_without_its_rules(db, real_d
     law = TrafficLaw(file)
     pairs = draw_pairs(law, 100)
     assert ingest_roads(db, file).restrictions_used == 9
-    counts = judge_routes(db, law, pairs)
+    counts = judge_routes(law, find_routes(db, pairs))
     assert counts["routes"] > len(pairs)
     assert counts["restricted"] > 100
-    assert [counts[fault] for fault in FAULTS] == [0, 0, 0]
+    assert [counts[fault] for fault in FAULTS] == [0, 0, 0, 0]
 
     ingest_roads(db, without_rules(file, tmp_path), replace=True)
-    counts = judge_routes(db, law, pairs)
+    counts = judge_routes(law, find_routes(db, pairs))
     assert min(counts["wrong way"], counts["banned turn"]) > 10
+
+
+def test_a_truck_in_krems_keeps_off_roads_that_a_car_takes(db, real_data):
+    file = real_data / "osm" / "krems.osm.gz"
+    law = TrafficLaw(file, TRUCK)
+    pairs = pairs_at_limits(law, TrafficLaw(file))
+    ingest_roads(db, file)
+    assert judge_routes(law, find_routes(db, pairs))["forbidden road"] > 0
+    ingest_roads(db, file, replace=True, **TRUCK)
+    counts = judge_routes(law, find_routes(db, pairs))
+    assert counts["routes"] > 0
+    assert [counts[fault] for fault in FAULTS] == [0, 0, 0, 0]
 
 
 @pytest.mark.parametrize(("kind", "banned_end"), [("no_u_turn", (0, 100)), ("only_u_turn", (100, 200))])

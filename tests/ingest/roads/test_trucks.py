@@ -1,0 +1,193 @@
+"""A larger vehicle is kept off the roads that it may not use, though its trips may have driven them."""
+
+import numpy as np
+import pytest
+
+from pathrank.costs.stage import learn_costs
+from pathrank.db import scalar
+from pathrank.errors import InputError, PathRankError
+from pathrank.ingest.proposals import Proposal
+from pathrank.ingest.roads.car import restriction_kind, way_rules
+from pathrank.ingest.roads.sizes import amount
+from pathrank.ingest.trips import ingest_trips
+from pathrank.match import match_trips
+from pathrank.network.fuel import fuel_ml
+from pathrank.network.vehicle import Ban, Vehicle
+from pathrank.score.proposals import rank_proposals
+from pathrank.upkeep.roads import ingest_roads
+from pathrank.upkeep.status import describe
+from tests.ingest.roads.drawn import EAST, MIDDLE, ROUND, ROUND_M, STRAIGHT_M, WEST, driven_m, line, two_roads
+from tests.ingest.roads.stored import routes
+from tests.ingest.roads.test_tags import tags_of
+from tests.networks import lon_lat, road, write_geojson, write_osm
+from tests.trip_files import drive, write_csv
+
+TRUCK = Vehicle(height_m=4, width_m=2.55, length_m=12, weight_t=18)
+VAN = Vehicle(height_m=2.6, weight_t=3.5)
+START, END = (-400, 0), (1200, 0)
+
+
+def through_roads(**tags):
+    return [*two_roads(**tags), road(3, [(-500, 0), WEST]), road(4, [EAST, (1300, 0)])]
+
+
+@pytest.mark.parametrize(
+    ("dimension", "text", "expected"),
+    [
+        (Ban.HEIGHT, "3,8 m", 3.8),
+        (Ban.HEIGHT, "12'6\"", 3.81),
+        (Ban.HEIGHT, "12\u2032 6\u2033", 3.81),
+        (Ban.HEIGHT, "12 ft 6 in", 3.81),
+        (Ban.HEIGHT, "12'-6''", 3.81),
+        (Ban.HEIGHT, "13'", 3.962),
+        (Ban.HEIGHT, "320 cm", 3.2),
+        (Ban.HEIGHT, "320", 3.2),
+        (Ban.HEIGHT, "4;3.5", 3.5),
+        (Ban.HEIGHT, "below_default", 3.5),
+        (Ban.HEIGHT, "default", None),
+        (Ban.HEIGHT, "0", None),
+        (Ban.HEIGHT, "-1", None),
+        (Ban.WEIGHT, "7.5t", 7.5),
+        (Ban.WEIGHT, "7500 kg", 7.5),
+        (Ban.WEIGHT, "10 st", 9.072),
+        (Ban.WEIGHT, "10,000 lbs", 4.536),
+    ],
+)
+def test_units(dimension, text, expected):
+    assert amount(text, dimension) == expected
+
+
+@pytest.mark.parametrize(
+    ("tags", "truck", "van"),
+    [
+        ("maxheight=4", "open", "open"),
+        ("maxheight=3.2", "height", "open"),
+        ("maxheight=4.5, maxheight:physical=2.4", "height", "height"),
+        ("maxwidth=2.2", "width", "open"),
+        ("maxlength=30 ft", "length", "open"),
+        ("maxweight=3.5", "weight", "open"),
+        ("maxweightrating:hgv=2.8", "weight", "open"),
+        ("maxweight:forward=7.5", "weight", "open"),
+        ("maxweight:backward=7.5", "open", "open"),
+        ("maxweight=7.5, maxweight:conditional=none @ destination", "local", "open"),
+        ("maxweight=7.5, maxweight:conditional=none @ destination, maxheight=3", "height", "open"),
+        ("maxweight=7.5, maxweight:conditional=12 @ delivery", "weight", "open"),
+        ("hgv=no", "access", "open"),
+        ("goods=no", "access", "open"),
+        ("hgv=delivery", "local", "open"),
+        ("access=no, motorcar=yes", "access", "open"),
+        ("motor_vehicle=private, hgv=designated", "open", "local"),
+        ("oneway:hgv=-1", "access", "open"),
+    ],
+)
+def test_what_tags_mean_for_each_vehicle(tags, truck, van):
+    found = [way_rules({"highway": "primary"} | tags_of(tags), vehicle) for vehicle in (TRUCK, VAN)]
+    assert [(rules.forward_ban or rules.access).name.lower() for rules in found] == [truck, van]
+
+
+def test_speed_limits_and_turn_bans_for_trucks():
+    motorway = {"highway": "motorway", "maxspeed": "130", "maxspeed:hgv": "80"}
+    assert (way_rules(motorway, TRUCK).forward_kmh, way_rules(motorway, VAN).forward_kmh > 100) == (72, True)
+    assert way_rules({"highway": "primary", "hgv:conditional": "no @ (weight>12)"}, TRUCK).forward_ban
+    for tags, binds in {
+        "restriction:hgv=no_left_turn": [True, False],
+        "type=restriction:hgv, restriction=no_left_turn": [True, False],
+        "restriction:conditional=no_left_turn @ (length>10)": [True, False],
+        "restriction=no_left_turn, except=hgv": [False, True],
+    }.items():
+        assert [bool(restriction_kind(tags_of(tags), vehicle)) for vehicle in (TRUCK, VAN)] == binds
+
+
+@pytest.mark.parametrize(
+    ("properties", "length_m"),
+    [
+        ({"MAX_HEIGHT": 3.2}, ROUND_M),
+        ({"Clearance (ft)": 13}, ROUND_M),
+        ({"maxheight": 13}, STRAIGHT_M),
+        ({"maxheight": 0, "maxweight": 9999}, STRAIGHT_M),
+        ({"weight_limit_lbs": 20_000}, ROUND_M),
+        ({"hgv": False}, ROUND_M),
+        ({"other_tags": '"maxheight"=>"12\'6\\""', "highway": "primary"}, ROUND_M),
+    ],
+)
+def test_limits_as_columns(db, tmp_path, properties, length_m):
+    file = write_geojson(
+        tmp_path / "r.geojson", [line([WEST, EAST], **properties), line(ROUND, highway="primary")]
+    )
+    assert (driven_m(db, file, vehicle=TRUCK), driven_m(db, file)) == (length_m, STRAIGHT_M)
+
+
+def test_sizes_that_cannot_be_right_are_refused(db, tmp_path):
+    file = write_geojson(tmp_path / "r.geojson", [line([WEST, EAST], maxweight=20_000), line(ROUND)])
+    with pytest.raises(InputError, match="maxweight_kg or maxweight_lbs"):
+        ingest_roads(db, file, weight_t=18)
+    for sizes in {"height_m": 380}, {"weight_t": 0}, {"width_m": float("nan")}:
+        with pytest.raises(PathRankError, match="must be above 0 and at most"):
+            ingest_roads(db, file, **sizes)
+
+
+def test_fuel_follows_the_weight(db, tmp_path):
+    litres = [fuel_ml(100_000.0, 4500.0, weight_t) / 1000 for weight_t in (None, 3.5, 7.5, 18, 40)]
+    assert litres == sorted(litres)
+    assert (litres[3], litres[4]) == pytest.approx((23, 38), abs=2)
+    ingest_roads(db, write_osm(tmp_path / "r.osm", two_roads()), weight_t=18)
+    assert 15 < scalar(db, "SELECT 100 * sum(fuel_ml) / sum(length_m) FROM edge") < 30
+
+
+@pytest.mark.parametrize(
+    ("tags", "node_tags"),
+    [({"maxheight": "3.2"}, {}), ({}, {"barrier": "height_restrictor"}), ({}, {"maxheight": "3.2"})],
+)
+def test_trips_under_a_low_bridge_are_matched_and_reported_but_never_offered(db, tmp_path, tags, node_tags):
+    file = write_osm(tmp_path / "r.osm", through_roads(**tags), node_tags={MIDDLE: node_tags})
+    assert "Forbidden to it: " + ("0.8 km by height" if tags else "1 barrier") in str(
+        ingest_roads(db, file, height_m=3.8)
+    )
+    ingest_trips(db, write_csv(tmp_path / "t.csv", drive(0, 17, from_m=-400, step_m=100, every_s=10)))
+    assert match_trips(db, workers=1).unused == {"forbidden road": 1}
+    assert scalar(db, "SELECT round(length_m) FROM matched_path") == 1600
+    passages = db.execute("SELECT road_id, forbidden_by, is_barrier FROM forbidden_passage").fetchall()
+    assert passages == [("1", "height", not tags)]
+    assert "Vehicle: height 3.8 m" in describe(db)
+    assert "Trips that drove where the vehicle may not: 1." in describe(db)
+
+    assert routes(db, START, END) == ["3 2 4"]
+    if tags:
+        assert all("1" not in route for route in routes(db, (100, 0), (700, 0)))
+    lines = {"under": [START, END], "round": [START, *ROUND, END]}
+    proposals = [
+        Proposal("q", name, np.array([lon_lat(*at) for at in points])) for name, points in lines.items()
+    ]
+    (answer,) = rank_proposals(db, proposals)
+    assert ([route.name for route in answer.routes], answer.reason) == (
+        ["round"],
+        "under is left out (forbidden road)",
+    )
+
+
+def test_trips_from_a_depot_on_a_forbidden_road_teach_the_rest_of_their_way(db, tmp_path):
+    roads = [road(1, [WEST, (300, 0), (600, 0)], hgv="no"), road(2, [(600, 0), (1000, 0), (2000, 0)])]
+    ingest_roads(db, write_osm(tmp_path / "r.osm", [*roads, road(3, [(1000, 0), (1000, 90)])]), weight_t=18)
+    rows = [row for day in range(30) for row in drive(86_400 * day, 19, from_m=100, step_m=100, every_s=10)]
+    ingest_trips(db, write_csv(tmp_path / "t.csv", rows))
+    assert match_trips(db, workers=1).usable == 30
+    learn_costs(db, workers=1)
+    onto = "SELECT count(*) FROM turn_cost JOIN edge ON edge.id IN (from_edge, to_edge) WHERE road_id = '{}'"
+    assert (scalar(db, onto.format(1)), scalar(db, onto.format(2)) > 0) == (0, True)
+    assert scalar(db, "SELECT count(DISTINCT trip_id) FROM forbidden_passage") == 30
+
+
+def test_a_newer_map_keeps_the_vehicle_and_judges_trips_again(db, tmp_path):
+    def load(height, **options):
+        return ingest_roads(db, write_osm(tmp_path / "r.osm", through_roads(maxheight=height)), **options)
+
+    load("4.2", height_m=4, weight_t=18)
+    ingest_trips(db, write_csv(tmp_path / "t.csv", drive(0, 17, from_m=-400, step_m=100, every_s=10)))
+    match_trips(db, workers=1)
+    assert load("4.2").is_unchanged
+    with pytest.raises(PathRankError, match=r"for another vehicle \(height 4 m, weight 18 t"):
+        load("4.2", height_m=3)
+    load("3.2", replace=True)
+    assert (routes(db, START, END), scalar(db, "SELECT reason FROM trip")) == (["3 2 4"], "forbidden road")
+    assert load("3.2", replace=True, height_m=3).vehicle == Vehicle(height_m=3, weight_t=18)
+    assert (routes(db, START, END)[0], scalar(db, "SELECT status FROM trip")) == ("3 1 4", "usable")
