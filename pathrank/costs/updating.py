@@ -20,9 +20,10 @@ HALF_LIFE_DAYS = 30
 # What each old trip on a road or turn adds to its term's prior, as a share of that prior.
 FIRMNESS_A_TRIP = 0.1
 # Roads that no one drove also owe their costs to old trips, which passed them by.
-LEAST_FIRMNESS = 4
-LEAST_COST_CHANGE, LEAST_TIME_CHANGE = 0.02, 0.05  # as logarithms
+LEAST_FIRMNESS = 10
+LEAST_COST_CHANGE, LEAST_TIME_CHANGE = 0.04, 0.05  # as logarithms
 TIME_ELASTICITY = 0.5  # as where the fit of CostModel starts
+TRIPS_TO_MOVE_A_COST = 3  # on other roads, times only follow those of their class
 TURN_SCALE_S = 8
 
 
@@ -79,7 +80,10 @@ def update_costs(
     """`travel_time_s` and `trip_count` are those of the whole history."""
     slowing = np.log(np.maximum(travel_time_s, 0.01) / np.maximum(start.travel_time_s, 0.01))
     edge_cost_s = start.edge_cost_s * np.exp(
-        TIME_ELASTICITY * slowing * (np.abs(slowing) >= LEAST_TIME_CHANGE)
+        TIME_ELASTICITY
+        * slowing
+        * (np.abs(slowing) >= LEAST_TIME_CHANGE)
+        * (trip_count >= TRIPS_TO_MOVE_A_COST)
     )
     travel_time_s = np.where(np.abs(slowing) >= LEAST_TIME_CHANGE, travel_time_s, start.travel_time_s)
     costs = start._replace(
