@@ -21,7 +21,7 @@ from pathrank.candidates.stage import cross_fitted_samples
 from pathrank.costs.base import store_base_costs
 from pathrank.costs.sets import cost_set_of
 from pathrank.costs.stage import learn_costs
-from pathrank.costs.travel_times import travel_time_errors
+from pathrank.costs.times.errors import time_errors
 from pathrank.db import Connection, database_url, scalar
 from pathrank.db.connection import open_connection
 from pathrank.evaluate.measures import calibration
@@ -93,9 +93,7 @@ def print_test_figures(conn: Connection, city: Path) -> None:
         )
     gain = firsts[1] - firsts[0]
     print(f"{city.name}, gain over the costs: {gain.mean():+.3f} ± {gain.std() / len(gain) ** 0.5:.3f}")
-    print(
-        f"{city.name}, travel times: {travel_time_errors(conn, cost_set_of(conn, plan.held_out))}", flush=True
-    )
+    print(f"{city.name}, travel times: {time_errors(conn, cost_set_of(conn, plan.held_out))}", flush=True)
 
 
 def print_small_histories(database: str, city: Path, usable: int) -> None:

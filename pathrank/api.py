@@ -7,7 +7,10 @@ from pathrank.db import connect, database_url
 from pathrank.db.cluster import use_cluster
 from pathrank.errors import InputError, PathRankError
 from pathrank.evaluate import evaluate as evaluate_models
+from pathrank.export.matrix_file import write_matrix
+from pathrank.export.osrm import export_osrm
 from pathrank.ingest.options import TripOptions
+from pathrank.ingest.place_files import read_places
 from pathrank.ingest.proposals import read_proposals
 from pathrank.ingest.queries import read_queries
 from pathrank.ingest.trips import ingest_trips
@@ -17,6 +20,7 @@ from pathrank.queries import Query
 from pathrank.rankers.models import get_model
 from pathrank.rankers.paper.options import PaperSettings, Variant
 from pathrank.score.asked import Answer, Route, rank_queries
+from pathrank.score.matrix import Matrix, reachable_area, travel_time_matrix
 from pathrank.score.output import write_answers
 from pathrank.score.proposals import rank_proposals
 from pathrank.score.stored import score_queries
@@ -31,6 +35,7 @@ __all__ = [
     "Answer",
     "InputError",
     "MatchSettings",
+    "Matrix",
     "PaperSettings",
     "PathRankError",
     "Query",
@@ -42,6 +47,7 @@ __all__ = [
     "connect",
     "database_url",
     "evaluate_models",
+    "export_osrm",
     "forget_trips",
     "get_model",
     "ingest_roads",
@@ -51,6 +57,8 @@ __all__ = [
     "match_trips",
     "rank_proposals",
     "rank_queries",
+    "reachable_area",
+    "read_places",
     "read_proposals",
     "read_queries",
     "rollback",
@@ -59,8 +67,10 @@ __all__ = [
     "train_baselines",
     "train_default",
     "train_variant",
+    "travel_time_matrix",
     "unpin",
     "update",
     "use_cluster",
     "write_answers",
+    "write_matrix",
 ]

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from pathrank.candidates.stage import make_candidates
 from pathrank.costs.stage import learn_costs
+from pathrank.costs.times.errors import describe_times
 from pathrank.db import Connection, exclusive
 from pathrank.history.plan import TooFewTrips
 from pathrank.ingest.options import TripOptions
@@ -105,7 +106,7 @@ def run(
             )
         else:
             try:
-                timed("costs", partial(learn_costs, conn, workers=workers))
+                timed("costs", partial(learn_costs, conn, workers=workers), tell=False)
             except TooFewTrips as error:
                 report.summary.append(f"{error} Nothing was learned, so the fastest route stays active.")
             else:
@@ -113,5 +114,6 @@ def run(
                 report.summary.append(
                     str(timed("train", partial(train_default, conn, workers=workers), tell=False))
                 )
+        report.summary.append(describe_times(conn))
         report.summary.append(str(timed("score", partial(score_queries, conn, workers=workers), tell=False)))
     return report

@@ -75,6 +75,64 @@ COMMENT ON FUNCTION pathrank._known_share IS
     'The share of a path''s length that at least 3 of a cost set''s trips drove. The costs from ingest know no trips, '
     'so the newest learned ones count for them.';
 
+CREATE FUNCTION pathrank._piece_times(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
+RETURNS TABLE (step bigint, edge_id integer, from_fraction float8, to_fraction float8, time_s float8)
+LANGUAGE sql STABLE PARALLEL SAFE ROWS 40
+BEGIN ATOMIC
+    SELECT piece.*, (to_fraction - from_fraction) * (
+               (
+                   SELECT pathrank._edge_time(travel_time_s, (timing).slot_weights) FROM pathrank.edge_cost
+                   WHERE cost_set_id = (timing).cost_set_id AND edge_cost.edge_id = piece.edge_id
+               ) + (timing).turn_factor * coalesce((
+                   SELECT delay_s FROM pathrank.turn_cost
+                   WHERE cost_set_id = (timing).cost_set_id AND turn_id = (
+                       -- The sum keeps the planner to the index on from_edge.
+                       SELECT id FROM pathrank.turn WHERE turn.from_edge = piece.edge_id AND turn.to_edge + 0 = edge_ids[step + 1]
+                   )
+               ), 0)
+           ) + (timing).ends_s / 2 * ((step = 1)::integer + (step = cardinality(edge_ids))::integer)
+    FROM pathrank._path_pieces(edge_ids, start_fraction, end_fraction) AS piece;
+END;
+COMMENT ON FUNCTION pathrank._piece_times IS 'The pieces of a path, each with its expected time up to the next.';
+
+CREATE FUNCTION pathrank._path_times(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
+RETURNS TABLE (travel_time_s float8, travel_time_p10_s float8, travel_time_p90_s float8)
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    deviation float8;
+BEGIN
+    travel_time_s := (SELECT sum(time_s) FROM _piece_times(edge_ids, start_fraction, end_fraction, timing));
+    IF timing.variance IS NOT NULL THEN
+        deviation := sqrt(
+            timing.variance + timing.variance_s / greatest(travel_time_s, 30)
+            + (0.2 * (1 - _known_share(edge_ids, start_fraction, end_fraction, timing.cost_set_id))) ^ 2
+        );
+    END IF;
+    travel_time_p10_s := travel_time_s * exp(timing.low * deviation);
+    travel_time_p90_s := travel_time_s * exp(timing.high * deviation);
+    RETURN NEXT;
+END $$;
+COMMENT ON FUNCTION pathrank._path_times IS 'The median time of a path, and the range that 8 trips in 10 fall in.';
+
+CREATE FUNCTION pathrank._trip_times(trip_id bigint, cost_set_id integer)
+RETURNS TABLE (taken_s float8, travel_time_s float8, travel_time_p10_s float8, travel_time_p90_s float8, ingest_s float8)
+LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
+BEGIN ATOMIC
+    SELECT taken_s, expected.*, (
+        SELECT sum((to_fraction - from_fraction) * edge.travel_time_s)
+        FROM pathrank._path_pieces(edge_ids, start_fraction, end_fraction) JOIN pathrank.edge ON edge.id = edge_id
+    )
+    FROM pathrank.trip
+    JOIN pathrank.matched_path AS path ON path.trip_id = trip.id AND piece = 1 AND break_reason IS NULL,
+    LATERAL (SELECT coalesce(times_s[cardinality(times_s)] - times_s[1], date_part('epoch', arrive_at - depart_at))) AS timed (taken_s),
+    pathrank._path_times(edge_ids, start_fraction, end_fraction, pathrank._timing_at(depart_at, true, cost_set_id)) AS expected
+    WHERE trip.id = _trip_times.trip_id AND taken_s > 0
+      AND EXISTS (SELECT FROM pathrank.driven_route AS driven WHERE driven.trip_id = trip.id AND leg = 0);
+END;
+COMMENT ON FUNCTION pathrank._trip_times IS
+    'The time that a trip took, and those expected along its path by a cost set (for null, the one in force) and by the '
+    'speeds from ingest. No row unless it is timed, matched in one piece, and no round, whose time holds its stops.';
+
 CREATE FUNCTION pathrank._path_totals(
     edge_ids integer[], start_fraction float8, end_fraction float8, cost_set_id integer, slot integer
 ) RETURNS TABLE (length_m float8, travel_time_s float8, fuel_ml float8, geom geometry, known_share float8)

@@ -5,7 +5,7 @@ SELECT (coalesce(depart_at, loaded_at) AT TIME ZONE time_zone)::date AS day, cou
        count(*) FILTER (WHERE break_reason IS NULL AND confidence >= 0.5)::float8 / count(*) AS matched_share,
        count(similarity) AS scored_trips, avg(similarity) AS agreement,
        count(time_error) AS timed_trips, avg(time_error) AS time_error,
-       max(model_id) AS model_id, mode() WITHIN GROUP (ORDER BY ranker) AS ranker
+       max(model_id) AS model_id, mode() WITHIN GROUP (ORDER BY ranker) AS ranker, avg(is_time_covered::integer)::float8 AS time_covered
 FROM pathrank.trip
 CROSS JOIN pathrank.network
 LEFT JOIN pathrank.trip_source ON trip_source.id = source_id
@@ -23,6 +23,7 @@ COMMENT ON COLUMN pathrank.quality_by_day.timed_trips IS 'Scored trips that have
 COMMENT ON COLUMN pathrank.quality_by_day.time_error IS 'Mean error of the expected time, as a share of the time taken.';
 COMMENT ON COLUMN pathrank.quality_by_day.model_id IS 'The newest model that was scored that day.';
 COMMENT ON COLUMN pathrank.quality_by_day.ranker IS 'The name of the model that was scored most.';
+COMMENT ON COLUMN pathrank.quality_by_day.time_covered IS 'The share of the timed trips between their 10th and 90th percentile.';
 
 CREATE FUNCTION pathrank._reload_models() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$

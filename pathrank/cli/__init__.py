@@ -1,11 +1,12 @@
 """The `pathrank` command: a thin shell around the stages, which it imports only when they run."""
 
-from pathrank.cli import db, ingest, stages, upkeep
+from pathrank.cli import db, export, ingest, stages, upkeep
 from pathrank.cli.candidates import candidates
 from pathrank.cli.common import new_app, run_app
 from pathrank.cli.evaluate import evaluate
 from pathrank.cli.forget import forget
 from pathrank.cli.match import match
+from pathrank.cli.matrix import matrix
 from pathrank.cli.rank import rank
 from pathrank.cli.run import demo, run
 from pathrank.cli.score import score
@@ -17,7 +18,9 @@ app.command()(demo)
 app.command()(run)
 app.command()(upkeep.update)
 app.command()(rank)
+app.command()(matrix)
 app.command()(serve)
+app.add_typer(export.app, name="export")
 app.command()(stages.status)
 
 app.add_typer(ingest.app, name="ingest", rich_help_panel="Stages")

@@ -28,7 +28,8 @@ def carry_costs(costs: Costs, old: RoadGraph, new: RoadGraph, overlap: Overlap) 
         by_trips_s = overlap.mean(per_m, usual) * new.length_m[:, None]
         return np.where(trip_count >= TRIPS_TO_OUTWEIGH_THE_MAP, by_trips_s.T, by_map_s.T).astype(np.float32)
 
-    learned_s = costs.turn_cost_s.T - old.turn_penalty_s[:, None]
+    delay_s = np.zeros(len(old.turn_to)) if costs.turn_delay_s is None else costs.turn_delay_s
+    learned_s = np.column_stack([costs.turn_cost_s.T - old.turn_penalty_s[:, None], delay_s])
     old_bin, new_bin = (np.digitize(graph.turn_angle_deg, ANGLE_BINS_DEG) for graph in (old, new))
     turn_s = _medians(learned_s, old_bin, len(ANGLE_BINS_DEG) + 1)[new_bin]
     behind, ahead = overlap.last_old[new.turn_from], overlap.first_old[new.turn_to]
@@ -43,8 +44,10 @@ def carry_costs(costs: Costs, old: RoadGraph, new: RoadGraph, overlap: Overlap) 
     return Costs(
         edge_cost_s=carried(costs.edge_cost_s),
         travel_time_s=carried(costs.travel_time_s),
-        turn_cost_s=(turn_s.clip(0) + new.turn_penalty_s[:, None]).T.astype(np.float32),
+        turn_cost_s=(turn_s[:, :-1].clip(0) + new.turn_penalty_s[:, None]).T.astype(np.float32),
         trip_count=trip_count,
+        turn_delay_s=turn_s[:, -1],
+        time_profile=costs.time_profile,
     )
 
 

@@ -1,8 +1,9 @@
 """A cost set in memory, and its way to and from the database."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from psycopg.types.json import Jsonb
 
 from pathrank.arrays import Floats, Ints, unpack
 from pathrank.costs.reach import turn_reach
@@ -27,6 +28,8 @@ class Costs(NamedTuple):
     turn_cost_s: Floats  # (slot, turn), penalties included
     trip_count: Ints  # (edge)
     reach_m: Floats | None = None  # (turn); it is worked out when the set is stored, if it is not known
+    turn_delay_s: Floats | None = None  # as in turn_cost.delay_s
+    time_profile: dict[str, Any] | None = None  # None if the times are those from ingest
 
 
 def store_costs(
@@ -47,9 +50,10 @@ def store_costs(
         if costs.reach_m is None
         else costs.reach_m
     )
+    profile = costs.time_profile and Jsonb(costs.time_profile)
     with conn.transaction():
         cost_set_id: int = scalar(
-            conn, query("costs.add_set"), [purpose, digest, trip_ids.tolist(), cost_per_m]
+            conn, query("costs.add_set"), [purpose, digest, trip_ids.tolist(), cost_per_m, profile]
         )
         copy_arrays(
             conn,
@@ -79,12 +83,21 @@ def store_costs(
             "reach_m": reach_m,
             "step_cost_s": (costs.turn_cost_s + costs.edge_cost_s[:, graph.turn_to]).T,
             "cost_s": costs.turn_cost_s.T,
+            "delay_s": _turn_delays(graph, costs),
         }
         # The rows that one query reads then share pages.
         order = np.lexsort((junction_xy_m[:, 0], band, reach_m < MAIN_TURN_M))
         copy_arrays(conn, "turn_cost", order, **columns)
         conn.execute("ANALYZE edge_cost, turn_cost")
     return cost_set_id
+
+
+def _turn_delays(graph: RoadGraph, costs: Costs) -> Floats:
+    """No quick turn may take back more than its edge's time, which an update or a new map can have changed."""
+    if costs.turn_delay_s is None or costs.time_profile is None:
+        return np.zeros(len(graph.turn_to))
+    least_s = (costs.travel_time_s.T / costs.time_profile["slot_factors"]).min(axis=1)
+    return np.maximum(costs.turn_delay_s, -0.95 * least_s[graph.turn_from])
 
 
 def _plane_points(graph: RoadGraph, lon_lat: Floats) -> Floats:
@@ -104,13 +117,15 @@ def load_costs(conn: Connection, cost_set_id: int, graph: RoadGraph | None = Non
     graph = graph or load_graph(conn)
     edges = np.zeros((2 * SLOT_COUNT + 1, len(graph.length_m)), np.float32)
     edges[:, stored_edges(graph)] = table("costs.edge_rows").reshape(-1, len(edges)).T
-    turns = table("costs.turn_rows").reshape(-1, SLOT_COUNT + 1).T.copy()
+    turns = table("costs.turn_rows").reshape(-1, SLOT_COUNT + 2).T.copy()
     return Costs(
         edge_cost_s=edges[:SLOT_COUNT],
         travel_time_s=edges[SLOT_COUNT:-1],
-        turn_cost_s=turns[:-1],
+        turn_cost_s=turns[:-2],
         trip_count=edges[-1].astype(np.int32),
-        reach_m=turns[-1],
+        reach_m=turns[-2],
+        turn_delay_s=turns[-1],
+        time_profile=scalar(conn, "SELECT time_profile FROM cost_set WHERE id = %s", [cost_set_id]),
     )
 
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from pathrank.arrays import Ints
 from pathrank.costs.preferences import fit_preferences
-from pathrank.costs.sets import Costs, cost_set_of, find_cost_set, store_costs
-from pathrank.costs.travel_times import observe_travel_times, travel_time_errors
+from pathrank.costs.sets import Costs, find_cost_set, store_costs
+from pathrank.costs.times.errors import describe_times, store_time_errors
+from pathrank.costs.times.timings import load_pieces
+from pathrank.costs.travel_times import learn_travel_times, with_times
 from pathrank.db import Connection, exclusive
 from pathrank.db.workers import run_batches
 from pathrank.history.plan import Part, make_plan
@@ -22,17 +24,10 @@ GUIDE_QUANTILE = 0.05
 @dataclass(frozen=True)
 class CostsReport:
     trips: int
-    time_errors: dict[str, float]
+    times: str
 
     def __str__(self) -> str:
-        text, errors = f"Costs: learned from {self.trips:,} trips.", self.time_errors
-        if not errors["timed_trips"]:
-            return f"{text} They have no times, so travel times stay those from ingest."
-        return (
-            f"{text} On {errors['timed_trips']:,} test trips, observed travel times are off by "
-            f"{errors['observed_mae_s']:.0f} s ({errors['observed_mape']:.0%}) on average, and the speeds from "
-            f"ingest by {errors['ingest_mae_s']:.0f} s ({errors['ingest_mape']:.0%})."
-        )
+        return f"Costs: learned from {self.trips:,} trips.\n{self.times}"
 
 
 def learn_costs(conn: Connection, *, workers: int | None = None) -> CostsReport:
@@ -42,9 +37,7 @@ def learn_costs(conn: Connection, *, workers: int | None = None) -> CostsReport:
         parts = [part for part in (plan.final, plan.held_out, *plan.folds) if not find_cost_set(conn, part)]
         batches = [[index] for index in range(len(parts))]
         run_batches(conn, partial(_learn_set, parts), batches, label="Cost sets", workers=workers)
-        return CostsReport(
-            len(plan.final.learns_from), travel_time_errors(conn, cost_set_of(conn, plan.held_out))
-        )
+        return CostsReport(len(plan.final.learns_from), describe_times(conn))
 
 
 def _learn_set(parts: list[Part], conn: Connection, indexes: list[int]) -> None:
@@ -52,19 +45,24 @@ def _learn_set(parts: list[Part], conn: Connection, indexes: list[int]) -> None:
     if find_cost_set(conn, part):
         return
     graph, history = load_graph(conn), load_history(conn, part.learns_from.tolist())
-    travel_time_s = observe_travel_times(conn, graph, history.trip_id)
+    times = learn_travel_times(graph, load_pieces(conn, history.trip_id), with_range=part.purpose != "fold")
     with repeatable(seed=0):
-        edge_cost_s, turn_cost_s = fit_preferences(graph, history, travel_time_s)
-    costs = Costs(edge_cost_s, travel_time_s, turn_cost_s, trip_counts(graph, history))
-    store_costs(
-        conn,
-        graph,
-        costs,
-        purpose=part.purpose,
-        digest=part.fingerprint,
-        trip_ids=history.trip_id,
-        cost_per_m=_low_cost_per_m(graph, history, costs),
+        edge_cost_s, turn_cost_s = fit_preferences(graph, history, times.edge_s)
+    costs = with_times(
+        graph, Costs(edge_cost_s, times.edge_s, turn_cost_s, trip_counts(graph, history)), times
     )
+    with conn.transaction():
+        cost_set_id = store_costs(
+            conn,
+            graph,
+            costs,
+            purpose=part.purpose,
+            digest=part.fingerprint,
+            trip_ids=history.trip_id,
+            cost_per_m=_low_cost_per_m(graph, history, costs),
+        )
+        if part.purpose == "held_out":
+            store_time_errors(conn, cost_set_id)
 
 
 def trip_counts(graph: RoadGraph, history: History) -> Ints:

@@ -1,4 +1,4 @@
-"""Travel times, learned from whatever timing the trips have. sql/31_paths.sql applies them."""
+"""Travel times, learned from whatever timing the trips have. sql/30_travel_times.sql applies them."""
 
 from typing import Any, NamedTuple
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from pathrank.arrays import Floats, Ints
 from pathrank.costs.search import Steps, cheapest_steps, driven_steps, new_router
+from pathrank.costs.sets import Costs
 from pathrank.costs.times import ranges
 from pathrank.costs.times.fit import Fitted, TimeFit
-from pathrank.costs.times.timings import Pieces, Timings, cut_into_sections, load_pieces
+from pathrank.costs.times.timings import Pieces, Timings, cut_into_sections
 from pathrank.costs.times.week import IN_SLOT, between_hours, hour_variances
-from pathrank.db import Connection, query, scalar
 from pathrank.match.routes import DETOUR_RATIO, DETOUR_SLACK_M
 from pathrank.network.graph import RoadGraph
 
@@ -37,12 +37,7 @@ class TravelTimes(NamedTuple):
     held_out: HeldOut | None = None
 
 
-def observe_travel_times(conn: Connection, graph: RoadGraph, trip_ids: Ints) -> Floats:
-    """Seconds by (slot, edge) from the given trips; the times from ingest where they have no times."""
-    return learn_travel_times(graph, load_pieces(conn, trip_ids)).edge_s
-
-
-def learn_travel_times(graph: RoadGraph, pieces: Pieces) -> TravelTimes:
+def learn_travel_times(graph: RoadGraph, pieces: Pieces, *, with_range: bool = True) -> TravelTimes:
     if not len(pieces.trip_id):
         edge_s = np.tile(graph.travel_time_s.astype(np.float32), (1 + IN_SLOT.shape[1], 1))
         return TravelTimes(edge_s, np.zeros(len(graph.turn_to), np.float32), None)
@@ -50,7 +45,7 @@ def learn_travel_times(graph: RoadGraph, pieces: Pieces) -> TravelTimes:
     fit, fold = TimeFit(graph, timings), (pieces.sample_key * FOLDS).astype(int)
     regression, start = fit.regression, None
     expected_s, errors, undriven = np.full((3, len(fold)), np.nan)
-    for number in range(FOLDS if len(fold) >= ranges.FEWEST_TRIPS else 0):
+    for number in range(FOLDS if with_range and len(fold) >= ranges.FEWEST_TRIPS else 0):
         is_out = fold == number
         is_seen = ~is_out[timings.piece]
         coefficients = regression.fit(fit.weight * is_seen, ROUNDS)
@@ -69,6 +64,8 @@ def learn_travel_times(graph: RoadGraph, pieces: Pieces) -> TravelTimes:
 
     # The estimate is the median of whole trips, to which the sections' typical times do not quite add up.
     is_held_out = ~np.isnan(errors)
+    if (is_held_out & pieces.is_direct).sum() >= ranges.FEWEST_TRIPS:
+        is_held_out &= pieces.is_direct
     centre = np.median(errors[is_held_out]) if is_held_out.any() else 0
     is_recent = np.bincount(timings.piece, fit.age_days < 28) > 0
     by_fit_s = np.bincount(timings.piece, regression.expected_s(coefficients))
@@ -109,13 +106,21 @@ def section_times(times: TravelTimes, timings: Timings) -> Floats:
     return hours @ times.profile["hour_factors"] * (by_slot_s.sum(axis=1) + others_s)
 
 
-def with_route_doubt(
-    graph: RoadGraph, times: TravelTimes, edge_cost_s: Floats, turn_cost_s: Floats
-) -> TravelTimes:
-    """Measure the range between two points: real trips against the time of the route that these costs expect."""
-    if times.held_out is None or times.profile is None:
-        return times
-    edge_ids, begins, ends, expected_s, errors, variance = times.held_out
+def with_times(graph: RoadGraph, costs: Costs, times: TravelTimes) -> Costs:
+    """The costs with the turns' delays and the profile that go with their edges' times."""
+    profile = times.profile
+    if profile and times.held_out and (between := _range_between_points(graph, costs, times, times.held_out)):
+        profile = profile | {"between_points": between._asdict()}
+    return costs._replace(turn_delay_s=times.turn_s, time_profile=profile)
+
+
+def _range_between_points(
+    graph: RoadGraph, costs: Costs, times: TravelTimes, trips: HeldOut
+) -> ranges.TimeRange | None:
+    """Real trips against the time of the route that these costs expect. None if few trips went straight."""
+    assert times.profile is not None
+    edge_cost_s, turn_cost_s = costs.edge_cost_s[0], costs.turn_cost_s[0]
+    edge_ids, begins, ends, expected_s, errors, variance = trips
     driven, zeros = driven_steps(graph, edge_ids, begins, ends), np.zeros(len(begins), np.int64)
     guide_per_m = (
         0.6 * _totals(graph, driven, edge_cost_s).sum() / _totals(graph, driven, graph.length_m).sum()
@@ -138,12 +143,11 @@ def with_route_doubt(
     )
     is_direct = driven_m <= DETOUR_RATIO * cheapest_m + DETOUR_SLACK_M
     if is_direct.sum() < ranges.FEWEST_TRIPS:
-        return times
+        return None
     excess = (driven_s / cheapest_s)[is_direct]
-    between = ranges.fit_range(
+    return ranges.fit_range(
         errors[is_direct] + np.log(excess), expected_s[is_direct] / excess, variance[is_direct]
     )
-    return times._replace(profile=times.profile | {"between_points": between._asdict()})
 
 
 def _totals(graph: RoadGraph, steps: Steps, by_edge: Floats, by_turn: Floats | None = None) -> Floats:
@@ -152,7 +156,7 @@ def _totals(graph: RoadGraph, steps: Steps, by_edge: Floats, by_turn: Floats | N
 
 
 def _undriven_shares(graph: RoadGraph, timings: Timings, is_seen: Ints) -> Floats:
-    is_undriven = timings.edges.T @ is_seen.astype(float) == 0
+    is_undriven = timings.edges.T @ is_seen.astype(float) < ranges.KNOWN_TRIPS
     undriven_m, length_m = (timings.edges @ (graph.length_m * among) for among in (is_undriven, 1))
     return np.bincount(timings.piece, undriven_m) / np.bincount(timings.piece, length_m)
 
@@ -185,8 +189,3 @@ def _scaled(times: TravelTimes, factor: float) -> TravelTimes:
     assert times.profile is not None
     edge_s, turn_s = ((factor * seconds).astype(np.float32) for seconds in times[:2])
     return TravelTimes(edge_s, turn_s, times.profile | {"ends_s": factor * times.profile["ends_s"]})
-
-
-def travel_time_errors(conn: Connection, cost_set_id: int) -> dict[str, float]:
-    """Errors in the test trips' durations, from a cost set's times and from the speeds from ingest."""
-    return scalar(conn, query("times.errors"), [cost_set_id])

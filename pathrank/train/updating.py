@@ -12,7 +12,8 @@ from pathrank.arrays import Bools, Ints
 from pathrank.candidates.stage import candidate_set, search_trips
 from pathrank.costs.sets import Costs, store_costs
 from pathrank.costs.stage import trip_counts
-from pathrank.costs.travel_times import observe_travel_times
+from pathrank.costs.times.timings import load_pieces
+from pathrank.costs.travel_times import learn_travel_times, with_times
 from pathrank.costs.updating import age_weights, update_costs
 from pathrank.db import Connection, query, scalar
 from pathrank.evaluate.measures import Lead
@@ -150,11 +151,15 @@ def _store_set(
     conn: Connection, base: Model, start: Costs, history: History, is_new: Bools, purpose: str, digest: str
 ) -> int:
     graph, digest = load_graph(conn), f"{purpose} {digest}"
-    # The trial is of routes, so it spares itself the fit of times.
-    times_s = (
-        observe_travel_times(conn, graph, history.trip_id) if purpose == "final" else start.travel_time_s
-    )
-    costs = update_costs(graph, start, history, is_new, times_s, trip_counts(graph, history))
+    counts = trip_counts(graph, history)
+    if purpose == "final":
+        times = learn_travel_times(graph, load_pieces(conn, history.trip_id))
+        # What all roads share is no reason to change a cost, and is followed however small it is.
+        level = np.median((times.edge_s + 1e-6) / (start.travel_time_s + 1e-6), axis=1, keepdims=True)
+        costs = update_costs(graph, start, history, is_new, times.edge_s / level, counts)
+        costs = with_times(graph, costs._replace(travel_time_s=level * costs.travel_time_s), times)
+    else:  # the trial is of routes, so it spares itself the fit of times
+        costs = update_costs(graph, start, history, is_new, start.travel_time_s, counts)
     conn.execute("DELETE FROM cost_set WHERE fingerprint = %s", [digest])  # left by an update that was killed
     cost_per_m = scalar(conn, "SELECT cost_per_m FROM cost_set WHERE id = %s", [base.cost_set_id])
     return store_costs(

@@ -18,6 +18,7 @@ from pathrank.network.graph import RoadGraph, load_graph, number_junctions
 from pathrank.network.overlap import Overlap, overlap
 from pathrank.progress import progress
 from pathrank.rankers.models import get_model
+from pathrank.upkeep.closures import carry_closures
 from pathrank.upkeep.versions import rank_waiting
 
 TRIPS_A_STATEMENT = 2000
@@ -77,6 +78,7 @@ def carry_over(conn: Connection, old: RoadGraph) -> MapChanges:
     _carry_weights(conn, old, new, shared)
     conn.execute(query("maps.move_models"), [list(carried), list(carried.values())])
     conn.execute("DELETE FROM cost_set WHERE id = ANY (%s::integer[])", [[row[0] for row in old_sets]])
+    carry_closures(conn, old, new, shared)
     conn.execute(query("maps.clear_rankings"))
     rank_waiting(conn, get_model(conn), asked, workers=1)
     (counts,) = conn.execute(query("maps.changes"))

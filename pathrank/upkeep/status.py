@@ -1,5 +1,6 @@
 """What a database holds, in a few lines."""
 
+from pathrank.costs.times.errors import describe_times
 from pathrank.db import Connection, query, scalar
 from pathrank.ingest.roads.store import stored_vehicle
 from pathrank.rankers.models import describe_active, find_model, get_model
@@ -24,7 +25,7 @@ def describe(conn: Connection) -> str:
         )
     if (active := find_model(conn)) and active.is_pinned:
         lines.append(describe_active(active))
-    lines += filter(None, [describe_quality(conn)])
+    lines += filter(None, [describe_times(conn), describe_quality(conn)])
     if step := scalar(conn, query("status.next_step")):
         lines.append(f"Next: pathrank {step}")
     return "\n".join(lines)

@@ -122,5 +122,5 @@ def _score_new_trips(conn: Connection, active: Model, base: Model, plan: Plan, w
     new = in_sample_order(history, ~np.isin(history.trip_id, seen))[:MOST_HELD_OUT_TRIPS]
     if query_ids := trip_queries(conn, scalar(conn, query("update.unscored"), [new.tolist()])):
         Scorer(conn, active).rank(conn, query_ids, workers=workers)
-        params = {"model_id": active.id, "ranker": active.name, "cost_set_id": active.cost_set_id}
+        params = {"model_id": active.id, "ranker": active.name}
         conn.execute(query("update.score_trips"), params | {"query_ids": query_ids})

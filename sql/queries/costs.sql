@@ -1,6 +1,6 @@
 -- name: add_set
-INSERT INTO cost_set (purpose, fingerprint, trip_ids, cost_per_m)
-VALUES (%s, %s, %s::bigint[], %s)
+INSERT INTO cost_set (purpose, fingerprint, trip_ids, cost_per_m, time_profile)
+VALUES (%s, %s, %s::bigint[], %s, %s)
 RETURNING id;
 
 -- name: add_baselines
@@ -21,5 +21,5 @@ SELECT decode(repeat('00', 20), 'hex')
 FROM edge_cost WHERE cost_set_id = %s GROUP BY edge_id / 100000 ORDER BY edge_id / 100000;
 
 -- name: turn_rows
-SELECT decode(repeat('00', 20), 'hex') || string_agg(substring(array_send(cost_s || reach_m) FROM 21), '' ORDER BY turn_id)
+SELECT decode(repeat('00', 20), 'hex') || string_agg(substring(array_send(cost_s || reach_m || delay_s) FROM 21), '' ORDER BY turn_id)
 FROM turn_cost WHERE cost_set_id = %s GROUP BY turn_id / 100000 ORDER BY turn_id / 100000;

@@ -2,11 +2,12 @@
 -- The timed pieces of the newest trips. A trip that has only its two ends timed counts if it is in one piece.
 SELECT trip.id, _sample_key('times ' || name),
        extract(epoch FROM (depart_at AT TIME ZONE time_zone) - timestamp '2001-01-01')::float8 / 3600,
-       start_fraction, end_fraction, array_send(edge_ids),
+       start_fraction, end_fraction, EXISTS (SELECT FROM driven_route WHERE trip_id = trip.id AND leg = 0),
+       array_send(edge_ids),
        array_send(coalesce(times_s, ARRAY[0, extract(epoch FROM arrive_at - depart_at)]::real[]))
 FROM (
-    SELECT id, name, depart_at, arrive_at FROM unnest(%(trip_ids)s::bigint[]) AS chosen (id) JOIN trip USING (id)
-    WHERE arrive_at > depart_at
+    SELECT id, name, depart_at, arrive_at FROM trip
+    WHERE id IN (SELECT unnest(%(trip_ids)s::bigint[])) AND arrive_at > depart_at
     ORDER BY depart_at DESC, id
     LIMIT %(most)s
 ) AS trip
@@ -18,28 +19,31 @@ WHERE confidence >= 0.5 AND length_m > 0 AND (
 ORDER BY trip.id, piece;
 
 -- name: errors
--- Up to 5,000 test trips that were matched in one piece: their durations against both estimates.
+-- Up to 2,000 test trips, or those given, that the cost set did not see: their durations against its times.
 WITH sample AS MATERIALIZED (
-    SELECT trip_id, time_slot(depart_at) AS slot, edge_ids, start_fraction, end_fraction,
-           times_s[cardinality(times_s)] - times_s[1] AS taken_s
-    FROM trip
-    JOIN matched_path ON trip_id = trip.id
-    WHERE split = 'test' AND status = 'usable' AND piece = 1 AND break_reason IS NULL
-      AND times_s[cardinality(times_s)] > times_s[1]
+    SELECT id FROM trip
+    WHERE status = 'usable' AND arrive_at > depart_at
+      AND (split = 'test' AND %(trip_ids)s::bigint[] IS NULL OR id = ANY (%(trip_ids)s::bigint[]))
+      AND id NOT IN (SELECT unnest(trip_ids) FROM cost_set WHERE id = %(cost_set_id)s)
     ORDER BY _sample_key(name)
-    LIMIT 5000
-), estimated AS (
-    SELECT taken_s, sum((to_fraction - from_fraction) * edge_cost.travel_time_s[slot]) AS observed_s,
-           sum((to_fraction - from_fraction) * edge.travel_time_s) AS ingest_s
-    FROM sample
-    CROSS JOIN LATERAL _path_pieces(edge_ids, start_fraction, end_fraction) AS piece
-    JOIN edge ON edge.id = piece.edge_id
-    JOIN edge_cost ON cost_set_id = %s AND edge_cost.edge_id = piece.edge_id
-    GROUP BY trip_id, taken_s
+    LIMIT 2000
 )
 SELECT jsonb_strip_nulls(jsonb_build_object(
-    'timed_trips', count(*),
-    'observed_mae_s', avg(abs(observed_s - taken_s)), 'observed_mape', avg(abs(observed_s - taken_s) / taken_s),
-    'ingest_mae_s', avg(abs(ingest_s - taken_s)), 'ingest_mape', avg(abs(ingest_s - taken_s) / taken_s)
+    'timed_trips', count(*), 'error', avg(abs(travel_time_s - taken_s) / taken_s),
+    'error_s', avg(abs(travel_time_s - taken_s)), 'bias', sum(travel_time_s) / sum(taken_s),
+    'covered', avg((taken_s BETWEEN travel_time_p10_s AND travel_time_p90_s)::integer),
+    'width', percentile_cont(0.5) WITHIN GROUP (ORDER BY (travel_time_p90_s - travel_time_p10_s) / travel_time_s),
+    'ingest_error', avg(abs(ingest_s - taken_s) / taken_s)
 ))
-FROM estimated;
+FROM sample, _trip_times(id, %(cost_set_id)s);
+
+-- name: store_errors
+UPDATE cost_set SET time_profile = time_profile || jsonb_build_object('test', %s::jsonb) WHERE id = %s;
+
+-- name: state
+-- Whether the times in force were learned; and the newest cost set that saw no test trip, with its figures.
+SELECT (SELECT time_profile IS NOT NULL FROM cost_set WHERE id = _time_set()),
+       (SELECT purpose <> 'ingest' FROM cost_set WHERE id = _time_set()) AND EXISTS (SELECT FROM trip WHERE arrive_at > depart_at),
+       id, time_profile -> 'test'
+FROM (SELECT) AS always
+LEFT JOIN (SELECT * FROM cost_set WHERE purpose = 'held_out' AND time_profile ? 'test' ORDER BY id DESC LIMIT 1) AS newest ON true;

@@ -11,23 +11,18 @@ WHERE NOT EXISTS (SELECT FROM trip_score WHERE trip_id = given.id);
 
 -- name: score_trips
 -- From the model's stored rankings. A trip for which it found no route scores 0, and a round the mean of its legs.
-INSERT INTO trip_score (trip_id, model_id, ranker, similarity, time_error)
+INSERT INTO trip_score (trip_id, model_id, ranker, similarity, time_error, is_time_covered)
 SELECT trip.id, %(model_id)s, %(ranker)s,
        avg(coalesce(path_similarity(
            first.edge_ids, driven.edge_ids, first.start_fraction, first.end_fraction, driven.start_fraction, driven.end_fraction
        ), 0)),
-       (
-           SELECT abs(travel_time_s - taken_s) / taken_s
-           FROM matched_path AS path,
-                LATERAL (SELECT times_s[cardinality(times_s)] - times_s[1]) AS timed (taken_s),
-                _path_totals(path.edge_ids, path.start_fraction, path.end_fraction, %(cost_set_id)s, time_slot(trip.depart_at))
-           WHERE path.trip_id = trip.id AND piece = 1 AND break_reason IS NULL AND taken_s > 0
-             AND EXISTS (SELECT FROM driven_route WHERE trip_id = trip.id AND leg = 0)  -- a round's time holds its stops
-       )
+       min(abs(timed.travel_time_s - taken_s) / taken_s),
+       bool_and(taken_s BETWEEN timed.travel_time_p10_s AND timed.travel_time_p90_s)
 FROM route_query
 JOIN trip ON trip.id = route_query.trip_id
 JOIN driven_route AS driven ON driven.trip_id = trip.id AND driven.leg = route_query.leg
 LEFT JOIN ranked_path AS first ON query_id = route_query.id AND model_id = %(model_id)s AND rank = 1
+LEFT JOIN LATERAL _trip_times(trip.id, NULL) AS timed ON true
 WHERE route_query.id = ANY (%(query_ids)s::bigint[])
 GROUP BY trip.id
 ON CONFLICT DO NOTHING;

@@ -59,7 +59,14 @@ def pieces(paths, hour, times):
     count = len(paths)
     key = np.arange(count) * 0.618034 % 1
     return Pieces(
-        np.arange(count), key, hour, np.zeros(count), np.ones(count), ragged(paths), ragged(times, np.float32)
+        np.arange(count),
+        key,
+        hour,
+        np.zeros(count),
+        np.ones(count),
+        key < 1,
+        ragged(paths),
+        ragged(times, np.float32),
     )
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from pathrank.candidates.stage import Searched, cross_fitted_samples
 from pathrank.costs.sets import cost_set_of
-from pathrank.costs.travel_times import travel_time_errors
+from pathrank.costs.times.errors import time_errors
 from pathrank.db import scalar
 from pathrank.history.plan import make_plan
 from pathrank.network.graph import load_graph
@@ -64,9 +64,9 @@ def test_the_model_beats_the_fastest_route_on_test_trips(learned):
 
 
 def test_observed_times_beat_speed_limits(learned):
-    errors = travel_time_errors(learned, cost_set_of(learned, make_plan(learned).held_out))
+    errors = time_errors(learned, cost_set_of(learned, make_plan(learned).held_out))
     assert errors["timed_trips"] > 20
-    assert errors["observed_mae_s"] < 0.8 * errors["ingest_mae_s"]
+    assert errors["error"] < 0.8 * errors["ingest_error"]
 
 
 def test_no_trip_gets_candidates_from_costs_that_saw_it(learned, samples):

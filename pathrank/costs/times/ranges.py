@@ -8,7 +8,8 @@ from scipy.optimize import nnls
 from pathrank.arrays import Floats
 
 FEWEST_TRIPS = 20
-UNDRIVEN_DEVIATION = 0.25  # of a route on which no trip drove; as in pathrank._path_times()
+# That of a route whose roads have fewer trips than this; as in pathrank._path_times().
+UNDRIVEN_DEVIATION, KNOWN_TRIPS = 0.2, 3
 USUAL_ROUTE_DEVIATION = 0.12  # for a fleet that drives only rounds, and so shows no choice between two points
 
 

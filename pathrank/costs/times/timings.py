@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from pathrank.arrays import Floats, Ints, Ragged, unpack
+from pathrank.arrays import Bools, Floats, Ints, Ragged, unpack
 from pathrank.costs.search import driven_steps
 from pathrank.db import Connection, query
 from pathrank.network.graph import RoadGraph
@@ -22,6 +22,7 @@ class Pieces(NamedTuple):
     hour: Floats  # of the trip's departure, on the local clock, since a Monday's midnight
     start_fraction: Floats
     end_fraction: Floats
+    is_direct: Bools  # and no round, whose time holds its stops
     edges: Ragged
     times_s: Ragged  # when each edge was entered and the last was left; or only the start and the end
 
@@ -44,9 +45,17 @@ class Timings(NamedTuple):
 def load_pieces(conn: Connection, trip_ids: Ints) -> Pieces:
     params = {"trip_ids": trip_ids.tolist(), "most": MOST_TRIPS}
     rows = conn.execute(query("times.pieces"), params, binary=True).fetchall()
-    trip_id, key, hour, start, end, edges, times = zip(*rows, strict=True) if rows else [()] * 7
+    trip_id, key, hour, start, end, is_direct, edges, times = zip(*rows, strict=True) if rows else [()] * 8
     numbers = (np.array(values, float) for values in (key, hour, start, end))
-    return Pieces._make([np.array(trip_id, np.int64), *numbers, unpack(edges), unpack(times, np.float32)])
+    return Pieces._make(
+        [
+            np.array(trip_id, np.int64),
+            *numbers,
+            np.array(is_direct, bool),
+            unpack(edges),
+            unpack(times, np.float32),
+        ]
+    )
 
 
 def cut_into_sections(graph: RoadGraph, pieces: Pieces) -> Timings:

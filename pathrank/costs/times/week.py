@@ -20,7 +20,7 @@ IN_SLOT = np.eye(5)[
 
 
 def between_hours(hour: Floats) -> csr_array:
-    """(moment, hour): linear weights on the middles of the two nearest hours, as in pathrank._time_weights()."""
+    """(moment, hour): linear weights on the middles of the two nearest hours, as in pathrank._timing_at()."""
     before, part = np.divmod(hour - 0.5, 1)
     hours = np.column_stack([before, before + 1]).astype(int) % HOURS
     weights = np.column_stack([1 - part, part])

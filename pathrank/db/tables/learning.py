@@ -27,6 +27,9 @@ class CostSet(Base):
         "A low cost for a metre of progress, which bounds and guides searches."
     )
     created_at: Mapped[datetime] = column("When it was written.", default="now()")
+    time_profile: Mapped[dict[str, Any] | None] = column(
+        "How its times vary by the hour of the week, and how sure they are. Null if none were learned."
+    )
 
 
 class EdgeCost(Base):
@@ -63,6 +66,11 @@ class TurnCost(Base):
     reach_m: Mapped[float] = column("How far from both ends of a good route the turn can lie.", REAL)
     step_cost_s: Mapped[list[float]] = column("Cost of the turn plus that of the entered edge.")
     cost_s: Mapped[list[float]] = column("Cost of the turn alone, its penalty included.")
+    delay_s: Mapped[float] = column(
+        "How much longer than usual the edge that is left takes before this turn; negative if less.",
+        REAL,
+        default="0",
+    )
 
 
 class CandidateSet(Base):
@@ -128,4 +136,7 @@ class TripScore(Base):
     similarity: Mapped[float] = column("Of its first route and the driven one, 0 to 1.")
     time_error: Mapped[float | None] = column(
         "Of its time for the matched path, as a share of the time taken."
+    )
+    is_time_covered: Mapped[bool | None] = column(
+        "Whether the time taken lay between its 10th and 90th percentile."
     )

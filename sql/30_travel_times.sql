@@ -1,0 +1,73 @@
+-- The learned times at one moment. pathrank/costs/travel_times.py fits them.
+
+CREATE TYPE pathrank.timing AS (
+    cost_set_id integer,
+    slot_weights float8[],  -- on edge_cost.travel_time_s
+    turn_factor float8,  -- on turn_cost.delay_s
+    ends_s float8,  -- to pull away and to pull up
+    variance float8, variance_s float8, low float8, high float8  -- as in pathrank/costs/times/ranges.py; null if unknown
+);
+COMMENT ON TYPE pathrank.timing IS 'What turns a cost set''s stored times into those of one departure.';
+
+CREATE FUNCTION pathrank._time_set() RETURNS integer
+-- With its owner's rights, as a role that may rank routes need not read models.
+LANGUAGE sql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+RETURN coalesce(
+    (
+        SELECT cost_set.id
+        FROM pathrank.model
+        JOIN pathrank.candidate_set ON candidate_set.id = candidate_set_id
+        JOIN pathrank.cost_set ON cost_set.id = cost_set_id
+        WHERE is_active AND purpose <> 'ingest'
+    ),
+    (SELECT max(id) FROM pathrank.cost_set WHERE purpose = 'final'),
+    (SELECT max(id) FROM pathrank.cost_set WHERE purpose = 'ingest')
+);
+COMMENT ON FUNCTION pathrank._time_set IS
+    'The cost set whose times every route gets, whoever ranks it: the active model''s, or else the newest learned.';
+
+CREATE FUNCTION pathrank._timing_at(depart_at timestamptz, is_route_known boolean DEFAULT false, set_id integer DEFAULT NULL)
+RETURNS pathrank.timing
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    result pathrank.timing := (coalesce(set_id, pathrank._time_set()), '{0,0,0,0,0,0}', 0, 0, 0, NULL, NULL, NULL);
+    profile jsonb := (SELECT time_profile || '{}' FROM pathrank.cost_set WHERE id = result.cost_set_id);
+    spread jsonb := profile -> CASE WHEN is_route_known THEN 'along_route' ELSE 'between_points' END;
+    near record;
+BEGIN
+    IF isfinite(depart_at) THEN
+        -- The middles of the two nearest hours share the moment.
+        FOR near IN
+            SELECT pathrank._local_time_slot(hour) AS slot, 1 - abs(date_part('epoch', moment - hour)) / 3600 AS share,
+                   (24 * (date_part('isodow', hour) - 1) + date_part('hour', hour))::integer AS of_week
+            FROM (SELECT depart_at AT TIME ZONE time_zone - interval '30 min' FROM pathrank.network) AS local (moment),
+                 generate_series(date_trunc('hour', moment), moment + interval '1 h', '1 h') AS hour
+        LOOP
+            result.slot_weights[near.slot] := result.slot_weights[near.slot] + near.share;
+            result.turn_factor := result.turn_factor + near.share * coalesce((profile -> 'hour_factors' -> near.of_week)::float8, 1);
+            result.variance := result.variance + near.share * (profile -> 'hour_variances' -> near.of_week)::float8;
+        END LOOP;
+        FOR slot IN 2..6 LOOP
+            result.slot_weights[slot] := result.slot_weights[slot] * result.turn_factor
+                / coalesce((profile -> 'slot_factors' -> (slot - 1))::float8, 1);
+        END LOOP;
+    ELSE
+        result.slot_weights[1] := 1;
+        result.turn_factor := 1;
+        result.variance := profile -> 'any_time_variance';
+    END IF;
+    result.ends_s := result.turn_factor * coalesce((profile -> 'ends_s')::float8, 0);
+    result.variance := result.variance + (spread -> 'variance')::float8;
+    result.variance_s := spread -> 'variance_s';
+    result.low := spread -> 'low';
+    result.high := spread -> 'high';
+    RETURN result;
+END $$;
+COMMENT ON FUNCTION pathrank._timing_at IS
+    'The timing of a departure, or of any time for null. Unless the route is known, its range covers the doubt about that.';
+
+CREATE FUNCTION pathrank._edge_time(by_slot_s real[], weights float8[]) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN by_slot_s[1] * weights[1] + by_slot_s[2] * weights[2] + by_slot_s[3] * weights[3]
+     + by_slot_s[4] * weights[4] + by_slot_s[5] * weights[5] + by_slot_s[6] * weights[6];
+COMMENT ON FUNCTION pathrank._edge_time IS 'An edge''s time under the slot weights of a timing.';

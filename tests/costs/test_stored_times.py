@@ -1,0 +1,50 @@
+"""Learned times, as the database applies and reports them."""
+
+import numpy as np
+import pytest
+
+from pathrank import ingest_trips, learn_costs, match_trips
+from pathrank.costs.sets import load_costs
+from pathrank.costs.times.timings import cut_into_sections, load_pieces
+from pathrank.costs.travel_times import TravelTimes, section_times
+from pathrank.db import scalar
+from pathrank.network.graph import load_graph
+from pathrank.upkeep.status import describe
+from tests.networks import grid, store_roads
+
+
+def test_sql_has_the_times_that_were_fitted(town_conn):
+    costs = load_costs(town_conn, scalar(town_conn, "SELECT _time_set()"))
+    expected = "SELECT id, travel_time_s FROM trip, _trip_times(id, NULL) ORDER BY id"
+    trip_ids, in_sql_s = map(np.array, zip(*town_conn.execute(expected), strict=True))
+    pieces = load_pieces(town_conn, trip_ids)
+    timings = cut_into_sections(load_graph(town_conn), pieces)
+    times = TravelTimes(costs.travel_time_s, costs.turn_delay_s, costs.time_profile)
+    in_python_s = np.bincount(timings.piece, section_times(times, timings))
+    assert len(pieces.trip_id) > 200
+    assert in_python_s == pytest.approx(in_sql_s[np.isin(trip_ids, pieces.trip_id)], rel=1e-4)
+    assert "The range from p10 to p90 covers" in describe(town_conn)
+
+
+@pytest.mark.parametrize("is_timed", [True, False])
+def test_paths_with_a_start_and_an_end_time_teach_times(conn, tmp_path, is_timed):
+    store_roads(conn, grid(3, 3, 300))
+    hours = [f"2024-03-{1 + n // 2:02}T1{n % 2}" for n in range(60)]
+    lines = [
+        f"{n},h{n % 3}" + is_timed * f",{at}:00:00Z,{at}:05:{n * 7 % 50:02}Z" for n, at in enumerate(hours)
+    ]
+    header = "trip_id,edge_ids" + is_timed * ",depart_at,end_time"
+    (tmp_path / "paths.csv").write_text("\n".join([header, *lines]))
+    ingest_trips(conn, [tmp_path / "paths.csv"])
+    match_trips(conn, workers=1)
+    report = str(learn_costs(conn, workers=1))
+    times = """SELECT times.* FROM (SELECT * FROM matched_path LIMIT 1) AS path,
+               _path_times(edge_ids, 0, 1, _timing_at('2024-04-01T10:00Z', true)) AS times"""
+    ((time_s, low_s, high_s),) = conn.execute(times)
+    if is_timed:
+        assert 285 < low_s < time_s < high_s < 375
+        assert "Travel times are off by" in report
+    else:
+        assert (low_s, high_s) == (None, None)
+        assert "No travel times were learned" in report
+        assert "No travel times were learned" in describe(conn)
