@@ -134,19 +134,26 @@ COMMENT ON FUNCTION pathrank._trip_times IS
     'speeds from ingest. No row unless it is timed, matched in one piece, and no round, whose time holds its stops.';
 
 CREATE FUNCTION pathrank._path_totals(
-    edge_ids integer[], start_fraction float8, end_fraction float8, cost_set_id integer, slot integer
-) RETURNS TABLE (length_m float8, travel_time_s float8, fuel_ml float8, geom geometry, known_share float8)
+    edge_ids integer[], start_fraction float8, end_fraction float8, cost_set_id integer,
+    depart_at timestamptz, is_route_known boolean DEFAULT false
+) RETURNS TABLE (
+    length_m float8, travel_time_s float8, fuel_ml float8, geom geometry, known_share float8,
+    travel_time_p10_s float8, travel_time_p90_s float8
+)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
 BEGIN ATOMIC
-    SELECT sum(share * edge.length_m), sum(share * edge_cost.travel_time_s[slot]), sum(share * edge.fuel_ml),
-           ST_MakeLine(
-               CASE WHEN share = 1 THEN edge.geom ELSE pathrank._line_part(edge.geom, from_fraction, to_fraction) END
-               ORDER BY step
-           ),
-           pathrank._known_share(edge_ids, start_fraction, end_fraction, _path_totals.cost_set_id)
-    FROM pathrank._path_pieces(edge_ids, start_fraction, end_fraction) AS piece
-    JOIN pathrank.edge ON edge.id = piece.edge_id
-    JOIN pathrank.edge_cost ON edge_cost.cost_set_id = _path_totals.cost_set_id AND edge_cost.edge_id = piece.edge_id
-    CROSS JOIN LATERAL (SELECT to_fraction - from_fraction AS share) AS driven;
+    SELECT length_m, travel_time_s, fuel_ml, geom, pathrank._known_share(edge_ids, start_fraction, end_fraction, cost_set_id),
+           travel_time_p10_s, travel_time_p90_s
+    FROM (
+        SELECT sum(share * edge.length_m), sum(share * edge.fuel_ml), ST_MakeLine(
+                   CASE WHEN share = 1 THEN edge.geom ELSE pathrank._line_part(edge.geom, from_fraction, to_fraction) END
+                   ORDER BY step
+               )
+        FROM pathrank._path_pieces(edge_ids, start_fraction, end_fraction) AS piece
+        JOIN pathrank.edge ON edge.id = piece.edge_id
+        CROSS JOIN LATERAL (SELECT to_fraction - from_fraction AS share) AS driven
+    ) AS whole (length_m, fuel_ml, geom)
+    CROSS JOIN pathrank._path_times(edge_ids, start_fraction, end_fraction, pathrank._timing_at(depart_at, is_route_known));
 END;
-COMMENT ON FUNCTION pathrank._path_totals IS 'Length, expected time, estimated fuel, line and known share of a path.';
+COMMENT ON FUNCTION pathrank._path_totals IS
+    'Length, times, estimated fuel, line and known share of a path. The cost set counts the trips; the times are those in force.';

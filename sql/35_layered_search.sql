@@ -72,7 +72,7 @@ COMMENT ON FUNCTION pathrank._search_outward IS
     'One query''s cheapest path, in a clipped graph that widens until no better one can lie outside it. Unless it '
     'is to be exact, side streets far from both ends are left out for as long as a path is found.';
 
-CREATE FUNCTION pathrank._turns_around(cost_set_id integer, ends lseg, cheapest_turns tid[], with_side_streets boolean)
+CREATE FUNCTION pathrank._turns_around(cost_set_id integer, ends lseg, cheapest_turns tid[])
 RETURNS tid[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off AS $$
@@ -88,9 +88,6 @@ DECLARE
     bounds box := _ellipse_bounds(ends, inner_m + margin_m);
     bands integer[] := _bands_of(bounds);
 BEGIN
-    IF with_side_streets THEN
-        RETURN _turns_near(cost_set_id, ends, inner_m + margin_m, 0);
-    END IF;
     RETURN ARRAY(
         SELECT address
         FROM (
@@ -122,7 +119,7 @@ LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
     terminals terminal_arc[] := _terminal_arcs(origins, destinations, routing, 30, from_rules, to_rules);
     costs record;
-    has_closures boolean := cardinality(routing.closed_edges) > 0;  -- side streets then become the way round
+    has_closures boolean := cardinality(routing.closed_edges) > 0;
     paths arc_path[];
     ends lseg;
     turns tid[];
@@ -149,7 +146,19 @@ BEGIN
         FROM (SELECT DISTINCT unnest(arc_ids[2:cardinality(arc_ids) - 1]) FROM unnest(paths)) AS arc (id)
     );
     IF ends IS NOT NULL AND layers > 1 THEN
-        turns := turns || _turns_around(routing.cost_set_id, ends, turns, has_closures);
+        turns := turns || _turns_around(routing.cost_set_id, ends, turns);
+    END IF;
+    IF has_closures AND layers > 1 THEN
+        -- Side streets become the way round. Closed edges in one square of 300 m share a circle of 600 m.
+        turns := turns || ARRAY(
+            SELECT unnest(_turns_near(routing.cost_set_id, lseg(middle, middle), 1200, 0))
+            FROM (
+                SELECT DISTINCT round(xy[0] / 300), round(xy[1] / 300)
+                FROM edge, LATERAL (VALUES (ST_StartPoint(geom)), (ST_EndPoint(geom))) AS its (junction), _plane_point(junction) AS xy
+                WHERE id = ANY (routing.closed_edges)
+            ) AS square (east, north), point(300 * east, 300 * north) AS middle
+            WHERE ends IS NULL OR (middle <-> ends[0]) + (middle <-> ends[1]) <= 2 * length(ends) + 3000
+        );
     END IF;
     paths := paths || ARRAY(
         SELECT hit

@@ -19,12 +19,13 @@ COMMENT ON COLUMN pathrank.sql_ranker.cost_set_id IS 'The active cost set.';
 COMMENT ON COLUMN pathrank.sql_ranker.measure IS 'What its searches make least: ''cost'', ''distance'' or ''fuel''.';
 
 CREATE VIEW pathrank.active_edge_cost AS
-SELECT edge_id, road_id, source, target, slot, cost_s[slot] AS cost_s, edge_cost.travel_time_s[slot] AS travel_time_s,
-       trip_count
-FROM pathrank.edge_cost
+SELECT edge_id, road_id, source, target, slot, felt.cost_s[slot] AS cost_s, timed.travel_time_s[slot] AS travel_time_s,
+       felt.trip_count
+FROM pathrank.edge_cost AS felt
+JOIN pathrank.edge_cost AS timed USING (edge_id)
 JOIN pathrank.edge ON edge.id = edge_id
 CROSS JOIN pathrank.time_slot_name
-WHERE cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker);
+WHERE felt.cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker) AND timed.cost_set_id = (SELECT pathrank._time_set());
 COMMENT ON VIEW pathrank.active_edge_cost IS 'The active cost set''s edges, a row for each time slot.';
 COMMENT ON COLUMN pathrank.active_edge_cost.edge_id IS 'Refers to edge.id.';
 COMMENT ON COLUMN pathrank.active_edge_cost.road_id IS 'Your id of the road, or the OSM way.';
@@ -32,11 +33,12 @@ COMMENT ON COLUMN pathrank.active_edge_cost.source IS 'The junction where the ed
 COMMENT ON COLUMN pathrank.active_edge_cost.target IS 'The junction where the edge ends.';
 COMMENT ON COLUMN pathrank.active_edge_cost.slot IS 'As from pathrank.time_slot(); 1 is any time.';
 COMMENT ON COLUMN pathrank.active_edge_cost.cost_s IS 'How long the edge feels to drivers.';
-COMMENT ON COLUMN pathrank.active_edge_cost.travel_time_s IS 'How long it is expected to take.';
+COMMENT ON COLUMN pathrank.active_edge_cost.travel_time_s IS 'How long it takes on average in the slot, with the usual wait at its end.';
 COMMENT ON COLUMN pathrank.active_edge_cost.trip_count IS 'How many trips drove it, at any time.';
 
 CREATE VIEW pathrank.active_turn_cost AS
-SELECT turn_id, from_edge, to_edge, slot, cost_s[slot] AS cost_s, step_cost_s[slot] AS step_cost_s
+SELECT turn_id, from_edge, to_edge, slot, cost_s[slot] AS cost_s, step_cost_s[slot] AS step_cost_s,
+       (SELECT delay_s FROM pathrank.turn_cost AS timed WHERE cost_set_id = (SELECT pathrank._time_set()) AND turn_id = turn_cost.turn_id)
 FROM pathrank.turn_cost
 CROSS JOIN pathrank.time_slot_name
 WHERE cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker);
@@ -48,11 +50,13 @@ COMMENT ON COLUMN pathrank.active_turn_cost.to_edge IS 'The edge that is entered
 COMMENT ON COLUMN pathrank.active_turn_cost.slot IS 'As from pathrank.time_slot(); 1 is any time.';
 COMMENT ON COLUMN pathrank.active_turn_cost.cost_s IS 'Cost of the turn alone.';
 COMMENT ON COLUMN pathrank.active_turn_cost.step_cost_s IS 'Cost of the turn plus that of the entered edge.';
+COMMENT ON COLUMN pathrank.active_turn_cost.delay_s IS
+    'How much longer than usual the edge that is left takes before this turn, at any time; negative if less.';
 
 CREATE VIEW pathrank.current_ranking AS
 SELECT ranked_path.id, route_query.name AS query_name, driver_id, depart_at, rank, score, probability,
        length_m, travel_time_s, fuel_ml, ranker, in_sample, query_id, trip_id, model_id, edge_ids, geom,
-       ranked_path.id AS ogc_fid, chance, known_share
+       ranked_path.id AS ogc_fid, chance, known_share, travel_time_p10_s, travel_time_p90_s
 FROM pathrank.ranked_path
 JOIN pathrank.route_query ON route_query.id = query_id AND leg = 0
 WHERE model_id = (SELECT id FROM pathrank.model WHERE is_active);
@@ -77,3 +81,5 @@ COMMENT ON COLUMN pathrank.current_ranking.geom IS 'From the snapped origin to t
 COMMENT ON COLUMN pathrank.current_ranking.ogc_fid IS 'The key again, under the name that GDAL looks for.';
 COMMENT ON COLUMN pathrank.current_ranking.chance IS 'That a driver takes this very route; it does not depend on the other routes.';
 COMMENT ON COLUMN pathrank.current_ranking.known_share IS 'The share of its length that at least 3 trips drove.';
+COMMENT ON COLUMN pathrank.current_ranking.travel_time_p10_s IS '1 trip in 10 takes less; null until times are learned.';
+COMMENT ON COLUMN pathrank.current_ranking.travel_time_p90_s IS '1 trip in 10 takes more; null until times are learned.';

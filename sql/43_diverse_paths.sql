@@ -5,7 +5,8 @@ CREATE FUNCTION pathrank.diverse_paths(
     from_heading float8 DEFAULT NULL, to_heading float8 DEFAULT NULL
 ) RETURNS TABLE (
     rank integer, cost float8, length_m float8, travel_time_s float8, fuel_ml float8,
-    edge_ids integer[], start_fraction float8, end_fraction float8, geom geometry, chance float8, known_share float8
+    edge_ids integer[], start_fraction float8, end_fraction float8, geom geometry, chance float8, known_share float8,
+    travel_time_p10_s float8, travel_time_p90_s float8
 )
 LANGUAGE plpgsql STABLE ROWS 3 SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
@@ -41,7 +42,7 @@ BEGIN
                 'name', strategy, 'measure', replace(measure, 'time', 'cost'), 'layers', greatest(7, 4 * k + 1),
                 'k', k, 'threshold', threshold, 'most_paths', most_paths, 'most_cost_ratio', most_cost_ratio
             ),
-            _edges_of_roads(closed_roads),
+            _edges_of_roads(closed_roads) || closed_edges(depart_at),
             from_rules => ARRAY[_heading_rule(from_heading)], to_rules => ARRAY[_heading_rule(to_heading)]
         ) AS one ORDER BY position
     );
@@ -58,10 +59,11 @@ BEGIN
     END IF;
     RETURN QUERY
     SELECT chosen.rank::integer, path.cost, totals.length_m, totals.travel_time_s, totals.fuel_ml,
-           path.edge_ids, path.start_fraction, path.end_fraction, totals.geom, chances[chosen.rank], totals.known_share
+           path.edge_ids, path.start_fraction, path.end_fraction, totals.geom, chances[chosen.rank], totals.known_share,
+           totals.travel_time_p10_s, totals.travel_time_p90_s
     FROM unnest(places) WITH ORDINALITY AS chosen (place, rank)
     JOIN unnest(candidates) AS path ON path.position = chosen.place
-    CROSS JOIN LATERAL _path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active_set_id, slot) AS totals
+    CROSS JOIN LATERAL _path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active_set_id, depart_at) AS totals
     ORDER BY 1;
 END $$;
 COMMENT ON FUNCTION pathrank.diverse_paths IS

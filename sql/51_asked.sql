@@ -22,7 +22,7 @@ COMMENT ON COLUMN pathrank.asked_query.to_heading IS 'The direction of travel at
 
 CREATE VIEW pathrank.asked_ranking WITH (security_barrier) AS
 SELECT route.id AS ogc_fid, asked.id AS query_id, name AS query_name, driver_id, depart_at, rank, score, probability,
-       length_m, travel_time_s, fuel_ml, ranker, edge_ids, geom, chance, known_share
+       length_m, travel_time_s, fuel_ml, ranker, edge_ids, geom, chance, known_share, travel_time_p10_s, travel_time_p90_s
 FROM pathrank.route_query AS asked
 -- OFFSET 0 keeps a reader's conditions from being tried on trips' routes, where EXPLAIN ANALYZE would count them.
 CROSS JOIN LATERAL (
@@ -48,6 +48,8 @@ COMMENT ON COLUMN pathrank.asked_ranking.edge_ids IS 'The edges, in order.';
 COMMENT ON COLUMN pathrank.asked_ranking.geom IS 'From the snapped origin to the snapped destination.';
 COMMENT ON COLUMN pathrank.asked_ranking.chance IS 'That a driver takes this very route; it does not depend on the other routes.';
 COMMENT ON COLUMN pathrank.asked_ranking.known_share IS 'The share of its length that at least 3 trips drove.';
+COMMENT ON COLUMN pathrank.asked_ranking.travel_time_p10_s IS '1 trip in 10 takes less; null until times are learned.';
+COMMENT ON COLUMN pathrank.asked_ranking.travel_time_p90_s IS '1 trip in 10 takes more; null until times are learned.';
 
 CREATE FUNCTION pathrank._check_query() RETURNS trigger
 LANGUAGE plpgsql AS $$

@@ -3,7 +3,7 @@
 
 CREATE VIEW pathrank.best_route AS
 SELECT query_id AS ogc_fid, query_id, query_name, driver_id, depart_at, score, probability,
-       length_m, travel_time_s, fuel_ml, ranker, trip_id, in_sample, geom, chance, known_share
+       length_m, travel_time_s, fuel_ml, ranker, trip_id, in_sample, geom, chance, known_share, travel_time_p10_s, travel_time_p90_s
 FROM pathrank.current_ranking
 WHERE rank = 1;
 COMMENT ON VIEW pathrank.best_route IS 'The active model''s first route for each query, asked or made from a trip.';
@@ -23,11 +23,17 @@ COMMENT ON COLUMN pathrank.best_route.in_sample IS 'The model saw this trip, so 
 COMMENT ON COLUMN pathrank.best_route.geom IS 'From the snapped origin to the snapped destination.';
 COMMENT ON COLUMN pathrank.best_route.chance IS 'That a driver takes this very route; it does not depend on the other routes.';
 COMMENT ON COLUMN pathrank.best_route.known_share IS 'The share of its length that at least 3 trips drove.';
+COMMENT ON COLUMN pathrank.best_route.travel_time_p10_s IS '1 trip in 10 takes less; null until times are learned.';
+COMMENT ON COLUMN pathrank.best_route.travel_time_p90_s IS '1 trip in 10 takes more; null until times are learned.';
 
 CREATE VIEW pathrank.trip_comparison AS
 SELECT trip.id AS ogc_fid, trip.id AS trip_id, trip.name AS trip_name, trip.driver_id, trip.depart_at, trip.reason,
        driven.length_m AS driven_length_m, expected.length_m AS expected_length_m,
-       (times_s[cardinality(times_s)] - times_s[1])::float8 AS driven_time_s, expected.travel_time_s AS expected_time_s,
+       coalesce(
+           times_s[cardinality(times_s)] - times_s[1],
+           nullif(date_part('epoch', CASE WHEN piece = 1 AND break_reason IS NULL THEN arrive_at - trip.depart_at END), 0)
+       ) AS driven_time_s,
+       expected.travel_time_s AS expected_time_s,
        (
            SELECT sum((to_fraction - from_fraction) * edge.fuel_ml)
            FROM pathrank._path_pieces(driven.edge_ids, driven.start_fraction, driven.end_fraction)

@@ -18,7 +18,9 @@ SELECT edge.id AS ogc_fid, edge.id AS edge_id, road_id, name, road_class, trip_c
        -- Nothing corrects the cost of an alley that no route would take anyway, so a low one alone proves no favour.
        CASE WHEN felt_ratio <= 0.8 AND trip_count >= 3 THEN 'favoured' WHEN felt_ratio >= 1.25 THEN 'avoided'
             ELSE 'neutral' END AS verdict,
-       length_m, edge_cost.travel_time_s[1]::float8 AS travel_time_s, geom
+       length_m, (
+           SELECT travel_time_s[1]::float8 FROM pathrank.edge_cost WHERE cost_set_id = (SELECT pathrank._time_set()) AND edge_id = edge.id
+       ) AS travel_time_s, geom
 FROM pathrank.edge
 JOIN pathrank.edge_cost ON edge_id = edge.id AND cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker)
 CROSS JOIN (SELECT pathrank._usual_cost_ratio(cost_set_id, 1) FROM pathrank.sql_ranker LIMIT 1) AS usual (ratio)

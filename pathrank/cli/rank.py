@@ -128,16 +128,19 @@ def _point(text: str | None, option: str) -> tuple[float, float]:
 def _print_table(answers: "list[Answer]") -> None:
     for answer in answers:
         if answer.routes:
-            print(
-                f"{answer.query.name}, by {answer.routes[0].ranker}\nrank  score  chance      km  minutes  known"
-            )
+            print(f"{answer.query.name}, by {answer.routes[0].ranker}")
+            print("rank  score  chance      km  minutes  known  p10 to p90")
         for route in answer.routes:
             score = "-" if route.score is None else f"{route.score:.2f}"
             chance, known = (
                 "-" if share is None else f"{share:.0%}" for share in (route.chance, route.known_share)
             )
             size = f"{route.length_m / 1000:>8.2f}{route.travel_time_s / 60:>9.1f}"
-            print(f"{route.rank:>4}{score:>7}{chance:>8}{size}{known:>7}  {route.name or ''}".rstrip())
+            low_s, high_s = route.travel_time_p10_s, route.travel_time_p90_s
+            spread = f"{low_s / 60:.1f}-{high_s / 60:.1f}" if low_s and high_s else "-"
+            print(
+                f"{route.rank:>4}{score:>7}{chance:>8}{size}{known:>7}{spread:>12}  {route.name or ''}".rstrip()
+            )
 
 
 def _report(answers: "list[Answer]", output: Path | None) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 
 from pathrank.arrays import Ints
 from pathrank.costs.preferences import fit_preferences
-from pathrank.costs.sets import Costs, find_cost_set, store_costs
+from pathrank.costs.sets import Costs, cost_set_of, find_cost_set, store_costs
 from pathrank.costs.times.errors import describe_times, store_time_errors
 from pathrank.costs.times.timings import load_pieces
 from pathrank.costs.travel_times import learn_travel_times, with_times
-from pathrank.db import Connection, exclusive
+from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.db.workers import run_batches
 from pathrank.history.plan import Part, make_plan
 from pathrank.history.routes import History, load_history
@@ -37,6 +37,8 @@ def learn_costs(conn: Connection, *, workers: int | None = None) -> CostsReport:
         parts = [part for part in (plan.final, plan.held_out, *plan.folds) if not find_cost_set(conn, part)]
         batches = [[index] for index in range(len(parts))]
         run_batches(conn, partial(_learn_set, parts), batches, label="Cost sets", workers=workers)
+        if parts and scalar(conn, "SELECT _time_set()") == cost_set_of(conn, plan.final):
+            conn.execute(query("times.refresh"), [True])
         return CostsReport(len(plan.final.learns_from), describe_times(conn))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pathrank.arrays import Bools
+from pathrank.costs.times.errors import Figures
 from pathrank.evaluate.measures import CONFIDENCE, Bootstrap, Estimate, Ratio
 from pathrank.evaluate.trial import COMMON_MEASURES, COVERED_SIMILARITY, OFFERED_MEASURES, Trial
 
@@ -12,8 +13,11 @@ GROUPS = ("all", "known_ends", "new_ends")
 
 
 class Evaluation:
-    def __init__(self, trials: dict[str, Trial], against: str, has_known_ends: Bools) -> None:
+    def __init__(
+        self, trials: dict[str, Trial], against: str, has_known_ends: Bools, times: Figures, times_text: str
+    ) -> None:
         self.trials, self.against = trials, against
+        self.times, self.times_text = times, times_text  # a route has one time, so these are no model's own
         self._groups = dict(
             zip(GROUPS, (has_known_ends | True, has_known_ends, ~has_known_ends), strict=True)
         )
@@ -43,7 +47,10 @@ class Evaluation:
         return by_group | {"calibration": self.trials[name].calibration}
 
     def as_json(self) -> dict[str, Any]:
-        return self.heading() | {"models": {name: self.figures(name) for name in self.trials}}
+        return self.heading() | {
+            "models": {name: self.figures(name) for name in self.trials},
+            "times": self.times,
+        }
 
     def __str__(self) -> str:
         names = sorted(self.trials, key=lambda name: -self.trials[name].measures["top1"].part.sum())
@@ -93,7 +100,7 @@ class Evaluation:
         if fifths:
             title = "Calibration: mean score / mean similarity in each fifth of the offered routes, by score."
             sections.append(_table(title, ["lowest", "2nd", "3rd", "4th", "highest"], fifths))
-        return "\n\n".join(sections)
+        return "\n\n".join([*sections, self.times_text])
 
 
 def _table(title: str, header: Sequence[str], cells_by_model: dict[str, list[str]]) -> str:

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from pathrank.arrays import Bools, Floats, Ints
 from pathrank.candidates.stage import search_trips
+from pathrank.costs.times.errors import describe_times, held_out_time_errors
 from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.errors import PathRankError
 from pathrank.evaluate.report import SAME_END_M, Evaluation
@@ -44,7 +45,11 @@ def evaluate(
         for name, twin in twins.items():
             _refuse_seen_trips(conn, name, twin, trip_ids)
         trials = _try_models(conn, twins, trip_ids, workers)
-        evaluation = Evaluation(trials, against, _have_known_ends(conn, plan.history, trip_ids))
+        known_ends, times = (
+            _have_known_ends(conn, plan.history, trip_ids),
+            held_out_time_errors(conn, trip_ids),
+        )
+        evaluation = Evaluation(trials, against, known_ends, times, describe_times(conn, times))
         if not trip_names:
             with conn.transaction():
                 for name, model in models.items():

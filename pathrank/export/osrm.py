@@ -39,7 +39,7 @@ class OsrmExport:
     turn_bans: int
 
     def __str__(self) -> str:
-        closed = f", leaving out {self.closed_edges:,} closed edges" if self.closed_edges else ""
+        closed = f", leaving out {self.closed_edges:,} closed or forbidden edges" if self.closed_edges else ""
         return (
             f"Exported {self.edges:,} edges and {self.turn_bans:,} turn bans, with the costs of "
             f"{self.ranker!r}{closed}.\nNext: {self.folder / 'build.sh'}, with OSRM's programs on the PATH."

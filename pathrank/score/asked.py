@@ -26,6 +26,8 @@ class Route:
     name: str | None = None  # of a route that another router proposed
     chance: float | None = None  # that a driver takes this very route; None from a baseline
     known_share: float | None = None  # of its length, that at least 3 trips drove
+    travel_time_p10_s: float | None = None  # 8 trips in 10 take between these; None until times are learned
+    travel_time_p90_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -85,11 +87,12 @@ def _answers(
     answers: dict[int, Answer] = {}
     notes = driver_notes(conn, columns["driver_id"])
     rows = conn.execute(query("ranking.answers"), [query_ids, model.id])
-    for place, reason, *numbers, chance, known_share, line in rows:
+    for place, reason, *values in rows:
+        numbers, line, figures = values[:7], values[7], values[8:]
         asked = queries[place - 1]
         answer = answers.setdefault(
             place, Answer(asked, [], None if line else reason, notes.get(asked.driver_id))
         )
         if line:
-            answer.routes.append(Route(*numbers, shapely.from_wkb(line), None, chance, known_share))  # type: ignore[call-arg]
+            answer.routes.append(Route(*numbers, shapely.from_wkb(line), None, *figures))  # type: ignore[call-arg]
     return list(answers.values())

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from psycopg import OperationalError, errors
 
-from pathrank.db import Connection, connect, connection_string, query
+from pathrank.db import Connection, connect, connection_string, query, scalar
 from pathrank.db.connection import open_connection
 from pathrank.errors import PathRankError
 from pathrank.progress import say
@@ -60,9 +60,14 @@ class Follower:
         self.backlog: list[int] = []
         self.given_up: set[int] = set()  # tried again only when they or the model change
         self.is_caught_up = False
+        self.closures: str | None = None
 
     def step(self, conn: Connection) -> bool:
         """Rank one batch. Returns whether more may be waiting."""
+        # No notice comes when a closure starts or ends, and one written during a batch could not see that batch.
+        if (closures := scalar(conn, query("closures.state"))) != self.closures:
+            conn.execute("SELECT _apply_closures()")
+            self.closures = closures
         # The rows stay locked from the search to the stored ranking, so no answer is to an older question.
         with conn.transaction():
             conn.execute(query("follow.begin"))

@@ -30,6 +30,8 @@ FIELD_TYPES = {
     "ranker": object,
     "chance": float,
     "known_share": float,
+    "travel_time_p10_s": float,
+    "travel_time_p90_s": float,
 }
 LAST_FIELD_BEFORE_WKT = "ranker"  # where the line has always stood in a CSV file
 # What a spreadsheet would run, which a plain negative number is not.
@@ -76,7 +78,12 @@ def route_properties(route: Route) -> dict[str, Any]:
         "ranker": route.ranker,
         "chance": route.chance,
         "known_share": None if route.known_share is None else round(route.known_share, 3),
+        **range_properties(route.travel_time_p10_s, route.travel_time_p90_s),
     }
+
+
+def range_properties(low_s: float | None, high_s: float | None) -> dict[str, float | None]:
+    return {"travel_time_p10_s": low_s and round(low_s, 1), "travel_time_p90_s": high_s and round(high_s, 1)}
 
 
 def line_feature(properties: dict[str, Any], line: shapely.LineString) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from pathrank.ingest.proposals import Proposal
 from pathrank.match import MatchedRoute, match_line
 from pathrank.network.forbidden import FORBIDDEN_ROAD, is_forbidden, load_matching_graph
 from pathrank.network.graph import RoadGraph, load_graph
+from pathrank.network.local_time import on_local_clock
 from pathrank.progress import progress
 from pathrank.queries import Query
 from pathrank.rankers.base import Ranker
@@ -39,15 +40,22 @@ def rank_proposals(conn: Connection, proposals: Sequence[Proposal], *, by: str |
     return answers
 
 
-def _permitted_path(graph: RoadGraph, proposal: Proposal) -> MatchedRoute | str:
+def _permitted_path(conn: Connection, proposal: Proposal) -> MatchedRoute | str:
+    graph = load_matching_graph(conn)
     path = match_line(graph, proposal.lon_lat)
-    return FORBIDDEN_ROAD if not isinstance(path, str) and is_forbidden(graph, path.edge_ids) else path
+    if isinstance(path, str):
+        return path
+    if is_forbidden(graph, path.edge_ids):
+        return FORBIDDEN_ROAD
+    params = [path.edge_ids, path.start_fraction, path.end_fraction, on_local_clock(conn, proposal.depart_at)]
+    closed = scalar(conn, query("closures.on_path"), params)
+    return path if closed is None else f"road {closed} is closed"
 
 
 def _answer(
     conn: Connection, graph: RoadGraph, model: Model, ranker: Ranker, proposals: list[Proposal]
 ) -> Answer:
-    matches = [(proposal, _permitted_path(load_matching_graph(conn), proposal)) for proposal in proposals]
+    matches = [(proposal, _permitted_path(conn, proposal)) for proposal in proposals]
     matched = [(proposal, path) for proposal, path in matches if not isinstance(path, str)]
     reason = (
         "; ".join(f"{one.name} is left out ({why})" for one, why in matches if isinstance(why, str)) or None
@@ -80,7 +88,7 @@ def _answer(
     )
     routes = []
     for rank, index in enumerate(np.argsort(-merit, kind="stable"), 1):
-        proposal, (length_m, time_s, fuel_ml, known_share) = matched[index][0], totals[index]
+        proposal, (length_m, time_s, fuel_ml, *figures) = matched[index][0], totals[index]
         line = shapely.LineString(proposal.lon_lat)
         routes.append(
             Route(
@@ -94,7 +102,7 @@ def _answer(
                 line,
                 proposal.name,
                 chances[index],
-                known_share,
+                *figures,
             )
         )
     return Answer(asked, routes, reason, driver_notes(conn, [asked.driver_id]).get(asked.driver_id))

@@ -40,6 +40,7 @@ class Scorer:
         self, conn: Connection, query_ids: list[int], k: int = DEFAULT_K, workers: int | None = None
     ) -> None:
         """Replace this model's ranking of each query, or record why it has no route."""
+        conn.execute("SELECT _apply_closures(%s::bigint[])", [query_ids])
         search(conn, self.model.candidate_set_id, query_ids, workers=workers)
         with progress("Ranking", len(query_ids)) as advance:
             for batch in in_batches(query_ids, QUERIES_A_COMMIT):
@@ -130,6 +131,7 @@ def score_queries(
                 "No usable trip has such a name, or it is a round, which has no one route to rank. See the "
                 "columns status and reason of pathrank.trip."
             )
+        conn.execute("SELECT _apply_closures()")  # some may have started or ended
         if waiting := unranked(conn, model, trip_queries(conn, trip_ids)):
             Scorer(conn, model).rank(conn, waiting, k, workers)
         (totals,) = conn.execute(query("ranking.totals"), [model.id])

@@ -106,17 +106,17 @@ def trip(service: Served, trip_id: Annotated[int, fastapi.Path(ge=0, lt=2**63)])
 def _candidates(conn: Connection, scorer: Scorer, trip_id: int) -> list[Json]:
     if (found := conn.execute(query("page.trip_query"), [trip_id]).fetchone()) is None:
         return []
-    query_id, *asked = found
+    query_id, asked = found[0], Query(*found[1:])
     stored = fetch_rows(conn, scorer.model.candidate_set_id, [query_id] if query_id else [])
-    rows = stored or fresh_candidates(conn, scorer, Query(*asked))
-    ranking = rank_candidates(scorer, rows, DEFAULT_K, trip_id=trip_id)
+    rows = stored or fresh_candidates(conn, scorer, asked, is_past=True)
+    ranking = rank_candidates(scorer, rows, DEFAULT_K, asked.depart_at, trip_id=trip_id)
     best_first = (-ranking.prediction.merit).argsort(kind="stable").tolist()
     paths = ranking.paths(best_first)
     similarities = conn.execute(query("page.similarities"), ranking.as_params(paths) | {"trip_id": trip_id})
     ranks = dict(zip(ranking.offers.path.tolist(), ranking.offers.rank.tolist(), strict=True))
     scores = ranking.prediction.merit.tolist() if ranking.prediction.is_score else [None] * len(paths)
     return [
-        with_totals({"rank": ranks.get(number), "score": scores[number], "similarity": similarity}, *totals)
+        with_totals({"rank": ranks.get(number), "score": scores[number], "similarity": similarity}, totals)
         for number, (similarity,), totals in zip(
             best_first, similarities, ranking.totals(conn, paths), strict=True
         )

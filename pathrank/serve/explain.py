@@ -34,12 +34,12 @@ def _telling_roads(steps: list[Step], usual_ratio: float) -> list[RoadVerdict]:
     """The roads whose cost differs most from what their time would give; none, if costs are not learned."""
     by_road: dict[tuple[str | None, str], list[Step]] = defaultdict(list)
     for step in steps:
-        if step.travel_time_s > 0:
+        if step.slot_time_s > 0:
             by_road[step.name, "" if step.name else step.road_class].append(step)
     roads = []
     for parts in by_road.values():
         length_m = sum(part.length_m for part in parts)
-        usual_cost_s = usual_ratio * sum(part.travel_time_s for part in parts)
+        usual_cost_s = usual_ratio * sum(part.slot_time_s for part in parts)
         cost_s = sum(part.cost_s for part in parts)
         verdict = RoadVerdict(
             name=parts[0].name,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import shapely
@@ -48,6 +49,8 @@ class PathTotals(NamedTuple):
     fuel_ml: float
     line: shapely.LineString
     known_share: float
+    travel_time_p10_s: float | None
+    travel_time_p90_s: float | None
 
 
 class Step(NamedTuple):
@@ -64,6 +67,9 @@ class Step(NamedTuple):
     has_choice: bool  # of another road at that turn
     trip_count: int
     line: shapely.LineString
+    slot_time_s: float = 0  # the edge's own time in the cost set, against which its cost is judged
+    source: int = 0  # the junctions; 0 where the step starts or ends between them
+    target: int = 0
 
     @property
     def is_turn(self) -> bool:
@@ -78,6 +84,7 @@ class Ranking:
     choices: Choices
     prediction: Prediction
     offers: Offers
+    depart_at: datetime | None
 
     def paths(self, numbers: Sequence[int]) -> list[Path]:
         choices = self.choices
@@ -108,24 +115,45 @@ class Ranking:
         ]
 
     def totals(self, conn: Connection, paths: list[Path]) -> list[PathTotals]:
-        """Times are the model's, whoever found the path."""
         rows = map(PathTotals._make, conn.execute(query("serve.totals"), self.as_params(paths)))
         return [row._replace(line=shapely.from_wkb(row.line)) for row in rows]
 
-    def steps(self, conn: Connection, paths: list[Path]) -> list[list[Step]]:
-        by_path: list[list[Step]] = [[] for _ in paths]
-        for number, *values, line in conn.execute(query("serve.steps"), self.as_params(paths)):
-            by_path[number - 1].append(Step._make([*values, shapely.from_wkb(line)]))
-        return by_path
+    def steps(
+        self, conn: Connection, paths: list[Path], stops: tuple[bool, bool] = (True, True)
+    ) -> list[list[Step]]:
+        return path_steps(conn, paths, self.choices.cost_set_id, self.depart_at, stops=stops)
 
     def as_params(self, paths: list[Path]) -> dict[str, Any]:
-        return {
-            "cost_set_id": self.choices.cost_set_id,
-            "slot": int(self.choices.slot[0]) + 1,
-            "paths": ["{" + ",".join(map(str, path.edge_ids)) + "}" for path in paths],
-            "starts": [path.start_fraction for path in paths],
-            "ends": [path.end_fraction for path in paths],
+        return _as_params(paths, self.choices.cost_set_id, self.depart_at) | {
+            "slot": int(self.choices.slot[0]) + 1
         }
+
+
+def path_steps(
+    conn: Connection,
+    paths: list[Path],
+    cost_set_id: int,
+    depart_at: datetime | None,
+    *,
+    stops: tuple[bool, bool],
+) -> list[list[Step]]:
+    """`stops` says whether the vehicle stands at the start and at the end, which takes time."""
+    by_path: list[list[Step]] = [[] for _ in paths]
+    params = _as_params(paths, cost_set_id, depart_at) | {"pulls_away": stops[0], "pulls_up": stops[1]}
+    for number, *values in conn.execute(query("serve.steps"), params):
+        step = Step._make(values)
+        by_path[number - 1].append(step._replace(line=shapely.from_wkb(step.line)))
+    return by_path
+
+
+def _as_params(paths: list[Path], cost_set_id: int, depart_at: datetime | None) -> dict[str, Any]:
+    return {
+        "cost_set_id": cost_set_id,
+        "depart_at": depart_at,
+        "paths": ["{" + ",".join(map(str, path.edge_ids)) + "}" for path in paths],
+        "starts": [path.start_fraction for path in paths],
+        "ends": [path.end_fraction for path in paths],
+    }
 
 
 def fresh_candidates(
@@ -135,12 +163,14 @@ def fresh_candidates(
     *,
     closed_roads: Sequence[str] = (),
     rules: tuple[SnapRule, SnapRule] | None = None,
+    is_past: bool = False,
 ) -> list[CandidateRow]:
-    """`rules` take the place of the query's headings."""
+    """`rules` take the place of the query's headings. No closure binds a past trip."""
     from_rule, to_rule = rules or (SnapRule(asked.from_heading), SnapRule(asked.to_heading))
     params = asdict(asked) | {
         "candidate_set_id": scorer.model.candidate_set_id,
         "closed_roads": list(closed_roads),
+        "is_past": is_past,
         "from_rule": from_rule.as_json(),
         "to_rule": to_rule.as_json(),
     }
@@ -149,12 +179,14 @@ def fresh_candidates(
     raise NoRoute(scalar(conn, query("serve.why_no_route"), params))
 
 
-def rank_candidates(scorer: Scorer, rows: list[CandidateRow], k: int, *, trip_id: int = 0) -> Ranking:
+def rank_candidates(
+    scorer: Scorer, rows: list[CandidateRow], k: int, depart_at: datetime | None, *, trip_id: int = 0
+) -> Ranking:
     """A trip's id keeps it from counting as its own precedent."""
     choices = choices_from(scorer.graph, rows)
     choices.trip_id[:] = trip_id
     prediction = scorer.ranker.predict(choices)
-    return Ranking(scorer, choices, prediction, choose_offers(choices, prediction, k))
+    return Ranking(scorer, choices, prediction, choose_offers(choices, prediction, k), depart_at)
 
 
 def fastest_path(conn: Connection, asked: Query, closed_roads: Sequence[str]) -> Path | None:

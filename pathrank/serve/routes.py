@@ -16,11 +16,11 @@ from pathrank.ingest.formats.times import parse_time
 from pathrank.limits import MOST_ID_CHARACTERS, MOST_ROUTES
 from pathrank.queries import Query
 from pathrank.score.asked import driver_notes
-from pathrank.score.output import line_feature, route_properties
+from pathrank.score.output import line_feature, range_properties, route_properties
 from pathrank.score.stored import DEFAULT_K
 from pathrank.serve import schemas
 from pathrank.serve.explain import explain
-from pathrank.serve.ranking import Ranking, fastest_path, fresh_candidates, rank_candidates
+from pathrank.serve.ranking import PathTotals, Ranking, fastest_path, fresh_candidates, rank_candidates
 from pathrank.serve.service import Served, Service
 
 Json = dict[str, Any]
@@ -90,7 +90,7 @@ def answer(service: Service, question: RoutesQuestion) -> Json:
         asked = Query("", *ends, depart_at, driver_id, 1, question.from_heading, question.to_heading)
         scorer, closed_roads = service.scorer(conn), _closed_roads(conn, question.closed_roads)
         rows = fresh_candidates(conn, scorer, asked, closed_roads=closed_roads)
-        ranking = rank_candidates(scorer, rows, question.k)
+        ranking = rank_candidates(scorer, rows, question.k, depart_at)
         features = [line_feature(route_properties(route), route.line) for route in ranking.routes(conn)]
         collection = {
             "type": "FeatureCollection",
@@ -127,7 +127,7 @@ def _add_reasons(
     if fastest := fastest_path(conn, asked, closed_roads):
         same = (rank for rank, path in enumerate(paths, 1) if path.edge_ids == fastest.edge_ids)
         properties = {"same_as_rank": next(same, None), "chance": ranking.chance_of(fastest)}
-        collection["fastest"] = with_totals(properties, *ranking.totals(conn, [fastest])[0])
+        collection["fastest"] = with_totals(properties, ranking.totals(conn, [fastest])[0])
         paths.append(fastest)
         features.append(collection["fastest"])
     for feature, why in zip(features, explain(conn, ranking, paths), strict=True):
@@ -146,8 +146,7 @@ def _point(text: str, name: str) -> tuple[float, float]:
     raise PathRankError(f"{name}: give a longitude and a latitude in degrees, as LON,LAT.")
 
 
-def with_totals(
-    properties: Json, length_m: float, time_s: float, fuel_ml: float, line: Any, known_share: float
-) -> Json:
-    totals = {"length_m": round(length_m, 1), "travel_time_s": round(time_s, 1), "fuel_ml": round(fuel_ml, 1)}
-    return line_feature(properties | totals | {"known_share": round(known_share, 3)}, line)
+def with_totals(properties: Json, totals: PathTotals) -> Json:
+    figures = {name: round(getattr(totals, name), 1) for name in ("length_m", "travel_time_s", "fuel_ml")}
+    figures |= range_properties(totals.travel_time_p10_s, totals.travel_time_p90_s)
+    return line_feature(properties | figures | {"known_share": round(totals.known_share, 3)}, totals.line)

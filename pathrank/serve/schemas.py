@@ -51,9 +51,13 @@ class Why(BaseModel):
 
 class Totals(BaseModel):
     length_m: float
-    travel_time_s: float = Field(description="Expected time, by the ranking model's observed times.")
+    travel_time_s: float = Field(description="The median time, whoever ranked the route.")
     fuel_ml: float = Field(description="An estimate.")
     known_share: float = Field(description="The share of its length that at least 3 trips drove.")
+    travel_time_p10_s: float | None = Field(
+        description="1 trip in 10 takes less; null until times are learned."
+    )
+    travel_time_p90_s: float | None = Field(description="1 trip in 10 takes more.")
 
 
 class RankedRoute(Totals):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pathrank.db import Connection, exclusive, query
+from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.errors import PathRankError
 from pathrank.rankers.models import Model, get_model
 from pathrank.score.stored import DEFAULT_K, Scorer
@@ -59,6 +59,10 @@ def conclude(
     """Let the winner among new models take over, unless the active one is pinned, and record why."""
     if winner and not get_model(conn).is_pinned:
         _switch(conn, winner, workers, by_hand=False)
+    elif (
+        models and scalar(conn, "SELECT _time_set()") == models[0].cost_set_id
+    ):  # a baseline takes the newest times
+        conn.execute(query("times.refresh"), [False])
     conn.execute(
         "UPDATE model SET verdict = %s WHERE id = ANY (%s::integer[])", [verdict, [one.id for one in models]]
     )
@@ -94,6 +98,9 @@ def _switch(
         catch_up(with_trips=False)  # what followers answered meanwhile
         if is_update:
             conn.execute(query("versions.hand_over_trips"), params)
+        time_set_id = scalar(conn, "SELECT _time_set()")
         conn.execute("UPDATE model SET is_active = false, is_pinned = false WHERE is_active")
         replaced_id = model.replaced_id if is_rollback or model.id == active.id else active.id
         conn.execute(query("versions.activate"), [by_hand, replaced_id, model.id])
+        if scalar(conn, "SELECT _time_set()") != time_set_id:
+            conn.execute(query("times.refresh"), [not is_update])

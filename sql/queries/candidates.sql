@@ -41,19 +41,20 @@ WITH calls AS MATERIALIZED (
     SELECT array_agg(id ORDER BY id) AS ids, array_agg(origin ORDER BY id) AS origins,
            array_agg(destination ORDER BY id) AS destinations, array_agg(trip_id ORDER BY id) AS trip_ids,
            array_agg(driver_id ORDER BY id) AS driver_ids, time_slot(min(depart_at)) AS slot,
+           ARRAY(SELECT id FROM edge WHERE road_id = ANY (closed_roads)) AS closed_edges,
            array_agg(_heading_rule(coalesce(from_heading, _training_heading(teacher_id, true, leg))) ORDER BY id) AS from_rules,
            array_agg(_heading_rule(coalesce(to_heading, _training_heading(teacher_id, false, leg))) ORDER BY id) AS to_rules
     FROM route_query, LATERAL (
         SELECT CASE WHEN strategy ? 'trip_headings' THEN trip_id END FROM candidate_set WHERE id = %(candidate_set_id)s
     ) AS training (teacher_id)
     WHERE id = ANY (%(query_ids)s::bigint[])
-    GROUP BY CASE WHEN %(one_by_one)s THEN id END
+    GROUP BY closed_roads, CASE WHEN %(one_by_one)s THEN id END
 ), found AS MATERIALIZED (
     SELECT ids[query_number] AS query_id, candidate.*
     FROM calls
     JOIN candidate_set ON candidate_set.id = %(candidate_set_id)s
     CROSS JOIN LATERAL _find_candidates(
-        origins, destinations, cost_set_id, slot, strategy, '{}', trip_ids, driver_ids, from_rules, to_rules
+        origins, destinations, cost_set_id, slot, strategy, closed_edges, trip_ids, driver_ids, from_rules, to_rules
     ) AS candidate
 )
 SELECT ARRAY[array_agg((

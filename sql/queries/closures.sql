@@ -13,3 +13,13 @@ WITH onto AS MATERIALIZED (
     UPDATE closure SET road_id = new_id FROM onto WHERE id = %(id)s AND is_first AND road_id <> new_id
 )
 INSERT INTO closure (road_id, starts_at, ends_at, note) SELECT new_id, starts_at, ends_at, note FROM onto WHERE NOT is_first;
+
+-- name: state
+-- Changes when a closure is written, starts or ends.
+SELECT md5(coalesce(array_agg(closure ORDER BY id)::text, '') || _closed_roads(NULL)::text) FROM closure;
+
+-- name: on_path
+-- The first closed road that a path drives more than a metre of.
+SELECT road_id FROM _path_pieces(%s::integer[], %s, %s) JOIN edge ON edge.id = edge_id
+WHERE road_id IN (SELECT unnest(_closed_roads(%s::timestamptz))) AND (to_fraction - from_fraction) * length_m > 1
+ORDER BY step LIMIT 1;

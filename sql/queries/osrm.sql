@@ -13,7 +13,7 @@ FROM departure, edge
 JOIN edge_cost AS felt ON felt.edge_id = edge.id
 JOIN edge_cost AS timed ON timed.edge_id = edge.id
 WHERE felt.cost_set_id = (routing).cost_set_id AND timed.cost_set_id = (timing).cost_set_id
-  AND edge.id <> ALL ((routing).closed_edges);
+  AND forbidden_by IS NULL AND edge.id <> ALL ((routing).closed_edges);
 
 -- name: turns
 WITH departure AS MATERIALIZED (

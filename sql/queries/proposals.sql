@@ -16,7 +16,7 @@ WITH asked AS (
     SELECT NULL, votes, start_fraction, end_fraction, start_gap_m, end_gap_m, edge_ids, layer_bits
     FROM asked, _find_candidates(
         ARRAY[ST_Point(from_lon, from_lat, 4326)], ARRAY[ST_Point(to_lon, to_lat, 4326)], cost_set_id, slot, strategy,
-        driver_ids => ARRAY[%(driver_id)s::text]
+        closed_edges(%(depart_at)s::timestamptz), driver_ids => ARRAY[%(driver_id)s::text]
     )
 ), different AS (
     SELECT array_remove(array_agg(number), NULL) AS numbers, greatest(sum(votes), 1) AS votes, edge_ids,
@@ -34,11 +34,11 @@ FROM asked, different
 ORDER BY cost, different.edge_ids;
 
 -- name: totals
-SELECT length_m, travel_time_s, fuel_ml, known_share
+SELECT length_m, travel_time_s, fuel_ml, known_share, travel_time_p10_s, travel_time_p90_s
 FROM unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
     WITH ORDINALITY AS proposed (edge_ids, start_fraction, end_fraction, number)
 JOIN candidate_set ON candidate_set.id = %(candidate_set_id)s
 CROSS JOIN LATERAL _path_totals(
-    edge_ids::integer[], start_fraction, end_fraction, cost_set_id, time_slot(%(depart_at)s::timestamptz)
+    edge_ids::integer[], start_fraction, end_fraction, cost_set_id, %(depart_at)s::timestamptz, true
 )
 ORDER BY number;

@@ -26,7 +26,8 @@ SELECT cost_set_id, asked.*, votes, cost, start_fraction, end_fraction, start_ga
        array_send(edge_ids) AS edge_ids, start_error_deg, end_error_deg, layer_bits
 FROM asked, candidate_set, _find_candidates(
     ARRAY[ST_Point(from_lon, from_lat, 4326)], ARRAY[ST_Point(to_lon, to_lat, 4326)], cost_set_id, slot, strategy,
-    _edges_of_roads(%(closed_roads)s::text[]), '{}', ARRAY[%(driver_id)s::text],
+    _edges_of_roads(%(closed_roads)s::text[]) || CASE WHEN NOT %(is_past)s THEN closed_edges(%(depart_at)s::timestamptz) END,
+    '{}', ARRAY[%(driver_id)s::text],
     ARRAY[jsonb_populate_record(NULL::snap_rule, %(from_rule)s)], ARRAY[jsonb_populate_record(NULL::snap_rule, %(to_rule)s)]
 ) AS candidate
 WHERE candidate_set.id = %(candidate_set_id)s
@@ -43,11 +44,12 @@ DELETE FROM ranked_path WHERE query_id = ANY (%(query_ids)s::bigint[]) AND model
 -- Offers name a candidate by its position.
 INSERT INTO ranked_path (
     query_id, model_id, ranker, rank, score, probability, in_sample,
-    length_m, travel_time_s, fuel_ml, start_fraction, end_fraction, edge_ids, geom, chance, known_share
+    length_m, travel_time_s, fuel_ml, start_fraction, end_fraction, edge_ids, geom, chance, known_share,
+    travel_time_p10_s, travel_time_p90_s
 )
 SELECT offer.query_id, %(model_id)s, %(ranker)s, rank, score, probability, in_sample,
        totals.length_m, totals.travel_time_s, totals.fuel_ml, start_fraction, end_fraction, edge_ids, totals.geom,
-       chance, totals.known_share
+       chance, totals.known_share, totals.travel_time_p10_s, totals.travel_time_p90_s
 FROM unnest(
     %(query_id)s::bigint[], %(position)s::integer[], %(rank)s::integer[], %(score)s::float8[],
     %(probability)s::float8[], %(in_sample)s::boolean[], %(chance)s::float8[]
@@ -55,7 +57,7 @@ FROM unnest(
 JOIN route_query ON route_query.id = offer.query_id
 JOIN candidate_path AS candidate ON candidate_set_id = %(candidate_set_id)s
     AND candidate.query_id = offer.query_id AND candidate.position = offer.position
-CROSS JOIN LATERAL _path_totals(edge_ids, start_fraction, end_fraction, %(cost_set_id)s, time_slot(depart_at)) AS totals
+CROSS JOIN LATERAL _path_totals(edge_ids, start_fraction, end_fraction, %(cost_set_id)s, depart_at) AS totals
 ORDER BY offer.query_id, rank;
 
 -- name: set_status
@@ -142,8 +144,8 @@ SELECT id FROM keyed JOIN (SELECT * FROM known UNION ALL SELECT * FROM added) AS
 
 -- name: answers
 -- A row for each route of each query; one with no rank where the query has no route.
-SELECT place, reason, rank, ranker, score, probability, length_m, travel_time_s, fuel_ml, chance, known_share,
-       ST_AsBinary(geom)
+SELECT place, reason, rank, ranker, score, probability, length_m, travel_time_s, fuel_ml, ST_AsBinary(geom),
+       chance, known_share, travel_time_p10_s, travel_time_p90_s
 FROM unnest(%s::bigint[]) WITH ORDINALITY AS asked (query_id, place)
 JOIN route_query ON route_query.id = asked.query_id
 LEFT JOIN ranked_path ON ranked_path.query_id = asked.query_id AND model_id = %s

@@ -7,32 +7,39 @@ SELECT edge_ids, start_fraction, end_fraction
 FROM candidate_set
 CROSS JOIN LATERAL _find_candidates(
     ARRAY[ST_Point(%(from_lon)s, %(from_lat)s, 4326)], ARRAY[ST_Point(%(to_lon)s, %(to_lat)s, 4326)],
-    cost_set_id, 1, strategy || '{"layers": 1}', _edges_of_roads(%(closed_roads)s::text[]),
+    cost_set_id, 1, strategy || '{"layers": 1}', _edges_of_roads(%(closed_roads)s::text[]) || closed_edges(%(depart_at)s::timestamptz),
     from_rules => ARRAY[_heading_rule(%(from_heading)s)], to_rules => ARRAY[_heading_rule(%(to_heading)s)]
 )
 WHERE candidate_set.id = (SELECT candidate_set_id FROM model WHERE name = 'fastest' ORDER BY id DESC LIMIT 1);
 
 -- name: totals
-SELECT length_m, travel_time_s, fuel_ml, ST_AsBinary(geom), known_share
+SELECT length_m, travel_time_s, fuel_ml, ST_AsBinary(geom), known_share, travel_time_p10_s, travel_time_p90_s
 FROM unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
     WITH ORDINALITY AS path (edge_ids, start_fraction, end_fraction, number)
-CROSS JOIN LATERAL _path_totals(edge_ids::integer[], start_fraction, end_fraction, %(cost_set_id)s, %(slot)s)
+CROSS JOIN LATERAL _path_totals(edge_ids::integer[], start_fraction, end_fraction, %(cost_set_id)s, %(depart_at)s::timestamptz)
 ORDER BY number;
 
 -- name: steps
--- A row for each edge of each path, with the turn onto it.
-SELECT number, edge.name, road_class, share * edge.length_m, share * edge_cost.travel_time_s[%(slot)s],
-       share * edge_cost.cost_s[%(slot)s], coalesce(turn_cost.cost_s[%(slot)s], 0), coalesce(angle_deg, 0),
+-- A row for each edge of each path, with the turn onto it. Where the vehicle drives through an end, that takes no time.
+WITH departure AS MATERIALIZED (
+    SELECT time_slot(%(depart_at)s::timestamptz) AS slot, _timing_at(%(depart_at)s::timestamptz) AS timing
+)
+SELECT number, edge.name, road_class, share * edge.length_m, time_s - passed_ends * (timing).ends_s / 2,
+       share * edge_cost.cost_s[slot], coalesce(turn_cost.cost_s[slot], 0), coalesce(angle_deg, 0),
        coalesce(is_u_turn, false),
        EXISTS (SELECT FROM turn AS other WHERE from_edge = turn.from_edge AND id <> turn.id AND NOT is_u_turn),
        trip_count,
-       ST_AsBinary(CASE WHEN share = 1 THEN geom ELSE _line_part(geom, from_fraction, to_fraction) END)
+       ST_AsBinary(CASE WHEN share = 1 THEN geom ELSE _line_part(geom, from_fraction, to_fraction) END),
+       share * edge_cost.travel_time_s[slot],
+       CASE WHEN from_fraction = 0 THEN source ELSE 0 END, CASE WHEN to_fraction = 1 THEN target ELSE 0 END
 FROM (
-    SELECT number, piece.*, to_fraction - from_fraction AS share,
-           lag(edge_id) OVER (PARTITION BY number ORDER BY step) AS previous_id
-    FROM unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
+    SELECT departure.*, number, piece.*, to_fraction - from_fraction AS share, edges[step - 1] AS previous_id,
+           (step = 1 AND NOT %(pulls_away)s)::integer + (step = cardinality(edges) AND NOT %(pulls_up)s)::integer AS passed_ends
+    FROM departure, unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
         WITH ORDINALITY AS path (edge_ids, start_fraction, end_fraction, number)
-    CROSS JOIN LATERAL _path_pieces(edge_ids::integer[], start_fraction, end_fraction) AS piece
+    CROSS JOIN LATERAL (SELECT edge_ids::integer[] OFFSET 0) AS parsed (edges)
+    CROSS JOIN LATERAL _piece_times(edges, start_fraction, end_fraction, timing) AS piece
+    OFFSET 0
 ) AS piece
 JOIN edge ON edge.id = piece.edge_id
 JOIN edge_cost ON edge_cost.cost_set_id = %(cost_set_id)s AND edge_cost.edge_id = edge.id
@@ -49,7 +56,7 @@ SELECT ST_X(snapped), ST_Y(snapped), name
 FROM unnest(%s::float8[], %s::float8[], %s::jsonb[]) WITH ORDINALITY AS given (lon, lat, rule, number)
 LEFT JOIN LATERAL (
     SELECT snap.* FROM ST_Point(lon, lat, 4326) AS place, jsonb_populate_record(NULL::snap_rule, rule) AS its_rule,
-                       _snap_ends(place, place, '{}', 0, its_rule, its_rule) AS snap
+                       _snap_ends(place, place, (SELECT closed_edges(%s::timestamptz)), 0, its_rule, its_rule) AS snap
     ORDER BY gap_m LIMIT 1
 ) AS nearest ON true
 LEFT JOIN edge ON edge.id = edge_id

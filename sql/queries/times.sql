@@ -47,3 +47,12 @@ SELECT (SELECT time_profile IS NOT NULL FROM cost_set WHERE id = _time_set()),
        id, time_profile -> 'test'
 FROM (SELECT) AS always
 LEFT JOIN (SELECT * FROM cost_set WHERE purpose = 'held_out' AND time_profile ? 'test' ORDER BY id DESC LIMIT 1) AS newest ON true;
+
+-- name: refresh
+-- Stored rankings get the times now in force: those of asked queries and, if so wished, the active model's of trips.
+UPDATE ranked_path
+SET (travel_time_s, travel_time_p10_s, travel_time_p90_s) = (
+    SELECT * FROM _path_times(edge_ids, start_fraction, end_fraction, _timing_at(depart_at))
+)
+FROM route_query
+WHERE route_query.id = query_id AND (trip_id IS NULL OR %s AND model_id = (SELECT id FROM model WHERE is_active));

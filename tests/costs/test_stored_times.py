@@ -1,13 +1,27 @@
 """Learned times, as the database applies and reports them."""
 
+from dataclasses import astuple
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
+import shapely
 
-from pathrank import ingest_trips, learn_costs, match_trips
+from pathrank import (
+    Query,
+    activate,
+    get_model,
+    ingest_trips,
+    learn_costs,
+    match_trips,
+    rank_proposals,
+    rank_queries,
+)
 from pathrank.costs.sets import load_costs
 from pathrank.costs.times.timings import cut_into_sections, load_pieces
 from pathrank.costs.travel_times import TravelTimes, section_times
 from pathrank.db import scalar
+from pathrank.ingest.proposals import Proposal
 from pathrank.network.graph import load_graph
 from pathrank.upkeep.status import describe
 from tests.networks import grid, store_roads
@@ -48,3 +62,31 @@ def test_paths_with_a_start_and_an_end_time_teach_times(conn, tmp_path, is_timed
         assert (low_s, high_s) == (None, None)
         assert "No travel times were learned" in report
         assert "No travel times were learned" in describe(conn)
+
+
+def test_a_route_has_one_time_whoever_ranked_it(town_conn):
+    trip = "SELECT ST_X(origin), ST_Y(origin), ST_X(destination), ST_Y(destination) FROM driven_route LIMIT 1"
+    asked = Query("q", *town_conn.execute(trip).fetchone(), datetime(2024, 3, 5, 17, tzinfo=UTC))
+    stored = """
+        SELECT bool_and((travel_time_s, travel_time_p10_s, travel_time_p90_s) = (
+            SELECT * FROM _path_times(edge_ids, start_fraction, end_fraction, _timing_at(depart_at)) AS now
+        ))
+        FROM ranked_path JOIN asked_query ON asked_query.id = query_id
+    """
+    (fastest,) = rank_queries(town_conn, [asked], by="fastest", k=1)[0].routes
+    assert fastest.travel_time_p10_s < fastest.travel_time_s < fastest.travel_time_p90_s
+
+    proposal = Proposal("q", "same", shapely.get_coordinates(fastest.line), asked.depart_at, None)
+    (known,) = rank_proposals(town_conn, [proposal])[0].routes
+    assert known.travel_time_s == pytest.approx(fastest.travel_time_s, abs=0.1)
+    assert (
+        known.travel_time_p90_s - known.travel_time_p10_s
+        < fastest.travel_time_p90_s - fastest.travel_time_p10_s
+    )
+
+    activate(town_conn, get_model(town_conn, "fastest"))
+    in_sql = "SELECT travel_time_s FROM rank_routes(ST_Point(%s, %s), ST_Point(%s, %s), %s)"
+    assert scalar(town_conn, in_sql, astuple(asked)[1:6]) == pytest.approx(fastest.travel_time_s)
+    activate(town_conn, get_model(town_conn, "costs-held-out"))  # which has other times
+    assert scalar(town_conn, in_sql, astuple(asked)[1:6]) != pytest.approx(fastest.travel_time_s)
+    assert scalar(town_conn, stored)

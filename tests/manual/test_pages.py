@@ -33,6 +33,19 @@ def test_documented_sql(town_conn, page):
         assert town_conn.execute(statement).fetchall(), statement
 
 
+def test_the_page_on_dispatch(town_conn, tmp_path):
+    town_conn.execute("SET search_path = public")
+    for language, text in examples("dispatch.md"):
+        if language == "sh":
+            shell(text, tmp_path)
+        elif language == "sql":
+            assert None not in town_conn.execute(text).fetchone()
+        elif "vroom" not in text:  # which tests/serve runs
+            exec(text, {})
+    assert len((tmp_path / "matrix.csv").read_text().splitlines()) == 10
+    assert (tmp_path / "fleet" / "build.sh").exists()
+
+
 def test_the_python_example(town_conn, own_files, monkeypatch, capsys):
     monkeypatch.chdir(own_files)
     ((_, program),) = examples("python.md")

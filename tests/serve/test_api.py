@@ -74,14 +74,8 @@ def test_the_fastest_route_is_the_baselines_with_observed_times(town_conn, start
     fastest = routes(start_server(town_conn), why=True)["fastest"]
     baseline = rank_queries(town_conn, [Query("q", *SOUTH_WEST, *NORTH_EAST)], by="fastest")[0].routes[0]
     assert shapely.geometry.shape(fastest["geometry"]).equals_exact(baseline.line, 1e-6)
-    observed = """
-        SELECT totals.travel_time_s
-        FROM ranked_path, _path_totals(edge_ids, start_fraction, end_fraction, %s, 1) AS totals
-        WHERE ranker = 'fastest' AND rank = 1 AND query_id = (SELECT id FROM asked_query)
-    """
-    observed_s = scalar(town_conn, observed, [get_model(town_conn).cost_set_id])
-    assert fastest["properties"]["travel_time_s"] == pytest.approx(observed_s, abs=0.1)
-    assert abs(observed_s - baseline.travel_time_s) > 1
+    for name in "travel_time_s", "travel_time_p10_s", "travel_time_p90_s":
+        assert fastest["properties"][name] == pytest.approx(getattr(baseline, name), abs=0.1)
 
 
 def test_it_takes_up_a_new_model_and_outlasts_its_connections(town_conn, start_server):

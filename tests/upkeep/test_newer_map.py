@@ -118,7 +118,7 @@ def test_what_was_learned_outlasts_a_split_and_a_merge(learned):
         assert first_length_m(learned, "fastest") == 1000
         with service.connection() as conn:
             scorer = service.scorer(conn)
-            (route,) = rank_candidates(scorer, fresh_candidates(conn, scorer, ASKED), 1).routes(conn)
+            (route,) = rank_candidates(scorer, fresh_candidates(conn, scorer, ASKED), 1, None).routes(conn)
             assert round(route.length_m) == 1200
     service.close()
     assert "40 trips are new" in str(update(learned, workers=1))

@@ -60,6 +60,9 @@ class RouteQuery(Base):
     leg: Mapped[int] = column(
         "As in driven_route. The queries of legs serve only to train and judge models.", default="0"
     )
+    closed_roads: Mapped[list[str]] = column(
+        "The roads that closures kept its search from; PathRank sets it.", default="'{}'"
+    )
 
 
 # The planner's estimates, which any reader of asked_query can see, would otherwise tell of trips.
@@ -142,3 +145,5 @@ class RankedPath(Base):
         "That a driver takes this very route; it does not depend on the other routes."
     )
     known_share: Mapped[float | None] = column("The share of its length that at least 3 trips drove.")
+    travel_time_p10_s: Mapped[float | None] = column("1 trip in 10 takes less; null until times are learned.")
+    travel_time_p90_s: Mapped[float | None] = column("1 trip in 10 takes more; null until times are learned.")

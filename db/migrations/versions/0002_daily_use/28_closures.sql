@@ -13,3 +13,5 @@ COMMENT ON COLUMN pathrank.closure.road_id IS 'A value of edge.road_id.';
 COMMENT ON COLUMN pathrank.closure.starts_at IS 'When it closes; null for already.';
 COMMENT ON COLUMN pathrank.closure.ends_at IS 'When it opens again; null for when the row is deleted.';
 COMMENT ON COLUMN pathrank.closure.note IS 'Anything that you want to remember.';
+ALTER TABLE pathrank.route_query ADD closed_roads text[] DEFAULT '{}' NOT NULL;
+COMMENT ON COLUMN pathrank.route_query.closed_roads IS 'The roads that closures kept its search from; PathRank sets it.';

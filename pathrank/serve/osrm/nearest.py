@@ -1,0 +1,35 @@
+"""OSRM's nearest service."""
+
+from typing import Annotated
+
+import fastapi
+from pydantic import Field
+
+from pathrank.db import query
+from pathrank.limits import MOST_NEAREST
+from pathrank.serve.osrm.replies import waypoint
+from pathrank.serve.osrm.requests import Options, OsrmError, read_points, snap_rules
+from pathrank.serve.routes import Json, departure
+from pathrank.serve.service import Served
+
+
+class NearestOptions(Options):
+    number: int = Field(1, ge=1)
+
+
+def osrm_nearest(
+    service: Served, profile: str, coordinates: str, options: Annotated[NearestOptions, fastapi.Query()]
+) -> Json:
+    """The nearest place on each of the nearest open links. `nodes` are the link's junctions."""
+    (point,) = read_points(profile, coordinates, 1, 1)
+    if options.number > MOST_NEAREST:
+        raise OsrmError("TooBig", f"The limit is {MOST_NEAREST} results.")
+    (rule,) = snap_rules(options, 1)
+    with service.connection() as conn:
+        params: Json = {"lon": point[0], "lat": point[1], "number": options.number}
+        params |= {"depart_at": departure(conn, options.depart_at), **rule._asdict()}
+        rows = conn.execute(query("matrix.nearest"), params).fetchall()
+    if not rows:
+        raise OsrmError("NoSegment", "Could not find a matching segment for coordinate 0.")
+    found = [waypoint(point, lon, lat, name) | {"nodes": nodes} for lon, lat, name, *nodes in rows]
+    return {"code": "Ok"} if options.skip_waypoints else {"code": "Ok", "waypoints": found}
