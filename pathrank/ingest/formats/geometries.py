@@ -96,7 +96,7 @@ def as_wkb(cells: Cells) -> list[bytes | None]:
 
 def _wkb_of_text(text: str) -> bytes | None:
     if found := WKT.fullmatch(text):
-        return shapely.to_wkb(shapely.from_wkt(found[1], on_invalid="ignore"))
+        return shapely.to_wkb(_from_wkt(found[1]))
     if found := WKB_HEX.fullmatch(text):
         return bytes.fromhex(found[1])
     parse_json(text)  # for the limit on nesting
@@ -174,11 +174,15 @@ def _from_text(text: str) -> Floats:
     if found := WKB_HEX.fullmatch(text):
         return _from_wkb(bytes.fromhex(found[1]))
     if found := WKT.fullmatch(text):
-        return _from_geometry(shapely.from_wkt(found[1], on_invalid="ignore"))
+        return _from_geometry(_from_wkt(found[1]))
     if found := LAT_LON.fullmatch(text):  # as maps on the web show a place
         return _from_lists([float(found[2]), float(found[1])])
     lon_lat = decode_polyline(text, 5)
     return _from_lists(lon_lat / 10 if (np.abs(lon_lat) > (180, 90)).any() else lon_lat)
+
+
+def _from_wkt(text: str) -> Any:
+    return shapely.from_wkt(text.replace("\u00a0", " "), on_invalid="ignore")
 
 
 def _from_wkb(wkb: bytes) -> Floats:

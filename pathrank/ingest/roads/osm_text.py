@@ -18,7 +18,7 @@ from osmium.osm import mutable
 from pathrank.ingest.formats.documents import read_json
 from pathrank.ingest.formats.files import format_suffix, open_bytes
 
-UNUSUAL_XML = re.compile(rb"""action=["']delete|visible=["']false|<nd [^>]*lat=""")
+UNUSUAL_XML = re.compile(rb"""action=["']delete|visible=["']false|<nd [^>]*lat=|<remark""")
 BLOCK_BYTES = 2**22
 FIRST_MADE_UP_ID = 2**48
 
@@ -43,7 +43,7 @@ def plain_osm(path: Path, form: str) -> Iterator[osmium.io.File]:
     with TemporaryDirectory(prefix="pathrank-") as folder:
         copy = str(Path(folder) / "plain.osm.pbf")
         try:
-            _write(read_json(path)["elements"] if form == "json" else _xml_elements(path), copy)
+            _write(_json_elements(path) if form == "json" else _xml_elements(path), copy)
         except (ElementTree.ParseError, KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"{type(error).__name__}: {error}") from error
         yield osmium.io.File(copy)
@@ -59,10 +59,26 @@ def _is_unusual_xml(path: Path) -> bool:
     return False
 
 
+def _json_elements(path: Path) -> Iterator[Element]:
+    reply = read_json(path)
+    _refuse_if_cut_short(reply.get("remark"))
+    for element in reply["elements"]:
+        if element["type"] not in ("node", "way", "relation", "area", "count"):
+            raise ValueError(f"an element has the type {element['type']!r}")
+        yield element
+
+
+def _refuse_if_cut_short(remark: str | None) -> None:
+    if remark and "error" in remark:
+        raise ValueError(f"Overpass did not finish: {remark.strip()[:200]}")
+
+
 def _xml_elements(path: Path) -> Iterator[Element]:
     with open_bytes(path) as stream:
         for _, item in ElementTree.iterparse(stream):
-            if item.tag in ("node", "way", "relation"):
+            if item.tag == "remark":
+                _refuse_if_cut_short(item.text)
+            elif item.tag in ("node", "way", "relation"):
                 points = [point.attrib for point in item.iterfind("nd")]
                 yield item.attrib | {
                     "type": item.tag,

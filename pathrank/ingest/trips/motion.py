@@ -14,6 +14,7 @@ DRIFT_RADIUS_M = 250.0
 FEWEST_DRIFTING_FIXES = 8
 LONGEST_CRAWL_S = 1800.0  # no queue takes longer to cross the circle of drift
 WALKING_M_S = 1.0
+SMOOTHING_S = 10.0  # a receiver smooths its fixes, so those that are closer carry on even in drift
 JUMP_M, JUMP_M_S = 500.0, 100.0
 # One vehicle's log has a few wild fixes. Several vehicles' logs, taken as one, have little else.
 MOST_JUMP_SHARE = 0.25
@@ -70,50 +71,67 @@ def stopped_steps(is_linked: Bools, time_s: Floats, lon: Floats, lat: Floats, st
     return is_stopped
 
 
+@njit(cache=True, nogil=True)
 def drifting_steps(is_linked: Bools, time_s: Floats, lon: Floats, lat: Floats, stop_s: float) -> Bools:
     """The same for stops in which the fixes wander too far for `stopped_steps`, as they do between buildings."""
-    is_stopped, first = np.zeros(len(time_s), bool), 0
-    while True:
-        first, last = _next_stay(first, DRIFT_RADIUS_M, is_linked, time_s, lon, lat, stop_s)
-        if first == len(time_s):
-            return is_stopped
-        stay = slice(first, last + 1)
-        places_m = METRES_PER_DEGREE * (lon[stay] * np.cos(np.radians(lat[first])) + 1j * lat[stay])
-        places_m -= np.median(places_m.real) + 1j * np.median(places_m.imag)
+    is_stopped = np.zeros(len(time_s), np.bool_)
+    first, last = _next_stay(0, DRIFT_RADIUS_M, is_linked, time_s, lon, lat, stop_s)
+    while first < len(time_s):
+        east_m = lon[first : last + 1] * (METRES_PER_DEGREE * np.cos(np.radians(lat[first])))
+        north_m = lat[first : last + 1] * METRES_PER_DEGREE
+        places_m = east_m - _quantile(east_m, 0.5) + 1j * (north_m - _quantile(north_m, 0.5))
         apart_m = np.abs(places_m)
-        arrives, leaves = _nearest_approach(apart_m), last - first - _nearest_approach(apart_m[::-1])
-        parked = slice(arrives, leaves + 1)
-        if leaves - arrives >= FEWEST_DRIFTING_FIXES and _is_drift(
-            time_s[stay][parked], places_m[parked], stop_s
+        start, end = _nearest_approach(apart_m), len(apart_m) - _nearest_approach(apart_m[::-1].copy())
+        if (
+            end - start > FEWEST_DRIFTING_FIXES
+            and _quantile(apart_m[start:end], 0.95) >= STOP_RADIUS_M * 2 / 3
+            and _is_drift(time_s[first + start : first + end], places_m[start:end], stop_s)
         ):
             # Where the log begins or ends in the stay, nothing drives to it or away.
-            arrives *= bool(is_linked[first])
-            leaves = leaves if is_linked[last + 1 : last + 2].any() else last - first
-            is_stopped[first + arrives + 1 : first + leaves + 1] = True
-            first += leaves
+            arrives = first + start if is_linked[first] else first
+            leaves = first + end - 1 if last + 1 < len(time_s) and is_linked[last + 1] else last
+            is_stopped[arrives + 1 : leaves + 1] = True
+            first = leaves
         else:
             first += 1 + (last - first) // 4
+        first, last = _next_stay(first, DRIFT_RADIUS_M, is_linked, time_s, lon, lat, stop_s)
+    return is_stopped
 
 
+@njit(cache=True, nogil=True)
+def _quantile(values: Floats, share: float) -> float:
+    return np.sort(values)[int(share * len(values))]
+
+
+@njit(cache=True, nogil=True)
 def _nearest_approach(apart_m: Floats) -> int:
     """The fix at which the vehicle is among the wandering ones, and comes no nearer to their middle."""
-    among = int(np.argmax(apart_m <= np.median(apart_m)))
-    return among + int(np.argmax(np.diff(apart_m[among:], append=np.inf) >= 0))
+    fix, usual_m = 0, _quantile(apart_m, 0.5)
+    while fix + 1 < len(apart_m) and (apart_m[fix] > usual_m or apart_m[fix + 1] < apart_m[fix]):
+        fix += 1
+    return fix
 
 
+@njit(cache=True, nogil=True)
 def _is_drift(time_s: Floats, places_m: NDArray[Any], stop_s: float) -> bool:
-    """A car that circles a block carries on from one step to the next, and one in a queue gets somewhere."""
-    spread_m, duration_s = np.sqrt(np.var(places_m)), time_s[-1] - time_s[0]
-    if duration_s < stop_s or np.quantile(np.abs(places_m), 0.95) < STOP_RADIUS_M * 2 / 3:
+    """A car that circles a block carries on from one step to the next, and one in a queue gets somewhere.
+
+    Places are complex numbers.
+    """
+    length_m, onward_m2, squares_m2, last, last_step_m = 0.0, 0.0, 0.0, 0, 0j
+    for fix in range(1, len(time_s)):
+        if time_s[fix] - time_s[last] >= SMOOTHING_S:
+            step_m = places_m[fix] - places_m[last]
+            length_m, squares_m2 = length_m + abs(step_m), squares_m2 + abs(step_m) ** 2
+            onward_m2 += (step_m * last_step_m.conjugate()).real
+            last, last_step_m = fix, step_m
+    carries_on, duration_s, third = onward_m2 > 0.25 * squares_m2, time_s[-1] - time_s[0], len(time_s) // 3
+    if duration_s < stop_s:
         return False
-    # A receiver smooths its fixes, so those of a few seconds carry on even in drift.
-    steps_m = np.diff(places_m[np.unique(time_s // 10, return_index=True)[1]])
-    carries_on = np.vdot(steps_m[:-1], steps_m[1:]).real > 0.25 * np.vdot(steps_m, steps_m).real
-    is_walking_pace = np.abs(steps_m).sum() < WALKING_M_S * duration_s
-    early_m, _, late_m = (third.mean() for third in np.array_split(places_m, 3))
-    gets_somewhere = abs(late_m - early_m) > 1.2 * spread_m
     if duration_s >= LONGEST_CRAWL_S:
-        return bool(is_walking_pace or not carries_on)
+        return length_m < WALKING_M_S * duration_s or not carries_on
+    spread_m = np.sqrt((np.abs(places_m - places_m.mean()) ** 2).mean())
+    gets_somewhere = abs(places_m[-third:].mean() - places_m[:third].mean()) > 1.2 * spread_m
     return not carries_on and not gets_somewhere
 
 

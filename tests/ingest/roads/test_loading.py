@@ -123,6 +123,8 @@ def test_a_load_that_is_interrupted_leaves_the_old_roads(conn, monkeypatch):
         ("r.geojson", geojson(road(1, LINE))[:-30], "cannot be read as roads"),
         ("r.osm.pbf", "<html>Not found</html>", "cannot be read as OpenStreetMap"),
         ("r.osm", '<osm version="0.6">\n<node id="1"', "line 2"),
+        ("r.osm", '<osm version="0.6"><remark>runtime error: timed out</remark></osm>', "did not finish"),
+        ("r.json", '{"elements": [{"type": "Way", "id": 1}]}', "has the type 'Way'"),
         ("r.graphml", "<graphml>\n<graph>", "line 2"),
         ("r.graphml", '<graphml><graph><node id="1"/></graph></graphml>', "needs x and y"),
         ("r.graphml", "<graphml/>", "holds no roads"),

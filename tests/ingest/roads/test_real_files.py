@@ -197,7 +197,11 @@ def test_a_loose_end_joins_a_line_that_it_touches(through, side_street, length_m
 
 @pytest.mark.parametrize("separator", ",;\t")
 def test_csv_with_wkt(db, tmp_path, separator):
-    rows = [["id", "oneway", "WKT"], ["007", "-1.0", f'"{wkt([WEST, EAST])}"'], ["8", "", f'"{wkt(ROUND)}"']]
+    rows = [
+        ["id", "oneway", "WKT"],
+        ["007", "-1.0", f'"{wkt([WEST, EAST])}"'],
+        ["8", "", f'"{wkt(ROUND)}"'.replace(" ", "\u00a0")],
+    ]
     (tmp_path / "r.csv").write_text("\n".join(map(separator.join, rows)))
     assert driven_m(db, tmp_path / "r.csv") == ROUND_M
     assert read_road_map(db, tmp_path / "r.csv").roads.road_ids.tolist() == ["007", "8"]
