@@ -152,6 +152,9 @@ def test_trips_under_a_low_bridge_are_matched_and_reported_but_never_offered(db,
     assert "Trips that drove where the vehicle may not: 1." in describe(db)
 
     assert routes(db, START, END) == ["3 2 4"]
+    place = "ARRAY[ST_Point(%s, %s, 4326)]"
+    matrix = f"SELECT round(length_m) FROM travel_time_matrix({place}, {place})"
+    assert scalar(db, matrix, [*lon_lat(*START), *lon_lat(*END)]) == 800 + ROUND_M
     if tags:
         assert all("1" not in route for route in routes(db, (100, 0), (700, 0)))
     lines = {"under": [START, END], "round": [START, *ROUND, END]}
