@@ -1,5 +1,7 @@
 """The Python API: the names that `import pathrank` offers."""
 
+from pathrank.analysis.choices import estimate_preferences
+from pathrank.analysis.detours import find_detours
 from pathrank.candidates.stage import make_candidates
 from pathrank.candidates.strategies import StrategyOptions
 from pathrank.costs.stage import learn_costs
@@ -7,6 +9,8 @@ from pathrank.db import connect, database_url
 from pathrank.db.cluster import use_cluster
 from pathrank.errors import InputError, PathRankError
 from pathrank.evaluate import evaluate as evaluate_models
+from pathrank.export.frames import matrix_frame, rank_frame, trips_frame
+from pathrank.export.history import export_choices, export_trips
 from pathrank.export.matrix_file import write_matrix
 from pathrank.export.osrm import export_osrm
 from pathrank.ingest.options import TripOptions
@@ -46,8 +50,12 @@ __all__ = [
     "activate",
     "connect",
     "database_url",
+    "estimate_preferences",
     "evaluate_models",
+    "export_choices",
     "export_osrm",
+    "export_trips",
+    "find_detours",
     "forget_trips",
     "get_model",
     "ingest_roads",
@@ -55,6 +63,8 @@ __all__ = [
     "learn_costs",
     "make_candidates",
     "match_trips",
+    "matrix_frame",
+    "rank_frame",
     "rank_proposals",
     "rank_queries",
     "reachable_area",
@@ -68,6 +78,7 @@ __all__ = [
     "train_default",
     "train_variant",
     "travel_time_matrix",
+    "trips_frame",
     "unpin",
     "update",
     "use_cluster",

@@ -157,3 +157,15 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION pathrank._path_totals IS
     'Length, times, estimated fuel, line and known share of a path. The cost set counts the trips; the times are those in force.';
+
+CREATE FUNCTION pathrank._road_ids(edge_ids integer[]) RETURNS text[]
+LANGUAGE sql STABLE STRICT PARALLEL SAFE
+RETURN ARRAY(
+    SELECT road_id FROM (
+        SELECT step, road_id, lag(road_id) OVER (ORDER BY step) AS previous
+        FROM unnest(edge_ids) WITH ORDINALITY AS driven (edge_id, step) JOIN pathrank.edge ON edge.id = edge_id
+    ) AS edges
+    WHERE road_id IS DISTINCT FROM previous
+    ORDER BY step
+);
+COMMENT ON FUNCTION pathrank._road_ids IS 'Your ids of a path''s roads, each once however many of its edges follow each other.';

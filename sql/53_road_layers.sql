@@ -15,19 +15,21 @@ COMMENT ON FUNCTION pathrank._usual_cost_ratio IS
 
 CREATE VIEW pathrank.road_preference AS
 SELECT edge.id AS ogc_fid, edge.id AS edge_id, road_id, name, road_class, trip_count, felt_ratio,
-       -- Nothing corrects the cost of an alley that no route would take anyway, so a low one alone proves no favour.
-       CASE WHEN felt_ratio <= 0.8 AND trip_count >= 3 THEN 'favoured' WHEN felt_ratio >= 1.25 THEN 'avoided'
+       CASE WHEN coalesce(driven_count + fastest_count, 0) < 10 THEN NULL
+            WHEN abs(driven_count - fastest_count) < 2 * sqrt(driven_count + fastest_count) THEN 'neutral'
+            WHEN driven_count >= 1.5 * fastest_count THEN 'favoured' WHEN fastest_count >= 1.5 * driven_count THEN 'avoided'
             ELSE 'neutral' END AS verdict,
        length_m, (
            SELECT travel_time_s[1]::float8 FROM pathrank.edge_cost WHERE cost_set_id = (SELECT pathrank._time_set()) AND edge_id = edge.id
-       ) AS travel_time_s, geom
+       ) AS travel_time_s, geom, driven_count, fastest_count
 FROM pathrank.edge
 JOIN pathrank.edge_cost ON edge_id = edge.id AND cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker)
+LEFT JOIN pathrank.edge_use ON edge_use.edge_id = edge.id
 CROSS JOIN (SELECT pathrank._usual_cost_ratio(cost_set_id, 1) FROM pathrank.sql_ranker LIMIT 1) AS usual (ratio)
 CROSS JOIN LATERAL (SELECT cost_s[1] / nullif(edge_cost.travel_time_s[1], 0) / usual.ratio) AS felt (felt_ratio)
 WHERE edge.id = original_id;
 COMMENT ON VIEW pathrank.road_preference IS
-    'Each direction of each link, and whether drivers favour or avoid it, by the active costs at any time.';
+    'Each direction of each link, and whether drivers take it more or less often than the fastest routes would.';
 COMMENT ON COLUMN pathrank.road_preference.ogc_fid IS 'Key; equal to edge_id.';
 COMMENT ON COLUMN pathrank.road_preference.edge_id IS 'Refers to edge.id.';
 COMMENT ON COLUMN pathrank.road_preference.road_id IS 'Your id of the road, or the OSM way.';
@@ -36,7 +38,10 @@ COMMENT ON COLUMN pathrank.road_preference.road_class IS 'The OSM highway class,
 COMMENT ON COLUMN pathrank.road_preference.trip_count IS 'Trips that drove it. With few, felt_ratio rests on roads like it.';
 COMMENT ON COLUMN pathrank.road_preference.felt_ratio IS 'A minute here weighs as much as this many on the median road.';
 COMMENT ON COLUMN pathrank.road_preference.verdict IS
-    '''favoured'' up to a felt_ratio of 0.8 with at least 3 trips, ''avoided'' from 1.25, else ''neutral''.';
+    '''favoured'' or ''avoided'' where one of driven_count and fastest_count is 1.5 times the other, beyond chance; '
+    'else ''neutral''. Null where they add up to less than 10.';
+COMMENT ON COLUMN pathrank.road_preference.driven_count IS 'Of up to 20,000 driven routes, those that took it.';
+COMMENT ON COLUMN pathrank.road_preference.fastest_count IS 'Of the fastest routes between the same ends, those that lead over it.';
 COMMENT ON COLUMN pathrank.road_preference.length_m IS 'Length.';
 COMMENT ON COLUMN pathrank.road_preference.travel_time_s IS 'Expected time.';
 COMMENT ON COLUMN pathrank.road_preference.geom IS 'The line, in the direction of travel.';

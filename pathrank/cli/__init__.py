@@ -1,6 +1,6 @@
 """The `pathrank` command: a thin shell around the stages, which it imports only when they run."""
 
-from pathrank.cli import db, export, ingest, stages, upkeep
+from pathrank.cli import analysis, db, export, ingest, stages, upkeep
 from pathrank.cli.candidates import candidates
 from pathrank.cli.common import new_app, run_app
 from pathrank.cli.evaluate import evaluate
@@ -26,6 +26,9 @@ app.command()(stages.status)
 app.add_typer(ingest.app, name="ingest", rich_help_panel="Stages")
 for stage in match, stages.costs, candidates, train, evaluate, score:
     app.command(rich_help_panel="Stages")(stage)
+
+for report in analysis.detours, analysis.preferences:
+    app.command(rich_help_panel="Analysis")(report)
 
 for chore in upkeep.models, upkeep.activate, upkeep.rollback, upkeep.prune, forget:
     app.command(rich_help_panel="Upkeep")(chore)

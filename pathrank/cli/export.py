@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from pathrank.cli.common import Database, new_app
+from pathrank.cli.common import Database, Workers, new_app
 from pathrank.cli.matrix import At, departure
 from pathrank.db import connect
+from pathrank.progress import say
 
 app = new_app("Write files for other programs.")
 
@@ -23,3 +24,32 @@ def osrm(
 
     with connect(database) as conn:
         print(export_osrm(conn, folder, depart_at=departure(conn, at)))
+
+
+@app.command()
+def trips(
+    file: Annotated[Path, typer.Argument(help="A .csv, .parquet or .gpkg file.")], database: Database = None
+) -> None:
+    """Write the matched trips, with your road ids and the time on each road."""
+    from pathrank.export.history import export_trips
+
+    with connect(database) as conn:
+        export_trips(conn, file)
+    say(f"Wrote {file}, which only you can read.")
+
+
+@app.command()
+def choices(
+    file: Annotated[Path, typer.Argument(help="A .csv or .parquet file.")],
+    most_trips: Annotated[
+        int | None, typer.Option(min=1, show_default="all", help="The size of a sample.")
+    ] = None,
+    workers: Workers = None,
+    database: Database = None,
+) -> None:
+    """Write each trip's alternatives, in the long form that discrete-choice programs read."""
+    from pathrank.export.history import export_choices
+
+    with connect(database) as conn:
+        export_choices(conn, file, most_trips=most_trips, workers=workers)
+    say(f"Wrote {file}, which only you can read.")

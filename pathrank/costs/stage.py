@@ -7,6 +7,7 @@ import numpy as np
 
 from pathrank.arrays import Ints
 from pathrank.costs.preferences import fit_preferences
+from pathrank.costs.road_use import count_road_use
 from pathrank.costs.sets import Costs, cost_set_of, find_cost_set, store_costs
 from pathrank.costs.times.errors import describe_times, store_time_errors
 from pathrank.costs.times.timings import load_pieces
@@ -31,15 +32,37 @@ class CostsReport:
 
 
 def learn_costs(conn: Connection, *, workers: int | None = None) -> CostsReport:
-    """Learn travel times and preferences from the usable trips, unless that is done for these trips."""
+    """Learn travel times and preferences from the usable trips, unless that is done for these trips.
+
+    Parameters
+    ----------
+    conn
+        From `connect`. The trips must be matched.
+    workers
+        Cost sets to learn at once; by default one a core.
+
+    Returns
+    -------
+    report
+        With the number of `trips`, and how well their `times` are foreseen.
+    """
     with exclusive(conn):
         plan = make_plan(conn)
-        parts = [part for part in (plan.final, plan.held_out, *plan.folds) if not find_cost_set(conn, part)]
-        batches = [[index] for index in range(len(parts))]
-        run_batches(conn, partial(_learn_set, parts), batches, label="Cost sets", workers=workers)
-        if parts and scalar(conn, "SELECT _time_set()") == cost_set_of(conn, plan.final):
-            conn.execute(query("times.refresh"), [True])
+        if learn_sets(conn, [plan.final, plan.held_out, *plan.folds], workers):
+            if scalar(conn, "SELECT _time_set()") == cost_set_of(conn, plan.final):
+                conn.execute(query("times.refresh"), [True])
+            conn.execute("DELETE FROM edge_use")
+        if not scalar(conn, "SELECT count(*) FROM edge_use"):
+            count_road_use(conn, plan.history)
         return CostsReport(len(plan.final.learns_from), describe_times(conn))
+
+
+def learn_sets(conn: Connection, parts: list[Part], workers: int | None) -> bool:
+    """Returns whether any was missing."""
+    missing = [part for part in parts if not find_cost_set(conn, part)]
+    batches = [[index] for index in range(len(missing))]
+    run_batches(conn, partial(_learn_set, missing), batches, label="Cost sets", workers=workers)
+    return bool(missing)
 
 
 def _learn_set(parts: list[Part], conn: Connection, indexes: list[int]) -> None:

@@ -1,29 +1,17 @@
 """A matrix as a file with a row for each pair."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
 
-from pathrank.errors import InputError
+from pathrank.export.tables import check_file, write_table
 from pathrank.score.matrix import Matrix
-from pathrank.score.output import FORMULA
-
-SUFFIXES = ".csv", ".parquet"
 
 
 def check_matrix_output(file: Path) -> None:
-    """Fail before the work rather than after it."""
-    if file.suffix.lower() not in SUFFIXES:
-        raise InputError.at(file, f"its name must end in {' or '.join(SUFFIXES)}.")
-    if not file.parent.is_dir():
-        raise InputError.at(file, "its folder does not exist.")
-    if file.exists() and not file.is_file():
-        raise InputError.at(file, "is not a file.")
+    check_file(file, (".csv", ".parquet"))
 
 
 def write_matrix(
@@ -42,23 +30,14 @@ def write_matrix(
     """
     file = Path(file)
     check_matrix_output(file)
-    is_csv, file = file.suffix.lower() == ".csv", file.resolve()
+    table = matrix_table(matrix, origins, destinations)
+    write_table(table.to_batches(100_000), table.schema, file, layer="matrix", is_private=False)
+
+
+def matrix_table(matrix: Matrix, origins: Sequence[object], destinations: Sequence[object]) -> pa.Table:
+    rows = np.indices(matrix.length_m.shape, np.int32)
     places = (
-        pa.array(
-            [f"'{name}" if is_csv and FORMULA.match(name) else name for name in names], pa.string()
-        ).take(rows.ravel())
-        for names, rows in zip(
-            (origins, destinations), np.indices(matrix.length_m.shape, np.int32), strict=True
-        )
+        pa.array(names).take(at.ravel()) for names, at in zip((origins, destinations), rows, strict=True)
     )
     figures = (pa.array(values.ravel().round(1), from_pandas=True) for values in matrix)
-    table = pa.table([*places, *figures], ["origin", "destination", *Matrix._fields])
-    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".pathrank-") as folder:
-        draft = Path(folder) / "matrix"
-        with draft.open("wb") as stream:
-            if is_csv and not all(name.isascii() for name in (*origins, *destinations)):
-                stream.write("\ufeff".encode())  # which Excel needs to read UTF-8
-            (pyarrow.csv.write_csv if is_csv else pyarrow.parquet.write_table)(table, stream)
-        if file.exists():
-            draft.chmod(file.stat().st_mode)
-        draft.replace(file)
+    return pa.table([*places, *figures], ["origin", "destination", *Matrix._fields])

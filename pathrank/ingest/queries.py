@@ -12,6 +12,7 @@ from pathrank.errors import InputError
 from pathrank.ingest.formats import values
 from pathrank.ingest.formats.dates import TimeFormat
 from pathrank.ingest.formats.delimited import open_table
+from pathrank.ingest.formats.frames import Frame, frame_table
 from pathrank.ingest.formats.tables import Cells, find_columns
 from pathrank.ingest.formats.times import (
     Clock,
@@ -54,14 +55,18 @@ VOCABULARY = {"query_id": ["query_id", "query", "id", "trip_id", "name"], **COOR
 
 
 def read_queries(
-    file: Path | str,
+    file: Path | str | Frame,
     *,
     time_zone: str | ZoneInfo,
     encoding: str = "utf-8",
     time_format: TimeFormat | None = None,
 ) -> list[Query]:
     """The queries of a CSV or Parquet file, in its order. With no `query_id` they are numbered from 1."""
-    table = open_table(Path(file), VOCABULARY, encoding=encoding, optional=OPTIONAL)
+    table = (
+        frame_table(file)
+        if isinstance(file, Frame)
+        else open_table(Path(file), VOCABULARY, encoding=encoding, optional=OPTIONAL)
+    )
     columns = find_columns(table, VOCABULARY)
     if missing := [role for role in COORDINATES if role not in columns]:
         raise table.lacks(
@@ -80,7 +85,7 @@ def read_queries(
                 raise table.error(line, f"the id {query.name!r} is also on {where}. Give each query its own.")
             queries.append(query)
     if not queries:
-        raise InputError.at(file, "holds no queries.")
+        raise InputError.at(table.source, "holds no queries.")
     return queries
 
 

@@ -28,6 +28,7 @@ class Route:
     known_share: float | None = None  # of its length, that at least 3 trips drove
     travel_time_p10_s: float | None = None  # 8 trips in 10 take between these; None until times are learned
     travel_time_p90_s: float | None = None
+    road_ids: Sequence[str] = ()  # your ids of its roads, in order
 
 
 @dataclass(frozen=True)

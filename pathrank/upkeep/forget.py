@@ -77,6 +77,8 @@ def forget(
                 source_ids = None if source is None else _source_ids(conn, source)
                 chosen = {"driver": driver, "since": since, "before": before, "source_ids": source_ids}
                 ((trips, touched_ids),) = conn.execute(query("forget.trips"), chosen)
+                if trips:
+                    conn.execute("DELETE FROM edge_use")  # the next update counts again
                 queries = conn.execute(query("forget.asked_queries"), chosen).rowcount
                 conn.execute(query("forget.emptied_sources"), [source_ids or touched_ids])
                 conn.execute(

@@ -5,7 +5,9 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from pathrank.analysis.detours import compare_new_trips
 from pathrank.candidates.stage import trip_queries
+from pathrank.costs.road_use import count_road_use
 from pathrank.costs.stage import learn_costs
 from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.history.plan import MOST_HELD_OUT_TRIPS, Plan, TooFewTrips, make_plan
@@ -86,6 +88,7 @@ def update_models(conn: Connection, *, afresh: bool, workers: int | None) -> lis
     base = active if active.name in (COSTS_NAME, DEFAULT_NAME) else newest
     if base:
         _score_new_trips(conn, active, base, plan, workers)
+        compare_new_trips(conn, base, workers)
     reason = _reason_to_relearn(conn, active, base, plan) if base else "No model has been trained yet"
     if base is None or afresh or reason or scalar(conn, query("update.is_undecided")):
         say(f"{reason}, so learning starts afresh." if reason else "Learning afresh.")
@@ -99,6 +102,8 @@ def update_models(conn: Connection, *, afresh: bool, workers: int | None) -> lis
         lines = [f"{count:,} trips are new to {base.name!r}. {verdict}", describe_active(get_model(conn))]
     else:
         lines = [top1_table(model_pair(conn, base)), "No trip is new to the model.", describe_active(active)]
+    if not scalar(conn, "SELECT count(*) FROM edge_use") or get_model(conn).id != active.id:
+        count_road_use(conn, plan.history)
     if newest:
         prune(conn, earlier=EARLIER_VERSIONS_KEPT)
     return lines

@@ -124,14 +124,10 @@ HAVING bool_and(break_reason IS DISTINCT FROM 'unknown road');
 
 -- name: set_roads
 -- Each trip's road ids from edges that are listed in order.
-UPDATE trip SET road_ids = given.road_ids
+UPDATE trip SET road_ids = _road_ids(edge_ids)
 FROM (
-    SELECT trip_id, array_agg(road_id ORDER BY step) FILTER (WHERE road_id IS DISTINCT FROM previous) AS road_ids
-    FROM (
-        SELECT trip_id, step, road_id, lag(road_id) OVER (PARTITION BY trip_id ORDER BY step) AS previous
-        FROM unnest(%b::bigint[], %b::integer[]) WITH ORDINALITY AS driven (trip_id, edge_id, step)
-        JOIN edge ON edge.id = edge_id
-    ) AS named
+    SELECT trip_id, array_agg(edge_id ORDER BY step) AS edge_ids
+    FROM unnest(%b::bigint[], %b::integer[]) WITH ORDINALITY AS driven (trip_id, edge_id, step)
     GROUP BY trip_id
 ) AS given
 WHERE trip.id = given.trip_id;

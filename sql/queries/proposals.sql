@@ -34,7 +34,7 @@ FROM asked, different
 ORDER BY cost, different.edge_ids;
 
 -- name: totals
-SELECT length_m, travel_time_s, fuel_ml, known_share, travel_time_p10_s, travel_time_p90_s
+SELECT length_m, travel_time_s, fuel_ml, known_share, travel_time_p10_s, travel_time_p90_s, _road_ids(edge_ids::integer[])
 FROM unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
     WITH ORDINALITY AS proposed (edge_ids, start_fraction, end_fraction, number)
 JOIN candidate_set ON candidate_set.id = %(candidate_set_id)s

@@ -145,7 +145,7 @@ SELECT id FROM keyed JOIN (SELECT * FROM known UNION ALL SELECT * FROM added) AS
 -- name: answers
 -- A row for each route of each query; one with no rank where the query has no route.
 SELECT place, reason, rank, ranker, score, probability, length_m, travel_time_s, fuel_ml, ST_AsBinary(geom),
-       chance, known_share, travel_time_p10_s, travel_time_p90_s
+       chance, known_share, travel_time_p10_s, travel_time_p90_s, _road_ids(edge_ids)
 FROM unnest(%s::bigint[]) WITH ORDINALITY AS asked (query_id, place)
 JOIN route_query ON route_query.id = asked.query_id
 LEFT JOIN ranked_path ON ranked_path.query_id = asked.query_id AND model_id = %s

@@ -8,6 +8,7 @@ import psycopg
 import pyogrio
 import pytest
 
+from pathrank.analysis.detours import _compare_batch
 from pathrank.db import database_url, scalar
 from pathrank.network.fuel import fuel_ml
 from pathrank.rankers.models import get_model
@@ -22,6 +23,8 @@ LAYERS = {
     "asked_query": ["Point", "Point"],
     "trip_comparison": ["Line String"],
     "driver_comparison": ["None"],
+    "trip_detour": ["Multi Line String"],
+    "driver_detour": ["None"],
     "road_preference": ["Line String"],
     "road_flow": ["Line String"],
 }
@@ -53,6 +56,7 @@ def test_everything_in_the_schema_has_a_comment(conn):
 
 
 def test_gdal_opens_each_view_with_its_geometry_type_and_key(asked, tmp_path):
+    _compare_batch(get_model(asked).cost_set_id, asked, [1, 2, 3])
     assert re.findall(r"^\| `(\w+)` \|", (DOCS / "analysts.md").read_text(), re.MULTILINE) == list(LAYERS)
     source = f"PG:{database_url(asked.info.dbname)}"
     for view, geometry_types in LAYERS.items():
@@ -118,8 +122,7 @@ def test_trips_are_compared_with_their_first_route(town_conn):
 
 def test_roads_are_judged_against_the_median_road(conn):
     store_roads(conn, grid(4, 4))
-    verdicts = """SELECT DISTINCT road_id, verdict, round(100 * felt_ratio)
-                  FROM road_preference WHERE verdict <> 'neutral'"""
+    verdicts = "SELECT DISTINCT road_id, round(100 * felt_ratio) FROM road_preference WHERE abs(felt_ratio - 1) > 0.1"
     assert conn.execute(verdicts).fetchall() == []
     conn.execute(
         """UPDATE edge_cost
@@ -128,7 +131,7 @@ def test_roads_are_judged_against_the_median_road(conn):
                trip_count = CASE road_id WHEN 'h0' THEN 3 ELSE 0 END
            FROM edge WHERE edge.id = edge_id"""
     )
-    assert sorted(conn.execute(verdicts)) == [("h0", "favoured", 50), ("v2", "avoided", 150)]
+    assert sorted(conn.execute(verdicts)) == [("h0", 50), ("h1", 50), ("v2", 150)]
 
 
 def test_the_grant_gives_rankings_and_no_trips(asked):

@@ -48,8 +48,10 @@ def test_the_page_on_dispatch(town_conn, tmp_path):
 
 def test_the_python_example(town_conn, own_files, monkeypatch, capsys):
     monkeypatch.chdir(own_files)
-    ((_, program),) = examples("python.md")
-    exec(program, {})
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    for _, program in examples("python.md"):
+        exec(program, {})
+    assert (own_files / "routes.png").stat().st_size > 5000
     assert re.search(r"^1 0\.\d+ \d+", capsys.readouterr().out, re.MULTILINE)
     assert (own_files / "routes.gpkg").exists()
 

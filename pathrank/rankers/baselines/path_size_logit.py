@@ -34,7 +34,7 @@ def terms(totals: PathTotals, choices: Choices) -> Floats:
     return np.column_stack([totals(choices), np.log(path_sizes(totals, choices))])
 
 
-def fit_logit(by_place: Floats, is_path: Bools, chosen: Ints) -> Floats:
+def fit_logit(by_place: Floats, is_path: Bools, chosen: Ints, ridge: float = RIDGE) -> Floats:
     """The coefficients, by maximum likelihood, from (query, place, term) and each query's chosen place."""
     # Only differences within a query matter.
     differences = (by_place - by_place[np.arange(len(chosen)), chosen][:, None]) * is_path[:, :, None]
@@ -44,10 +44,10 @@ def fit_logit(by_place: Floats, is_path: Bools, chosen: Ints) -> Floats:
 
     def loss(values: Floats) -> tuple[float, Floats]:
         log_share = log_softmax(np.where(is_path, differences @ values, -np.inf), axis=1)
-        gradient = np.tensordot(np.exp(log_share), differences, 2) + RIDGE * values
-        return RIDGE / 2 * values @ values - log_share[np.arange(len(chosen)), chosen].sum(), gradient
+        gradient = np.tensordot(np.exp(log_share), differences, 2) + ridge * values
+        return ridge / 2 * values @ values - log_share[np.arange(len(chosen)), chosen].sum(), gradient
 
-    return minimize(loss, np.zeros(len(scale)), jac=True, method="L-BFGS-B").x / scale
+    return minimize(loss, np.zeros(len(scale)), jac=True, method="L-BFGS-B", tol=1e-10).x / scale
 
 
 @dataclass(frozen=True)

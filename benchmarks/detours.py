@@ -1,0 +1,96 @@
+"""Are planted detours found? python -m benchmarks.detours [ROADS TRIPS]
+
+With no files, it uses the simulated town. Of the matched trips, 2% and all of one driver's are replaced by a
+route half as long again between the same ends. The job then runs on that history.
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+import pathrank
+from pathrank.db import Connection, embedded, scalar
+from pathrank.demo.town import write_town
+from pathrank.network.graph import load_graph
+
+LONGER = 1.5
+PATHS = """
+    SELECT trip.id, driver_id, edge_ids, length_m FROM trip JOIN matched_path ON trip_id = trip.id
+    WHERE status = 'usable' AND piece = 1 AND break_reason IS NULL AND length_m > 500
+      AND EXISTS (SELECT FROM driven_route WHERE trip_id = trip.id AND leg = 0)
+    ORDER BY 1
+"""
+# As a path of road ids, to be matched again.
+REPLACE = """
+    WITH unmatched AS (DELETE FROM matched_path WHERE trip_id = %(id)s),
+         untaught AS (DELETE FROM driven_route WHERE trip_id = %(id)s)
+    UPDATE trip SET road_ids = _road_ids(%(edges)s::integer[]), fixes = NULL, arrive_at = depart_at, status = 'new'
+    WHERE id = %(id)s
+"""
+
+
+def plant(conn: Connection, share: float = 0.02) -> tuple[list[int], str]:
+    """Returns the trips with a planted detour, less those of the driver who always takes one, and that driver."""
+    graph, random, trips = load_graph(conn), np.random.default_rng(0), conn.execute(PATHS).fetchall()
+    count = len(graph.length_m)
+    onward = csr_array(
+        (graph.length_m[graph.turn_to] + 1000 * graph.turn_penalty_s, (graph.turn_from, graph.turn_to)),
+        shape=(count, count),
+    )
+    drivers, counts = np.unique([driver for _, driver, *_ in trips], return_counts=True)
+    habitual = str(drivers[np.argmin(np.abs(counts - 0.01 * len(trips)) + 1e6 * (counts < 8))])
+    planted = []
+    for trip_id, driver, edges, length_m in trips:
+        if driver != habitual and random.random() >= share:
+            continue
+        (from_start_m, before), (to_end_m, after) = (
+            dijkstra(arcs, indices=edge, return_predecessors=True)
+            for arcs, edge in ((onward, edges[0]), (onward.T, edges[-1]))
+        )
+        fitting = np.flatnonzero(np.abs(from_start_m + to_end_m - LONGER * length_m) < 0.03 * length_m)
+        if len(fitting):
+            path = [int(random.choice(fitting))]
+            while path[0] != edges[0]:
+                path.insert(0, int(before[path[0]]))
+            while path[-1] != edges[-1]:
+                path.append(int(after[path[-1]]))
+            conn.execute(REPLACE, {"id": trip_id, "edges": path})
+            planted += [trip_id] * (driver != habitual)
+    pathrank.match_trips(conn, workers=1)
+    return planted, habitual
+
+
+def found(conn: Connection, planted: list[int]) -> tuple[float, str | None]:
+    """The share of these among the most unusual 5% of trips, and the driver who comes first."""
+    share = scalar(
+        conn, "SELECT count(*) FROM trip_detour WHERE unusualness >= 0.95 AND trip_id = ANY (%s)", [planted]
+    )
+    return share / len(planted), scalar(
+        conn, "SELECT driver_id FROM driver_detour ORDER BY excess_low DESC NULLS LAST"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.setdefault("PATHRANK_HOME", f"{scratch}/home")
+        roads, trips_file = sys.argv[1:] or write_town(Path(scratch))
+        try:
+            with pathrank.connect(f"detours_{Path(trips_file).stem}") as connection:
+                pathrank.ingest_roads(connection, roads)
+                pathrank.ingest_trips(connection, trips_file)
+                pathrank.match_trips(connection)
+                with_detour, driver_id = plant(connection)
+                pathrank.learn_costs(connection)
+                print(pathrank.find_detours(connection))
+                share_found, first = found(connection, with_detour)
+                print(
+                    f"{share_found:.0%} of {len(with_detour)} planted detours are among the most unusual 5%."
+                )
+                print(f"The driver who always detours is {driver_id}, and {first} comes first.")
+        finally:
+            embedded.stop()

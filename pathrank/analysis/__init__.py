@@ -1,0 +1,1 @@
+"""What the history says of drivers: their detours, their preferences, and the roads that they use."""

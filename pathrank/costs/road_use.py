@@ -1,0 +1,47 @@
+"""Which roads drivers take more often, or less, than the fastest routes between their ends would."""
+
+import numpy as np
+
+from pathrank.arrays import Ints
+from pathrank.costs.preferences import between_junctions
+from pathrank.costs.search import Steps, cheapest_steps, driven_steps, new_router
+from pathrank.costs.sets import load_costs
+from pathrank.db import Connection, scalar
+from pathrank.db.bulk import copy_arrays
+from pathrank.history.routes import History
+from pathrank.network.graph import load_graph, stored_edges
+
+MOST_ROUTES = 20_000
+
+
+def count_road_use(conn: Connection, history: History) -> None:
+    """Fill `edge_use`, by the travel times in force."""
+    graph, time_s = load_graph(conn), load_costs(conn, scalar(conn, "SELECT _time_set()")).travel_time_s
+    routes = np.argsort(history.sample_key, kind="stable")[:MOST_ROUTES]
+    begins, ends = (bounds[routes] for bounds in between_junctions(history))
+    driven, edges = driven_steps(graph, history.edge_ids, begins, ends), stored_edges(graph)
+    fastest = cheapest_steps(
+        new_router(graph, 0, np.random.default_rng(0)),
+        time_s,
+        graph.turn_penalty_s.astype(np.float32),
+        history.slot[routes],
+        driven.first_edge,
+        history.edge_ids[ends - 1],
+        np.zeros(len(routes), np.int64),
+        float(np.quantile(time_s[:, edges] / graph.length_m[edges], 0.01)),
+    )
+
+    def counts(steps: Steps) -> Ints:
+        used = graph.original_id[np.r_[steps.first_edge, graph.turn_to[steps.turn]]]
+        return np.bincount(used, minlength=len(graph.length_m))
+
+    columns = {"driven_count": counts(driven), "fastest_count": counts(fastest)}
+    with conn.transaction():
+        conn.execute("DELETE FROM edge_use")
+        copy_arrays(
+            conn,
+            "edge_use",
+            np.flatnonzero(sum(columns.values())),
+            edge_id=np.arange(len(graph.length_m)),
+            **columns,
+        )
