@@ -213,7 +213,7 @@ def play(
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, default=365)
-    parser.add_argument("--trips", type=int, default=10, help="a day")
+    parser.add_argument("--trips", type=int, default=8, help="a day")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["PATHRANK_HOME"] = f"{scratch}/home"
@@ -227,7 +227,7 @@ if __name__ == "__main__":
                     first_days=28,
                     month_days=30,
                     kill_share=0.08,
-                    pause_s=1,
+                    pause_s=4,
                 )
             )
         finally:
