@@ -24,6 +24,7 @@ from pathrank.serve.service import Served
 
 TRIPS_LISTED = 50
 STREETS_LISTED = 10
+DAYS_LISTED = 90
 MOST_ZOOM = 22
 TILE_TYPE = "application/vnd.mapbox-vector-tile"
 
@@ -68,11 +69,29 @@ def nearest_street(service: Served, lon: Degrees, lat: Degrees) -> Json | None:
         return next(iter(_records(conn, "page.nearest_street", {"lon": lon, "lat": lat})), None)
 
 
+@router.get("/api/closures", response_model=page_schemas.Closures)
+def closures(service: Served, at: Text = "") -> Json:
+    """The roads that are closed at that time, or now, as GeoJSON."""
+    with service.connection() as conn:
+        found = conn.execute(query("page.closures"), {"at": departure(conn, at)})
+        return {"type": "FeatureCollection", "features": [feature for (feature,) in found]}
+
+
 @router.get("/api/models", response_model=list[page_schemas.ModelFigures])
-def models(service: Served) -> list[Json]:
+def models(
+    service: Served, versions: Annotated[bool, fastapi.Query(description="Add the older ones.")] = False
+) -> list[Json]:
     """The models, with their figures on held-out trips."""
     with service.connection() as conn:
-        return _records(conn, "page.models", {"answering": get_model(conn, service.by).id})
+        answering = get_model(conn, service.by).id
+        return _records(conn, "page.models", {"answering": answering, "versions": versions})
+
+
+@router.get("/api/quality", response_model=list[page_schemas.DayQuality])
+def quality(service: Served) -> list[Json]:
+    """How the active model did on new trips, on the last 90 days that had any."""
+    with service.connection() as conn:
+        return _records(conn, "page.quality", {"most": DAYS_LISTED})
 
 
 @router.get("/api/trips", response_model=list[page_schemas.TripSummary])

@@ -1,7 +1,7 @@
 """What the map's own endpoints return. These classes are their OpenAPI description."""
 
-from datetime import datetime
-from typing import Any
+from datetime import date, datetime
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -43,6 +43,37 @@ class ModelFigures(BaseModel):
     figures: dict[str, Any] = Field(description="As in the column model.figures.")
     id: int
     answers: bool = Field(description="This server ranks with it: the active one, unless --by names another.")
+    is_pinned: bool = Field(description="It was made active by hand.")
+    verdict: str | None = Field(description="Why it did or did not take over.")
+
+
+class DayQuality(BaseModel):
+    """As in the view quality_by_day."""
+
+    day: date
+    agreement: float
+    scored_trips: int
+    time_error: float | None
+    timed_trips: int
+
+
+class ClosedRoad(BaseModel):
+    road_id: str
+    name: str | None
+    starts_at: datetime | None
+    ends_at: datetime | None
+    note: str | None
+
+
+class ClosureFeature(BaseModel):
+    type: Literal["Feature"]
+    properties: ClosedRoad
+    geometry: dict[str, Any] = Field(description="A MultiLineString.")
+
+
+class Closures(BaseModel):
+    type: Literal["FeatureCollection"]
+    features: list[ClosureFeature]
 
 
 class TripSummary(BaseModel):
@@ -72,6 +103,7 @@ class TripDetail(TripSummary):
     split: str | None
     fixes: dict[str, Any] | None = Field(description="A GeoJSON MultiPoint; null if the trip has none.")
     came_matched: bool = Field(description="It was loaded as a list of roads.")
+    legs: int = Field(description="Those that are learned from, if it is a round; else 0.")
     pieces: list[Line[Piece]] = Field(description="The matched path.")
-    candidates: list[Line[Candidate]] = Field(description="Empty for an unused trip.")
+    candidates: list[Line[Candidate]] = Field(description="Empty for a round or an unused trip.")
     in_sample: bool = Field(description="The model saw this trip, so its ranking is flattered.")

@@ -22,7 +22,7 @@ WHERE slot = time_slot(%(at)s::timestamptz);
 
 -- name: nearest_street
 SELECT name, ARRAY[ST_X(snapped), ST_Y(snapped)] AS point
-FROM _snap(ST_Point(%(lon)s, %(lat)s, 4326), true, '{}', 0)
+FROM ST_Point(%(lon)s, %(lat)s, 4326) AS given, _snap_ends(given, given, '{}', 0)
 JOIN edge ON edge.id = edge_id
 ORDER BY gap_m, edge_id
 LIMIT 1;
@@ -68,14 +68,30 @@ FROM meeting
 ORDER BY is_exact DESC, name, crossing, junction
 LIMIT %(most)s;
 
+-- name: closures
+SELECT json_build_object('type', 'Feature', 'geometry', ST_AsGeoJSON(ST_Collect(geom), 6)::json, 'properties', json_build_object(
+    'road_id', closure.road_id, 'name', min(name), 'starts_at', starts_at, 'ends_at', ends_at, 'note', note
+))
+FROM (
+    SELECT id, road_id, note, nullif(starts_at, '-infinity') AS starts_at, nullif(ends_at, 'infinity') AS ends_at FROM closure
+) AS closure
+JOIN edge ON edge.road_id = closure.road_id AND edge.id = original_id AND coalesce(edge.id < reverse_id, true)
+WHERE tstzrange(starts_at, ends_at) @> coalesce(%(at)s::timestamptz, statement_timestamp())
+GROUP BY closure.id, closure.road_id, starts_at, ends_at, note
+ORDER BY closure.id;
+
 -- name: models
--- The active model, the one that answers, and the newest of each name. Where one was refitted on all trips, it stands
--- for the first fit.
-SELECT name, kind, is_active, created_at, cardinality(trip_ids) AS trips_seen, figures, id, id = %(answering)s AS answers
+-- The active model, the one that answers, and the newest or all of each name. Where one was refitted on all trips,
+-- it stands for the first fit.
+SELECT name, kind, is_active, created_at, cardinality(trip_ids) AS trips_seen, figures, id, id = %(answering)s AS answers,
+       is_pinned, verdict
 FROM model
-WHERE is_active OR id = %(answering)s OR id IN (SELECT max(id) FROM model GROUP BY name)
+WHERE is_active OR id = %(answering)s OR (%(versions)s OR id IN (SELECT max(id) FROM model GROUP BY name))
       AND NOT EXISTS (SELECT FROM model AS refitted WHERE refitted.held_out_id = model.id)
 ORDER BY id;
+
+-- name: quality
+SELECT * FROM (SELECT * FROM quality_by_day WHERE scored_trips > 0 ORDER BY day DESC LIMIT %(most)s) AS latest ORDER BY day;
 
 -- name: trips
 -- How many trips fit, and a page of them: first those of the driver or with the name that was typed.
@@ -98,12 +114,14 @@ SELECT (SELECT count(*) FROM found WHERE fit IS NOT NULL), ARRAY(
 -- name: trip
 SELECT id, name, driver_id, depart_at, status, reason, split, ST_AsGeoJSON(ST_Force2D(fixes), 6)::json AS fixes,
        coalesce(cardinality(road_ids), 0) > 0 AS came_matched,
+       (SELECT count(*) FROM driven_route WHERE trip_id = trip.id AND leg > 0) AS legs,
        ARRAY(
            SELECT json_build_object(
                'type', 'Feature', 'geometry', ST_AsGeoJSON(geom, 7)::json, 'properties', json_build_object(
                    'length_m', length_m, 'time_s', times_s[cardinality(times_s)] - times_s[1],
                    'confidence', confidence, 'break_reason', break_reason,
-                   'is_compared', trip.status = 'usable' AND row_number() OVER (ORDER BY length_m DESC, piece) = 1
+                   'is_compared', row_number() OVER (ORDER BY length_m DESC, piece) = 1
+                       AND EXISTS (SELECT FROM driven_route WHERE trip_id = trip.id AND leg = 0)
                )
            )
            FROM matched_path WHERE trip_id = trip.id ORDER BY piece

@@ -93,7 +93,10 @@ def test_a_preflight_needs_no_token_and_opens_nothing(served, start_server):
         asked = {"Access-Control-Request-Method": "GET", "Access-Control-Request-Headers": "authorization"}
         return http.options(path, headers={"Origin": origin, **asked})
 
-    for path in "/api/routes", OSRM_PATH:
+    for path in (
+        "/api/routes",
+        *(OSRM_PATH.replace("route", one) for one in ("route", "table", "nearest", "match")),
+    ):
         reply = preflight(path, site)
         assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (204, site)
         assert "Authorization" in reply.headers["access-control-allow-headers"]

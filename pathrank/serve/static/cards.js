@@ -4,33 +4,62 @@ import { button, distance, el, facts, minutes, percent, plural, signed, styled }
 import { change } from "./state.js";
 
 export const FASTEST = "fastest";
+const LEAST_KNOWN_SHARE = 0.5;
 
-export function cards(routes, chosen) {
+/** `departure` is the server's, and `timeZone` that of the roads. */
+export function cards(routes, chosen, departure, timeZone) {
+  const [first] = routes;
+  const range = (route) => timeRange(route, departure.depart_at, timeZone);
   return [
-    el("ol.cards", routes.map((route) => card(route, route === chosen && reasons(route, routes)))),
-    el("p.note", routes[0].score === null
-      ? `Ranked by “${routes[0].ranker}”, which gives no scores.`
-      : "A score is the expected overlap, 0 to 1, with the route that a driver takes. "
-        + "Route 1 has the highest; each next one adds the most for drivers who go another way."),
+    el("ol.cards", routes.map((route) => card(route, routes, range(route), route === chosen))),
+    el(
+      "p.note",
+      first.score === null
+        ? `Ranked by “${first.ranker}”, which gives no scores.`
+        : "A score is the expected overlap, 0 to 1, with the route that a driver takes. "
+          + "Route 1 has the highest; each next one adds the most for drivers who go another way.",
+      range(first) && " Eight trips in ten keep within the range of times.",
+    ),
   ];
 }
 
-function card(route, details) {
+function timeRange({ travel_time_p10_s, travel_time_p90_s }, departAt, timeZone) {
+  if (!travel_time_p90_s) return undefined;
+  const [least, most] = [Math.floor(travel_time_p10_s / 60), Math.ceil(travel_time_p90_s / 60)];
+  if (!departAt) return `${least}–${most} min`;
+  const clock = (minute) => new Date(Date.parse(departAt) + 60_000 * minute).toLocaleTimeString("en-GB", { timeStyle: "short", timeZone });
+  return `Arrive ${clock(least)}–${clock(most)}`;
+}
+
+function card(route, routes, range, isChosen) {
   const isFastest = route.key === FASTEST;
   const score = route.score ?? route.why.score;
-  const remark = isFastest
-    ? `Fastest by speed limits${route.same_as_rank ? `, same as route ${route.same_as_rank}` : ""}`
-    : route.score !== null && (route.rank === 1 ? "Closest to what drivers do" : "Another way that drivers go");
+  const chance = typeof route.chance === "number" && `${route.chance < 0.005 ? "under 1%" : percent(route.chance)} drive exactly this`;
   const head = button(
     "button.head",
     () => change({ route: route.key }),
     el(isFastest ? "span.badge.dashed" : "span.badge", route.rank),
-    el("span.size", el("b", minutes(route.travel_time_s)), ` ${distance(route.length_m)}`, el("small", remark)),
+    el(
+      "span.size",
+      el("b", minutes(route.travel_time_s)),
+      ` ${distance(route.length_m)} `,
+      route.known_share < LEAST_KNOWN_SHARE && el("span.tag", "few past trips"),
+      el("small.outlook", [range, chance].filter(Boolean).join(" · ")),
+      el("small.place", isFastest ? `Fastest by speed limits${route.same_as_rank ? `, same as route ${route.same_as_rank}` : ""}` : place(route, routes)),
+    ),
     typeof score === "number" && el("span.score", el("b", score.toFixed(2)), el("small", "score")),
   );
-  head.ariaExpanded = Boolean(details);
+  head.ariaExpanded = isChosen;
   head.dataset.key = route.key;
-  return styled(el(isFastest ? "li.card.fastest" : "li.card.route", head, details), { colour: route.colour });
+  return styled(el(isFastest ? "li.card.fastest" : "li.card.route", head, isChosen && reasons(route, routes)), { colour: route.colour });
+}
+
+/** Why a route stands below one that it beats in a figure. */
+function place(route, routes) {
+  const beaten = (figure) => routes.find((other) => other.rank < route.rank && route[figure]?.toFixed(2) > other[figure]?.toFixed(2));
+  if (beaten("chance")?.rank === 1) return "Driven exactly more often than route 1, but further from what other drivers do";
+  const other = beaten("score") ?? beaten("chance");
+  return other && `After route ${other.rank}, as it adds less to the routes above it`;
 }
 
 const cost = ({ why }) => why.road_cost_s + why.turn_cost_s;
@@ -53,6 +82,7 @@ function reasons(route, routes) {
         `${minutes(why.road_cost_s)} of roads + ${minutes(why.turn_cost_s)} of junctions`,
       ],
       hasLearnedCosts ? ["Roads", why.roads.map(verdict)] : ["Turns", why.turns],
+      ["Known", `${percent(route.known_share)} of its length was driven by 3 or more trips`],
       "precedents" in why && [
         "Past trips",
         why.precedents < 0.5

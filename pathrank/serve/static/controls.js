@@ -19,8 +19,8 @@ export function bindControls() {
   }
   // A half-typed time fires no change.
   for (const input of [time, date]) input.onchange = input.onblur = readTime;
-  document.getElementById("swap").onclick = () => change({ from: read().to, to: read().from, route: "" });
-  document.getElementById("clear").onclick = () => change({ from: "", to: "", route: "" });
+  document.getElementById("swap").onclick = () => change({ from: read().to, to: read().from, from_heading: "", route: "" });
+  document.getElementById("clear").onclick = () => change({ from: "", to: "", from_heading: "", route: "" });
   // Dragging a marker takes no focus, so what was typed would never count.
   document.getElementById("map").addEventListener("pointerdown", () => document.querySelector("input:focus")?.blur());
   document.querySelector("#legend details").open = matchMedia("(min-width: 900px) and (min-height: 500px)").matches;

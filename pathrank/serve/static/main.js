@@ -43,6 +43,7 @@ async function show({ isLink = false, afresh = false }) {
     fillTime(departure, isLink);
     if (afresh) hideOutage();
     showLayer(state, departure, afresh);
+    if (view !== "routes") map.showClosures([]);
     nodes = await VIEWS.get(view)(state, { map, network, departure, afresh: afresh || isOtherView, signal });
   } catch (error) {
     if (signal.aborted) return;

@@ -1,7 +1,7 @@
 // The map: roads from our own tiles, and whatever lines and points a view lays over them.
 
 import * as maplibre from "./vendor/maplibre-gl/maplibre-gl.mjs";
-import { INK, el, failure, plural } from "./common.js";
+import { INK, el, failure, plural, styled } from "./common.js";
 import { change } from "./state.js";
 
 const PAPER = "#eeece6";
@@ -38,6 +38,8 @@ function layers() {
       "line-opacity": ["interpolate", ["linear"], ["get", "trip_count"], 0, ["case", ["<", felt, 0], 0, 0.4], 8, 1],
       "line-width": roadWidth(0.55, 0.3), "line-offset": roadWidth(0.27),
     } },
+    { id: "closures", type: "line", source: "closures", paint: { "line-color": "#d11a1a", "line-width": 6 } },
+    { id: "closure-stripes", type: "line", source: "closures", paint: { "line-color": "#ffffff", "line-width": 3.5, "line-dasharray": [1.2, 1.2] } },
     { ...overlay, id: "halos", filter: ["all", solid, [">", ["get", "width"], 3]], paint: {
       "line-color": "#ffffff", "line-width": ["+", 3, ["get", "width"]],
     } },
@@ -69,10 +71,10 @@ export class RoadMap {
 
   constructor(bounds, camera, onFailure) {
     const empty = { type: "geojson", data: collection([]) };
-    const sources = { roads: { type: "vector", tiles: tiles(1), maxzoom: 15 }, lines: empty, fixes: empty };
+    const sources = { roads: { type: "vector", tiles: tiles(1), maxzoom: 15 }, lines: empty, fixes: empty, closures: empty };
     const map = (this.map = new maplibre.Map({
       container: "map", style: { version: 8, sources, layers: layers() },
-      maxZoom: 19, attributionControl: false, dragRotate: false, touchPitch: false, doubleClickZoom: false,
+      maxZoom: 19, attributionControl: false, dragRotate: false, touchPitch: false, doubleClickZoom: false, fadeDuration: 0,
       locale: { "Map.Title": "Map. Arrow keys move it, and Enter places a point at its centre." },
     }));
     map.touchZoomRotate.disableRotation();
@@ -135,6 +137,14 @@ export class RoadMap {
     this.map.getSource("fixes").setData(fixes ?? collection([]));
   }
 
+  async showClosures(features, timeZone) {
+    await this.#ready;
+    const clock = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone });
+    this.map.getSource("closures").setData(collection(features.map(({ properties: { name, road_id, ends_at, note }, ...feature }) => ({
+      ...feature, properties: { title: `${name ?? `Road ${road_id}`} is closed${ends_at ? ` until ${clock(ends_at)}` : ""}`, note: note ?? "" },
+    }))));
+  }
+
   /** The tiles are loaded again when the time slot or the costs have changed, or to `mend` those that failed. */
   async showRoads({ isShown, slot, costs, mend }) {
     await this.#ready;
@@ -148,10 +158,12 @@ export class RoadMap {
   }
 
   /** Put the marker "from" or "to" at [lon, lat], or take it away. Dragging it changes the state. */
-  mark(end, place, { draggable = true, isWrong = false } = {}) {
+  mark(end, place, { draggable = true, isWrong = false, heading = NaN } = {}) {
     const marker = this.#markers[end];
     if (!place) return marker.remove();
-    marker.setLngLat(place).setDraggable(draggable).getElement().classList.toggle("wrong", isWrong);
+    const { classList } = styled(marker.setLngLat(place).setDraggable(draggable).getElement(), { heading: `${heading}deg` });
+    classList.toggle("wrong", isWrong);
+    classList.toggle("headed", !Number.isNaN(heading));
     // Adding it again would end a drag that has begun.
     if (!marker.getElement().isConnected) marker.addTo(this.map);
   }
@@ -187,14 +199,15 @@ export class RoadMap {
 
   #hover(pixel, { clientX, clientY }) {
     this.map.getCanvas().style.cursor = this.#nearest(pixel, "dashes", "lines")?.key ? "pointer" : "";
-    const road = this.#nearest(pixel, "preference");
+    const [closure, road] = ["closures", "preference"].map((layer) => this.#nearest(pixel, layer));
     const tip = document.getElementById("tip");
-    tip.hidden = !road?.felt_ratio;
+    tip.hidden = !closure && !road?.felt_ratio;
     if (tip.hidden) return;
-    tip.replaceChildren(
-      el("b", `${road.name ?? `Road ${road.road_id}`}, going ${COMPASS[Math.round(road.bearing / 45) % 8]}`),
+    const [title, text] = closure ? [closure.title, closure.note] : [
+      `${road.name ?? `Road ${road.road_id}`}, going ${COMPASS[Math.round(road.bearing / 45) % 8]}`,
       `A minute here feels like ${road.felt_ratio.toFixed(2)} · ${plural(road.trip_count, "trip")}`,
-    );
+    ];
+    tip.replaceChildren(el("b", title), text);
     const [left, top] = [Math.min(clientX + 14, innerWidth - 270), Math.min(clientY + 14, innerHeight - tip.offsetHeight)];
     Object.assign(tip.style, { left: `${left}px`, top: `${top}px` });
   }

@@ -1,17 +1,21 @@
 // Which model answers, and how each did on trips that it had not seen, beside the baselines.
 
 import { GREY, count, el, facts, get, plural, rankColour, signed, styled } from "./common.js";
+import { byDay, versions } from "./history.js";
 
 export async function modelView(state, { map, network, signal }) {
   map.onClick = () => {};
   map.clear();
-  const models = await get("api/models", {}, signal);
+  const [stored, days] = await Promise.all([get("api/models", { versions: true }, signal), get("api/quality", {}, signal)]);
+  const models = stored.filter((model) => model.answers || model.is_active || model === stored.findLast(({ name }) => name === model.name));
   const answering = models.find((model) => model.answers);
   const active = models.find((model) => model.is_active);
-  const judged = models.filter((model) => model.figures.test && model.figures.baselines);
+  const isAmbiguous = (model) => models.some((other) => other !== model && other.name === model.name);
+  const judged = models.filter((model) => model.figures.test && model.figures.baselines)
+    .map((model) => (isAmbiguous(model) ? { ...model, name: `${model.name}, id ${model.id}` } : model));
   const head = [
     el("h2", `“${answering.name}” answers here`),
-    active && active !== answering && el("p.byline", "This server was started with ", el("code", "--by"), `. Elsewhere the active model, “${active.name}”, answers.`),
+    active && active !== answering && el("p.byline", "This server was started with ", el("code", "--by"), `. Elsewhere the active model, “${active.name}” (id ${active.id}), answers.`),
   ];
   if (!judged.length) {
     return [...head, el("p.hint", "No model has been trained, so there is nothing to compare yet. ", el("code", "pathrank run ROADS TRIPS"), " loads trips and learns from them.")];
@@ -29,13 +33,14 @@ export async function modelView(state, { map, network, signal }) {
     el("h3", "The best of three, against the first"),
     plot(peers.map((model) => ({ ...model, value: model.figures.test.best_of_3, reference: model.figures.test.top1 }))),
     ...others.flatMap((trial) => [el("h3", `The first route, on another ${plural(trial[0].figures.test.trips, "trip")}`), firstRoutes(trial, answering)]),
-    judged.includes(answering) && el("h3", "The model that answers"),
-    judged.includes(answering) && facts(
+    peers[0].answers && el("h3", "The model that answers"),
+    peers[0].answers && facts(
       ["Learned from", `${count(answering.trips_seen)} trips`],
-      ["Trained", new Date(answering.created_at).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone: network.time_zone })],
       ["Validation", `${validation.top1.toFixed(2)}, against ${baselines.fastest.validation.toFixed(2)} for the fastest route`],
     ),
-    el("p.note", "The figures come from a fit that saw no test trip. ", el("code", "pathrank evaluate"), " gives more, with intervals."),
+    el("p.note", "The figures come from the last full training, by a fit that saw no test trip. ", el("code", "pathrank evaluate"), " gives more, with intervals."),
+    ...byDay(days),
+    ...versions(stored, network.time_zone),
   ];
 }
 

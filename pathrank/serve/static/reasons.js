@@ -12,6 +12,7 @@ const FLAWS = {
   "no fixes": "it has no GPS fixes",
   "too few fixes": "it has under three fixes in different places, so its route would be a guess",
   "too short": "it covers too little road to show a choice of route",
+  "forbidden road": "it drove a road that this database’s vehicle may not use",
   "round trip": "it ends close to where it began, so it shows no choice of route between two places",
   "detour": "it goes far out of its way or makes a long loop, as on an errand",
   "far from the roads": "its fixes lie too far from the roads to be sure which ones it took",

@@ -1,6 +1,6 @@
 // The routes between two points.
 
-import { INK, el, get, rankColour } from "./common.js";
+import { INK, el, get, plural, rankColour } from "./common.js";
 import { FASTEST, cards } from "./cards.js";
 import { findEnd } from "./ends.js";
 import { change } from "./state.js";
@@ -9,12 +9,17 @@ const ENDS = ["from", "to"];
 let last = {}; // the latest question and its answer, so that choosing a route asks nothing
 
 export async function routesView(state, { map, network, departure, afresh, signal }) {
-  const { at, driver, k } = state;
-  const question = JSON.stringify([state.from, state.to, at, driver, k]);
+  const { at, driver, k, from_heading } = state;
+  const question = JSON.stringify([state.from, state.to, at, driver, k, from_heading]);
   const isNew = afresh || question !== last.question;
-  const ends = isNew ? await Promise.all(ENDS.map((end) => findEnd(end, state[end], signal))) : last.ends;
+  const [closures, ...ends] = isNew
+    ? await Promise.all([get("api/closures", { at: departure.depart_at }, signal), ...ENDS.map((end) => findEnd(end, state[end], signal))])
+    : [last.closures, ...last.ends];
+  map.showClosures(closures.features, network.time_zone);
+  const closed = closures.features.length > 0
+    && el("p.note.closures", el("i.key.closed"), `${plural(closures.features.length, "closure")} ${at ? "at that time" : "now"}, which the routes avoid.`);
   ends.forEach(({ point, street, problem }, place) => {
-    map.mark(ENDS[place], point, { isWrong: Boolean(problem) });
+    map.mark(ENDS[place], point, { isWrong: Boolean(problem), heading: place === 0 ? parseFloat(from_heading) : NaN });
     document.getElementById(`${ENDS[place]}-street`).textContent = street === state[ENDS[place]] ? "" : street ?? "";
   });
   const unplaced = ENDS.find((_, place) => !ends[place].point || ends[place].problem);
@@ -24,16 +29,16 @@ export async function routesView(state, { map, network, departure, afresh, signa
     map.draw([]);
     map.reveal(ends.filter(({ point, problem }) => point && !problem).map(({ point }) => point));
     const hint = unplaced === "to" ? "Now click or type where to go." : "Click two points on the map, or type two streets, to see the routes that drivers take.";
-    return ends.find(({ problem }) => problem)?.problem ?? [el("p.hint", hint)];
+    return ends.find(({ problem }) => problem)?.problem ?? [el("p.hint", hint), closed];
   }
 
   if (isNew) {
     const [from, to] = ends.map(({ point }) => point.join());
-    const answer = await get("api/routes", { from, to, at, driver, k, why: true }, signal);
+    const answer = await get("api/routes", { from, to, at, driver, k, from_heading, why: true }, signal);
     if (question !== last.question || map.isAdrift) map.reveal(answer.features.flatMap((route) => route.geometry.coordinates));
-    last = { question, ends, answer };
+    last = { question, closures, ends, answer };
   }
-  const { features, fastest } = last.answer;
+  const { features, fastest, note } = last.answer;
   const routes = features.map(({ properties, geometry }) => (
     { ...properties, geometry, key: String(properties.rank), colour: rankColour(properties.rank) }
   ));
@@ -44,7 +49,8 @@ export async function routesView(state, { map, network, departure, afresh, signa
     geometry, key, colour, dashed: key === FASTEST, width: (key === FASTEST ? 2.2 : 4.5) * (key === chosen.key ? 1.6 : 1),
   })));
   return [
-    driver && !network.drivers.includes(driver) && el("p.problem", `No trip of the driver “${driver}” is known, so these are the whole fleet’s routes.`),
-    ...cards(routes, chosen),
+    note && el("p.problem", `${note[0].toUpperCase()}${note.slice(1)}.`),
+    ...cards(routes, chosen, departure, network.time_zone),
+    closed,
   ];
 }

@@ -54,6 +54,7 @@ export async function tripsView(state, { map, network, signal }) {
       [[el("i.key.path"), "Driven"], trip.pieces.length ? trip.pieces.filter((piece) => !isAside(piece)).map(pieceFacts) : "Not known"],
       aside.length > 0 && [[el("i.key.path.aside"), "Not compared"], aside.map(pieceFacts)],
     ),
+    trip.legs > 0 && el("p.note", `This trip is a round. The model learns from ${plural(trip.legs, "leg")} of it, and has no one route to compare it with.`),
     candidates.length > 0 && candidateTable(candidates, chosen),
     candidates.length > 0 && el("p.note", "Similarity is the overlap with the solid black line, side trips included. The score is the overlap that the model expected. ",
       trip.in_sample && "The model has learned from this trip, so it knows the answer better than for a new one."),

@@ -21,7 +21,9 @@ def tab():
         browser = playwright.chromium.launch(
             executable_path=chromium, args=["--enable-unsafe-swiftshader", "--disable-quic"]
         )
-        yield browser.new_page(viewport=DESKTOP, reduced_motion="reduce", locale="en-GB")
+        yield browser.new_page(
+            viewport=DESKTOP, device_scale_factor=0.5, reduced_motion="reduce", locale="en-GB"
+        )
 
 
 @pytest.fixture

@@ -1,5 +1,8 @@
 """The page's account of the models."""
 
+import re
+
+import pytest
 from playwright.sync_api import expect
 
 from pathrank.candidates.strategies import StrategyOptions
@@ -7,7 +10,7 @@ from pathrank.rankers.models import get_model
 from pathrank.rankers.paper.options import PaperSettings
 from pathrank.train.classical import train_baselines
 from pathrank.train.named import FITTED_BASELINES
-from pathrank.train.paper import train_variant
+from pathrank.upkeep.retrain import train_variant
 from tests.serve.page.steps import open_link
 
 QUICK = {"strategy": StrategyOptions(layers=3), "most_trips": 30, "refit": False, "workers": 1}
@@ -29,3 +32,30 @@ def test_it_shows_every_kind_of_model_and_names_the_one_that_answers(page, town_
             abs(float(row.locator("b").text_content()) - get_model(town_conn, name).figures["test"]["top1"])
             < 0.0051
         )
+
+
+def test_it_lists_the_versions_and_plots_each_day(page, town_conn, start_server):
+    # A newer version that lost, and scores as an update leaves them.
+    active = get_model(town_conn)
+    town_conn.execute(
+        """INSERT INTO model (name, kind, candidate_set_id, figures, verdict)
+           SELECT name, kind, candidate_set_id, figures, 'It lost.' FROM model WHERE is_active;
+           INSERT INTO trip_score (trip_id, model_id, ranker, similarity, time_error)
+           SELECT id, 1, 'default', id % 10 / 10.0, id % 3 / 10.0 FROM trip WHERE status = 'usable'"""
+    )
+    days = town_conn.execute(
+        "SELECT agreement, time_error FROM quality_by_day WHERE scored_trips > 0 ORDER BY day"
+    )
+    agreements, errors = zip(*days, strict=True)
+    open_link(page, start_server(town_conn).base_url, view="model")
+    expect(page.locator(".versions li").first).to_contain_text("It lost.")
+    expect(page.locator(".versions li:has(.tag)")).to_contain_text(f"{active.name} id {active.id}")
+    expect(page.locator(".plot .answers").first).to_contain_text(f"{active.name}, id {active.id}")
+    for chart, values, unit in zip(
+        page.locator(".chart").all(), (agreements, errors), (1, 0.01), strict=True
+    ):
+        shown = [
+            unit * float(re.search(r": ([\d.]+)", text)[1])
+            for text in chart.locator("title").all_text_contents()
+        ]
+        assert shown == pytest.approx(values, abs=0.0051)

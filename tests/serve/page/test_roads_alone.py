@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from pathrank.serve.guard import Access
 from tests.networks import grid, lon_lat, road, store_roads
+from tests.serve.conftest import MARKUP
 from tests.serve.page.steps import enter, open_link, pixel, state, wait_until_drawn
 
 ENDS = {"from": "{},{}".format(*lon_lat(0, 50)), "to": "{},{}".format(*lon_lat(300, 250))}
@@ -31,6 +32,32 @@ def test_the_tip_names_the_nearest_line_and_its_direction(page, conn, start_serv
         for y, direction in (round(row - 1.5), "west"), (round(row + 1.5), "east"):
             page.mouse.move(x, y)
             expect(page.locator("#tip b")).to_have_text(f"{name}, going {direction}")
+
+
+def test_a_heading_and_a_closure_steer_the_route(page, roads, start_server):
+    roads.execute(
+        """INSERT INTO closure (road_id, starts_at, ends_at, note)
+           VALUES ('h1', '2024-03-05 08:00+01', '2024-03-05 09:00+01', %s)""",
+        [MARKUP],
+    )
+    address = start_server(roads).base_url
+    ends = {"from": "{},{}".format(*lon_lat(0, 80)), "to": "{},{}".format(*lon_lat(300, 120))}
+    open_link(page, address, **ends, at="2024-03-05T09:15", map="15/10.002/50.001/460/600")
+    first = page.locator(".route .size").first
+    expect(first).to_contain_text("340 m few past trips")
+    expect(page.locator(".closures")).to_have_count(0)
+
+    page.locator("#time").fill("08:15")
+    expect(page.locator(".closures")).to_contain_text("1 closure at that time")
+    expect(first).to_contain_text("500 m")
+    wait_until_drawn(page)
+    page.mouse.move(*pixel(page, *lon_lat(150, 100)))
+    expect(page.locator("#tip")).to_have_text(f"Road h1 is closed until 5 Mar 2024, 09:00{MARKUP}")
+
+    page.locator("#time").fill("09:15")
+    enter(page, "Heading at A", "180")
+    expect(first).to_contain_text("500 m")
+    expect(page.locator("#map .end.from.headed")).to_be_visible()
 
 
 def test_it_says_what_to_do_next_and_outlasts_its_database(page, server, roads, start_server):

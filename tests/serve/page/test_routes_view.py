@@ -1,5 +1,6 @@
 """Asking the page for routes."""
 
+import math
 import re
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -35,6 +36,13 @@ def test_two_clicks_give_routes_and_the_url_holds_them(page, url, http):
     assert len(routes) > 1
     expect(page.locator(".route .score b")).to_have_text([f"{route['score']:.2f}" for route in routes])
 
+    for card, route in zip(page.locator(".route").all(), routes, strict=True):
+        least, most = math.floor(route["travel_time_p10_s"] / 60), math.ceil(route["travel_time_p90_s"] / 60)
+        expect(card).to_contain_text(
+            re.compile(rf"{least}.{most} min . (under 1%|{route['chance']:.0%}) drive")
+        )
+        expect(card.get_by_text("few past trips")).to_have_count(int(route["known_share"] < 0.5))
+
     page.locator(".route .head").nth(1).click()
     expect(page.locator(".route").nth(1)).to_contain_text("Feels like")
     shown = page.locator("#content").text_content()
@@ -46,6 +54,22 @@ def test_two_clicks_give_routes_and_the_url_holds_them(page, url, http):
     assert (state(page)["from"], state(page)["to"] != ends["to"]) == (ends["from"], True)
     page.go_back()
     expect(page.locator("#content")).to_have_text(shown)
+
+
+def test_a_route_below_one_that_it_beats_says_why(page, url, http):
+    open_link(page, url)
+    answer = http.get("/api/routes", params=ENDS | {"why": True}).json()
+    first = answer["features"][0]["properties"]
+    figures = [(0.7, 0.33), (0.4, 0.5), (0.5, 0.05), (0.2, 0.01)]
+    routes = [
+        first | {"rank": n, "score": score, "chance": chance} for n, (score, chance) in enumerate(figures, 1)
+    ]
+    remarks = page.evaluate(
+        """(routes) => import("./static/cards.js").then(({ cards }) =>
+               [...cards(routes, null, {})[0].querySelectorAll(".place")].map((one) => one.textContent))""",
+        routes,
+    )
+    assert [remark[:13] for remark in remarks] == ["", "Driven exactl", "After route 2", ""]
 
 
 def test_the_form_the_url_and_the_layer_have_one_time(page, url, served):
@@ -82,8 +106,9 @@ def test_what_is_typed_is_used_or_answered(page, url, served):
     page.get_by_label("Driver", exact=True).press_sequentially("nobody")
     drag(page, "to", *pixel(page, -5.0, 45.503))
     expect(page.get_by_label("Driver", exact=True)).to_have_value("nobody")
-    expect(page.locator("#content .problem")).to_contain_text("“nobody”")
+    expect(page.locator("#content .problem")).to_contain_text("'nobody' has no usable trip")
     assert (state(page)["driver"], state(page)["to"] != ENDS["to"]) == ("nobody", True)
+    expect(page.locator(".outlook").first).to_contain_text(re.compile(r"Arrive 08:\d\d.08:\d\d"))
     enter(page, "Driver", "driver-01")
     expect(page.locator("#content .problem")).to_have_count(0)
 

@@ -53,8 +53,13 @@ def test_trips_as_they_change_under_an_open_page(page, town_conn, start_server):
     expect(page.locator(".candidates .chosen td").last).to_have_text(f"{similarity:.2f}")
     expect(page.locator(".facts dt")).to_have_text(["GPS fixes", "Driven", "Not compared"])
 
+    direct = "SELECT max(trip_id) FROM trip_comparison WHERE driver_id <> %s AND similarity > 0"
+    other_id = scalar(town_conn, direct, [driver])
+    town_conn.execute("UPDATE driven_route SET leg = 1 WHERE trip_id = %s", [other_id])
+    open_link(page, server, view="trips", trip=other_id)
+    expect(page.locator("#content")).to_contain_text("This trip is a round")
+
     # Each reason in the manual has its sentence.
-    other_id = scalar(town_conn, "SELECT max(id) FROM trip WHERE driver_id <> %s", [driver])
     town_conn.execute("DELETE FROM driven_route WHERE trip_id = %s", [other_id])
     first_cells = re.findall(r"^\| (`[a-z ]+`.*?) \|", (DOCS / "matching.md").read_text(), re.MULTILINE)
     reasons = set(re.findall(r"`([a-z ]+)`", " ".join(first_cells)))
@@ -65,7 +70,7 @@ def test_trips_as_they_change_under_an_open_page(page, town_conn, start_server):
         list(reasons),
     )
     assert len(set(sentences)) == len(reasons)
-    assert all(re.search("because (it|its|no) .{15,}", sentence) for sentence in sentences)
+    assert [one for one in sentences if not re.search("because (it|its|no) .{15,}", one)] == []
     town_conn.execute(
         "UPDATE trip SET status = 'unused', reason = 'no fixes', fixes = NULL WHERE id = %s", [other_id]
     )
