@@ -70,7 +70,7 @@ def _learn_set(parts: list[Part], conn: Connection, indexes: list[int]) -> None:
     if find_cost_set(conn, part):
         return
     graph, history = load_graph(conn), load_history(conn, part.learns_from.tolist())
-    times = learn_travel_times(graph, load_pieces(conn, history.trip_id), with_range=part.purpose != "fold")
+    times = learn_travel_times(graph, load_pieces(conn, history.trips()), with_range=part.purpose != "fold")
     with repeatable(seed=0):
         edge_cost_s, turn_cost_s = fit_preferences(graph, history, times.edge_s)
     costs = with_times(
@@ -83,7 +83,7 @@ def _learn_set(parts: list[Part], conn: Connection, indexes: list[int]) -> None:
             costs,
             purpose=part.purpose,
             digest=part.fingerprint,
-            trip_ids=history.trip_id,
+            trip_ids=history.trips(),
             cost_per_m=_low_cost_per_m(graph, history, costs),
         )
         if part.purpose == "held_out":
@@ -91,7 +91,12 @@ def _learn_set(parts: list[Part], conn: Connection, indexes: list[int]) -> None:
 
 
 def trip_counts(graph: RoadGraph, history: History) -> Ints:
-    counts = np.bincount(graph.original_id[history.edge_ids], minlength=len(graph.length_m))
+    """A round that drives an edge on several legs counts once."""
+    edge_count, edges = len(graph.length_m), graph.original_id[history.edge_ids]
+    trip_of_step = np.repeat(history.trip_id, np.diff(history.starts))
+    is_round = np.isin(trip_of_step, history.trip_id[1:][np.diff(history.trip_id) == 0])
+    passed = np.unique(trip_of_step[is_round] * edge_count + edges[is_round]) % edge_count
+    counts = np.bincount(np.r_[edges[~is_round], passed], minlength=edge_count)
     return counts[graph.original_id].astype(np.int32)
 
 

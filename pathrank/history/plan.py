@@ -17,7 +17,7 @@ from pathrank.errors import PathRankError
 from pathrank.history.routes import History, load_history
 from pathrank.history.splits import TEST, TRAINING, VALIDATION, assign_splits
 
-# Costs learn from every usable trip. Rankers learn from, and are judged on, at most this many.
+# Costs learn from every usable trip. Rankers learn from, and are judged on, about this many routes at most.
 MOST_TRAINING_TRIPS = 12_000
 MOST_HELD_OUT_TRIPS = 2_000
 FEWEST_TRIPS = 20
@@ -62,22 +62,23 @@ def make_plan(conn: Connection) -> Plan:
     assign_splits(conn)
     history = load_history(conn)
     trip_id, is_training = history.trip_id, history.split == TRAINING
-    if len(trip_id) < FEWEST_TRIPS or len(np.unique(history.split)) < 3:
+    if len(history.trips()) < FEWEST_TRIPS or len(np.unique(history.split)) < 3:
         raise TooFewTrips(
             f"Learning needs at least {FEWEST_TRIPS} usable trips, with some in each split, and there are "
-            f"{len(trip_id)}. Load trips and run `pathrank match`; `pathrank status` says why trips are left out."
+            f"{len(history.trips())}. Load trips and run `pathrank match`; `pathrank status` says why trips "
+            "are left out."
         )
 
-    def sample(among: Bools, most: int) -> Ints:
-        return trip_id[among][np.argsort(history.sample_key[among], kind="stable")[:most]]
-
     def part(purpose: str, among: Bools, searches_for: Ints) -> Part:
-        return Part(purpose, trip_id[among], searches_for, float(history.rematched_s[among].max(initial=0)))
+        rematched_s = float(history.rematched_s[among].max(initial=0))
+        return Part(purpose, np.unique(trip_id[among]), searches_for, rematched_s)
 
-    training = sample(is_training, MOST_TRAINING_TRIPS)
-    validation, test = (sample(history.split == split, MOST_HELD_OUT_TRIPS) for split in (VALIDATION, TEST))
+    training = history.sample(is_training, MOST_TRAINING_TRIPS)
+    validation, test = (
+        history.sample(history.split == split, MOST_HELD_OUT_TRIPS) for split in (VALIDATION, TEST)
+    )
     # A fold is at most a quarter of the training trips, so a large fleet needs only one.
-    fold_count = math.ceil(MOST_FOLDS * len(training) / is_training.sum())
+    fold_count = math.ceil(MOST_FOLDS * len(training) / len(np.unique(trip_id[is_training])))
     folds = [training[fold::fold_count] for fold in range(fold_count)]
     return Plan(
         history,

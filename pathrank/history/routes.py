@@ -11,7 +11,10 @@ from pathrank.history.splits import SPLITS
 
 
 class History(NamedTuple):
-    """Route i has the edges `edge_ids[starts[i]:starts[i + 1]]`. Routes are in order of trip id."""
+    """Route i has the edges `edge_ids[starts[i]:starts[i + 1]]`. Routes are in order of trip id.
+
+    A round has a route for each leg, so its id repeats.
+    """
 
     trip_id: Ints
     split: Ints  # position in SPLITS
@@ -24,6 +27,15 @@ class History(NamedTuple):
     rematched_s: Floats  # since 1970; 0 for a trip's first route
     edge_ids: Ints
     starts: Ints
+
+    def trips(self) -> Ints:
+        """The ids, each once."""
+        return np.unique(self.trip_id)
+
+    def sample(self, among: Bools, most_routes: int | None = None) -> Ints:
+        """The ids of these routes' trips in the order of their sample keys, each once. A round is taken whole."""
+        by_route = self.trip_id[among][np.argsort(self.sample_key[among], kind="stable")][:most_routes]
+        return by_route[np.sort(np.unique(by_route, return_index=True)[1])]
 
     def totals(self, by_edge: Floats) -> Floats:
         """The sum along each route, with its first and last edges whole."""

@@ -1,4 +1,4 @@
-"""Which trips teach a choice of route, and the route that each teaches."""
+"""Which trips teach a choice of route, and the routes that each teaches."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pathrank.match.geometry import points_at
+from pathrank.match.legs import cut_legs
 from pathrank.match.matcher import Matcher
-from pathrank.match.records import Record
+from pathrank.match.records import Record, Records
 from pathrank.match.search import Hop, new_scratch, search
 from pathrank.match.settings import BREAK_REASONS
 from pathrank.match.trace import NO_LENGTH_M
@@ -28,13 +29,24 @@ class MatchedRoute(NamedTuple):
     end_fraction: float
 
 
+class TaughtRoute(NamedTuple):
+    """A row of `driven_route`."""
+
+    route: MatchedRoute
+    leg: int = 0
+    start_s: float = 0
+
+
 def piece_route(matches: Matches, piece: Record) -> MatchedRoute:
-    spans = matches.spans[piece["first_span"] : piece["end_span"]]
+    return _route_of(matches.spans[piece["first_span"] : piece["end_span"]])
+
+
+def _route_of(spans: Records) -> MatchedRoute:
     return MatchedRoute(spans["edge"].tolist(), float(spans["start"][0]), float(spans["end"][-1]))
 
 
-def driven_routes(matcher: Matcher, matches: Matches) -> Iterator[tuple[int, MatchedRoute | str]]:
-    """For each trip that has pieces: its longest, and the route that this teaches or the reason why none."""
+def driven_routes(matcher: Matcher, matches: Matches) -> Iterator[tuple[int, list[TaughtRoute] | str]]:
+    """For each trip that has pieces: its longest, and the routes that this teaches or the reason why none."""
     graph, settings, pieces = matcher.graph, matcher.settings, matches.pieces
     order = np.lexsort((-pieces["length_m"], pieces["trip"]))
     longest = order[np.diff(pieces["trip"][order], prepend=-1) > 0]
@@ -59,7 +71,28 @@ def driven_routes(matcher: Matcher, matches: Matches) -> Iterator[tuple[int, Mat
         if flaw == "broken":
             flaw = BREAK_REASONS[breaks[piece["trip"]]]
         driven = piece_route(matches, piece)
-        yield number, flaw or _teach(matcher, shortcuts, driven, piece["length_m"], straight_m)
+        outcome = flaw or _teach(matcher, shortcuts, driven, piece["length_m"], straight_m)
+        if outcome in ("round trip", "detour"):
+            yield number, _teach_legs(matcher, shortcuts, matches, piece) or str(outcome)
+        else:
+            yield number, outcome if isinstance(outcome, str) else [TaughtRoute(outcome)]
+
+
+def _teach_legs(
+    matcher: Matcher, shortcuts: "_Shortcuts", matches: Matches, piece: Record
+) -> list[TaughtRoute]:
+    graph, spans = matcher.graph, matches.spans[piece["first_span"] : piece["end_span"]]
+    # A leg needs as many fixes as a trip does. A path that came matched has none, and needs none.
+    fix_spacing_m = piece["length_m"] / (piece["places"] - 1) if piece["places"] else 0
+    least_m = max(matcher.settings.min_length_m, (FEWEST_PLACES - 1) * fix_spacing_m, NO_LENGTH_M)
+    legs: list[TaughtRoute] = []
+    for part in cut_legs(
+        matcher, spans, piece["leave_s"], lambda part, most_m: shortcuts.exists(_route_of(part), most_m)
+    ):
+        route = _within_one_component(graph, erase_loops(graph, _route_of(part))[0], least_m)
+        if not isinstance(route, str) and route_length_m(graph, route) >= least_m:
+            legs.append(TaughtRoute(route, len(legs) + 1, float(np.nan_to_num(part["enter_s"][0]))))
+    return legs
 
 
 def _teach(

@@ -39,6 +39,8 @@ DRIVEN_ROUTE_COLUMNS = {
     "end_fraction": "float8",
     "origin": "bytea",
     "destination": "bytea",
+    "leg": "int4",
+    "start_s": "float8",
 }
 
 

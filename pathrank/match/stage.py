@@ -15,7 +15,7 @@ from pathrank.match import rows
 from pathrank.match.geometry import points_at
 from pathrank.match.given import index_roads, match_given
 from pathrank.match.matcher import Matcher, prepared
-from pathrank.match.routes import MatchedRoute, driven_routes
+from pathrank.match.routes import driven_routes
 from pathrank.match.settings import BREAK_REASONS, MatchSettings
 from pathrank.match.tracks import Matches, match_tracks
 from pathrank.network.forbidden import load_matching_graph
@@ -33,6 +33,8 @@ class MatchReport:
     unused: dict[str, int]  # by reason
     fixes: int
     fixes_left_out: int  # strays, and those off the map
+    rounds: int = 0  # usable trips that were cut into legs
+    legs: int = 0
 
     def __str__(self) -> str:
         unused = sum(self.unused.values())
@@ -41,6 +43,8 @@ class MatchReport:
         lines = [f"Matched {self.usable + unused:,} trips: {self.usable:,} usable, {unused:,} unused."]
         width = len(f"{unused:,}")
         lines += [f"  {count:>{width},} {reason}" for reason, count in Counter(self.unused).most_common()]
+        if self.rounds:
+            lines.append(f"{self.rounds:,} of the usable trips are rounds, which teach {self.legs:,} legs.")
         if self.fixes_left_out:
             lines.append(f"{self.fixes_left_out:,} of {self.fixes:,} fixes are on no matched path.")
         return "\n".join(lines)
@@ -71,6 +75,8 @@ def match_trips(
         unused=dict(sum((Counter(report.unused) for report in reports), Counter[str]())),
         fixes=sum(report.fixes for report in reports),
         fixes_left_out=sum(report.fixes_left_out for report in reports),
+        rounds=sum(report.rounds for report in reports),
+        legs=sum(report.legs for report in reports),
     )
 
 
@@ -97,8 +103,11 @@ def match_batch(conn: Connection, trip_ids: list[int], *, settings: MatchSetting
             reasons |= _store(conn, matcher, matches, np.array(list(paths)), None)
 
         conn.execute(query("match.set_status"), [list(reasons), list(reasons.values())])
+        ((rounds, legs),) = conn.execute(query("match.rounds"), [list(reasons)])
     unused = Counter(reason for reason in reasons.values() if reason)
-    return MatchReport(len(reasons) - unused.total(), dict(unused), fixes, fixes - fixes_matched)
+    return MatchReport(
+        len(reasons) - unused.total(), dict(unused), fixes, fixes - fixes_matched, rounds, legs
+    )
 
 
 def _why_unmatched(matches: Matches, starts: Ints) -> list[str]:
@@ -117,16 +126,18 @@ def _store(
         conn, "matched_path", rows.MATCHED_PATH_COLUMNS, rows.matched_path_rows(matcher, matches, trip_ids)
     )
     outcomes = dict(driven_routes(matcher, matches))
-    routes = {piece: route for piece, route in outcomes.items() if isinstance(route, MatchedRoute)}
-    pieces, edges = matches.pieces[list(routes)], ragged([route.edge_ids for route in routes.values()])
-    start_fractions = [route.start_fraction for route in routes.values()]
-    end_fractions = [route.end_fraction for route in routes.values()]
+    taught = [(piece, one) for piece, some in outcomes.items() if not isinstance(some, str) for one in some]
+    pieces, routes = matches.pieces[[piece for piece, _ in taught]], [one.route for _, one in taught]
+    edges = ragged([route.edge_ids for route in routes])
+    start_fractions = [route.start_fraction for route in routes]
+    end_fractions = [route.end_fraction for route in routes]
+    legs = np.array([one.leg for _, one in taught], np.int32)
     points = matcher.graph.point_lon_lat
     origins = points_at(matcher, points, edges.values[edges.starts[:-1]], np.array(start_fractions))
     destinations = points_at(matcher, points, edges.values[edges.starts[1:] - 1], np.array(end_fractions))
     if lon_lat is not None:
-        origins = _fixes_if_near(matcher, lon_lat[pieces["first_fix"]], origins)
-        destinations = _fixes_if_near(matcher, lon_lat[pieces["last_fix"]], destinations)
+        for ends, fix in (origins, "first_fix"), (destinations, "last_fix"):
+            ends[legs == 0] = _fixes_if_near(matcher, lon_lat[pieces[fix]], ends)[legs == 0]
     columns = (
         trip_ids[pieces["trip"]].tolist(),
         binary_arrays(*edges),
@@ -134,6 +145,8 @@ def _store(
         end_fractions,
         rows.binary_geometries(shapely.points(origins)),
         rows.binary_geometries(shapely.points(destinations)),
+        legs.tolist(),
+        [one.start_s for _, one in taught],
     )
     copy_rows(conn, "driven_route", rows.DRIVEN_ROUTE_COLUMNS, zip(*columns, strict=True))
     judged = trip_ids[matches.pieces["trip"][list(outcomes)]].tolist()

@@ -49,7 +49,7 @@ def train_models(
     firsts = [lesson.learn(conn, plan, samples) for lesson in lessons]
     baselines = _baseline_top1(conn, plan, workers)
     judged = [
-        _figures(conn, first.ranker, samples, baselines) | {"history_trips": len(plan.history.trip_id)}
+        _figures(conn, first.ranker, samples, baselines) | {"history_trips": len(plan.final.learns_from)}
         for first in firsts
     ]
     refits = [
@@ -83,7 +83,7 @@ def train_models(
 
 
 def model_top1(conn: Connection, model: Model, trip_ids: Ints, workers: int | None) -> Floats:
-    """How like each trip's driven route the model's first route is, in order of trip id."""
+    """How like each trip's driven route the model's first route is, in order of trip and leg."""
     set_id = model.candidate_set_id
     if model.kind == "least_cost":  # its first route needs no layer of noise
         strategy = scalar(conn, "SELECT strategy FROM candidate_set WHERE id = %s", [set_id])
@@ -94,7 +94,7 @@ def model_top1(conn: Connection, model: Model, trip_ids: Ints, workers: int | No
 def _baseline_top1(conn: Connection, plan: Plan, workers: int | None) -> dict[str, dict[str, Floats]]:
     """By baseline and split."""
     trip_ids = np.sort(plan.held_out.searches_for)
-    is_test = np.isin(trip_ids, plan.test)
+    is_test = np.isin(plan.history.trip_id[np.isin(plan.history.trip_id, trip_ids)], plan.test)  # by route
     by_trip = {name: model_top1(conn, get_model(conn, name), trip_ids, workers) for name in BASELINES}
     return {name: {"validation": top1[~is_test], "test": top1[is_test]} for name, top1 in by_trip.items()}
 

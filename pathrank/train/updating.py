@@ -8,7 +8,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from pathrank.arrays import Bools, Ints
+from pathrank.arrays import Bools
 from pathrank.candidates.stage import candidate_set, search_trips
 from pathrank.costs.sets import Costs, store_costs
 from pathrank.costs.stage import trip_counts
@@ -56,10 +56,6 @@ def model_pair(conn: Connection, model: Model) -> list[Model]:
     return [get_model(conn, one) for one in scalar(conn, query("update.pair"), [model.candidate_set_id])]
 
 
-def in_sample_order(history: History, among: Bools) -> Ints:
-    return history.trip_id[among][np.argsort(history.sample_key[among], kind="stable")]
-
-
 def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | None) -> Successors:
     """A challenger learns from most of the new trips, and meets `base` on the rest. Only then are all learned."""
     history, digest = plan.history, plan.final.digest("update of", base.id)
@@ -69,7 +65,7 @@ def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | N
     ):
         return Successors(stored, stored[-1].verdict or "")
     is_unseen, is_new = novelty(conn, base, history)
-    held_out = in_sample_order(history, is_unseen)[::TRIPS_TO_ONE_HELD_OUT][:MOST_HELD_OUT_TRIPS]
+    held_out = history.sample(is_unseen, TRIPS_TO_ONE_HELD_OUT * MOST_HELD_OUT_TRIPS)[::TRIPS_TO_ONE_HELD_OUT]
     is_learned = ~np.isin(history.trip_id, held_out)
     ranker = load_ranker(conn, network)
     assert isinstance(ranker, SequenceRanker)
@@ -114,7 +110,7 @@ def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | N
                     candidate_set_id=set_id,
                     training_set_ids=[],
                     fingerprint=digest,
-                    trip_ids=history.trip_id,
+                    trip_ids=history.trips(),
                     settings=old.settings,
                     figures=old.figures,
                     weights=weights,
@@ -135,13 +131,15 @@ def _tuned_network(
 ) -> SequenceNetwork:
     """One epoch on new trips, whose candidates come from costs that never saw them. It counts by their share."""
     trip_ids, network = (
-        in_sample_order(history, is_lesson)[:MOST_HELD_OUT_TRIPS],
+        history.sample(is_lesson, MOST_HELD_OUT_TRIPS),
         copy.deepcopy(ranker.network),
     )
     if len(trip_ids):
         sample = search_trips(conn, base.candidate_set_id, trip_ids, workers=workers)
         fit_once_more(conn, network, ranker.features, [sample], SCHEDULE)
-        share = len(trip_ids) / (len(trip_ids) + min(age_weights(history).sum(), MOST_TRAINING_TRIPS))
+        share = len(sample.query_ids) / (
+            len(sample.query_ids) + min(age_weights(history).sum(), MOST_TRAINING_TRIPS)
+        )
         for new, old in zip(network.parameters(), ranker.network.parameters(), strict=True):
             new.data = torch.lerp(old.data, new.data, float(share))
     return network
@@ -153,7 +151,7 @@ def _store_set(
     graph, digest = load_graph(conn), f"{purpose} {digest}"
     counts = trip_counts(graph, history)
     if purpose == "final":
-        times = learn_travel_times(graph, load_pieces(conn, history.trip_id))
+        times = learn_travel_times(graph, load_pieces(conn, history.trips()))
         # What all roads share is no reason to change a cost, and is followed however small it is.
         level = np.median((times.edge_s + 1e-6) / (start.travel_time_s + 1e-6), axis=1, keepdims=True)
         costs = update_costs(graph, start, history, is_new, times.edge_s / level, counts)
@@ -163,7 +161,7 @@ def _store_set(
     conn.execute("DELETE FROM cost_set WHERE fingerprint = %s", [digest])  # left by an update that was killed
     cost_per_m = scalar(conn, "SELECT cost_per_m FROM cost_set WHERE id = %s", [base.cost_set_id])
     return store_costs(
-        conn, graph, costs, purpose=purpose, digest=digest, trip_ids=history.trip_id, cost_per_m=cost_per_m
+        conn, graph, costs, purpose=purpose, digest=digest, trip_ids=history.trips(), cost_per_m=cost_per_m
     )
 
 

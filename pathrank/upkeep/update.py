@@ -20,7 +20,7 @@ from pathrank.rankers.models import Model, describe_active, find_model, get_mode
 from pathrank.score.stored import Scorer, score_queries
 from pathrank.train.default import COSTS_NAME, DEFAULT_NAME
 from pathrank.train.driver import top1_table
-from pathrank.train.updating import in_sample_order, model_pair, novelty, train_successors
+from pathrank.train.updating import model_pair, novelty, train_successors
 from pathrank.upkeep.prune import prune
 from pathrank.upkeep.quality import describe_quality
 from pathrank.upkeep.retrain import train_default
@@ -94,7 +94,7 @@ def update_models(conn: Connection, *, afresh: bool, workers: int | None) -> lis
         say(f"{reason}, so learning starts afresh." if reason else "Learning afresh.")
         say(str(learn_costs(conn, workers=workers)))
         lines = [str(train_default(conn, workers=workers))]
-    elif count := novelty(conn, base, plan.history).is_new.sum():
+    elif count := len(plan.history.sample(novelty(conn, base, plan.history).is_new)):
         models, verdict = train_successors(conn, base, plan, workers)
         conclude(
             conn, models, next((one for one in models if one.name == active.name), None), verdict, workers
@@ -114,8 +114,8 @@ def _reason_to_relearn(conn: Connection, active: Model, base: Model, plan: Plan)
         return "The model learned from trips that are gone"
     trained_count = scalar(conn, query("update.trips_at_training")) or 0
     growth = GROWTH_TO_TRY_AGAIN if active.name == "fastest" else GROWTH_TO_RELEARN
-    if len(plan.history.trip_id) >= growth * trained_count:
-        return f"The history has grown from {trained_count:,} to {len(plan.history.trip_id):,} trips"
+    if len(plan.final.learns_from) >= growth * trained_count:
+        return f"The history has grown from {trained_count:,} to {len(plan.final.learns_from):,} trips"
     if len(model_pair(conn, base)) < 2:
         return "A part of the model was deleted"
     return None
@@ -124,7 +124,7 @@ def _reason_to_relearn(conn: Connection, active: Model, base: Model, plan: Plan)
 def _score_new_trips(conn: Connection, active: Model, base: Model, plan: Plan, workers: int | None) -> None:
     """On trips that came after the model, which no figure of its own could have foreseen."""
     history, seen = plan.history, np.union1d(trips_seen(conn, active), trips_seen(conn, base))
-    new = in_sample_order(history, ~np.isin(history.trip_id, seen))[:MOST_HELD_OUT_TRIPS]
+    new = history.sample(~np.isin(history.trip_id, seen), MOST_HELD_OUT_TRIPS)
     if query_ids := trip_queries(conn, scalar(conn, query("update.unscored"), [new.tolist()])):
         Scorer(conn, active).rank(conn, query_ids, workers=workers)
         params = {"model_id": active.id, "ranker": active.name}

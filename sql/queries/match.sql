@@ -39,6 +39,9 @@ SET status = CASE WHEN outcome.reason IS NULL THEN 'usable' ELSE 'unused' END, r
 FROM outcome
 WHERE trip.id = outcome.id;
 
+-- name: rounds
+SELECT count(DISTINCT trip_id), count(*) FROM driven_route WHERE trip_id = ANY (%s::bigint[]) AND leg > 0;
+
 -- name: settle
 -- Until its pending entries are merged, every search of the index reads them all.
 SELECT gin_clean_pending_list(oid) FROM pg_class

@@ -51,6 +51,8 @@ class Outcome:
         ((self.status, self.reason),) = conn.execute("SELECT status, reason FROM trip")
         self.pieces = rows(conn, "SELECT * FROM matched_path ORDER BY piece")
         self.roads = [roads_of(conn, piece.edge_ids) for piece in self.pieces]
-        (self.route,) = rows(conn, "SELECT * FROM driven_route") or [None]
+        (self.route,) = rows(conn, "SELECT * FROM driven_route WHERE leg = 0") or [None]
+        self.legs = rows(conn, "SELECT * FROM driven_route WHERE leg > 0 ORDER BY leg")
         self.taught = self.route and roads_of(conn, self.route.edge_ids)
-        assert (self.status == "usable") == (self.reason is None) == (self.route is not None)
+        assert (self.status == "usable") == (self.reason is None) == bool(self.route or self.legs)
+        assert not (self.route and self.legs)

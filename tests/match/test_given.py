@@ -32,7 +32,7 @@ def test_a_spur_is_erased_and_the_trip_kept(streets):
     for road_ids in "assbc", "asbc":
         trip = Outcome(streets, road_ids=list(road_ids))
         assert (trip.roads, trip.taught) == (["a s b c"], "a b c")
-    assert Outcome(streets, road_ids=list("assbc"), max_spur_m=200).reason == "detour"
+    assert Outcome(streets, road_ids=list("assbc"), max_spur_m=200).route is None
 
 
 def test_unknown_and_unjoined_roads_break_the_trip(streets):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pathrank.arrays import starts_of
 from pathrank.db import connect
-from pathrank.match import MatchedRoute, driven_routes, match_tracks, prepare
+from pathrank.match import driven_routes, match_tracks, prepare
 from pathrank.match.routes import route_length_m
 from pathrank.match.tracks import confidence
 from pathrank.network.graph import load_graph
@@ -87,8 +87,8 @@ def test_pieces_are_drivable_and_run_forward_in_time(matcher, seeds):
 @given(batches)
 def test_a_taught_route_is_drivable_and_no_longer_than_its_piece(matcher, seeds):
     matches = match(matcher, list(map(walk, seeds)))
-    for piece, route in driven_routes(matcher, matches):
-        if isinstance(route, MatchedRoute):
+    for piece, taught in driven_routes(matcher, matches):
+        for route, *_ in [] if isinstance(taught, str) else taught:
             assert_drivable(matcher.graph, route.edge_ids)
             assert len(set(route.edge_ids[:-1])) == len(route.edge_ids) - 1
             assert 0 <= route.start_fraction < 1

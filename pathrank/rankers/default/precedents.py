@@ -111,7 +111,7 @@ def _visits(history: History, source: Ints, target: Ints, visit_starts: Ints) ->
 
 @njit(cache=True, nogil=True)
 def _passing(
-    index: Index, distance_m: Floats, junction: Ints, own_route: int, step_at: Ints, gap_m: Floats
+    index: Index, distance_m: Floats, junction: Ints, own_trip_id: int, step_at: Ints, gap_m: Floats
 ) -> Ints:
     """The routes that pass near a point, nearest first. Notes where in `step_at`, and how near in `gap_m`."""
     routes, count, budget = np.empty(MOST_VISITS, np.int32), 0, MOST_VISITS
@@ -123,7 +123,7 @@ def _passing(
         budget -= stop - start
         for visit in range(start, stop):
             route = index.visit_route[visit]
-            if step_at[route] < 0 and route != own_route:
+            if step_at[route] < 0 and index.history.trip_id[route] != own_trip_id:
                 step_at[route], gap_m[route], routes[count] = index.visit_step[visit], distance_m[near], route
                 count += 1
     return routes[:count]
@@ -214,19 +214,11 @@ def _evidence(
         turns = np.zeros_like(edges)
         counts = Counts(local_edge, local_turn, edges, turns)
 
-        own = np.searchsorted(history.trip_id, choices.trip_id[row])
-        if own < len(history.trip_id) and history.trip_id[own] == choices.trip_id[row]:
-            _count(
-                index,
-                counts,
-                route_starts[own : own + 1],
-                route_starts[own + 1 : own + 2],
-                -np.ones((1, 1)),
-                FLEET,
-            )
-        else:
-            own = -1
-        weight[row, FLEET] = len(history.trip_id) - (own >= 0)
+        own = choices.trip_id[row]
+        legs = np.arange(np.searchsorted(history.trip_id, own), np.searchsorted(history.trip_id, own + 1))
+        if len(legs):
+            _count(index, counts, route_starts[legs], route_starts[legs + 1], -np.ones((len(legs), 1)), FLEET)
+        weight[row, FLEET] = len(history.trip_id) - len(legs)
         leaving = _passing(index, distance_m[row, 0], junction[row, 0], own, step_at[0], gap_m[0])
         arriving = _passing(index, distance_m[row, 1], junction[row, 1], own, step_at[1], gap_m[1])
         wide_m = min(max(whole_m[0] / 10, 150.0), 400.0)
@@ -266,7 +258,7 @@ def _evidence(
 
         if driver != 0:
             routes = index.driver_route[np.searchsorted(index.drivers, driver) :][:MOST_DRIVER_TRIPS]
-            routes = routes[(history.driver[routes] == driver) & (routes != own)]
+            routes = routes[(history.driver[routes] == driver) & (history.trip_id[routes] != own)]
             weight[row, DRIVER] = len(routes)
             _count(
                 index,
