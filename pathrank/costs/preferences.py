@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from pathrank.arrays import Floats, Ints
+from pathrank.costs.map_prior import MapPrior
 from pathrank.costs.search import NOISE_WINDOWS, Steps, cheapest_steps, driven_steps, new_router
 from pathrank.costs.sets import SLOT_COUNT
 from pathrank.history.routes import History
@@ -26,7 +27,7 @@ GUIDE_SHARE = 0.6  # of the mean cost of a metre, as A*'s heuristic
 ODD_TRIP_EXCESS = 0.3  # a trip dearer than the router's route by this log ratio counts half
 # The weight of each term's pull toward zero, in trips.
 PRIORS = {
-    "by_street": 0.4,
+    "by_street": 2,
     "by_stretch": 0.4,
     "by_edge": 0.4,
     "by_turn": 0.04,
@@ -34,6 +35,7 @@ PRIORS = {
     "by_slot_stretch": 1,
 }
 ATTRIBUTE_PRIOR = 0.1
+MAP_PRIOR = 500  # the weight of the imagined journeys
 
 
 class CostModel(nn.Module):
@@ -90,16 +92,21 @@ def fit_preferences(graph: RoadGraph, history: History, travel_time_s: Floats) -
     """Costs by (slot, edge) and by (slot, turn), scaled so that the driven routes cost what they take."""
     model, count = CostModel(graph, travel_time_s), len(history.trip_id)
     priors = {name: PRIORS.get(name, ATTRIBUTE_PRIOR) for name, _ in model.named_parameters()}
-    routes = descend(graph, history, model, priors, int(np.clip(count // 40, FEWEST_STEPS, MOST_STEPS)))[
-        :5000
-    ]
+    step_count = int(np.clip(count // 40, FEWEST_STEPS, MOST_STEPS))
+    map_prior = MapPrior(graph, history) if graph.component.any() else None
+    routes = descend(graph, history, model, priors, step_count, map_prior)[:5000]
     begins, ends = between_junctions(history)
     sample = driven_steps(graph, history.edge_ids, begins[routes], ends[routes])
     return _in_seconds(graph, model, travel_time_s, sample, history.slot[routes])
 
 
 def descend(
-    graph: RoadGraph, history: History, model: nn.Module, priors: dict[str, float], step_count: int
+    graph: RoadGraph,
+    history: History,
+    model: nn.Module,
+    priors: dict[str, float],
+    step_count: int,
+    map_prior: MapPrior | None = None,
 ) -> Ints:
     """Fit a model that gives costs as CostModel does. Returns the routes in a random order."""
     random, count = np.random.default_rng(0), len(history.trip_id)
@@ -122,6 +129,7 @@ def descend(
         )
         driven_s = _path_costs(graph, edge_cost_s, turn_cost_s, driven, slots)
         driven_m = graph.length_m[np.r_[driven.first_edge, graph.turn_to[driven.turn]]].sum()
+        guide_per_m = GUIDE_SHARE * driven_s.sum().item() / driven_m
         found = cheapest_steps(
             router,
             edge_cost_s.detach().numpy(),
@@ -130,18 +138,34 @@ def descend(
             driven.first_edge,
             history.edge_ids[ends[routes] - 1],
             random.integers(NOISE_WINDOWS, size=batch_size),
-            GUIDE_SHARE * driven_s.sum().item() / driven_m,
+            guide_per_m,
         )
         # The 30 s keep very short trips from ruling the fit.
         excess = torch.log(
             (driven_s + 30) / (_path_costs(graph, edge_cost_s, turn_cost_s, found, slots) + 30)
         )
         weight = 1 / (1 + (excess.detach().clamp(min=0) / ODD_TRIP_EXCESS) ** 2)
+        loss = (weight * excess).mean()
+        if map_prior:
+            loss += MAP_PRIOR / count * _map_loss(graph, map_prior, edge_cost_s, turn_cost_s, guide_per_m)
         optimizer.zero_grad()
-        (weight * excess).mean().backward()
+        loss.backward()
         optimizer.step()
         schedule.step()
     return order[:count]
+
+
+def _map_loss(
+    graph: RoadGraph, prior: MapPrior, edge_cost_s: Tensor, turn_cost_s: Tensor, guide_per_m: float
+) -> Tensor:
+    """How much dearer the map's route seems than an odd one that the costs prefer."""
+    slots, *paths, oddness = prior.journeys(
+        edge_cost_s.detach().numpy(), turn_cost_s.detach().numpy(), guide_per_m
+    )
+    by_map_s, by_costs_s = (
+        _path_costs(graph, edge_cost_s, turn_cost_s, steps, slots) + 30 for steps in paths
+    )
+    return (torch.as_tensor(oddness).float() * torch.log(by_map_s / by_costs_s)).mean()
 
 
 @torch.no_grad()

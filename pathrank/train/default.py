@@ -10,11 +10,13 @@ from pathrank.candidates.stage import DEFAULT_STRATEGY, Samples, candidate_set, 
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection
 from pathrank.history.plan import Plan
+from pathrank.rankers.choices import Choices
 from pathrank.rankers.default.chance import fit_chance
 from pathrank.rankers.default.costs import CostRanker, RankRoutesTwin, as_in_sql, fit_cost_ranker
-from pathrank.rankers.default.features import FeatureMaker
+from pathrank.rankers.default.features import FeatureMaker, Features
 from pathrank.rankers.default.network import NetworkSettings, SequenceNetwork
 from pathrank.rankers.default.sequence import SequenceRanker, load_precedents
+from pathrank.rankers.default.trust import fewest_precedents
 from pathrank.rankers.models import Model, find_model
 from pathrank.rankers.stream import stream, unchanged
 from pathrank.seeding import repeatable
@@ -77,10 +79,24 @@ def _learn_network(
     )
     features = FeatureMaker(conn, load_precedents(conn, cost_set_ids[0]), cost_set_ids, prior)
     network = SequenceNetwork(settings, prior.overlap_weight)
-    epochs = fit(conn, network, features, samples.training, samples.validation, schedule)
-    ranker = SequenceRanker(network, features)
+    precedents = [np.zeros(0)]
+
+    def prepare(choices: Choices) -> Features:
+        batch = features(choices)
+        if choices.cost_set_id != cost_set_ids[0]:  # not the validation trips
+            precedents.append(batch.precedents.numpy())
+        return batch
+
+    epochs = fit(conn, network, prepare, samples.training, samples.validation, schedule)
+    fewest = fewest_precedents(np.concatenate(precedents))
+    ranker = SequenceRanker(network, features, fewest_precedents=fewest)
     chance = fit_chance((one, ranker.predict(one)) for one in stream(conn, [samples.validation], unchanged))
-    learned = {"prior": prior.settings(), "epochs": epochs, "chance_weights": chance}
+    learned = {
+        "prior": prior.settings(),
+        "epochs": epochs,
+        "chance_weights": chance,
+        "fewest_precedents": fewest,
+    }
     return Learned(
         ranker,
         {"network": asdict(settings), **asdict(schedule), **learned},

@@ -18,7 +18,7 @@ from pathrank.network.attributes import edge_attributes, turn_attributes
 from pathrank.network.graph import ROAD_CLASSES, RoadGraph, load_graph
 from pathrank.rankers.choices import Choices
 from pathrank.rankers.default.costs import CostRanker, overlap
-from pathrank.rankers.default.precedents import BOTH_END_GROUPS, GROUPS, Precedents
+from pathrank.rankers.default.precedents import BOTH_END_GROUPS, GROUPS, SAME_ENDS, Precedents
 from pathrank.rankers.default.walk import walk_paths
 
 MOVE_FEATURES = 6 + 11 + len(ROAD_CLASSES) + 10 + 3 * GROUPS
@@ -42,6 +42,7 @@ class Features(NamedTuple):
     offset: Tensor  # (query, place), the learned-cost score's terms other than overlap
     totals: Tensor  # (path, 3): log length, time and fuel against those of the cheapest path
     label: Tensor  # (query, place)
+    precedents: Tensor  # (query), the past trips between the same two places, weighted by nearness
 
 
 class FeatureMaker:
@@ -187,6 +188,7 @@ class FeatureMaker:
             offset=floats(choices.padded(self.prior.offset(choices))),
             totals=floats(5 * log_totals),
             label=floats(choices.padded(choices.label)),
+            precedents=floats(evidence.weight[:, SAME_ENDS]),
         )
 
 

@@ -14,6 +14,7 @@ from pathrank.rankers.default.chance import USUAL_WEIGHTS, with_chance
 from pathrank.rankers.default.costs import CostRanker
 from pathrank.rankers.default.features import FeatureMaker
 from pathrank.rankers.default.network import NetworkSettings, SequenceNetwork
+from pathrank.rankers.default.trust import trust
 from pathrank.rankers.models import Model, model_weights
 
 # Bounds the memory of every process that ranks.
@@ -25,12 +26,23 @@ class SequenceRanker:
     network: SequenceNetwork
     features: FeatureMaker
     chance_weights: Sequence[float] = USUAL_WEIGHTS
+    fewest_precedents: Sequence[float] = ()
 
     def predict(self, choices: Choices) -> Prediction:
+        batch = self.features(choices)
         with torch.inference_mode():
-            output = self.network.eval()(self.features(choices))
-        score, weight = output.score.numpy(), output.log_weight.exp().numpy()
-        prediction = Prediction(score[choices.is_path], is_score=True, weight=weight[choices.is_path])
+            output = self.network.eval()(batch)
+        share = trust(batch.precedents.numpy(), self.fewest_precedents)[choices.path_query()]
+        # The costs were no better tested on such queries, so the map's times count beside them.
+        prior, map_s = self.features.prior, choices.totals(self.features.graph.travel_time_s) + 30
+        doubt = choices.padded((1 - share) * prior.cost_weight * np.log(map_s))
+        by_costs = prior.scored(choices, batch.utility.numpy() - doubt)
+        assert by_costs.weight is not None
+        score, weight = (
+            share * learned.numpy()[choices.is_path] + (1 - share) * usual
+            for learned, usual in ((output.score, by_costs.merit), (output.log_weight.exp(), by_costs.weight))
+        )
+        prediction = Prediction(score, is_score=True, weight=weight)
         return with_chance(choices, prediction, self.chance_weights)
 
 
@@ -46,4 +58,9 @@ def load(conn: Connection, model: Model) -> SequenceRanker:
     network.load_state_dict(safetensors.torch.load(model_weights(conn, model)))
     history = load_precedents(conn, model.cost_set_id)
     features = FeatureMaker(conn, history, [model.cost_set_id], prior)
-    return SequenceRanker(network, features, model.settings.get("chance_weights", USUAL_WEIGHTS))
+    fitted = {
+        name: model.settings[name]
+        for name in ("chance_weights", "fewest_precedents")
+        if name in model.settings
+    }
+    return SequenceRanker(network, features, **fitted)

@@ -1,0 +1,69 @@
+"""What is believed of journeys that no one has made: a driver does not go far out of the map's way.
+
+A road that a shuttle drives all day is learned to be cheap, and would then draw in routes from all over town. So
+the fit of costs also sees imagined journeys between random places. Together they weigh as much as a fixed number
+of trips, which a habit that many trips show outweighs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from pathrank.arrays import Floats, Ints
+from pathrank.costs.search import Steps, cheapest_steps, new_router
+from pathrank.history.routes import History
+from pathrank.network.graph import RoadGraph
+
+JOURNEYS_A_STEP = 48
+SAME_PLACE_M = 300
+USUAL_DETOUR, ODD_DETOUR = (
+    0.1,
+    0.3,
+)  # log ratios of time on the map, at which a route counts not at all and once
+
+
+class Journeys(NamedTuple):
+    slot: Ints
+    by_map: Steps
+    by_costs: Steps
+    oddness: Floats  # how far the route by the costs goes out of the map's way
+
+
+class MapPrior:
+    def __init__(self, graph: RoadGraph, history: History) -> None:
+        self.graph, self.slots, self.random = graph, history.slot, np.random.default_rng(0)
+        self.router = new_router(graph, 0, self.random)
+        is_original = graph.original_id == np.arange(len(graph.original_id))
+        self.edges = np.flatnonzero((graph.component == 1) & is_original).astype(np.int32)
+        self.places = KDTree(graph.point_xy_m[graph.point_starts[self.edges]])
+        first, last = (history.edge_ids[steps] for steps in (history.starts[:-1], history.starts[1:] - 1))
+        origins, destinations = self._ends_m(first, last)
+        self.spans_m, self.trips = np.hypot(*(destinations - origins).T), KDTree(np.c_[origins, destinations])
+        self.map_s, self.penalty_s = (
+            values.astype(np.float32) for values in (graph.travel_time_s, graph.turn_penalty_s)
+        )
+
+    def journeys(self, edge_cost_s: Floats, turn_cost_s: Floats, guide_per_m: float) -> Journeys:
+        """New ones, as long as the fleet's trips and at its hours, in any place and direction."""
+        like = self.random.integers(len(self.slots), size=JOURNEYS_A_STEP)
+        start = self.random.integers(len(self.edges), size=JOURNEYS_A_STEP)
+        angle = self.random.uniform(0, 2 * np.pi, JOURNEYS_A_STEP)
+        away_m = self.spans_m[like, None] * np.c_[np.cos(angle), np.sin(angle)]
+        ends = self.edges[start], self.edges[self.places.query(self.places.data[start] + away_m)[1]]
+        slot, windows = self.slots[like], np.zeros(JOURNEYS_A_STEP, np.int64)
+        by_costs = cheapest_steps(self.router, edge_cost_s, turn_cost_s, slot, *ends, windows, guide_per_m)
+        by_map = cheapest_steps(self.router, self.map_s[None], self.penalty_s, 0 * slot, *ends, windows, 0.0)
+        detour = np.log((self._time_s(by_costs) + 30) / (self._time_s(by_map) + 30))
+        oddness = (detour - USUAL_DETOUR).clip(0) / (ODD_DETOUR - USUAL_DETOUR)
+        # Where real trips have the same ends, there is nothing to imagine.
+        trips = self.trips.query_ball_point(np.hstack(self._ends_m(*ends)), SAME_PLACE_M, p=np.inf, return_length=True)
+        return Journeys(slot, by_map, by_costs, oddness / (1 + trips))
+
+    def _ends_m(self, first: Ints, last: Ints) -> tuple[Floats, Floats]:
+        return self.graph.point_xy_m[self.graph.point_starts[first]], self.router.end_xy_m[last]
+
+    def _time_s(self, steps: Steps) -> Floats:
+        path = np.repeat(np.arange(JOURNEYS_A_STEP), np.diff(steps.starts))
+        step_s = self.map_s[self.graph.turn_to[steps.turn]]
+        return self.map_s[steps.first_edge] + np.bincount(path, step_s, JOURNEYS_A_STEP)
