@@ -19,6 +19,7 @@ import osmium
 import psutil
 
 import pathrank
+from benchmarks.scorer import score
 from pathrank.db import embedded, scalar
 
 UPDATES = 5
@@ -56,8 +57,7 @@ class Fleet:
 
     def top1(self, city: Path) -> float:
         self.first_routes(city / "queries.csv")
-        scorer = [sys.executable, city.parents[1] / "score_routes.py", city / "truth.geojson"]
-        return json.loads(subprocess.check_output([*scorer, self.folder / "routes.geojson"]))["top1"]
+        return score(city / "truth.geojson", self.folder / "routes.geojson")["top1"]
 
 
 def days(data: Path, folder: Path, peer: Path | None) -> None:

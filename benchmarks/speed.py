@@ -15,6 +15,7 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
+from benchmarks.scorer import score
 from benchmarks.speed_grid import grid_queries, write_grid
 from benchmarks.speed_meters import JobMeter, Spent, Stopwatch
 from pathrank.candidates.stage import (
@@ -174,8 +175,7 @@ class Bench:
             routes = Path(folder) / "routes.geojson"
             ranking = pathrank(job.database, "rank", "--queries", city / "queries.csv", "--output", routes)
             subprocess.run(ranking, check=True)
-            scoring = [sys.executable, self.data.parent / "score_routes.py", city / "truth.geojson", routes]
-            print(f"  accuracy: {subprocess.check_output(scoring, text=True).strip()}")
+            print(f"  accuracy: {score(city / 'truth.geojson', routes)}")
 
     def scaling(self) -> None:
         whole, tenth = self.whole_run, self.measured_run("sf_tenth", "fixes-0.parquet")

@@ -15,7 +15,7 @@ def match(
     max_speed_m_s: Annotated[Setting, typer.Option(help="A match that needs more is not believed.")] = None,
     max_gap_s: Annotated[Setting, typer.Option(help="No route is guessed across a longer silence.")] = None,
     min_length_m: Annotated[Setting, typer.Option(help="Shorter trips are not learned from.")] = None,
-    max_spur_m: Annotated[Setting, typer.Option(help="A longer loop, there and back, is an errand.")] = None,
+    max_spur_m: Annotated[Setting, typer.Option(help="A longer loop, there and back, makes a round.")] = None,
     min_confidence: Annotated[Setting, typer.Option(help="Less certain trips are not learned from.")] = None,
     retry_unused: Annotated[
         bool, typer.Option("--retry-unused", help="Match the trips that were left out again.")

@@ -57,7 +57,9 @@ class MapPrior:
         detour = np.log((self._time_s(by_costs) + 30) / (self._time_s(by_map) + 30))
         oddness = (detour - USUAL_DETOUR).clip(0) / (ODD_DETOUR - USUAL_DETOUR)
         # Where real trips have the same ends, there is nothing to imagine.
-        trips = self.trips.query_ball_point(np.hstack(self._ends_m(*ends)), SAME_PLACE_M, p=np.inf, return_length=True)
+        trips = self.trips.query_ball_point(
+            np.hstack(self._ends_m(*ends)), SAME_PLACE_M, p=np.inf, return_length=True
+        )
         return Journeys(slot, by_map, by_costs, oddness / (1 + trips))
 
     def _ends_m(self, first: Ints, last: Ints) -> tuple[Floats, Floats]:

@@ -21,14 +21,17 @@ def cut_legs(
 ) -> Iterator[Records]:
     """The spans of each leg, in order.
 
-    A round is cut at its stops. A part that is then still not direct is cut at its turning point, the place
-    farthest from both its ends, and so on. `has_shortcut` tells whether a path up to a length joins a part's ends.
+    A round is cut at its stops. A part that is then still not direct is cut at its turning point, and so on.
+    That is the U-turn or, with none, the place farthest from both its ends.
+    `has_shortcut` tells whether a path up to a length joins a part's ends.
     """
     graph = matcher.graph
     spans, stops = _split_at_stops(matcher, spans, leave_s)
     along_m = np.r_[0, np.cumsum(graph.length_m[spans["edge"]] * (spans["end"] - spans["start"]))]
     edges, fractions = np.r_[spans["edge"][:1], spans["edge"]], np.r_[spans["start"][:1], spans["end"]]
     places = points_at(matcher, graph.point_xy_m, edges, fractions)  # before each span, and after the last
+    original = graph.original_id[edges]
+    turns_back = graph.original_id[graph.reverse_id[original[:-1]]] == original[1:]  # before each span
     waiting = list(pairwise([0, *stops, len(spans)]))[::-1]
     while waiting:
         first, end = waiting.pop()
@@ -43,10 +46,10 @@ def cut_legs(
         ):
             yield spans[first:end]
         else:
-            inner = places[first + 1 : end]
-            turning = (
-                first + 1 + int(sum(np.hypot(*(inner - places[tip]).T) for tip in (first, end)).argmax())
-            )
+            inner = np.arange(first + 1, end)
+            inner = inner[turns_back[inner]] if turns_back[inner].any() else inner
+            away_m = np.hypot(*(places[inner] - places[first]).T) + np.hypot(*(places[inner] - places[end]).T)
+            turning = int(inner[away_m.argmax()])
             waiting += [(turning, end), (first, turning)]
 
 

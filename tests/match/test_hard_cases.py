@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.match.drives import Outcome, drive, rows
+from tests.match.drives import Outcome, drive, roads_of, rows
 from tests.networks import grid, lon_lat, restriction, road, store_osm, store_roads
 
 CORNER = [(50, 0), (1000, 0), (1000, 750)]
@@ -125,16 +125,41 @@ def test_fixes_far_from_every_road_teach_nothing(town):
 
 
 @pytest.mark.parametrize(
-    ("corners_m", "roads", "reason"),
+    ("corners_m", "roads", "legs"),
     [
-        ([(100, 0), (800, 0), (800, 600), (0, 600), (0, 0), (90, 0)], "h0 v4 h3 v0 h0", "round trip"),
-        ([(100, 0), (1000, 0), (1000, 700), (1000, 0), (1900, 0)], "h0 v5 h0", "detour"),
-        ([(100, 0), (400, 0), (400, 1000), (1200, 1000), (1200, 0), (1500, 0)], "h0 v2 h5 v6 h0", "detour"),
+        (
+            [(100, 0), (800, 0), (800, 600), (0, 600), (0, 0), (90, 0)],
+            "h0 v4 h3 v0 h0",
+            ["h0 v4", "h3 v0 h0"],
+        ),
+        ([(100, 0), (1000, 0), (1000, 700), (1000, 0), (1900, 0)], "h0 v5 h0", ["h0 v5", "v5 h0"]),
+        (
+            [(100, 0), (400, 0), (400, 1000), (1200, 1000), (1200, 0), (1500, 0)],
+            "h0 v2 h5 v6 h0",
+            ["h0 v2", "h5 v6 h0"],
+        ),
     ],
 )
-def test_round_trips_and_errands_are_matched_whole_but_teach_nothing(town, corners_m, roads, reason):
+def test_round_trips_and_errands_are_matched_whole_and_teach_their_legs(town, corners_m, roads, legs):
     trip = Outcome(town, drive(corners_m, noise_m=3))
-    assert (trip.roads, trip.reason) == ([roads], reason)
+    assert (trip.roads, trip.route) == ([roads], None)
+    assert [roads_of(town, leg.edge_ids) for leg in trip.legs] == legs
+    assert (trip.report.rounds, trip.report.legs) == (1, 2)
+
+
+def test_a_round_is_cut_at_a_stop_but_not_at_a_red_light(town):
+    for wait_s, roads in (60, ["h0 v8", "h3 v0 h0"]), (300, ["h0", "h0 v8", "h3 v0 h0"]):
+        there = drive([(100, 0), (700, 0)])
+        standing = [(700, 0, 60 + waited_s) for waited_s in range(10, wait_s, 10)]
+        back = drive([(700, 0), (1600, 0), (1600, 600), (0, 600), (0, 0), (90, 0)], start_s=60 + wait_s)
+        legs = Outcome(town, np.vstack([there, standing, back])).legs
+        assert [roads_of(town, leg.edge_ids) for leg in legs] == roads
+        assert legs[-1].start_s == pytest.approx(210 + wait_s, abs=10)
+
+
+def test_a_round_with_no_leg_worth_the_name_stays_unused(town):
+    trip = Outcome(town, drive([(100, 0), (400, 0), (400, 200), (0, 200), (0, 0), (90, 0)]), min_length_m=900)
+    assert trip.reason == "round trip"
 
 
 def test_a_detour_that_the_roads_force_is_a_route(conn):
