@@ -46,19 +46,24 @@ CREATE FUNCTION pathrank._packed_arcs(
 LANGUAGE plpgsql STABLE STRICT
 SET search_path FROM CURRENT SET jit = off SET enable_nestloop = off SET enable_mergejoin = off SET work_mem = '64MB'
 SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    other_set_id integer := nullif(timing.cost_set_id, routing.cost_set_id);
 BEGIN
     RETURN QUERY
+    -- The times are mostly those of the set that is searched, and the planner then drops the outer joins.
     WITH road AS MATERIALIZED (
-        SELECT edge_id, _measured_cost(routing.measure, felt.cost_s[routing.slot], length_m, fuel_ml) AS cost_s,
-               _edge_time(timed.travel_time_s, timing.slot_weights) AS time_s, length_m
-        FROM edge_cost AS felt JOIN edge_cost AS timed USING (edge_id) JOIN edge ON edge.id = edge_id
-        WHERE felt.cost_set_id = routing.cost_set_id AND timed.cost_set_id = timing.cost_set_id
-          AND edge_id <> ALL (routing.closed_edges)
+        SELECT edge.id AS edge_id, _measured_cost(routing.measure, felt.cost_s[routing.slot], length_m, fuel_ml) AS cost_s,
+               _edge_time(coalesce(timed.travel_time_s, felt.travel_time_s), timing.slot_weights) AS time_s, length_m
+        FROM edge
+        JOIN edge_cost AS felt ON felt.cost_set_id = routing.cost_set_id AND felt.edge_id = edge.id
+        LEFT JOIN edge_cost AS timed ON timed.cost_set_id = other_set_id AND timed.edge_id = edge.id
+        WHERE edge.id <> ALL (routing.closed_edges)
     ), move AS MATERIALIZED (
         SELECT felt.from_edge, felt.to_edge, felt.cost_s[routing.slot] AS turn_cost_s,
-               timing.turn_factor * timed.delay_s AS delay_s
-        FROM turn_cost AS felt JOIN turn_cost AS timed USING (turn_id)
-        WHERE felt.cost_set_id = routing.cost_set_id AND timed.cost_set_id = timing.cost_set_id
+               timing.turn_factor * coalesce(timed.delay_s, felt.delay_s) AS delay_s
+        FROM turn_cost AS felt
+        LEFT JOIN turn_cost AS timed ON timed.cost_set_id = other_set_id AND timed.turn_id = felt.turn_id
+        WHERE felt.cost_set_id = routing.cost_set_id
     ), first_part AS MATERIALIZED (
         SELECT _origin_vertex(number) AS vertex, edge_id, fraction, gap_cost, cost_s, time_s, length_m
         FROM unnest(starts) JOIN road USING (edge_id)

@@ -25,6 +25,7 @@ class HeldOut(NamedTuple):
     edge_ids: Ints
     begins: Ints
     ends: Ints
+    hour: Floats
     expected_s: Floats
     errors: Floats  # the log ratio of the time taken to that
     other_variance: Floats  # of their hours and roads
@@ -42,10 +43,35 @@ def learn_travel_times(graph: RoadGraph, pieces: Pieces, *, with_range: bool = T
         edge_s = np.tile(graph.travel_time_s.astype(np.float32), (1 + IN_SLOT.shape[1], 1))
         return TravelTimes(edge_s, np.zeros(len(graph.turn_to), np.float32), None)
     timings = cut_into_sections(graph, pieces)
-    fit, fold = TimeFit(graph, timings), (pieces.sample_key * FOLDS).astype(int)
-    regression, start = fit.regression, None
-    expected_s, errors, undriven = np.full((3, len(fold)), np.nan)
-    for number in range(FOLDS if with_range and len(fold) >= ranges.FEWEST_TRIPS else 0):
+    fit = TimeFit(graph, timings)
+    held_out, start = _hold_out(fit, pieces, timings) if with_range else (None, None)
+    coefficients = fit.regression.fit(fit.weight, ROUNDS - (start is not None), start)
+    fitted = fit.everywhere(coefficients)
+
+    # As times are stored, a route's last edge has its wait too. The estimate is then made the median of whole trips.
+    fitted_s = (
+        fit.regression.expected_s(coefficients) / fit.day_factors(coefficients) * fit.lately(coefficients)
+    )
+    stored_s = section_times(_by_slot(graph, timings, fitted), timings)
+    level = np.median(np.bincount(timings.piece, fitted_s) / np.bincount(timings.piece, stored_s))
+    centre = 0 if held_out is None else np.median(held_out.errors)
+    fitted = fitted._replace(hour_factor=level * np.exp(centre) * fitted.hour_factor)
+    times = _by_slot(graph, timings, fitted.changed(graph, fit.changes(coefficients)))
+    return (
+        times
+        if held_out is None
+        else _with_range(times, pieces, held_out._replace(errors=held_out.errors - centre))
+    )
+
+
+def _hold_out(fit: TimeFit, pieces: Pieces, timings: Timings) -> tuple[HeldOut | None, Floats | None]:
+    """The errors on one fold after another, and the first fold's coefficients. Nothing if trips are too few."""
+    regression, start, fold = fit.regression, None, (pieces.sample_key * FOLDS).astype(int)
+    if len(fold) < ranges.FEWEST_TRIPS:
+        return None, None
+    is_fit_to_judge = pieces.is_direct | (pieces.is_direct.sum() < ranges.FEWEST_TRIPS)
+    expected_s, errors, undriven = np.zeros((3, len(fold)))
+    for number in range(FOLDS):
         is_out = fold == number
         is_seen = ~is_out[timings.piece]
         coefficients = regression.fit(fit.weight * is_seen, ROUNDS)
@@ -56,45 +82,26 @@ def learn_travel_times(graph: RoadGraph, pieces: Pieces, *, with_range: bool = T
         day_factor[timings.piece] = fit.day_factors(coefficients)
         errors[is_out] = (regression.piece_errors(section_s) + np.log(day_factor / day_factor.mean()))[is_out]
         expected_s[is_out] = np.bincount(timings.piece, section_s)[is_out]
-        undriven[is_out] = _undriven_shares(graph, timings, is_seen)[is_out]
-        if (fold <= number).sum() >= HELD_OUT_TRIPS:
+        undriven[is_out] = _undriven_shares(fit.graph, timings, is_seen)[is_out]
+        if len(chosen := np.flatnonzero((fold <= number) & is_fit_to_judge)) >= HELD_OUT_TRIPS:
             break
-    coefficients = regression.fit(fit.weight, ROUNDS - (start is not None), start)
-    times = _by_slot(graph, timings, fit.everywhere(coefficients))
+    newest = chosen[np.argsort(-pieces.hour[chosen], kind="stable")][:HELD_OUT_TRIPS]
+    (edge_ids, starts), variance = pieces.edges, (ranges.UNDRIVEN_DEVIATION * undriven[newest]) ** 2
+    figures = pieces.hour[newest], expected_s[newest], errors[newest], variance
+    return HeldOut(edge_ids, starts[newest], starts[newest + 1], *figures), start
 
-    # The estimate is the median of whole trips, to which the sections' typical times do not quite add up.
-    is_held_out = ~np.isnan(errors)
-    if (is_held_out & pieces.is_direct).sum() >= ranges.FEWEST_TRIPS:
-        is_held_out &= pieces.is_direct
-    centre = np.median(errors[is_held_out]) if is_held_out.any() else 0
-    is_recent = np.bincount(timings.piece, fit.age_days < 28) > 0
-    by_fit_s = np.bincount(timings.piece, regression.expected_s(coefficients))
-    ratios = by_fit_s / np.bincount(timings.piece, section_times(times, timings))
-    times = _scaled(times, float(np.exp(centre) * np.median(ratios[is_recent])))
-    if not is_held_out.any():
-        return times
-    chosen = np.flatnonzero(is_held_out)[np.argsort(-pieces.hour[is_held_out], kind="stable")][
-        :HELD_OUT_TRIPS
-    ]
-    variances = hour_variances(pieces.hour, float(np.var(errors[chosen])) + 1e-3)
-    other_variance = between_hours(pieces.hour) @ variances + (ranges.UNDRIVEN_DEVIATION * undriven) ** 2
-    edge_ids, starts = pieces.edges
-    held_out = HeldOut(
-        edge_ids,
-        starts[chosen],
-        starts[chosen + 1],
-        expected_s[chosen],
-        errors[chosen] - centre,
-        other_variance[chosen],
-    )
-    along = ranges.fit_range(held_out.errors, held_out.expected_s, held_out.other_variance)
+
+def _with_range(times: TravelTimes, pieces: Pieces, trips: HeldOut) -> TravelTimes:
     assert times.profile is not None
+    variances = hour_variances(pieces.hour, float(np.var(trips.errors)) + 1e-3)
+    trips = trips._replace(other_variance=trips.other_variance + between_hours(trips.hour) @ variances)
+    along = ranges.fit_range(trips.errors, trips.expected_s, trips.other_variance)
     profile = times.profile | {
         "hour_variances": variances.round(6).tolist(),
         "along_route": along._asdict(),
         "between_points": ranges.widened(along)._asdict(),
     }
-    return times._replace(profile=profile, held_out=held_out)
+    return times._replace(profile=profile, held_out=trips)
 
 
 def section_times(times: TravelTimes, timings: Timings) -> Floats:
@@ -120,7 +127,7 @@ def _range_between_points(
     """Real trips against the time of the route that these costs expect. None if few trips went straight."""
     assert times.profile is not None
     edge_cost_s, turn_cost_s = costs.edge_cost_s[0], costs.turn_cost_s[0]
-    edge_ids, begins, ends, expected_s, errors, variance = trips
+    edge_ids, begins, ends, _, expected_s, errors, variance = trips
     driven, zeros = driven_steps(graph, edge_ids, begins, ends), np.zeros(len(begins), np.int64)
     guide_per_m = (
         0.6 * _totals(graph, driven, edge_cost_s).sum() / _totals(graph, driven, graph.length_m).sum()
@@ -182,10 +189,5 @@ def _by_slot(graph: RoadGraph, timings: Timings, fitted: Fitted) -> TravelTimes:
         "any_time_variance": float(np.average(np.log(hour_factor) ** 2, weights=traffic)),
     }
     edge_s = np.vstack([np.average(by_slot_s, axis=0, weights=slot_traffic), by_slot_s])
-    return TravelTimes(edge_s, usual * (fitted.delay_s - wait_s[graph.turn_from]), profile)
-
-
-def _scaled(times: TravelTimes, factor: float) -> TravelTimes:
-    assert times.profile is not None
-    edge_s, turn_s = ((factor * seconds).astype(np.float32) for seconds in times[:2])
-    return TravelTimes(edge_s, turn_s, times.profile | {"ends_s": factor * times.profile["ends_s"]})
+    turn_s = usual * (fitted.delay_s - wait_s[graph.turn_from])
+    return TravelTimes(edge_s.astype(np.float32), turn_s.astype(np.float32), profile)

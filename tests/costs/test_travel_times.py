@@ -149,6 +149,16 @@ def test_a_road_whose_speed_halves_is_learned_within_weeks(streets):
     assert times.edge_s[0, others] == pytest.approx(BLOCK_S, rel=0.15)
 
 
+def test_a_slowed_road_that_every_trip_drives_is_learned_too(streets):
+    line, day, random = streets.rows[2], np.arange(600) // 3, np.random.default_rng(0)
+    seconds = BLOCK_S * random.lognormal(0, 0.2, (600, 5))
+    seconds[day >= 172, 2] *= 2
+    times = streets.learn(
+        pieces([line] * 600, MONDAY + 24.0 * day + 12, np.pad(seconds.cumsum(axis=1), [(0, 0), (1, 0)]))
+    )
+    assert streets.expected_s(times, line) == pytest.approx(6 * BLOCK_S, rel=0.04)
+
+
 def test_eight_in_ten_new_trips_fall_in_the_range(streets):
     times, fresh = (
         streets.learn(streets.trips(500)),

@@ -29,6 +29,9 @@ class Fitted(NamedTuple):
     end_s: float
     hour_factor: Floats
 
+    def changed(self, graph: RoadGraph, by_edge: Floats) -> "Fitted":
+        return self._replace(edge_s=self.edge_s * by_edge, delay_s=self.delay_s * by_edge[graph.turn_from])
+
 
 class TimeFit:
     """The parts of a time are the (edge, slot) pairs and the turns that were driven, and a trip's ends."""
@@ -72,6 +75,10 @@ class TimeFit:
         """By section: what its day did to it, which no forecast knows."""
         return np.exp((self.by_moment @ coefficients)[HOURS:][::-1][self.age_days])
 
+    def lately(self, coefficients: Floats) -> float:
+        """The factor of the last weeks' days, which a forecast takes for its own."""
+        return float(np.average(self.day_factors(coefficients), weights=np.sqrt(self.recent_weight)))
+
     def everywhere(self, coefficients: Floats) -> Fitted:
         graph, traits = self.graph, self.traits
         of_edges, of_turns, (of_end, *_) = np.split(
@@ -82,17 +89,15 @@ class TimeFit:
             self.edges.total(traits.of_edges(edge, np.full_like(edge, s)), of_edges) for s in range(SLOTS)
         ]
         by_turn = self.turns.total(traits.of_turns(turn), of_turns)
-        change = self._changes(coefficients)[edge]
-        lately = np.average(self.day_factors(coefficients), weights=np.sqrt(self.recent_weight))
         return Fitted(
-            graph.travel_time_s * np.exp(by_edge + change),
-            traits.usual_delay_s * np.exp(by_turn + change[graph.turn_from]),
+            graph.travel_time_s * np.exp(by_edge),
+            traits.usual_delay_s * np.exp(by_turn),
             END_S * np.exp(of_end),
-            self.level * lately * np.exp((self.by_moment @ coefficients)[:HOURS]),
+            self.level * self.lately(coefficients) * np.exp((self.by_moment @ coefficients)[:HOURS]),
         )
 
-    def _changes(self, coefficients: Floats) -> Floats:
-        """By edge: the log factor by which it has lately changed, if by more than chance; else 0."""
+    def changes(self, coefficients: Floats) -> Floats:
+        """By edge: the factor by which it has lately changed, if by more than chance; else 1."""
         regression, stretch = self.regression, self.traits.stretch
         part_s, expected_s = regression.part_s(coefficients), regression.expected_s(coefficients)
         parts = diags_array(expected_s / (regression.parts @ part_s)) @ regression.parts
@@ -109,7 +114,7 @@ class TimeFit:
         is_changed = np.abs(slopes.T @ (precision * errors)) > CHANGED_DEVIATIONS * by_chance
         is_changed[[stretch[0], stretch.max() + 1]] = False  # the padding, which stands for the trips' ends
         if not is_changed.any():
-            return np.zeros(len(stretch))
+            return np.ones(len(stretch))
         by_edge = 0.3 * groups[:, np.flatnonzero(is_changed)]
         recent = replace(
             regression,
@@ -119,4 +124,4 @@ class TimeFit:
             by_section=aslinearoperator(csr_array((len(errors), by_edge.shape[1]))),
             by_section_squares=np.zeros(by_edge.shape[1]),
         )
-        return by_edge @ recent.fit(self.recent_weight, rounds=3)
+        return np.exp(by_edge @ recent.fit(self.recent_weight, rounds=3))[self.graph.original_id]
