@@ -14,7 +14,7 @@ class Network(BaseModel):
     bounds: tuple[float, float, float, float] = Field(description="West, south, east, north.")
     trips: int = Field(description="An estimate where there are over a million.")
     drivers: list[str] = Field(description="Up to 2,000 ids, from the 100,000 trips loaded last.")
-    cost_set_id: int = Field(description="The costs that the tiles show.")
+    tiles_version: str = Field(description="It changes with the roads and with their costs.")
 
 
 class Departure(BaseModel):

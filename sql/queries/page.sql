@@ -11,7 +11,7 @@ SELECT source, time_zone, (
            SELECT DISTINCT driver_id FROM (SELECT driver_id FROM trip ORDER BY id DESC LIMIT 100000) AS latest
            WHERE driver_id IS NOT NULL ORDER BY 1 LIMIT 2000
        ) AS drivers,
-       (SELECT cost_set_id FROM sql_ranker)
+       (SELECT cost_set_id || '.' || revision FROM sql_ranker JOIN model ON id = model_id) AS tiles_version
 FROM network;
 
 -- name: departure

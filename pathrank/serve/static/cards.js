@@ -34,7 +34,7 @@ function timeRange({ travel_time_p10_s, travel_time_p90_s }, departAt, timeZone)
 function card(route, routes, range, isChosen) {
   const isFastest = route.key === FASTEST;
   const score = route.score ?? route.why.score;
-  const chance = typeof route.chance === "number" && `${route.chance < 0.005 ? "under 1%" : percent(route.chance)} drive exactly this`;
+  const chance = typeof route.chance === "number" && `${route.chance < 0.005 ? "under 1%" : percent(route.chance)} drive just this`;
   const head = button(
     "button.head",
     () => change({ route: route.key }),
@@ -44,7 +44,7 @@ function card(route, routes, range, isChosen) {
       el("b", minutes(route.travel_time_s)),
       ` ${distance(route.length_m)} `,
       route.known_share < LEAST_KNOWN_SHARE && el("span.tag", "few past trips"),
-      el("small.outlook", [range, chance].filter(Boolean).join(" · ")),
+      el("small.outlook", range && el("span", range, chance && " ·"), " ", chance && el("span", chance)),
       el("small.place", isFastest ? `Fastest by speed limits${route.same_as_rank ? `, same as route ${route.same_as_rank}` : ""}` : place(route, routes)),
     ),
     typeof score === "number" && el("span.score", el("b", score.toFixed(2)), el("small", "score")),
@@ -82,15 +82,15 @@ function reasons(route, routes) {
         `${minutes(why.road_cost_s)} of roads + ${minutes(why.turn_cost_s)} of junctions`,
       ],
       hasLearnedCosts ? ["Roads", why.roads.map(verdict)] : ["Turns", why.turns],
-      ["Known", `${percent(route.known_share)} of its length was driven by 3 or more trips`],
+      ["Known", `${percent(route.known_share)} is on roads with 3 or more trips`],
       "precedents" in why && [
         "Past trips",
         why.precedents < 0.5
           ? "None passed near both ends"
-          : `${percent(why.precedent_similarity)} overlap with ${plural(Math.round(why.precedents), "trip")} near both ends`,
+          : `${percent(why.precedent_similarity)} overlap with ${plural(Math.round(why.precedents), "trip")} like this one`,
       ],
       "overlap" in why && ["Other routes", `${percent(why.overlap)} overlap with other likely routes`],
-      "cost_score" in why && ["Score", `${why.cost_score.toFixed(2)} by its roads, ${signed(why.score - why.cost_score)} for similar past trips`],
+      "cost_score" in why && ["Score", `${why.cost_score.toFixed(2)} by roads, ${signed(why.score - why.cost_score)} by similar trips`],
     ),
   );
 }

@@ -36,6 +36,7 @@ async function show({ isLink = false, afresh = false }) {
   try {
     if (afresh || isOtherView || !network) describe(await get("api/network", {}, signal));
     map ??= new RoadMap(network.bounds, state.map, reportOutage);
+    map.isAdrift ||= isOtherView;
     const departure = await get("api/departure", { at: state.at }, signal).catch((error) => {
       if (error.status !== 400) throw error;
       return { problem: error.message };
@@ -71,7 +72,7 @@ function showLayer({ preference }, departure, mend) {
   const isShown = Boolean(preference && departure.slot);
   document.getElementById("legend").hidden = !isShown;
   document.getElementById("slot-name").textContent = network.trips ? `For ${departure.slot_name}` : "No trips, so no verdicts yet";
-  map.showRoads({ isShown, slot: departure.slot, costs: network.cost_set_id, mend });
+  map.showRoads({ isShown, slot: departure.slot, version: network.tiles_version, mend });
 }
 
 /** The page keeps asking while the server or its database is away. Other failures wait for the button. */

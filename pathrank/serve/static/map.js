@@ -64,7 +64,8 @@ export class RoadMap {
   #roads = { slot: 1 }; // what the tiles were loaded for
   #failedTiles = [];
   #isPinned = false;
-  /** True from a link that does not say what its sender saw, until a view has revealed its content. */
+  #isOverview = false;
+  /** True from a change of view, or a link that lacks its sender's camera, until the content has been revealed. */
   isAdrift = false;
   /** Called with a line's key, or with the place where no line was hit. */
   onClick = () => {};
@@ -113,6 +114,7 @@ export class RoadMap {
     const isKnown = Number.isFinite(zoom + lon) && Math.abs(lat) < 90;
     this.#isPinned = isKnown && width > 0 && height > 0;
     this.isAdrift = !this.#isPinned;
+    this.#isOverview = !isKnown;
     const shrink = this.#isPinned ? Math.min(1, clientWidth / width, clientHeight / height) : 1;
     if (isKnown) this.map.jumpTo({ zoom: zoom + Math.log2(shrink), center: [lon, lat] });
     else this.map.fitBounds(this.#bounds, { padding: 24, animate: false });
@@ -145,13 +147,13 @@ export class RoadMap {
     }))));
   }
 
-  /** The tiles are loaded again when the time slot or the costs have changed, or to `mend` those that failed. */
-  async showRoads({ isShown, slot, costs, mend }) {
+  /** The tiles are loaded again when the time slot or their version has changed, or to `mend` those that failed. */
+  async showRoads({ isShown, slot, version, mend }) {
     await this.#ready;
     this.map.setLayoutProperty("preference", "visibility", isShown ? "visible" : "none");
     const before = this.#roads;
-    this.#roads = { slot: isShown ? slot : before.slot, costs };
-    const isOutdated = this.#roads.slot !== before.slot || costs !== (before.costs ?? costs);
+    this.#roads = { slot: isShown ? slot : before.slot, version };
+    const isOutdated = this.#roads.slot !== before.slot || version !== (before.version ?? version);
     // setTiles alone leaves a failed tile waiting for ever.
     if ((mend || isOutdated) && this.#failedTiles.length) this.map.refreshTiles("roads", this.#failedTiles.splice(0));
     if (isOutdated) this.map.getSource("roads").setTiles(tiles(this.#roads.slot));
@@ -170,7 +172,8 @@ export class RoadMap {
 
   /** Bring points into view. Unless told to zoom in, it leaves the map alone if they are in view already. */
   reveal(points, { zoomIn = false } = {}) {
-    this.isAdrift = false;
+    zoomIn ||= this.#isOverview && points.length > 1; // a link to routes that names no camera
+    this.isAdrift = this.#isOverview = false;
     if (this.#isPinned || !points.length || (!zoomIn && points.every((point) => this.map.getBounds().contains(point)))) return;
     const bounds = points.reduce((box, point) => box.extend(point), new maplibre.LngLatBounds());
     const { clientWidth, clientHeight } = this.map.getContainer();

@@ -6,6 +6,7 @@ import { findEnd } from "./ends.js";
 import { change } from "./state.js";
 
 const ENDS = ["from", "to"];
+const FIELDS = { k: "The number of routes", from_heading: "The heading, in degrees from north," };
 let last = {}; // the latest question and its answer, so that choosing a route asks nothing
 
 export async function routesView(state, { map, network, departure, afresh, signal }) {
@@ -34,7 +35,7 @@ export async function routesView(state, { map, network, departure, afresh, signa
 
   if (isNew) {
     const [from, to] = ends.map(({ point }) => point.join());
-    const answer = await get("api/routes", { from, to, at, driver, k, from_heading, why: true }, signal);
+    const answer = await get("api/routes", { from, to, at, driver, k, from_heading, why: true }, signal).catch(inPlainWords);
     if (question !== last.question || map.isAdrift) map.reveal(answer.features.flatMap((route) => route.geometry.coordinates));
     last = { question, closures, ends, answer };
   }
@@ -53,4 +54,9 @@ export async function routesView(state, { map, network, departure, afresh, signa
     ...cards(routes, chosen, departure, network.time_zone),
     closed,
   ];
+}
+
+function inPlainWords(error) {
+  error.message = error.message.replace(/^(k|from_heading): Input (.*?)(, unable to parse.*|;.*)?$/, (_, name, rule) => `${FIELDS[name]} ${rule}.`);
+  throw error;
 }

@@ -112,6 +112,8 @@ def test_what_is_typed_is_used_or_answered(page, url, served):
     enter(page, "Driver", "driver-01")
     expect(page.locator("#content .problem")).to_have_count(0)
 
+    enter(page, "Routes", "many")
+    expect(page.locator("#content")).to_have_text("The number of routes should be a valid integer.")
     open_link(page, url, at="teatime")
     expect(page.locator("#time-problem")).to_contain_text("teatime")
 
