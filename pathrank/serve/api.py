@@ -104,8 +104,7 @@ def trips(
     """50 trips with `search` in their driver, name, status or reason. X-Total-Count says how many fit."""
     params = {"search": search, "offset": offset, "most": TRIPS_LISTED}
     with service.connection() as conn:
-        # Planned for this very text, as without one an index gives the page.
-        ((total, found),) = conn.execute(query("page.trips"), params, prepare=False)
+        ((total, found),) = conn.execute(query("page.found_trips" if search else "page.latest_trips"), params)
     response.headers["X-Total-Count"] = str(total)
     return found
 

@@ -93,22 +93,32 @@ ORDER BY id;
 -- name: quality
 SELECT * FROM (SELECT * FROM quality_by_day WHERE scored_trips > 0 ORDER BY day DESC LIMIT %(most)s) AS latest ORDER BY day;
 
--- name: trips
--- How many trips fit, and a page of them: first those of the driver or with the name that was typed.
-WITH found AS NOT MATERIALIZED (
-    SELECT id, name, driver_id, depart_at, status, reason, CASE
-        WHEN _search_key(%(search)s) = '' THEN 1
-        WHEN driver_id = trim(%(search)s) THEN 1
-        WHEN _search_key(driver_id) = _search_key(%(search)s) THEN 2
-        WHEN _search_key(name) = _search_key(%(search)s) THEN 3
-        WHEN strpos(_search_key(driver_id), _search_key(%(search)s)) > 0 THEN 4
-        WHEN status = _search_key(%(search)s) OR starts_with(_search_key(reason), _search_key(%(search)s)) THEN 5
-        WHEN strpos(_search_key(name), _search_key(%(search)s)) > 0 THEN 6
+-- name: latest_trips
+-- How many trips there are, and a page of them.
+SELECT (SELECT count(*) FROM trip), ARRAY(
+    SELECT to_json(listed)
+    FROM (SELECT id, name, driver_id, depart_at, status, reason FROM trip ORDER BY id DESC OFFSET %(offset)s LIMIT %(most)s) AS listed
+    ORDER BY id DESC
+);
+
+-- name: found_trips
+-- The same for a search: first the trips of the driver, or with the name, that was typed.
+WITH keyed AS (
+    SELECT id, driver_id, status, reason, _search_key(driver_id) AS driver_key, _search_key(name) AS name_key FROM trip OFFSET 0
+), found AS MATERIALIZED (
+    SELECT id, CASE
+        WHEN driver_id = trim(%(search)s) THEN 1 WHEN driver_key = sought THEN 2 WHEN name_key = sought THEN 3
+        WHEN strpos(driver_key, sought) > 0 THEN 4 ELSE 5
     END AS fit
-    FROM trip
+    FROM keyed, _search_key(%(search)s) AS sought
+    WHERE strpos(driver_key, sought) > 0 OR strpos(name_key, sought) > 0
+       OR status = sought OR starts_with(_search_key(reason), sought)
 )
-SELECT (SELECT count(*) FROM found WHERE fit IS NOT NULL), ARRAY(
-    SELECT to_json(found) FROM found WHERE fit IS NOT NULL ORDER BY fit, id DESC OFFSET %(offset)s LIMIT %(most)s
+SELECT (SELECT count(*) FROM found), ARRAY(
+    SELECT to_json(listed)
+    FROM (SELECT * FROM found ORDER BY fit, id DESC OFFSET %(offset)s LIMIT %(most)s) AS page,
+         LATERAL (SELECT id, name, driver_id, depart_at, status, reason FROM trip WHERE id = page.id) AS listed
+    ORDER BY fit, page.id DESC
 );
 
 -- name: trip
