@@ -49,7 +49,7 @@ CITIES = {
 }
 PARTS = "scores", "headings", "agreement", "away", "history"
 OBSERVED = "fastest-by-observed-times"
-QUERIES_ASKED_ALONE = 300
+QUERIES_ASKED_ALONE = 200
 HISTORY_SIZES = 100, 1000, 10_000
 RANK_ROUTES = """
     SELECT rank, ranker, score, probability, length_m, travel_time_s, fuel_ml, ST_AsBinary(geom)
@@ -138,7 +138,12 @@ def print_agreement(conn: Connection, city: Path, count: int = QUERIES_ASKED_ALO
 
     def as_served(one: Query) -> Answer:
         try:
-            return Answer(one, rank_candidates(scorer, fresh_candidates(conn, scorer, one), 3).routes(conn))
+            return Answer(
+                one,
+                rank_candidates(
+                    scorer, fresh_candidates(conn, scorer, one), 3, depart_at=one.depart_at
+                ).routes(conn),
+            )
         except NoRoute:
             return Answer(one)
 

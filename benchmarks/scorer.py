@@ -86,7 +86,7 @@ def score(truth_file: Path, routes_file: Path) -> dict[str, float]:
             if len(claimed) >= 5 and not np.isnan(claimed).any():
                 error = (claimed - np.concatenate(outcome))[claimed.argsort(kind="stable")]
                 figures[f"{name}_gap"] = max(abs(fifth.mean()) for fifth in np.array_split(error, 5))
-    return {name: round(float(value), 4) for name, value in figures.items()}
+    return {name: round(float(value), 4) for name, value in figures.items()} | {"queries": len(trips)}
 
 
 def _time_figures(firsts: list[tuple[dict[str, Any], dict[str, Any]]]) -> dict[str, float]:
