@@ -133,8 +133,17 @@ def _candidates(conn: Connection, scorer: Scorer, trip_id: int) -> list[Json]:
     similarities = conn.execute(query("page.similarities"), ranking.as_params(paths) | {"trip_id": trip_id})
     ranks = dict(zip(ranking.offers.path.tolist(), ranking.offers.rank.tolist(), strict=True))
     scores = ranking.prediction.merit.tolist() if ranking.prediction.is_score else [None] * len(paths)
+    chances = [None] * len(paths) if ranking.prediction.chance is None else ranking.prediction.chance.tolist()
     return [
-        with_totals({"rank": ranks.get(number), "score": scores[number], "similarity": similarity}, totals)
+        with_totals(
+            {
+                "rank": ranks.get(number),
+                "score": scores[number],
+                "chance": chances[number],
+                "similarity": similarity,
+            },
+            totals,
+        )
         for number, (similarity,), totals in zip(
             best_first, similarities, ranking.totals(conn, paths), strict=True
         )

@@ -97,6 +97,7 @@ class Candidate(Totals):
     rank: int | None = Field(description="Null where it is not among the three offered.")
     score: float | None
     similarity: float = Field(description="To the path as it was driven, as in trip_comparison.")
+    chance: float | None = Field(description="That a driver takes this very route; null from a baseline.")
 
 
 class TripDetail(TripSummary):

@@ -16,6 +16,7 @@ from pathrank import (
     match_trips,
     rank_proposals,
     rank_queries,
+    travel_time_matrix,
 )
 from pathrank.costs.sets import load_costs
 from pathrank.costs.times.timings import cut_into_sections, load_pieces
@@ -87,6 +88,10 @@ def test_a_route_has_one_time_whoever_ranked_it(town_conn):
     activate(town_conn, get_model(town_conn, "fastest"))
     in_sql = "SELECT travel_time_s FROM rank_routes(ST_Point(%s, %s), ST_Point(%s, %s), %s)"
     assert scalar(town_conn, in_sql, astuple(asked)[1:6]) == pytest.approx(fastest.travel_time_s)
+    matrix = travel_time_matrix(
+        town_conn, [astuple(asked)[1:3]], [astuple(asked)[3:5]], depart_at=asked.depart_at
+    )
+    assert matrix.travel_time_s[0, 0] == pytest.approx(fastest.travel_time_s, abs=0.6)
     activate(town_conn, get_model(town_conn, "costs-held-out"))  # which has other times
     assert scalar(town_conn, in_sql, astuple(asked)[1:6]) != pytest.approx(fastest.travel_time_s)
     assert scalar(town_conn, stored)
