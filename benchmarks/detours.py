@@ -1,7 +1,7 @@
 """Are planted detours found? python -m benchmarks.detours [ROADS TRIPS]
 
 With no files, it uses the simulated town. Of the matched trips, 2% and all of one driver's are replaced by a
-route half as long again between the same ends. The job then runs on that history.
+route half as long again between the same ends.
 """
 
 import os
@@ -14,8 +14,10 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 import pathrank
+from pathrank.costs.stage import learn_sets
 from pathrank.db import Connection, embedded, scalar
 from pathrank.demo.town import write_town
+from pathrank.history.plan import make_plan
 from pathrank.network.graph import load_graph
 
 LONGER = 1.5
@@ -65,14 +67,18 @@ def plant(conn: Connection, share: float = 0.02) -> tuple[list[int], str]:
     return planted, habitual
 
 
-def found(conn: Connection, planted: list[int]) -> tuple[float, str | None]:
-    """The share of these among the most unusual 5% of trips, and the driver who comes first."""
-    share = scalar(
-        conn, "SELECT count(*) FROM trip_detour WHERE unusualness >= 0.95 AND trip_id = ANY (%s)", [planted]
-    )
-    return share / len(planted), scalar(
-        conn, "SELECT driver_id FROM driver_detour ORDER BY excess_low DESC NULLS LAST"
-    )
+def found(conn: Connection, planted: list[int], habitual: str) -> tuple[float, str | None]:
+    """The share of these among the most unusual 5% of trips, and the driver who comes first.
+
+    The habitual driver's trips are left out of the first figure, as they alone could fill the 5%.
+    """
+    first = scalar(conn, "SELECT driver_id FROM driver_detour ORDER BY excess_low DESC NULLS LAST")
+    with conn.transaction(force_rollback=True):
+        conn.execute(
+            "DELETE FROM leg_comparison USING trip WHERE trip.id = trip_id AND driver_id = %s", [habitual]
+        )
+        unusual = "SELECT count(*) FROM trip_detour WHERE unusualness >= 0.95 AND trip_id = ANY (%s)"
+        return scalar(conn, unusual, [planted]) / len(planted), first
 
 
 if __name__ == "__main__":
@@ -85,9 +91,9 @@ if __name__ == "__main__":
                 pathrank.ingest_trips(connection, trips_file)
                 pathrank.match_trips(connection)
                 with_detour, driver_id = plant(connection)
-                pathrank.learn_costs(connection)
+                learn_sets(connection, [make_plan(connection).final], 1)  # for the travel times
                 print(pathrank.find_detours(connection))
-                share_found, first = found(connection, with_detour)
+                share_found, first = found(connection, with_detour, driver_id)
                 print(
                     f"{share_found:.0%} of {len(with_detour)} planted detours are among the most unusual 5%."
                 )

@@ -20,7 +20,7 @@ def test_planted_detours_and_a_driver_who_always_takes_one_come_first(town_conn)
     planted, driver = plant(town_conn)
     sets = scalar(town_conn, "SELECT count(*) FROM cost_set")
     assert f"  {driver}: " in str(pathrank.find_detours(town_conn, workers=1))
-    assert found(town_conn, planted)[1] == driver
+    assert found(town_conn, planted, driver)[1] == driver
     assert (
         scalar(town_conn, "SELECT min(unusualness) FROM trip_detour WHERE trip_id = ANY (%s)", [planted])
         > 0.85
