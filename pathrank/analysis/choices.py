@@ -80,7 +80,11 @@ class PreferenceReport:
 
 
 def estimate_preferences(
-    conn: Connection, *, most_trips: int = MOST_FITTED_TRIPS, workers: int | None = None
+    conn: Connection,
+    *,
+    most_trips: int = MOST_FITTED_TRIPS,
+    with_added: bool = False,
+    workers: int | None = None,
 ) -> PreferenceReport:
     """Fit a path-size logit to the rows of `export_choices`, and store it in the view `route_preference`.
 
@@ -90,6 +94,9 @@ def estimate_preferences(
         From `connect`. The trips must be matched.
     most_trips
         The size of the sample.
+    with_added
+        Whether to keep the choices whose driven route had to be added. Such a route is mostly slower than all its
+        alternatives, which were chosen for being fast, so drivers then seem not to mind time.
     workers
         Batches to work on at once; by default one a core.
 
@@ -100,6 +107,9 @@ def estimate_preferences(
     """
     with exclusive(conn):
         table = pa.Table.from_batches(choice_batches(conn, most_trips, workers), CHOICE_SCHEMA)
+        if not with_added:
+            choice_id = table["choice_id"].to_numpy()
+            table = table.filter(~np.isin(choice_id, choice_id[table["added"].to_numpy() == 1]))
         table = table.append_column("log_path_size", [np.log(table["path_size"].to_numpy())])
         counts = np.unique(table["choice_id"], return_counts=True)[1]
         is_path = np.arange(counts.max(initial=1)) < counts[:, None]

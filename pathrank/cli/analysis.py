@@ -18,6 +18,9 @@ def detours(workers: Workers = None, database: Database = None) -> None:
 
 def preferences(
     most_trips: Annotated[int, typer.Option(min=20, help="The size of the sample.")] = 5000,
+    with_added: Annotated[
+        bool, typer.Option("--with-added", help="Keep the choices whose driven route had to be added.")
+    ] = False,
     workers: Workers = None,
     database: Database = None,
 ) -> None:
@@ -25,4 +28,4 @@ def preferences(
     from pathrank.analysis.choices import estimate_preferences
 
     with connect(database) as conn:
-        print(estimate_preferences(conn, most_trips=most_trips, workers=workers))
+        print(estimate_preferences(conn, most_trips=most_trips, with_added=with_added, workers=workers))

@@ -5,7 +5,7 @@ WITH built AS (
     WHERE classid IN ('pg_rewrite'::regclass, 'pg_proc'::regclass) AND used.schema = 'pathrank'
 )
 SELECT ARRAY[classid, objid], format(
-    'CREATE OR REPLACE VIEW %%s %%s AS %%s', ev_class::regclass,
+    'CREATE OR REPLACE VIEW %%s.%%I %%s AS %%s', relnamespace::regnamespace, relname,
     'WITH (' || array_to_string(reloptions, ', ') || ')', pg_get_viewdef(ev_class)
 )
 FROM built
