@@ -61,7 +61,20 @@ class CandidatesReport:
 
 
 def make_candidates(conn: Connection, *, workers: int | None = None) -> CandidatesReport:
-    """Find and label the alternatives for the trips that the default ranker learns from and is judged on."""
+    """Find and label the alternatives for the trips that the default ranker learns from and is judged on.
+
+    Parameters
+    ----------
+    conn
+        From `connect`. `learn_costs` must have run on the present trips.
+    workers
+        Batches to work on at once; by default one a core.
+
+    Returns
+    -------
+    report
+        The numbers of `queries` and `paths`, and the mean similarity of each query's best, `best_label`.
+    """
     with exclusive(conn):
         samples = cross_fitted_samples(conn, make_plan(conn), workers=workers)
     parts = samples.all()

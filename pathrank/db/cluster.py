@@ -35,8 +35,12 @@ def current_cluster() -> Cluster:
 def use_cluster(scheduler: str | None = None, *, replicas: Iterable[str] = ()) -> Iterator[None]:
     """Within this block, stages run their batches on a Dask cluster, and pgRouting searches on replicas.
 
-    `scheduler` is the address of a Dask scheduler, and `replicas` are the URLs of the database on
-    streaming replicas. Give either or both.
+    Parameters
+    ----------
+    scheduler
+        The address of a Dask scheduler, if there is one.
+    replicas
+        The URLs of the database on streaming replicas.
     """
     urls = tuple(map(_replica_url, [replicas] if isinstance(replicas, str) else replicas))
     with ExitStack() as stack:

@@ -27,7 +27,19 @@ def plain_url(text: str) -> str | None:
 
 
 def database_url(database: str | None = None) -> str:
-    """The URL of a database, given as a URL or as a name on the embedded server, which this starts."""
+    """Find a database, starting the embedded server if it lives there.
+
+    Parameters
+    ----------
+    database
+        A PostgreSQL URL, or the name of a database on the embedded server. By default `PATHRANK_DATABASE`, or else
+        the embedded database `pathrank`.
+
+    Returns
+    -------
+    url
+        For psql, psycopg or QGIS.
+    """
     database = database or os.environ.get("PATHRANK_DATABASE") or "pathrank"
     if url := plain_url(database):
         return url

@@ -12,8 +12,16 @@ SCHEMA_REVISION = "0002"
 def connect(database: str | None = None) -> Connection:
     """Open the database, creating PathRank's schema if it has none.
 
-    `database` is a PostgreSQL URL or the name of a database on the embedded server. It defaults to
-    `PATHRANK_DATABASE`, and then to the embedded database `pathrank`.
+    Parameters
+    ----------
+    database
+        A PostgreSQL URL, or the name of a database on the embedded server. By default `PATHRANK_DATABASE`, or else
+        the embedded database `pathrank`.
+
+    Returns
+    -------
+    conn
+        An autocommitting psycopg connection, with the schema on its search path.
     """
     url = database_url(database)
     conn = open_connection(url)

@@ -30,11 +30,27 @@ def evaluate(
     trip_names: Sequence[str] = (),
     workers: int | None = None,
 ) -> Evaluation:
-    """Judge the named models, or all, on test trips, each beside the model `against`.
+    """Judge models on test trips. A refitted model is judged by its twin that saw none of them.
 
-    A refitted model is judged by its twin that saw no test trip. The trips are up to 2,000 of the test
-    split, or the first `most_trips` of those, or the named ones. Unless they were named, the figures go
-    into `model.figures -> 'evaluation'`.
+    Parameters
+    ----------
+    conn
+        From `connect`.
+    names
+        The models; by default all.
+    against
+        The model that each is compared with.
+    most_trips
+        Fewer than the usual 2,000 of the test split.
+    trip_names
+        These trips instead. Unless they are named, the figures go into `model.figures -> 'evaluation'`.
+    workers
+        Batches to work on at once; by default one a core.
+
+    Returns
+    -------
+    evaluation
+        It prints as tables, and `as_json()` has every figure with its interval.
     """
     with exclusive(conn):
         names = names or [name for (name,) in conn.execute(query("evaluate.model_names"))]

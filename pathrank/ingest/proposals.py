@@ -50,7 +50,24 @@ def read_proposals(
     encoding: str = "utf-8",
     time_format: TimeFormat | None = None,
 ) -> list[Proposal]:
-    """The file's routes, in its order. Those with no `query_id` share one if their ends agree."""
+    """Read routes that another router proposed.
+
+    Parameters
+    ----------
+    file
+        GeoJSON lines, GPX or a saved OSRM reply.
+    time_zone
+        That of times with no offset, such as "Europe/Lisbon".
+    encoding
+        That of a text file.
+    time_format
+        For times that do not explain themselves.
+
+    Returns
+    -------
+    proposals
+        In the file's order. Those with no `query_id` share one if their ends agree.
+    """
     file = Path(file)
     if format_suffix(file) == ".gpx":
         proposals = list(_from_gpx(gpx_table(file)))

@@ -61,7 +61,24 @@ def read_queries(
     encoding: str = "utf-8",
     time_format: TimeFormat | None = None,
 ) -> list[Query]:
-    """The queries of a CSV or Parquet file, in its order. With no `query_id` they are numbered from 1."""
+    """Read a table of queries.
+
+    Parameters
+    ----------
+    file
+        CSV, Parquet or a DataFrame, with `from_lon, from_lat, to_lon, to_lat` in degrees.
+    time_zone
+        That of times with no offset, such as "Europe/Lisbon".
+    encoding
+        That of a text file.
+    time_format
+        For times that do not explain themselves.
+
+    Returns
+    -------
+    queries
+        In the table's order. With no `query_id` they are numbered from 1.
+    """
     table = (
         frame_table(file)
         if isinstance(file, Frame)

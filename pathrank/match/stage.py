@@ -59,7 +59,21 @@ def match_trips(
 ) -> MatchReport:
     """Lay every new trip on the roads, and decide whether it teaches a choice of route.
 
-    `retry_unused` takes the trips that were left out as new again, to try other settings on them.
+    Parameters
+    ----------
+    conn
+        From `connect`.
+    settings
+        Such as the GPS error, in metres.
+    workers
+        Batches to work on at once; by default one a core.
+    retry_unused
+        Whether to take the trips that were left out as new again, to try other settings on them.
+
+    Returns
+    -------
+    report
+        How many trips are `usable`, and how many `unused` for each reason.
     """
     with exclusive(conn):
         load_graph(conn)

@@ -56,7 +56,26 @@ def rank_queries(
     k: int = DEFAULT_K,
     workers: int | None = None,
 ) -> list[Answer]:
-    """Up to k routes for each query, by the active model or the one named. They are also stored."""
+    """Rank the routes for each query. Queries and routes are also stored.
+
+    Parameters
+    ----------
+    conn
+        From `connect`.
+    queries
+        One that differs from a stored query of its name replaces it.
+    by
+        A model's name; by default the active one.
+    k
+        The most routes for a query.
+    workers
+        Batches to work on at once; by default one a core.
+
+    Returns
+    -------
+    answers
+        One for each query, in order, with its `routes` or the `reason` why it has none.
+    """
     check_k(k)
     # Meanwhile the map or the model may be replaced, or another command may ask under the same name.
     while True:

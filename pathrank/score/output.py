@@ -54,7 +54,16 @@ def check_output(file: Path) -> None:
 
 
 def write_answers(answers: Sequence[Answer], file: Path | str) -> None:
-    """The file appears whole or not at all. A GeoPackage keeps its layers other than `routes`."""
+    """Write routes to a file, which appears whole or not at all.
+
+    Parameters
+    ----------
+    answers
+        From `rank_queries` or `rank_proposals`.
+    file
+        Its name ends in `.geojson`, `.json`, `.gpkg`, `.gpx` or `.csv`. A GeoPackage keeps its layers other than
+        `routes`.
+    """
     file = Path(file)
     check_output(file)
     suffix, file = file.suffix.lower(), file.resolve()

@@ -26,7 +26,22 @@ from pathrank.score.stored import nan_as_none
 
 
 def rank_proposals(conn: Connection, proposals: Sequence[Proposal], *, by: str | None = None) -> list[Answer]:
-    """An answer for each query_id, with every proposal that lies on the roads. Nothing is stored."""
+    """Rank routes that another router proposed. Nothing is stored.
+
+    Parameters
+    ----------
+    conn
+        From `connect`.
+    proposals
+        From `read_proposals`.
+    by
+        A model's name; by default the active one.
+
+    Returns
+    -------
+    answers
+        One for each query_id, with every proposal that lies on the roads.
+    """
     model = get_model(conn, by)
     graph, ranker = load_graph(conn), load_ranker(conn, model)
     by_query: dict[str, list[Proposal]] = {}

@@ -117,7 +117,28 @@ def score_queries(
     trip_names: Sequence[str] | None = None,
     workers: int | None = None,
 ) -> ScoreReport:
-    """Rank what the model has not ranked yet: asked queries, and a sample of trips, all, or those named."""
+    """Rank into `ranked_path` what a model has not ranked yet: asked queries, and a sample of 5,000 trips.
+
+    Parameters
+    ----------
+    conn
+        From `connect`.
+    by
+        A model's name; by default the active one.
+    k
+        The most routes for a query.
+    all_trips
+        Whether to rank every usable trip.
+    trip_names
+        Only these trips, by your ids.
+    workers
+        Batches to work on at once; by default one a core.
+
+    Returns
+    -------
+    report
+        How many `trips` and `asked` queries are ranked, and how many `failed`.
+    """
     check_k(k)
     with exclusive(conn):
         model = get_model(conn, by)

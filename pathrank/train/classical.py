@@ -51,7 +51,22 @@ def train_baselines(
     seed: int = 0,
     workers: int | None = None,
 ) -> BaselinesReport:
-    """Store least-fuel, most-travelled, linear, boosted-trees and path-size-logit, unless that is done."""
+    """Store least-fuel, most-travelled, linear, boosted-trees and path-size-logit, unless that is done.
+
+    Parameters
+    ----------
+    conn
+        From `connect`.
+    strategy
+        How their candidates are made.
+    most_trips, most_held_out, refit, seed, workers
+        As for `train_variant`.
+
+    Returns
+    -------
+    report
+        With the `models`, none of which becomes active.
+    """
 
     def on_candidates(
         name: str, kind: str, fit: Callable[[Connection, Sequence[Searched], Ints], Learned]

@@ -56,8 +56,26 @@ def forget(
 ) -> ForgetReport:
     """Delete the trips of a driver, of a period, or of a driver in a period; later loads leave them out.
 
-    `source` instead undoes the load of a file, folder or table, which can then be loaded again. `models` also
-    deletes the models that learned from any trip that is gone; otherwise they keep serving, and are named.
+    Parameters
+    ----------
+    conn
+        From `connect`.
+    driver
+        The driver's id.
+    since, before
+        The period, with a time zone.
+    source
+        Instead, a file, folder or table whose load is undone, so that it can be loaded again.
+    models
+        Whether to delete the models that learned from any trip that is gone. If not, they keep serving, and are
+        named.
+    dry_run
+        Whether only to say what would be deleted.
+
+    Returns
+    -------
+    report
+        What was deleted, and the `stale_models` that were kept.
     """
     driver = driver and unicodedata.normalize("NFC", driver.strip())  # as ingest stores it
     is_personal = any(choice is not None for choice in (driver, since, before))

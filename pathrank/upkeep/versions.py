@@ -49,7 +49,13 @@ def rollback(conn: Connection, *, workers: int | None = None) -> Model:
 
 
 def unpin(conn: Connection) -> None:
-    """Let updates replace the active model again. `conn` is from `connect`."""
+    """Let updates replace the active model again.
+
+    Parameters
+    ----------
+    conn
+        From `connect`.
+    """
     conn.execute("UPDATE model SET is_pinned = false WHERE is_pinned")
 
 

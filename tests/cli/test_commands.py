@@ -1,5 +1,6 @@
 """The command line, as a user types it."""
 
+import inspect
 import json
 import sys
 
@@ -129,3 +130,9 @@ def test_proposed_routes_are_ranked(ends, command, tmp_path):
 def test_the_package_offers_its_api():
     assert all(callable(getattr(pathrank, name)) for name in pathrank.__all__)
     assert not hasattr(pathrank, "no_such_name")
+
+
+def test_every_parameter_of_the_api_is_documented():
+    for function in filter(inspect.isfunction, (getattr(pathrank, name) for name in pathrank.__all__)):
+        described = function.__doc__.partition("Parameters")[2]
+        assert all(name in described for name in inspect.signature(function).parameters), function
