@@ -116,7 +116,7 @@ BEGIN
     place := ST_Scale(lon_lat, squeeze, 1);
     RETURN QUERY
     WITH near AS MATERIALIZED (
-        SELECT id, geom, length_m, reverse_id, ST_Scale(geom, squeeze, 1) AS line,
+        SELECT id, geom, length_m, reverse_id, is_grade_separated, ST_Scale(geom, squeeze, 1) AS line,
                rule.is_passed IS TRUE OR NOT is_grade_separated AND road_class NOT IN ('motorway', 'motorway_link')
                    AS is_street
         FROM (
@@ -133,7 +133,11 @@ BEGIN
             WHERE island IS NOT NULL AND id = ANY (island) AND id <> ALL (closed_edges) AND (id = original_id OR NOT is_origin)
         ) AS edge
     ), measured AS MATERIALIZED (
-        SELECT *, 111195 * ST_Distance(line, place) AS gap FROM near
+        SELECT id, geom, length_m, reverse_id, line, gap,
+               -- No building stands on an open motorway, so a point right on one, away from streets, is a vehicle there.
+               is_street OR NOT is_grade_separated AND gap <= 15
+                   AND coalesce(min(gap) FILTER (WHERE is_street) OVER () > 50, true) AS is_street
+        FROM near, LATERAL (SELECT 111195 * ST_Distance(line, place) AS gap OFFSET 0) AS apart
     ), located AS MATERIALIZED (
         SELECT *, round(ST_LineLocatePoint(line, place)::numeric, 6)::float8 AS along
         FROM measured

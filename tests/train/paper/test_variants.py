@@ -97,13 +97,15 @@ def test_it_learns_the_fleets_habit_and_only_the_refitted_model_sees_test_trips(
 
 def test_a_worse_model_does_not_become_active_and_nothing_is_trained_twice(fleet):
     line = "train --variant pr-b --name blind --alpha 1 --epochs 1 --layers 10 --workers 1"
-    assert "so 'paper' stays active" in command(line)
+    assert "Model 'paper' is active" in command(line)
     count = scalar(fleet, "SELECT count(*) FROM model")
     command(line)
     assert scalar(fleet, "SELECT count(*) FROM model") == count
     # Beating the fastest route is not enough.
-    fleet.execute("""UPDATE model SET figures = figures || '{"beats_fastest": true}' WHERE name = 'blind'""")
-    assert "did not beat the active model" in command(line)
+    fleet.execute(
+        """UPDATE model SET verdict = NULL, figures = figures || '{"beats_fastest": true}' WHERE name = 'blind'"""
+    )
+    assert "did worse than the active model" in command(line)
     assert get_model(fleet).name == "paper"
 
 
