@@ -104,7 +104,7 @@ def update_models(conn: Connection, *, afresh: bool, workers: int | None) -> lis
         lines = [top1_table(model_pair(conn, base)), "No trip is new to the model.", describe_active(active)]
     if not scalar(conn, "SELECT count(*) FROM edge_use") or get_model(conn).id != active.id:
         count_road_use(conn, plan.history)
-    if newest:
+    if newest and get_model(conn, DEFAULT_NAME).id != newest.id:
         prune(conn, earlier=EARLIER_VERSIONS_KEPT)
     return lines
 

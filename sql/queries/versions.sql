@@ -4,7 +4,7 @@ SELECT k, array_agg(id ORDER BY id)
 FROM (SELECT query_id AS id, greatest(max(rank), 3) AS k FROM ranked_path WHERE model_id = %(old_id)s GROUP BY 1) AS answered
 JOIN route_query USING (id)
 WHERE (trip_id IS NULL OR %(with_trips)s) AND status = 'ranked'
-  AND NOT EXISTS (SELECT FROM ranked_path WHERE query_id = answered.id AND model_id = %(new_id)s)
+  AND id NOT IN (SELECT query_id FROM ranked_path WHERE model_id = %(new_id)s)
 GROUP BY k;
 
 -- name: hold_rankers
@@ -12,10 +12,11 @@ GROUP BY k;
 LOCK TABLE model IN EXCLUSIVE MODE;
 
 -- name: hand_over_trips
-UPDATE ranked_path AS old SET model_id = %(new_id)s
+-- NOT IN reads its list once. Statistics know nothing of a new model, and would have a join read it for each row.
+UPDATE ranked_path SET model_id = %(new_id)s
 FROM route_query
 WHERE route_query.id = query_id AND trip_id IS NOT NULL AND model_id = %(old_id)s
-  AND NOT EXISTS (SELECT FROM ranked_path WHERE query_id = old.query_id AND model_id = %(new_id)s);
+  AND query_id NOT IN (SELECT query_id FROM ranked_path WHERE model_id = %(new_id)s);
 
 -- name: activate
 UPDATE model SET is_active = true, is_pinned = %s, replaced_id = %s WHERE id = %s;

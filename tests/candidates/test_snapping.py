@@ -82,6 +82,8 @@ def test_nobody_boards_a_motorway_or_in_a_tunnel_while_a_street_is_near(conn, hi
     assert first_m(conn, (200, 38), (600, 0), from_heading=0) == 400
     assert roads_of(conn, routes(conn, (200, 38), (600, 0), from_heading=90)[0])[0] == "fast"
     assert roads_of(conn, routes(conn, (1500, 38), (600, 0))[0])[0] == "fast"
+    # With the street 70 m away, a building may stand over a tunnel, but not on a motorway.
+    assert (roads_of(conn, routes(conn, (858, 39), (600, 0))[0])[0] == "fast") != is_grade_separated
 
 
 def test_a_small_network_is_routed_on_and_never_left(conn):

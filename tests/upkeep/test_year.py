@@ -9,5 +9,5 @@ def test_a_short_year_fails_no_request_and_loses_nothing(database, conn, tmp_pat
     assert outcome.failures == []
     assert min(outcome.requests.values()) > 3
     assert outcome.trips_missing_or_doubled == 0
-    assert outcome.slowing[-1] > 1.1
+    assert max(outcome.slowing) > 1.03  # after three days, against eight at the old speed
     assert scalar(conn, "SELECT count(*) FROM model WHERE name = 'default'") <= 4

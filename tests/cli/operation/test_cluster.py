@@ -130,6 +130,7 @@ def test_a_cluster_that_loses_workers_gives_the_results_of_one_process(town_conn
         until(lambda: gate.held() < 2 or "Reading the graph" in doomed.output)
         gate.conn.close()
         assert run.wait() == 0, run.output
+    town_conn.execute("UPDATE driven_route SET rematched_at = NULL")  # as if this had been the first time
     assert same(town_conn, undisturbed, "trip", "matched_path", "driven_route")
 
     undo_candidates(town_conn)

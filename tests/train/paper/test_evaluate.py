@@ -144,7 +144,7 @@ def test_trips_that_a_model_saw_are_refused(fleet):
         evaluate(fleet, trip_names=["nowhere"])
 
     fleet.execute("DELETE FROM model WHERE name = 'paper-held-out'")
-    with pytest.raises(PathRankError, match="'paper' saw 39 of these 39 trips"):
+    with pytest.raises(PathRankError, match="'paper' saw 45 of these 45 trips"):
         evaluate(fleet, ["paper"])
     fleet.execute("UPDATE cost_set SET trip_ids = ARRAY(SELECT id FROM trip WHERE name = %s)", [test])
     with pytest.raises(PathRankError, match="'fastest' saw 1 of"):
