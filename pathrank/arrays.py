@@ -19,7 +19,7 @@ class Ragged(NamedTuple):
     starts: Ints
 
 
-def starts_of(lengths: Sequence[int] | Ints) -> Ints:
+def starts_of(lengths: Sequence[int] | Ints | Bools) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
 
 

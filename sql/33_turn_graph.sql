@@ -128,93 +128,39 @@ CREATE FUNCTION pathrank._cost_noise(key integer, layer integer) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE
     WHEN layer = 0 THEN 1
-    ELSE exp(hashint4(key # ((layer + 1) / 2 << 24)) * ((2 * (layer % 2) - 1) * 0.7::float8 / 2147483648))
+    ELSE exp(hashint4(key # ((layer + 1) / 2 << 24)) * ((2 * (layer % 2) - 1) * 0.85::float8 / 2147483648))
 END;
 COMMENT ON FUNCTION pathrank._cost_noise IS
-    'A fixed factor between 0.5 and 2 for each key and layer: one driver''s view of a street. 1 in layer 0. '
+    'A fixed factor between 0.43 and 2.3 for each key and layer: one driver''s view of a street. 1 in layer 0. '
     'Each even layer is the opposite of the one before, so a street that one shuns, the other seeks.';
 
-CREATE FUNCTION pathrank._ellipse_bounds(ends lseg, span_m float8) RETURNS box
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-RETURN (
-    SELECT box((@@ ends) - half, (@@ ends) + half)
-    FROM point(
-        sqrt(span_m ^ 2 - ((ends[0])[1] - (ends[1])[1]) ^ 2) / 2, sqrt(span_m ^ 2 - ((ends[0])[0] - (ends[1])[0]) ^ 2) / 2
-    ) AS half
-);
-COMMENT ON FUNCTION pathrank._ellipse_bounds IS 'The box around the ellipse that a path of this length between the ends cannot leave.';
-
-CREATE FUNCTION pathrank._bands_of(bounds box) RETURNS integer[]
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-RETURN ARRAY(SELECT generate_series(floor((bounds[1])[1] / 500)::integer, floor((bounds[0])[1] / 500)::integer));
-COMMENT ON FUNCTION pathrank._bands_of IS 'The values of turn_cost.band that a box touches.';
-
-CREATE FUNCTION pathrank._turns_near(cost_set_id integer, ends lseg, span_m float8, least_reach_m real) RETURNS tid[]
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off AS $$
-DECLARE
-    bounds box := _ellipse_bounds(ends, span_m);
-    bands integer[] := _bands_of(bounds);
-BEGIN
-    RETURN ARRAY(
-        SELECT ctid
-        FROM turn_cost
-        WHERE turn_cost.cost_set_id = _turns_near.cost_set_id
-          AND band = ANY (bands) AND x_m BETWEEN (bounds[1])[0]::real AND (bounds[0])[0]::real
-          AND reach_m >= least_reach_m
-          AND (point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]) <= span_m
-          AND (least_reach_m = 0 OR reach_m + 100 >= least(point(x_m, y_m) <-> ends[0], point(x_m, y_m) <-> ends[1]))
-    );
-END $$;
-COMMENT ON FUNCTION pathrank._turns_near IS
-    'The rows of turn_cost in the ellipse that a path of length span_m between the ends cannot leave. With a least '
-    'reach above 0, only those that reach an end. Row addresses are the quickest way to read them again and again.';
-
-CREATE FUNCTION pathrank._main_turns(cost_set_id integer, ends lseg, span_m float8) RETURNS tid[]
-LANGUAGE sql STABLE STRICT
-RETURN pathrank._turns_near(cost_set_id, ends, span_m, 150)
-    || pathrank._turns_near(cost_set_id, lseg(ends[0], ends[0]), 500, 0)
-    || pathrank._turns_near(cost_set_id, lseg(ends[1], ends[1]), 500, 0);
-COMMENT ON FUNCTION pathrank._main_turns IS 'The turns of an ellipse that a good route may take, and all within 250 m of an end.';
-
-CREATE FUNCTION pathrank._arcs_query(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[],
-    with_main boolean DEFAULT false
-) RETURNS text
+CREATE FUNCTION pathrank._arcs_query(routing pathrank.routing, terminals pathrank.terminal_arc[], turns text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE SET search_path FROM CURRENT AS $$
 DECLARE
     step_cost text := format('step_cost_s[%s]', routing.slot);
-    tables text := 'turn_cost';
-    filters text := format('cost_set_id = %s', routing.cost_set_id);
+    tables text := format('(%s) AS turn_cost', turns);
 BEGIN
     IF routing.measure <> 'cost' THEN
-        tables := 'turn_cost JOIN edge ON edge.id = to_edge';
+        tables := tables || ' JOIN edge ON edge.id = to_edge';
         step_cost := format('(cost_s[%s] + _measured_cost(%L, 0, length_m, fuel_ml))', routing.slot, routing.measure);
     END IF;
-    IF with_main THEN
-        filters := filters || format(' AND (reach_m >= 100 OR turn_cost.ctid = ANY (%L::tid[]))', turns);
-    ELSIF turns IS NOT NULL THEN
-        -- As a subquery, the list is hidden from the planner, which would think a long one dearer than a full scan.
-        filters := format('turn_cost.ctid = ANY ((SELECT %L::tid[])::tid[])', turns);
-    END IF;
     IF cardinality(routing.closed_edges) > 0 THEN
-        filters := filters || format(' AND to_edge <> ALL (%L::integer[])', routing.closed_edges);
+        tables := tables || format(' WHERE to_edge <> ALL (%L::integer[])', routing.closed_edges);
     END IF;
     RETURN format(
         'SELECT turn_id::bigint AS id, from_edge::bigint AS source, to_edge::bigint AS target,'
-        '       %2$s * _cost_noise(stretch_id, %1$s) AS cost, x_m AS x1, y_m AS y1, next_x_m AS x2, next_y_m AS y2 '
-        'FROM %3$s WHERE %4$s '
+        '       %s * _cost_noise(stretch_id, :layer) AS cost, x_m AS x1, y_m AS y1, next_x_m AS x2, next_y_m AS y2 '
+        'FROM %s '
         'UNION ALL '
         'SELECT id, source, target,'
-        '       drive_cost * _cost_noise(stretch_id, %1$s) + gap_cost * _cost_noise(-edge_id, %1$s) ^ 3,'
+        '       drive_cost * _cost_noise(stretch_id, :layer) + gap_cost * _cost_noise(-edge_id, :layer) ^ 3,'
         '       source_xy[0]::real, source_xy[1]::real, target_xy[0]::real, target_xy[1]::real '
-        'FROM unnest(%5$L::terminal_arc[])',
-        layer, step_cost, tables, filters, terminals
+        'FROM unnest(%L::terminal_arc[])',
+        step_cost, tables, terminals
     );
 END $$;
 COMMENT ON FUNCTION pathrank._arcs_query IS
-    'pgRouting''s edges SQL for one layer of cost noise, over the given rows of turn_cost, or all if null. '
-    'with_main adds every turn that is not just the way into or out of a side street.';
+    'pgRouting''s edges SQL over the rows of turn_cost that a query gives, with :layer for the layer of cost noise.';
 
 CREATE FUNCTION pathrank._has_needless_loop(edge_ids integer[]) RETURNS boolean
 LANGUAGE sql STABLE STRICT PARALLEL SAFE

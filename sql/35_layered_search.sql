@@ -1,20 +1,27 @@
--- Candidates from fixed layers of cost noise. Each layer is one imagined driver's view of the roads, so
--- the paths found resemble a sample of real choices, and all of a call's queries share each loaded graph.
+-- Candidates from fixed layers of cost noise. Each layer is one imagined driver's view of the roads, so the paths found
+-- resemble a sample of real choices. A query searches a graph clipped to it, or many share one, and find the same.
 
-CREATE FUNCTION pathrank._search_layer(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], layer integer, turns tid[], guide_per_m float8,
-    with_main boolean DEFAULT false
-) RETURNS SETOF pathrank.arc_path
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+CREATE TYPE pathrank.search AS (query_number integer, ends lseg, terminals pathrank.terminal_arc[]);
+COMMENT ON TYPE pathrank.search IS 'A query, with its two points on the plane and the arcs that tie them in.';
+
+CREATE FUNCTION pathrank._search_layers(
+    routing pathrank.routing, terminals pathrank.terminal_arc[], turns text, first_layer integer, last_layer integer,
+    guide_per_m float8
+) RETURNS TABLE (path pathrank.arc_path, path_cost float8)
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    arcs text := _arcs_query(routing, terminals, layer, turns, with_main);
-    origins bigint[] := ARRAY(SELECT DISTINCT source FROM unnest(terminals) WHERE start_fraction IS NOT NULL);
-    pairs text := 'SELECT source, %s AS target FROM unnest(%L::bigint[]) AS source';
+    arcs text := _arcs_query(routing, terminals, turns);
+    pairs text := format(
+        'SELECT source, %s * (source + 1) AS target FROM unnest(%L::bigint[]) AS source', 1 + (guide_per_m IS NOT NULL)::integer,
+        ARRAY(SELECT DISTINCT source FROM unnest(terminals) WHERE start_fraction IS NOT NULL)
+    );
 BEGIN
     IF guide_per_m IS NULL THEN
         RETURN QUERY
-        SELECT _vertex_query(start_vid), array_agg(edge ORDER BY path_seq), layer
-        FROM pgr_dijkstra(arcs, format(pairs, 'source + 1', origins)) WHERE edge > 0 GROUP BY start_vid;
+        SELECT (_vertex_query(start_vid), array_agg(edge ORDER BY path_seq), layer)::arc_path, sum(cost)
+        FROM generate_series(first_layer, last_layer) AS layer, pgr_dijkstra(replace(arcs, ':layer', layer::text), pairs)
+        WHERE edge > 0
+        GROUP BY layer, start_vid;
         RETURN;
     END IF;
     -- pgr_aStar drops its heuristic once it has seen the goal, and then floods the graph until the goal is the
@@ -27,88 +34,166 @@ BEGIN
         )
         FROM (SELECT DISTINCT ON (target) * FROM unnest(terminals) WHERE end_fraction IS NOT NULL) AS arrival
     );
-    RETURN QUERY
-    SELECT _vertex_query(start_vid), array_agg(edge ORDER BY path_seq), layer
-    FROM pgr_aStar(arcs, format(pairs, '2 * (source + 1)', origins), heuristic => 4, factor => guide_per_m)
-    WHERE edge > 0
-    GROUP BY start_vid;
+    FOR layer IN first_layer..last_layer LOOP
+        RETURN QUERY
+        SELECT (_vertex_query(start_vid), array_agg(edge ORDER BY path_seq), layer)::arc_path, sum(cost)
+        FROM pgr_aStar(replace(arcs, ':layer', layer::text), pairs, heuristic => 4, factor => guide_per_m)
+        WHERE edge > 0
+        GROUP BY start_vid;
+    END LOOP;
 END $$;
-COMMENT ON FUNCTION pathrank._search_layer IS
-    'Each query''s cheapest path in one layer: by Dijkstra or, given a cost for a metre, by the quicker, inexact A*.';
+COMMENT ON FUNCTION pathrank._search_layers IS
+    'Each query''s cheapest path in these layers: by Dijkstra or, given a cost for a metre, by the quicker, inexact A*.';
+
+CREATE FUNCTION pathrank._pace(routing pathrank.routing, OUT least_per_m float8, OUT guide_per_m float8, OUT is_learned boolean)
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+BEGIN
+    SELECT _measured_cost(routing.measure, cost_per_m, 1, 0.03), purpose <> 'ingest' AND routing.measure = 'cost'
+    INTO least_per_m, is_learned FROM cost_set WHERE id = routing.cost_set_id;
+    -- About the usual cost of a metre. It halves A*'s work, and the paths are as like the drivers'.
+    guide_per_m := least_per_m * CASE WHEN is_learned THEN 1.3 ELSE 1 END;
+END $$;
+COMMENT ON FUNCTION pathrank._pace IS 'The costs of a metre that bound a search, and that guide the layers of noise.';
 
 CREATE FUNCTION pathrank._search_outward(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], ends lseg, is_exact boolean
-) RETURNS pathrank.arc_path
+    routing pathrank.routing, terminals pathrank.terminal_arc[], ends lseg, is_exact boolean,
+    OUT path pathrank.arc_path, OUT path_cost float8
+)
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    least_per_m float8 := (
-        SELECT _measured_cost(routing.measure, cost_per_m, 1, 0.03) FROM cost_set WHERE id = routing.cost_set_id
-    );
-    -- From here on the ellipse holds every road, the bands being 500 m high.
-    whole_m float8 := (
-        SELECT length(ends) + 2000 * (max(band) - min(band) + 2) FROM turn_cost WHERE cost_set_id = routing.cost_set_id
-    );
+    least_per_m float8 := (_pace(routing)).least_per_m;
     span_m float8 := CASE WHEN is_exact THEN 1.5 ELSE 2.2 END * length(ends) + 1200;
     needed_m float8;
-    path arc_path;
+    hit record;
 BEGIN
     LOOP
-        path := (
-            SELECT hit FROM _search_layer(routing, terminals, 0, CASE
-                WHEN is_exact THEN _turns_near(routing.cost_set_id, ends, span_m, 0)
-                ELSE _main_turns(routing.cost_set_id, ends, span_m)
-            END, NULL) AS hit
-        );
+        SELECT * INTO hit FROM _search_layers(routing, terminals, CASE
+            WHEN span_m IS NULL THEN _turns_in_box(routing.cost_set_id, NULL, 0)
+            WHEN is_exact THEN _turns_at(_turns_near(routing.cost_set_id, ends, span_m))
+            ELSE _turns_at(
+                _main_turns(routing.cost_set_id, ends, length(ends), span_m - length(ends), 1)
+                || _turns_near(routing.cost_set_id, lseg(ends[0], ends[0]), 500)
+                || _turns_near(routing.cost_set_id, lseg(ends[1], ends[1]), 500)
+            )
+        END, 0, 0, NULL);
         -- A cheaper path cannot be longer than this one's cost allows.
-        needed_m := (SELECT cost / least_per_m FROM _as_candidates(ARRAY[path], routing, terminals));
-        IF span_m IS NULL OR needed_m <= span_m THEN
-            RETURN path;
-        END IF;
+        needed_m := hit.path_cost / least_per_m;
+        EXIT WHEN span_m IS NULL OR needed_m <= span_m;
         is_exact := is_exact OR needed_m IS NULL;
-        span_m := coalesce(needed_m + 1, CASE WHEN 3 * span_m < whole_m THEN 3 * span_m END);
+        span_m := coalesce(needed_m + 1, (
+            -- From here on the ellipse holds every road, the bands being 500 m high.
+            SELECT CASE WHEN 3 * span_m < length(ends) + 2000 * (max(band) - min(band) + 2) THEN 3 * span_m END
+            FROM turn_cost WHERE cost_set_id = routing.cost_set_id
+        ));
     END LOOP;
+    path := hit.path;
+    path_cost := hit.path_cost;
 END $$;
 COMMENT ON FUNCTION pathrank._search_outward IS
     'One query''s cheapest path, in a clipped graph that widens until no better one can lie outside it. Unless it '
     'is to be exact, side streets far from both ends are left out for as long as a path is found.';
 
-CREATE FUNCTION pathrank._turns_around(cost_set_id integer, ends lseg, cheapest_turns tid[])
-RETURNS tid[]
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off AS $$
+CREATE FUNCTION pathrank._is_far(ends lseg) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN length(ends) > 20000;
+COMMENT ON FUNCTION pathrank._is_far IS 'Whether all the roads between two points may be too many to load.';
+
+CREATE FUNCTION pathrank._search_alone(routing pathrank.routing, asked pathrank.search, layers integer)
+RETURNS SETOF pathrank.arc_path
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    origin point := ends[0];
-    destination point := ends[1];
-    inner_m float8 := (
-        SELECT greatest(length(ends), max((point(x_m, y_m) <-> origin) + (point(x_m, y_m) <-> destination)))
-        FROM turn_cost
-        WHERE ctid = ANY (cheapest_turns)
-    );
-    margin_m float8 := 0.2 * inner_m + 900;
-    bounds box := _ellipse_bounds(ends, inner_m + margin_m);
-    bands integer[] := _bands_of(bounds);
+    pace record := _pace(routing);
+    ends lseg := asked.ends;
+    is_exact boolean := routing.measure <> 'cost' OR NOT (pace.is_learned OR _is_far(ends));
+    has_closures boolean := cardinality(routing.closed_edges) > 0;
+    open_routing routing := routing;
+    cheapest record;
+    inner_m float8;
+    turns tid[];
 BEGIN
-    RETURN ARRAY(
-        SELECT address
-        FROM (
-            SELECT ctid, reach_m, point(x_m, y_m) <-> origin, point(x_m, y_m) <-> destination,
-                   point(x_m, y_m), point(next_x_m, next_y_m)
-            FROM turn_cost
-            WHERE turn_cost.cost_set_id = _turns_around.cost_set_id AND reach_m >= 100
-              AND band = ANY (bands) AND x_m BETWEEN (bounds[1])[0]::real AND (bounds[0])[0]::real
-            OFFSET 0
-        ) AS near (address, reach_m, behind_m, ahead_m, here, onward)
-        WHERE behind_m + ahead_m <= inner_m + margin_m
-          -- The farther a turn lies to the side, and the more it leads backward, the farther it must reach.
-          AND 4 * reach_m + 200 >= least(behind_m, ahead_m) * (
-              1 + 8 * greatest(0, behind_m + ahead_m - inner_m) / margin_m
-              + greatest(0, behind_m - (onward <-> origin) + (onward <-> destination) - ahead_m) / (1 + (here <-> onward))
-          )
+    -- Reaches know nothing of closures. So a search is exact if they bar the way that it would take without them.
+    IF NOT is_exact THEN
+        open_routing.closed_edges := '{}';
+    END IF;
+    cheapest := _search_outward(open_routing, asked.terminals, ends, is_exact);
+    turns := _turns_of(routing.cost_set_id, ARRAY[cheapest.path]);
+    IF has_closures AND EXISTS (SELECT FROM turn_cost WHERE ctid = ANY (turns) AND to_edge = ANY (routing.closed_edges)) THEN
+        cheapest := _search_outward(routing, asked.terminals, ends, true);
+        turns := _turns_of(routing.cost_set_id, ARRAY[cheapest.path]);
+    END IF;
+    IF cheapest.path_cost IS NULL THEN
+        RETURN;
+    END IF;
+    RETURN NEXT cheapest.path;
+    IF layers = 1 THEN
+        RETURN;
+    END IF;
+    SELECT greatest(length(ends), max((point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]))) INTO inner_m
+    FROM turn_cost WHERE ctid = ANY (turns);
+    -- With the cheapest path's own turns, every layer has a way through.
+    turns := turns || _main_turns(routing.cost_set_id, ends, inner_m, 0.15 * inner_m + 600, 3);
+    IF has_closures THEN
+        turns := turns || _turns_round_closures(routing, _ellipse_bounds(ends, 2 * length(ends) + 3000));
+    END IF;
+    RETURN QUERY
+    SELECT (path).* FROM _search_layers(
+        routing, asked.terminals, _turns_at(turns), 1, layers - 1,
+        -- The fleet's usual pace would make a search along motorways greedy.
+        CASE WHEN cheapest.path_cost < 0.75 * pace.guide_per_m * length(ends) THEN 0.75 * cheapest.path_cost / length(ends)
+             ELSE pace.guide_per_m END
     );
 END $$;
-COMMENT ON FUNCTION pathrank._turns_around IS
-    'The main turns that one query''s layers of noise need in order to find what they would in the whole graph. They '
-    'lie in an ellipse a little wider than the one around its cheapest path.';
+COMMENT ON FUNCTION pathrank._search_alone IS 'One query''s path in each layer, in a graph clipped to it.';
+
+CREATE FUNCTION pathrank._search_together(routing pathrank.routing, searches pathrank.search[], layers integer)
+RETURNS SETOF pathrank.arc_path
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    turns_worth_a_search CONSTANT integer := 3000;
+    pace record := _pace(routing);
+    bounds box;
+    turn_count bigint;
+    terminals terminal_arc[];
+    numbers integer[];
+    cheapest arc_path[];
+    turns tid[];
+BEGIN
+    SELECT box(point(min((area[1])[0]), min((area[1])[1])), point(max((area[0])[0]), max((area[0])[1]))) INTO bounds
+    FROM unnest(searches) AS asked, _ellipse_bounds(ends, CASE WHEN pace.is_learned THEN 1.6 ELSE 6 END * length(ends) + 1200) AS area
+    WHERE NOT _is_far(ends);
+    EXECUTE format(
+        'SELECT count(*) FROM (%s LIMIT %s) AS counted', _turns_in_box(routing.cost_set_id, bounds, 0),
+        turns_worth_a_search * cardinality(searches)
+    ) INTO turn_count;
+    IF bounds IS NOT NULL AND turn_count < turns_worth_a_search * cardinality(searches) THEN
+        terminals := ARRAY(SELECT unnest(asked.terminals) FROM unnest(searches) AS asked WHERE NOT _is_far(ends));
+        -- A query is left out if a cheaper path may lie outside the box, or the guide is too high for it.
+        SELECT array_agg(path), array_agg(query_number) INTO cheapest, numbers
+        FROM _search_layers(
+            routing, terminals, _turns_in_box(routing.cost_set_id, bounds, 0), 0, 0,
+            CASE WHEN pace.is_learned THEN 0.8 * pace.least_per_m END
+        )
+        FULL JOIN unnest(searches) AS asked ON asked.query_number = (path).query_number
+        WHERE coalesce(path_cost, -1) >= 0.75 * pace.guide_per_m * length(ends)
+          AND _ellipse_bounds(ends, greatest(path_cost / CASE WHEN pace.is_learned THEN pace.guide_per_m ELSE pace.least_per_m END, length(ends) + 1)) <@ bounds;
+        RETURN QUERY SELECT * FROM unnest(cheapest);
+    END IF;
+    IF numbers IS NOT NULL AND layers > 1 THEN
+        terminals := ARRAY(SELECT unnest(asked.terminals) FROM unnest(searches) AS asked WHERE query_number = ANY (numbers));
+        turns := _turns_of(routing.cost_set_id, cheapest) || _turns_round_closures(routing, bounds);
+        RETURN QUERY
+        SELECT (path).* FROM _search_layers(
+            routing, terminals,
+            _turns_in_box(routing.cost_set_id, bounds, 100) || ' UNION ALL '
+                || _turns_at(ARRAY(SELECT ctid FROM turn_cost WHERE ctid = ANY (turns) AND reach_m < 100)),
+            1, layers - 1, pace.guide_per_m
+        );
+    END IF;
+    RETURN QUERY
+    SELECT hit.* FROM unnest(searches) AS asked, _search_alone(routing, asked, layers) AS hit
+    WHERE asked.query_number <> ALL (coalesce(numbers, '{}'));
+END $$;
+COMMENT ON FUNCTION pathrank._search_together IS
+    'Each query''s path in each layer. As many as gain by it share the graph in a box around them, loaded once a layer.';
 
 CREATE FUNCTION pathrank._layered_candidates(
     origins geometry[], destinations geometry[], routing pathrank.routing, layers integer,
@@ -118,53 +203,21 @@ CREATE FUNCTION pathrank._layered_candidates(
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
     terminals terminal_arc[] := _terminal_arcs(origins, destinations, routing, 30, from_rules, to_rules);
-    costs record;
-    has_closures boolean := cardinality(routing.closed_edges) > 0;
+    searches search[] := ARRAY(
+        SELECT (number, lseg(_plane_point(origins[number]), _plane_point(destinations[number])), array_agg(arc))::search
+        FROM unnest(terminals) AS arc, _vertex_query(greatest(source, target)) AS number
+        GROUP BY number
+        HAVING count(start_fraction) > 0 AND count(end_fraction) > 0
+    );
     paths arc_path[];
-    ends lseg;
-    turns tid[];
-    guide_per_m float8;
 BEGIN
-    SELECT purpose, cost_per_m INTO costs FROM cost_set WHERE id = routing.cost_set_id;
-    IF terminals IS NULL THEN
+    IF cardinality(searches) = 0 THEN
         RETURN;
-    ELSIF cardinality(origins) = 1 THEN
-        ends := lseg(_plane_point(origins[1]), _plane_point(destinations[1]));
-        paths := ARRAY[_search_outward(
-            routing, terminals, ends, has_closures OR costs.purpose = 'ingest' OR routing.measure <> 'cost'
-        )];
-        IF paths[1] IS NULL THEN
-            RETURN;
-        END IF;
+    ELSIF cardinality(searches) = 1 THEN
+        paths := ARRAY(SELECT _search_alone(routing, searches[1], layers));
     ELSE
-        paths := ARRAY(SELECT hit FROM _search_layer(routing, terminals, 0, NULL, NULL) AS hit);
+        paths := ARRAY(SELECT _search_together(routing, searches, layers));
     END IF;
-    guide_per_m := _measured_cost(routing.measure, costs.cost_per_m, 1, 0.03);
-    -- With the cheapest paths' own turns, every layer has a way through.
-    turns := ARRAY(
-        SELECT (SELECT ctid FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = arc.id::integer)
-        FROM (SELECT DISTINCT unnest(arc_ids[2:cardinality(arc_ids) - 1]) FROM unnest(paths)) AS arc (id)
-    );
-    IF ends IS NOT NULL AND layers > 1 THEN
-        turns := turns || _turns_around(routing.cost_set_id, ends, turns);
-    END IF;
-    IF has_closures AND layers > 1 THEN
-        -- Side streets become the way round. Closed edges in one square of 300 m share a circle of 600 m.
-        turns := turns || ARRAY(
-            SELECT unnest(_turns_near(routing.cost_set_id, lseg(middle, middle), 1200, 0))
-            FROM (
-                SELECT DISTINCT round(xy[0] / 300), round(xy[1] / 300)
-                FROM edge, LATERAL (VALUES (ST_StartPoint(geom)), (ST_EndPoint(geom))) AS its (junction), _plane_point(junction) AS xy
-                WHERE id = ANY (routing.closed_edges)
-            ) AS square (east, north), point(300 * east, 300 * north) AS middle
-            WHERE ends IS NULL OR (middle <-> ends[0]) + (middle <-> ends[1]) <= 2 * length(ends) + 3000
-        );
-    END IF;
-    paths := paths || ARRAY(
-        SELECT hit
-        FROM generate_series(1, layers - 1) AS noisy,
-             _search_layer(routing, terminals, noisy, turns, guide_per_m, cardinality(origins) > 1) AS hit
-    );
     IF most_past_paths > 0 THEN
         paths := paths || ARRAY(SELECT _past_paths(terminals, routing, most_past_paths, own_trip_ids, driver_ids));
     END IF;
@@ -172,4 +225,4 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._layered_candidates IS
     'The cheapest path for each pair of points in EPSG:4326, those that further layers of cost noise find, and those '
-    'of past trips. One pair searches a clipped graph, and many share the whole, in the same way.';
+    'of past trips.';

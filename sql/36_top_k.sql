@@ -118,9 +118,7 @@ LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
     terminals terminal_arc[] := _nearest_terminals(origin, destination, routing, from_rule, to_rule);
     ends lseg := lseg(_plane_point(origin), _plane_point(destination));
-    least_per_m float8 := (
-        SELECT _measured_cost(routing.measure, cost_per_m, 1, 0.03) FROM cost_set WHERE id = routing.cost_set_id
-    );
+    least_per_m float8 := (_pace(routing)).least_per_m;
     cheapest candidate;
     most_cost float8;
     span_m float8;
@@ -130,7 +128,7 @@ DECLARE
     within candidate[];
     kept candidate[];
 BEGIN
-    SELECT * INTO cheapest FROM _as_candidates(ARRAY[_search_outward(routing, terminals, ends, true)], routing, terminals);
+    SELECT * INTO cheapest FROM _as_candidates(ARRAY[(_search_outward(routing, terminals, ends, true)).path], routing, terminals);
     IF cheapest.cost IS NULL THEN
         RETURN '{}';
     END IF;
@@ -139,7 +137,8 @@ BEGIN
     -- No path drives past its destination, or comes by its origin again.
     routing.closed_edges := routing.closed_edges || ARRAY(SELECT DISTINCT edge_id FROM unnest(terminals));
     corridor := _corridor_query(
-        _arcs_query(routing, terminals, 0, _turns_near(routing.cost_set_id, ends, span_m, 0)), most_cost
+        replace(_arcs_query(routing, terminals, _turns_at(_turns_near(routing.cost_set_id, ends, span_m))), ':layer', '0'),
+        most_cost
     );
     -- pgr_KSP cannot carry on where it stopped, so it is asked again for more.
     LOOP

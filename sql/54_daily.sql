@@ -37,3 +37,16 @@ REVOKE EXECUTE ON FUNCTION pathrank._reload_models FROM PUBLIC;
 
 CREATE TRIGGER reload_models AFTER DELETE ON pathrank.trip REFERENCING OLD TABLE AS deleted
 FOR EACH STATEMENT EXECUTE FUNCTION pathrank._reload_models();
+
+CREATE FUNCTION pathrank._drop_costs() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM pathrank.edge_cost WHERE cost_set_id = OLD.id;
+    DELETE FROM pathrank.turn_cost WHERE cost_set_id = OLD.id;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION pathrank._drop_costs IS
+    'Deletes a cost set''s rows with it. Foreign keys would do that too, but take as long to check as the rows to write.';
+REVOKE ALL ON FUNCTION pathrank._drop_costs FROM PUBLIC;
+
+CREATE TRIGGER drop_costs AFTER DELETE ON pathrank.cost_set FOR EACH ROW EXECUTE FUNCTION pathrank._drop_costs();

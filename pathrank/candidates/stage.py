@@ -2,31 +2,32 @@
 
 from collections import ChainMap
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
+from math import ceil
 from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from pathrank.arrays import Ints
+from pathrank.arrays import Ints, starts_of
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.db.cluster import current_cluster
 from pathrank.db.replicas import Replicas, read_value
-from pathrank.db.workers import in_batches, run_batches
-from pathrank.history.plan import Plan, make_plan
+from pathrank.db.workers import Task, in_batches, meanwhile, run_batches
+from pathrank.history.plan import Part, Plan, make_plan
 from pathrank.progress import say
 
 Strategy = dict[str, Any]
 
-DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 17, "past_paths": 8}
+DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 13, "past_paths": 8}
 # Some training trips are asked with headings, so that a ranker is right with and without.
 TRAINING_STRATEGY: Strategy = DEFAULT_STRATEGY | {"trip_headings": True}
 QUERIES_A_CALL = 1000
 QUERIES_A_SLOW_BATCH = 100  # the top-k strategies share no work between queries
 FEWEST_QUERIES_TO_SPREAD = 10
-# Loading this many turns takes about as long as clipping them for one query does.
-TURNS_WORTH_A_QUERY = 6000
 
 
 @dataclass(frozen=True)
@@ -85,18 +86,14 @@ def make_candidates(conn: Connection, *, workers: int | None = None) -> Candidat
 
 
 def cross_fitted_samples(conn: Connection, plan: Plan, *, workers: int | None = None) -> Samples:
-    def searched(cost_set_id: int, trip_ids: Ints, strategy: Strategy = DEFAULT_STRATEGY) -> Searched:
-        return search_trips(conn, candidate_set(conn, cost_set_id, strategy), trip_ids, workers=workers)
+    def sample(part: Part, trip_ids: Ints, strategy: Strategy = DEFAULT_STRATEGY) -> Searched:
+        set_id = candidate_set(conn, cost_set_of(conn, part), strategy)
+        return Searched(set_id, trip_queries(conn, trip_ids.tolist()))
 
-    held_out_id = cost_set_of(conn, plan.held_out)
-    searched(held_out_id, plan.held_out.searches_for)  # together, to share the calls
-    return Samples(
-        training=[
-            searched(cost_set_of(conn, fold), fold.searches_for, TRAINING_STRATEGY) for fold in plan.folds
-        ],
-        validation=searched(held_out_id, plan.validation),
-        test=searched(held_out_id, plan.test),
-    )
+    held_out = sample(plan.held_out, plan.held_out.searches_for)  # together, to share the calls
+    training = [sample(fold, fold.searches_for, TRAINING_STRATEGY) for fold in plan.folds]
+    search_all(conn, [held_out, *training], workers=workers)
+    return Samples(training, sample(plan.held_out, plan.validation), sample(plan.held_out, plan.test))
 
 
 def candidate_set(conn: Connection, cost_set_id: int, strategy: Strategy) -> int:
@@ -122,33 +119,67 @@ def search(
     conn: Connection, candidate_set_id: int, query_ids: list[int], *, workers: int | None = None
 ) -> Searched:
     """Fill `candidate_path` for those of the queries that the set lacks."""
-    conn.execute(query("candidates.drop_outdated"), [query_ids, candidate_set_id])
-    by_slot = conn.execute(query("candidates.unsearched"), [query_ids, candidate_set_id]).fetchall()
-    strategy = scalar(conn, "SELECT strategy ->> 'name' FROM candidate_set WHERE id = %s", [candidate_set_id])
-    batches, most = [], QUERIES_A_CALL if strategy == "layers" else QUERIES_A_SLOW_BATCH
-    for (ids,) in by_slot:
-        # Even batches: a short last one would pay for loading the graph with few queries.
-        calls = -(-len(ids) // most)
-        batches += in_batches(ids, -(-len(ids) // calls))
-    if sum(map(len, batches)) < FEWEST_QUERIES_TO_SPREAD:
-        for batch in batches:
-            search_batch(candidate_set_id, conn, batch)
-    else:
-        batches.sort(key=len, reverse=True)
-        replicas = Replicas.as_of_now(conn, current_cluster().replicas)
-        task = partial(search_batch, candidate_set_id, replicas=replicas)
-        troubles = run_batches(conn, task, batches, label="Candidates", workers=workers, in_server=True)
-        for replica, reason in ChainMap(*troubles).items():
-            say(f"Replica {replica} was passed over for some searches: {reason}.")
-    return Searched(candidate_set_id, query_ids)
+    wanted = Searched(candidate_set_id, query_ids)
+    search_all(conn, [wanted], workers=workers)
+    return wanted
+
+
+def search_all(conn: Connection, wanted: Sequence[Searched], *, workers: int | None) -> None:
+    calls = sorted(_calls(conn, wanted), key=lambda call: -len(call.query_ids))
+    if sum(len(call.query_ids) for call in calls) < FEWEST_QUERIES_TO_SPREAD:
+        for call in calls:
+            search_batch(call.candidate_set_id, conn, call.query_ids)
+        return
+    replicas = Replicas.as_of_now(conn, current_cluster().replicas)
+    troubles = run_batches(
+        conn, *_as_task(calls, replicas), label="Candidates", workers=workers, in_server=True
+    )
+    for replica, reason in ChainMap(*troubles).items():
+        say(f"Replica {replica} was passed over for some searches: {reason}.")
+
+
+def searching_ahead(
+    conn: Connection, wanted: Sequence[Searched], *, workers: int | None
+) -> AbstractContextManager[None]:
+    """While the block runs, idle cores begin on these searches, in order."""
+    return meanwhile(conn, *_as_task(_calls(conn, wanted), Replicas()), workers=workers)
+
+
+def _calls(conn: Connection, wanted: Sequence[Searched]) -> list[Searched]:
+    """What the sets lack, in batches of one time slot."""
+    calls = []
+    for one in wanted:
+        set_id, params = one.candidate_set_id, [one.query_ids, one.candidate_set_id]
+        conn.execute(query("candidates.drop_outdated"), params)
+        strategy = scalar(conn, "SELECT strategy ->> 'name' FROM candidate_set WHERE id = %s", [set_id])
+        most = QUERIES_A_CALL if strategy == "layers" else QUERIES_A_SLOW_BATCH
+        for (ids,) in conn.execute(query("candidates.unsearched"), params).fetchall():
+            # Even batches: a short last one would pay for loading the graph with few queries.
+            calls += [
+                Searched(set_id, batch) for batch in in_batches(ids, ceil(len(ids) / ceil(len(ids) / most)))
+            ]
+    return calls
+
+
+def _as_task(calls: list[Searched], replicas: Replicas) -> tuple[Task[dict[str, str]], list[list[int]]]:
+    """A batch is a run of places in the list of all the calls' queries."""
+    starts = starts_of([len(call.query_ids) for call in calls]).tolist()
+    task = partial(_search_call, dict(zip(starts, calls, strict=False)), replicas)
+    return task, [list(range(*bounds)) for bounds in pairwise(starts)]
+
+
+def _search_call(
+    calls: dict[int, Searched], replicas: Replicas, conn: Connection, places: list[int]
+) -> dict[str, str]:
+    call = calls[places[0]]
+    return search_batch(call.candidate_set_id, conn, call.query_ids, replicas=replicas)
 
 
 def search_batch(
     candidate_set_id: int, conn: Connection, query_ids: list[int], *, replicas: Replicas | None = None
 ) -> dict[str, str]:
     """Search for queries of one time slot, and store the result. Returns why replicas were passed over."""
-    one_by_one = len(query_ids) * TURNS_WORTH_A_QUERY < scalar(conn, "SELECT coalesce(max(id), 0) FROM turn")
-    params = {"candidate_set_id": candidate_set_id, "query_ids": query_ids, "one_by_one": one_by_one}
+    params = {"candidate_set_id": candidate_set_id, "query_ids": query_ids}
     (paths, questions), troubles = read_value(
         conn, replicas or Replicas(), query("candidates.search"), params
     )

@@ -15,7 +15,7 @@ from pathrank.costs.search import Steps, cheapest_steps, new_router
 from pathrank.history.routes import History
 from pathrank.network.graph import RoadGraph
 
-JOURNEYS_A_STEP = 48
+JOURNEYS_A_STEP = 24
 SAME_PLACE_M = 300
 USUAL_DETOUR, ODD_DETOUR = (
     0.1,
@@ -43,6 +43,7 @@ class MapPrior:
         self.map_s, self.penalty_s = (
             values.astype(np.float32) for values in (graph.travel_time_s, graph.turn_penalty_s)
         )
+        self.map_per_m = float(np.quantile(history.totals(self.map_s) / history.totals(graph.length_m), 0.25))
 
     def journeys(self, edge_cost_s: Floats, turn_cost_s: Floats, guide_per_m: float) -> Journeys:
         """New ones, as long as the fleet's trips and at its hours, in any place and direction."""
@@ -53,7 +54,9 @@ class MapPrior:
         ends = self.edges[start], self.edges[self.places.query(self.places.data[start] + away_m)[1]]
         slot, windows = self.slots[like], np.zeros(JOURNEYS_A_STEP, np.int64)
         by_costs = cheapest_steps(self.router, edge_cost_s, turn_cost_s, slot, *ends, windows, guide_per_m)
-        by_map = cheapest_steps(self.router, self.map_s[None], self.penalty_s, 0 * slot, *ends, windows, 0.0)
+        by_map = cheapest_steps(
+            self.router, self.map_s[None], self.penalty_s, 0 * slot, *ends, windows, self.map_per_m
+        )
         detour = np.log((self._time_s(by_costs) + 30) / (self._time_s(by_map) + 30))
         oddness = (detour - USUAL_DETOUR).clip(0) / (ODD_DETOUR - USUAL_DETOUR)
         # Where real trips have the same ends, there is nothing to imagine.

@@ -16,14 +16,16 @@ from pathrank.costs.map_prior import MapPrior
 from pathrank.costs.search import NOISE_WINDOWS, Steps, cheapest_steps, driven_steps, new_router
 from pathrank.costs.sets import SLOT_COUNT
 from pathrank.history.routes import History
+from pathrank.network.area import Area, whole_area
 from pathrank.network.attributes import edge_attributes, turn_attributes
 from pathrank.network.graph import ROAD_CLASSES, RoadGraph, stored_edges
-from pathrank.network.stretches import stretches
+from pathrank.network.stretches import streets, stretches
+from pathrank.optimizer import Adam
 
 TRIPS_A_STEP = 96  # or more, until every trip is in some step
 FEWEST_STEPS, MOST_STEPS = 80, 400
 NOISE = 0.55  # without it, the fit would stop as soon as the driven route won by a hair
-GUIDE_SHARE = 0.6  # of the mean cost of a metre, as A*'s heuristic
+GUIDE_SHARE = 0.8  # of the mean cost of a metre, as A*'s heuristic
 ODD_TRIP_EXCESS = 0.3  # a trip dearer than the router's route by this log ratio counts half
 # The weight of each term's pull toward zero, in trips.
 PRIORS = {
@@ -39,11 +41,13 @@ MAP_PRIOR = 500  # the weight of the imagined journeys
 
 
 class CostModel(nn.Module):
-    def __init__(self, graph: RoadGraph, travel_time_s: Floats) -> None:
+    def __init__(self, graph: RoadGraph, travel_time_s: Floats, typical: float | None = None) -> None:
         super().__init__()
         ingest_s = np.maximum(graph.travel_time_s, 0.01)
         slowness = np.log(np.maximum(travel_time_s, 0.01) / ingest_s)
-        typical = np.median(slowness[0, stored_edges(graph)])
+        self.typical = typical = (
+            float(np.median(slowness[0, stored_edges(graph)])) if typical is None else typical
+        )
         self.log_time = torch.as_tensor(np.log(ingest_s) + typical).float()
         self.slowness = torch.as_tensor(slowness - typical).float()
         self.edge_attributes = torch.as_tensor(edge_attributes(graph))
@@ -51,7 +55,7 @@ class CostModel(nn.Module):
         self.road_class = torch.as_tensor(graph.road_class).long()
         self.original = torch.as_tensor(graph.original_id).long()
         self.stretch = torch.as_tensor(stretches(graph)).long()
-        self.street = torch.as_tensor(stretches(graph, cell_m=np.inf)).long()
+        self.street = torch.as_tensor(streets(graph)).long()
         self.penalty_s = torch.as_tensor(graph.turn_penalty_s).float()
 
         def zeros(*shape: int) -> nn.Parameter:
@@ -87,14 +91,41 @@ class CostModel(nn.Module):
         turn_level = 2 * (self.turn_attributes @ self.turn_weights + self.turn_bias + self.by_turn) - 1.5
         return torch.exp(any_time + by_slot), 8 * nn.functional.softplus(turn_level) + self.penalty_s
 
+    @torch.no_grad()
+    def beyond(self, area: Area, graph: RoadGraph, travel_time_s: Floats) -> "CostModel":
+        """This model of an area, for the whole graph. Outside the area, only attributes and classes count."""
+        whole, edges = CostModel(graph, travel_time_s, self.typical), torch.as_tensor(area.edge_ids)
+        for name, values in whole.named_parameters():
+            if name not in PRIORS or name == "by_slot_class":
+                values.copy_(self.get_parameter(name))
+        whole.by_street[whole.street[edges]] = self.by_street[self.street]
+        whole.by_stretch[whole.stretch[edges]] = self.by_stretch[self.stretch]
+        whole.by_slot_stretch[:, whole.stretch[edges]] = self.by_slot_stretch[:, self.stretch]
+        whole.by_edge[edges], whole.by_turn[torch.as_tensor(area.turns)] = self.by_edge, self.by_turn
+        return whole
 
-def fit_preferences(graph: RoadGraph, history: History, travel_time_s: Floats) -> tuple[Floats, Floats]:
-    """Costs by (slot, edge) and by (slot, turn), scaled so that the driven routes cost what they take."""
-    model, count = CostModel(graph, travel_time_s), len(history.trip_id)
+
+def fit_preferences(
+    graph: RoadGraph,
+    history: History,
+    travel_time_s: Floats,
+    area: Area | None = None,
+    *,
+    is_rough: bool = False,
+) -> tuple[Floats, Floats]:
+    """Costs by (slot, edge) and by (slot, turn), scaled so that the driven routes cost what they take.
+
+    The fit keeps to the `area`, which must hold the routes. A rough one serves only queries like those routes.
+    """
+    area = area or whole_area(graph)
+    within = history._replace(edge_ids=area.renumbered(history.edge_ids))
+    model, count = CostModel(area.graph, travel_time_s[:, area.edge_ids]), len(history.trip_id)
     priors = {name: PRIORS.get(name, ATTRIBUTE_PRIOR) for name, _ in model.named_parameters()}
-    step_count = int(np.clip(count // 40, FEWEST_STEPS, MOST_STEPS))
-    map_prior = MapPrior(graph, history) if graph.component.any() else None
-    routes = descend(graph, history, model, priors, step_count, map_prior)[:5000]
+    step_count = int(np.clip(count // 40, FEWEST_STEPS // 2 if is_rough else FEWEST_STEPS, MOST_STEPS))
+    map_prior = MapPrior(area.graph, within) if (area.graph.component == 1).any() and not is_rough else None
+    routes = descend(area.graph, within, model, priors, step_count, map_prior)[:5000]
+    if area.graph is not graph:
+        model = model.beyond(area, graph, travel_time_s)
     begins, ends = between_junctions(history)
     sample = driven_steps(graph, history.edge_ids, begins[routes], ends[routes])
     return _in_seconds(graph, model, travel_time_s, sample, history.slot[routes])
@@ -114,14 +145,9 @@ def descend(
     order = np.concatenate(
         [random.permutation(count) for _ in range(math.ceil(batch_size * step_count / count))]
     )
-    groups = [
-        {"params": [values], "weight_decay": priors[name] / count}
-        for name, values in model.named_parameters()
-    ]
-    optimizer = torch.optim.Adam(groups, lr=0.4 / math.sqrt(step_count), fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, step_count)
+    optimizer = Adam(model.parameters())
     router, (begins, ends) = new_router(graph, NOISE, random), between_junctions(history)
-    for routes in order[: batch_size * step_count].reshape(step_count, batch_size):
+    for step, routes in enumerate(order[: batch_size * step_count].reshape(step_count, batch_size)):
         edge_cost_s, turn_cost_s = model()
         slots, driven = (
             history.slot[routes],
@@ -148,10 +174,11 @@ def descend(
         loss = (weight * excess).mean()
         if map_prior:
             loss += MAP_PRIOR / count * _map_loss(graph, map_prior, edge_cost_s, turn_cost_s, guide_per_m)
-        optimizer.zero_grad()
         loss.backward()
-        optimizer.step()
-        schedule.step()
+        for name, values in model.named_parameters():
+            assert values.grad is not None
+            values.grad.add_(values.detach(), alpha=priors[name] / count)
+        optimizer.step(0.4 / math.sqrt(step_count) * (1 - step / step_count))
     return order[:count]
 
 

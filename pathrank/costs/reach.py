@@ -8,44 +8,59 @@ import numpy as np
 from numba import njit
 
 from pathrank.arrays import Floats, Ints
-from pathrank.costs.search import NOISE_WINDOWS, Router, grow_tree, new_router
+from pathrank.costs.search import NOISE_WINDOWS, Router, grow_tree, new_router, with_turns
 from pathrank.network.graph import RoadGraph
 
-EDGES_A_TREE = 60
-FEWEST_TREES = (
-    1500  # a tenth of that misses a turn of the cheapest path for one query in five, in a street grid
-)
-TREE_RADIUS_M = 2700.0
-THROUGH_ROUTE_M = 1200.0  # a turn that matters this far out matters at any distance
-NOISE = 0.5
+FIRST_RADIUS_M, GROWTH = 1000.0, 2.5  # of the trees, round after round
+# A turn goes on to the next round if it reached this share of the radius.
+ONWARD_SHARE = 0.25
+TREES_AN_EDGE = 60  # fewer miss more turns that matter in only some layers of noise
+NOISE = 0.6
 
 
-def turn_reach(graph: RoadGraph, edge_cost_s: Floats, turn_cost_s: Floats) -> Floats:
-    """By turn, the most metres that it lay from the nearer end of a path, in a sample of noisy route trees."""
-    random = np.random.default_rng(0)
-    routable = np.flatnonzero(graph.component).astype(np.int32)
-    roots = random.permutation(routable)[: max(FEWEST_TREES, len(routable) // EDGES_A_TREE)]
-    windows = random.integers(NOISE_WINDOWS, size=len(roots))
-    router = new_router(graph, NOISE, random)
-    reach_m = _reach(router, graph.length_m, edge_cost_s, turn_cost_s, roots, windows)
-    return np.where(reach_m >= THROUGH_ROUTE_M, np.inf, reach_m)
+def turn_reach(
+    graph: RoadGraph, edge_cost_s: Floats, turn_cost_s: Floats, trees_an_edge: int = TREES_AN_EDGE
+) -> Floats:
+    """By turn, the most metres that it lay from the nearer end of a path, in a sample of noisy route trees.
+
+    Each round grows larger trees on fewer turns, so that the work grows only in step with the map.
+    """
+    random, reach_m = np.random.default_rng(0), np.zeros(len(graph.turn_to), np.float32)
+    router, turns = new_router(graph, NOISE, random), np.arange(len(graph.turn_to))
+    radius_m = FIRST_RADIUS_M
+    while len(turns):
+        roots = random.permutation(np.flatnonzero(np.bincount(graph.turn_from[turns]))).astype(np.int32)
+        windows = random.integers(NOISE_WINDOWS, size=len(roots))
+        costs = graph.length_m, edge_cost_s, turn_cost_s[turns]
+        found_m = _reach(with_turns(router, turns), *costs, roots, windows, radius_m, trees_an_edge)
+        reach_m[turns] = np.maximum(reach_m[turns], found_m)
+        turns, radius_m = turns[found_m >= ONWARD_SHARE * radius_m], GROWTH * radius_m
+    return reach_m
 
 
 @njit(cache=True, nogil=True)
 def _reach(
-    router: Router, length_m: Floats, edge_cost_s: Floats, turn_cost_s: Floats, roots: Ints, windows: Ints
+    router: Router,
+    length_m: Floats,
+    edge_cost_s: Floats,
+    turn_cost_s: Floats,
+    roots: Ints,
+    windows: Ints,
+    radius_m: float,
+    trees_an_edge: int,
 ) -> Floats:
     settled, came_by, turn_from = router.settled, router.came_by, router.turn_from
     reach_m, behind_m, ahead_m = np.zeros(len(turn_cost_s)), np.zeros(len(length_m)), np.zeros(len(length_m))
+    trees = np.zeros(len(length_m), np.int32)
     for tree, root in enumerate(roots):
-        count = grow_tree(
-            router, edge_cost_s, turn_cost_s, windows[tree], root, np.int32(0), 0.0, TREE_RADIUS_M
-        )
+        if trees[root] >= trees_an_edge:  # in the country, nearly every edge is a root
+            continue
+        count = grow_tree(router, edge_cost_s, turn_cost_s, windows[tree], root, np.int32(0), 0.0, radius_m)
         for edge in settled[:count]:
             behind_m[edge] = length_m[edge] + (
                 behind_m[turn_from[came_by[edge]]] if came_by[edge] >= 0 else 0
             )
-            ahead_m[edge] = 0
+            ahead_m[edge], trees[edge] = 0, trees[edge] + 1
         for edge in settled[:count][::-1]:
             turn, onward_m = came_by[edge], ahead_m[edge] + length_m[edge]
             if turn >= 0:

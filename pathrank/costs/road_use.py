@@ -8,8 +8,8 @@ from pathrank.costs.search import Steps, cheapest_steps, driven_steps, new_route
 from pathrank.costs.sets import load_costs
 from pathrank.db import Connection, scalar
 from pathrank.db.bulk import copy_arrays
-from pathrank.history.routes import History
-from pathrank.network.graph import load_graph, stored_edges
+from pathrank.history.routes import History, load_history
+from pathrank.network.graph import load_graph
 
 MOST_ROUTES = 20_000
 
@@ -17,17 +17,17 @@ MOST_ROUTES = 20_000
 def count_road_use(conn: Connection, history: History) -> None:
     """Fill `edge_use`, by the travel times in force."""
     graph, time_s = load_graph(conn), load_costs(conn, scalar(conn, "SELECT _time_set()")).travel_time_s
-    routes = np.argsort(history.sample_key, kind="stable")[:MOST_ROUTES]
-    begins, ends = (bounds[routes] for bounds in between_junctions(history))
-    driven, edges = driven_steps(graph, history.edge_ids, begins, ends), stored_edges(graph)
+    history = load_history(conn, history.sample(history.trip_id > 0, MOST_ROUTES).tolist())
+    begins, ends = between_junctions(history)
+    driven, edges = driven_steps(graph, history.edge_ids, begins, ends), np.unique(history.edge_ids)
     fastest = cheapest_steps(
         new_router(graph, 0, np.random.default_rng(0)),
         time_s,
         graph.turn_penalty_s.astype(np.float32),
-        history.slot[routes],
+        history.slot,
         driven.first_edge,
         history.edge_ids[ends - 1],
-        np.zeros(len(routes), np.int64),
+        np.zeros(len(begins), np.int64),
         float(np.quantile(time_s[:, edges] / graph.length_m[edges], 0.01)),
     )
 

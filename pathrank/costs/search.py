@@ -64,6 +64,13 @@ def new_router(graph: RoadGraph, noise: float, random: np.random.Generator) -> R
     )
 
 
+def with_turns(router: Router, turns: Ints) -> Router:
+    """One that knows only these turns, given in rising order, and numbers them by their place in that."""
+    turn_from = router.turn_from[turns]
+    starts = starts_of(np.bincount(turn_from, minlength=len(router.cost))).astype(np.int32)
+    return router._replace(turn_starts=starts, turn_from=turn_from, turn_to=router.turn_to[turns])
+
+
 @njit(cache=True, nogil=True, fastmath={"contract", "afn"})
 def grow_tree(
     router: Router,
@@ -97,15 +104,16 @@ def grow_tree(
         cost[edge], settled[count], count = -1, edge, count + 1
         if target[edge] == goal:
             break
+        if not last and (xy[edge, 0] - goal_x) ** 2 + (xy[edge, 1] - goal_y) ** 2 > radius_m**2:
+            continue
         for turn in range(turn_starts[edge], turn_starts[edge + 1]):
             onto = turn_to[turn]
             further = so_far + (turn_cost_s[turn] + edge_cost_s[onto]) * noise[window + stretch_id[onto]]
             if further < cost[onto]:
                 ahead_m = np.sqrt((xy[onto, 0] - goal_x) ** 2 + (xy[onto, 1] - goal_y) ** 2)
-                if ahead_m < radius_m:
-                    cost[onto], came_by[onto] = further, turn
-                    push(heap, size, KEYS_A_SECOND * (further + guide_per_m * ahead_m), onto)
-                    size += 1
+                cost[onto], came_by[onto] = further, turn
+                push(heap, size, KEYS_A_SECOND * (further + guide_per_m * ahead_m), onto)
+                size += 1
     for index in range(size):
         cost[heap[index] & EDGE_MASK] = np.inf
     for index in range(count):

@@ -5,21 +5,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from psycopg.types.json import Jsonb
 
-from pathrank.arrays import Floats, Ints, unpack
+from pathrank.arrays import Floats, Ints
 from pathrank.costs.reach import turn_reach
 from pathrank.db import Connection, query, scalar
 from pathrank.db.bulk import copy_arrays
 from pathrank.errors import PathRankError
 from pathrank.history.plan import Part
+from pathrank.network.area import METRES_A_DEGREE, Area, whole_area
 from pathrank.network.graph import RoadGraph, load_graph, stored_edges
 from pathrank.network.stretches import stretches
 
 # As in sql/30_time_slots.sql. In arrays, slot s of the database is row s - 1.
 SLOT_COUNT = 6
-# As in pathrank._plane_point() and the band of turn_cost.
-METRES_A_DEGREE = 111_195
+# As in the band of turn_cost.
 BAND_M = 500
-MAIN_TURN_M = 150  # as in pathrank._main_turns()
+MAIN_TURN_M = 100  # as in pathrank._main_turns()
 
 
 class Costs(NamedTuple):
@@ -41,10 +41,13 @@ def store_costs(
     digest: str,
     trip_ids: Ints,
     cost_per_m: float,
+    area: Area | None = None,
 ) -> int:
+    """With an `area`, the graph and the costs are of that alone."""
+    _, edge_ids, turns = area or whole_area(graph)
     # Named by its first edge, a stretch keeps its noise when the map changes elsewhere.
     _, first_edge, stretch = np.unique(stretches(graph), return_index=True, return_inverse=True)
-    stretch_id = first_edge[stretch]
+    stretch_id = edge_ids[first_edge][stretch]
     reach_m = (
         turn_reach(graph, costs.edge_cost_s[0], costs.turn_cost_s[0])
         if costs.reach_m is None
@@ -60,7 +63,7 @@ def store_costs(
             "edge_cost",
             stored_edges(graph),
             cost_set_id=np.full(len(stretch_id), cost_set_id),
-            edge_id=np.arange(len(stretch_id)),
+            edge_id=edge_ids,
             cost_s=costs.edge_cost_s.T,
             travel_time_s=costs.travel_time_s.T,
             trip_count=costs.trip_count,
@@ -71,9 +74,9 @@ def store_costs(
         band = np.floor(junction_xy_m[:, 1] / BAND_M).astype(np.int32)
         columns = {
             "cost_set_id": np.full(len(band), cost_set_id),
-            "turn_id": np.arange(1, len(band) + 1),
-            "from_edge": graph.turn_from,
-            "to_edge": graph.turn_to,
+            "turn_id": turns + 1,
+            "from_edge": edge_ids[graph.turn_from],
+            "to_edge": edge_ids[graph.turn_to],
             "stretch_id": stretch_id[graph.turn_to],
             "band": band,
             "x_m": junction_xy_m[:, 0],
@@ -88,7 +91,8 @@ def store_costs(
         # The rows that one query reads then share pages.
         order = np.lexsort((junction_xy_m[:, 0], band, reach_m < MAIN_TURN_M))
         copy_arrays(conn, "turn_cost", order, **columns)
-        conn.execute("ANALYZE edge_cost, turn_cost")
+        if purpose != "fold":
+            conn.execute(query("costs.analyze"))
     return cost_set_id
 
 
@@ -109,15 +113,9 @@ def _plane_points(graph: RoadGraph, lon_lat: Floats) -> Floats:
 
 def load_costs(conn: Connection, cost_set_id: int, graph: RoadGraph | None = None) -> Costs:
     """`graph` is the one that the set was made for, if that is not the stored one."""
-
-    def table(name: str) -> Floats:
-        blocks = [block for (block,) in conn.execute(query(name), [cost_set_id], binary=True)]
-        return unpack(blocks, np.float32).values
-
     graph = graph or load_graph(conn)
-    edges = np.zeros((2 * SLOT_COUNT + 1, len(graph.length_m)), np.float32)
-    edges[:, stored_edges(graph)] = table("costs.edge_rows").reshape(-1, len(edges)).T
-    turns = table("costs.turn_rows").reshape(-1, SLOT_COUNT + 2).T.copy()
+    edges = _table(conn, "costs.edge_rows", cost_set_id, 2 * SLOT_COUNT + 1, len(graph.length_m), first_id=0)
+    turns = _table(conn, "costs.turn_rows", cost_set_id, SLOT_COUNT + 2, len(graph.turn_to), first_id=1)
     return Costs(
         edge_cost_s=edges[:SLOT_COUNT],
         travel_time_s=edges[SLOT_COUNT:-1],
@@ -127,6 +125,21 @@ def load_costs(conn: Connection, cost_set_id: int, graph: RoadGraph | None = Non
         turn_delay_s=turns[-1],
         time_profile=scalar(conn, "SELECT time_profile FROM cost_set WHERE id = %s", [cost_set_id]),
     )
+
+
+def ingest_reach(conn: Connection, graph: RoadGraph) -> Floats:
+    return _table(conn, "costs.ingest_reach", 0, 1, len(graph.turn_to), first_id=1)[0]
+
+
+def _table(
+    conn: Connection, name: str, cost_set_id: int, columns: int, rows: int, *, first_id: int
+) -> Floats:
+    """(column, row), with zeros for the rows that are not stored."""
+    table = np.zeros((columns, rows), np.float32)
+    for (block,) in conn.cursor(binary=True).stream(query(name), {"id": cost_set_id}):
+        words = np.frombuffer(block or b"", ">i4").reshape(-1, 1 + 2 * columns)
+        table[:, words[:, 0] - first_id] = words.view(">f4")[:, 2::2].T
+    return table
 
 
 def find_cost_set(conn: Connection, part: Part) -> int | None:

@@ -5,21 +5,27 @@ from functools import partial
 
 import numpy as np
 
-from pathrank.arrays import Ints
+from pathrank.arrays import Floats
 from pathrank.costs.preferences import fit_preferences
+from pathrank.costs.reach import turn_reach
 from pathrank.costs.road_use import count_road_use
-from pathrank.costs.sets import Costs, cost_set_of, find_cost_set, store_costs
+from pathrank.costs.sets import Costs, cost_set_of, find_cost_set, ingest_reach, store_costs
 from pathrank.costs.times.errors import describe_times, store_time_errors
 from pathrank.costs.times.timings import load_pieces
 from pathrank.costs.travel_times import learn_travel_times, with_times
 from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.db.workers import run_batches
-from pathrank.history.plan import Part, make_plan
-from pathrank.history.routes import History, load_history
+from pathrank.history.plan import MOST_FITTED_TRIPS, Part, make_plan
+from pathrank.history.routes import History, count_trips, load_history, trip_counts
+from pathrank.network.area import Area, Bounds, area_around
 from pathrank.network.graph import RoadGraph, load_graph
 from pathrank.seeding import repeatable
 
 GUIDE_QUANTILE = 0.05
+AREA_MARGIN_M = 4000
+FEW_TRIPS = 20_000
+FINAL_TREES, OTHER_TREES = 80, 10  # for each edge
+GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples spread a sample evenly over the ids
 
 
 @dataclass(frozen=True)
@@ -59,23 +65,38 @@ def learn_costs(conn: Connection, *, workers: int | None = None) -> CostsReport:
 
 def learn_sets(conn: Connection, parts: list[Part], workers: int | None) -> bool:
     """Returns whether any was missing."""
-    missing = [part for part in parts if not find_cost_set(conn, part)]
-    batches = [[index] for index in range(len(missing))]
-    run_batches(conn, partial(_learn_set, missing), batches, label="Cost sets", workers=workers)
-    return bool(missing)
+    if not (missing := [part for part in parts if not find_cost_set(conn, part)]):
+        return False
+    ((*bounds,),) = conn.execute(query("costs.driven_bounds"))
+    is_light = max(len(part.learns_from) for part in missing) <= FEW_TRIPS
+    task, batches = partial(_learn_set, missing, tuple(bounds)), [[index] for index in range(len(missing))]
+    with repeatable(seed=0):
+        run_batches(conn, task, batches, label="Cost sets", workers=workers, is_light=is_light)
+    return True
 
 
-def _learn_set(parts: list[Part], conn: Connection, indexes: list[int]) -> None:
+def _learn_set(parts: list[Part], bounds: Bounds, conn: Connection, indexes: list[int]) -> None:
     part = parts[indexes[0]]
     if find_cost_set(conn, part):
         return
-    graph, history = load_graph(conn), load_history(conn, part.learns_from.tolist())
-    times = learn_travel_times(graph, load_pieces(conn, history.trips()), with_range=part.purpose != "fold")
+    whole = load_graph(conn)
+    area, is_fold = _area(whole, bounds), part.purpose == "fold"
+    fitted = part.learns_from[np.argsort(part.learns_from * GOLDEN_RATIO % 1)[:MOST_FITTED_TRIPS]]
+    graph, history, pieces = whole, load_history(conn, fitted.tolist()), load_pieces(conn, part.learns_from)
+    if is_fold:  # it serves only past trips, so it ends with their area
+        graph, history = area.graph, history._replace(edge_ids=area.renumbered(history.edge_ids))
+        pieces = pieces._replace(edges=pieces.edges._replace(values=area.renumbered(pieces.edges.values)))
+    times = learn_travel_times(graph, pieces, with_range=not is_fold)
+    del pieces
     with repeatable(seed=0):
-        edge_cost_s, turn_cost_s = fit_preferences(graph, history, times.edge_s)
-    costs = with_times(
-        graph, Costs(edge_cost_s, times.edge_s, turn_cost_s, trip_counts(graph, history)), times
-    )
+        edge_cost_s, turn_cost_s = fit_preferences(
+            graph, history, times.edge_s, None if is_fold else area, is_rough=is_fold
+        )
+    counts = trip_counts(graph, history)
+    if not is_fold:
+        counts += count_trips(conn, graph, np.setdiff1d(part.learns_from, fitted))
+    costs = with_times(graph, Costs(edge_cost_s, times.edge_s, turn_cost_s, counts), times)
+    costs = costs._replace(reach_m=_reach(conn, whole, area, costs, part.purpose))
     with conn.transaction():
         cost_set_id = store_costs(
             conn,
@@ -83,21 +104,31 @@ def _learn_set(parts: list[Part], conn: Connection, indexes: list[int]) -> None:
             costs,
             purpose=part.purpose,
             digest=part.fingerprint,
-            trip_ids=history.trips(),
+            trip_ids=part.learns_from,
             cost_per_m=_low_cost_per_m(graph, history, costs),
+            area=area if is_fold else None,
         )
         if part.purpose == "held_out":
             store_time_errors(conn, cost_set_id)
 
 
-def trip_counts(graph: RoadGraph, history: History) -> Ints:
-    """A round that drives an edge on several legs counts once."""
-    edge_count, edges = len(graph.length_m), graph.original_id[history.edge_ids]
-    trip_of_step = np.repeat(history.trip_id, np.diff(history.starts))
-    is_round = np.isin(trip_of_step, history.trip_id[1:][np.diff(history.trip_id) == 0])
-    passed = np.unique(trip_of_step[is_round] * edge_count + edges[is_round]) % edge_count
-    counts = np.bincount(np.r_[edges[~is_round], passed], minlength=edge_count)
-    return counts[graph.original_id].astype(np.int32)
+_areas: list[tuple[RoadGraph, Bounds, Area]] = []
+
+
+def _area(graph: RoadGraph, bounds: Bounds) -> Area:
+    """One for all of a process's cost sets, which then share what is worked out for its graph."""
+    if not (_areas and _areas[0][0] is graph and _areas[0][1] == bounds):
+        _areas[:] = [(graph, bounds, area_around(graph, bounds, AREA_MARGIN_M))]
+    return _areas[0][2]
+
+
+def _reach(conn: Connection, graph: RoadGraph, area: Area, costs: Costs, purpose: str) -> Floats:
+    """That from ingest, and what the learned costs add in the area. The final set, which serves users, looks harder."""
+    reach_m, trees = ingest_reach(conn, graph), FINAL_TREES if purpose == "final" else OTHER_TREES
+    edges, turns = (slice(None), slice(None)) if purpose == "fold" else (area.edge_ids, area.turns)
+    learned_m = turn_reach(area.graph, costs.edge_cost_s[0][edges], costs.turn_cost_s[0][turns], trees)
+    reach_m[area.turns] = np.maximum(reach_m[area.turns], learned_m)
+    return reach_m[area.turns] if purpose == "fold" else reach_m
 
 
 def _low_cost_per_m(graph: RoadGraph, history: History, costs: Costs) -> float:

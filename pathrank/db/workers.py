@@ -9,9 +9,9 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, as_completed, wait
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -48,61 +48,109 @@ def run_batches(
     label: str,
     workers: int | None = None,
     in_server: bool = False,
+    is_light: bool = False,
 ) -> list[Result]:
     """Call `task(connection, ids)` for each batch: on the cluster in use, or else `workers` at a time.
 
     By default there is a worker a core. A worker is a process, or a thread where the task only waits for
-    work `in_server`. Each replica in use then has that many threads.
+    work `in_server`. Each replica in use then has that many threads. Unless workers are asked for, threads also do
+    work that `is_light`, which would be over before a process had started.
     """
     cluster = current_cluster()
-    workers = workers or min(loky.cpu_count(), MOST_DEFAULT_WORKERS)
     servers = max(len(cluster.replicas), 1) if in_server else 1
-    workers = min(workers * servers, len(batches))
-    # No other connection would see the rows of an open transaction.
-    is_private = conn.info.transaction_status != psycopg.pq.TransactionStatus.IDLE
+    count = min(_count(workers) * servers, len(batches))
+    is_local = count <= 1 or in_server or (is_light and not workers)
+    if (is_local and not cluster.client) or _is_private(conn):
+        return run_on_threads(conn, task, batches, label=label, workers=max(count, 1))
+    pool = cluster.client.get_executor(pure=False) if cluster.client else _processes(count)
+    # Pickled once, and opaque to the Dask scheduler, which thus imports none of the stage's libraries.
+    return _results(conn, pool, partial(_run_pickled, pickle.dumps(task), in_server), batches, label)
+
+
+def run_on_threads(
+    conn: Connection, task: Task[Result], batches: Sequence[list[int]], *, label: str, workers: int | None
+) -> list[Result]:
+    """As `run_batches`, but always in this process, so the task may be any function."""
+    count = min(_count(workers), len(batches))
+    if count > 1 and not _is_private(conn):
+        return _results(conn, ThreadPoolExecutor(count), task, batches, label)
+    results = []
     with progress(label, sum(map(len, batches))) as advance:
-        if is_private or (workers <= 1 and not cluster.client):
-            results = []
-            for batch in batches:
-                results.append(task(conn, batch))
-                advance(len(batch))
-            return results
-
-        name = f"pathrank batch {uuid.uuid4().hex[:12]}"
-        conninfo = make_conninfo(connection_string(conn), application_name=name)
-        # Pickled once, and opaque to the Dask scheduler, which thus imports none of the stage's libraries.
-        run = partial(_run, conninfo, pickle.dumps(task), in_server)
-        pool: Any = cluster.client.get_executor(pure=False) if cluster.client else _pool(workers, in_server)
-        sizes: dict[Future[Result], int] = {}
-        try:
-            for batch in batches:
-                sizes[pool.submit(run, batch)] = len(batch)
-            for future in as_completed(sizes):
-                future.result()
-                advance(sizes[future])
-        except BaseException as error:
-            _abandon(pool, list(sizes), name, [connection_string(conn), *cluster.replicas])
-            if isinstance(error, BrokenExecutor):
-                raise PathRankError(
-                    "A worker process died, perhaps for lack of memory. Finished work is stored. "
-                    "Run the command again, with fewer --workers if memory is short."
-                ) from error
-            raise
-        _shut_down(pool)
-        return [future.result() for future in sizes]
+        for batch in batches:
+            results.append(task(conn, batch))
+            advance(len(batch))
+    return results
 
 
-def _pool(workers: int, in_server: bool) -> Executor:
-    if in_server:
-        return ThreadPoolExecutor(workers)
-    return loky.ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(),))
+@contextmanager
+def meanwhile(
+    conn: Connection, task: Task[Any], batches: Sequence[list[int]], *, workers: int | None
+) -> Iterator[None]:
+    """Work ahead on the cores that the block leaves idle. Batches that have not begun by its end are dropped."""
+    if _count(workers) == 1 or _is_private(conn) or current_cluster().replicas:
+        yield
+        return
+    with _submitted(conn, ThreadPoolExecutor(_count(workers) - 1), task, batches) as futures:
+        yield
+        for future in [one for one in futures if not one.cancel()]:
+            future.result()
 
 
-def _run(conninfo: str, pickled_task: bytes, in_server: bool, ids: list[int]) -> Any:
+def _count(workers: int | None) -> int:
+    return workers or min(loky.cpu_count(), MOST_DEFAULT_WORKERS)
+
+
+def _is_private(conn: Connection) -> bool:
+    """No other connection would see the rows of an open transaction."""
+    return conn.info.transaction_status != psycopg.pq.TransactionStatus.IDLE
+
+
+def _results(
+    conn: Connection, pool: Executor, task: Task[Result], batches: Sequence[list[int]], label: str
+) -> list[Result]:
+    with progress(label, sum(map(len, batches))) as advance, _submitted(conn, pool, task, batches) as futures:
+        sizes = dict(zip(futures, map(len, batches), strict=True))
+        for future in as_completed(futures):
+            future.result()
+            advance(sizes[future])
+    return [future.result() for future in futures]
+
+
+@contextmanager
+def _submitted(
+    conn: Connection, pool: Executor, task: Task[Result], batches: Sequence[list[int]]
+) -> Iterator[list[Future[Result]]]:
+    name = f"pathrank batch {uuid.uuid4().hex[:12]}"
+    conninfo = make_conninfo(connection_string(conn), application_name=name)
+    futures: list[Future[Result]] = []
+    try:
+        for batch in batches:
+            futures.append(pool.submit(_run, conninfo, task, batch))
+        yield futures
+    except BaseException as error:
+        _abandon(pool, futures, name, [connection_string(conn), *current_cluster().replicas])
+        if isinstance(error, BrokenExecutor):
+            raise PathRankError(
+                "A worker process died, perhaps for lack of memory. Finished work is stored. "
+                "Run the command again, with fewer --workers if memory is short."
+            ) from error
+        raise
+    _shut_down(pool)
+
+
+def _processes(count: int) -> Executor:
+    return loky.ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(os.getpid(),))
+
+
+def _run(conninfo: str, task: Task[Result], ids: list[int]) -> Result:
     with open_connection(conninfo) as conn:
         announce(conn, Lock.BATCH)
-        with nullcontext() if in_server else _python_turn:
-            return pickle.loads(pickled_task)(conn, ids)
+        return task(conn, ids)
+
+
+def _run_pickled(pickled_task: bytes, in_server: bool, conn: Connection, ids: list[int]) -> Any:
+    with nullcontext() if in_server else _python_turn:
+        return pickle.loads(pickled_task)(conn, ids)
 
 
 def _shut_down(pool: Executor) -> None:

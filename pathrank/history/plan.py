@@ -17,7 +17,8 @@ from pathrank.errors import PathRankError
 from pathrank.history.routes import History, load_history
 from pathrank.history.splits import TEST, TRAINING, VALIDATION, assign_splits
 
-# Costs learn from every usable trip. Rankers learn from, and are judged on, about this many routes at most.
+# Costs are fitted to, and rankers learn from and are judged on, about this many routes at most.
+MOST_FITTED_TRIPS = 100_000
 MOST_TRAINING_TRIPS = 12_000
 MOST_HELD_OUT_TRIPS = 2_000
 FEWEST_TRIPS = 20
@@ -49,7 +50,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Plan:
-    history: History
+    history: History  # without edges
     training: Ints
     validation: Ints
     test: Ints
@@ -60,7 +61,7 @@ class Plan:
 
 def make_plan(conn: Connection) -> Plan:
     assign_splits(conn)
-    history = load_history(conn)
+    history = load_history(conn, with_edges=False)
     trip_id, is_training = history.trip_id, history.split == TRAINING
     if len(history.trips()) < FEWEST_TRIPS or len(np.unique(history.split)) < 3:
         raise TooFewTrips(

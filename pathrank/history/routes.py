@@ -8,6 +8,9 @@ import numpy as np
 from pathrank.arrays import Bools, Floats, Ints, starts_of, unpack
 from pathrank.db import Connection, query
 from pathrank.history.splits import SPLITS
+from pathrank.network.graph import RoadGraph
+
+TRIPS_A_COUNT = 20_000
 
 
 class History(NamedTuple):
@@ -53,12 +56,15 @@ class History(NamedTuple):
         )
 
 
-def load_history(conn: Connection, trip_ids: Sequence[int] | None = None) -> History:
-    """The routes of the given trips that still exist, or of all trips with a split."""
+def load_history(
+    conn: Connection, trip_ids: Sequence[int] | None = None, *, with_edges: bool = True
+) -> History:
+    """The routes of the given trips that still exist, or of all trips with a split. Edges are most of their size."""
+    params = {"trip_ids": trip_ids, "splits": list(SPLITS), "with_edges": with_edges}
     types = np.int64, np.int8, np.int8, np.int64, *[np.float64] * 5
     columns = [[np.zeros(0, dtype)] for dtype in (*types, np.int32, np.int64)]
     with conn.transaction(), conn.cursor("history", binary=True) as cursor:
-        cursor.execute(query("history.routes"), {"trip_ids": trip_ids, "splits": list(SPLITS)})
+        cursor.execute(query("history.routes"), params)
         while rows := cursor.fetchmany(5000):
             *by_route, edge_lists = zip(*rows, strict=True)
             routes = unpack(edge_lists)
@@ -67,3 +73,21 @@ def load_history(conn: Connection, trip_ids: Sequence[int] | None = None) -> His
                 column.append(values)
     *arrays, lengths = map(np.concatenate, columns)
     return History._make([*arrays, starts_of(lengths.astype(np.int64))])
+
+
+def count_trips(conn: Connection, graph: RoadGraph, trip_ids: Ints) -> Ints:
+    """By edge, how many of these trips drove it. Only a batch of them is in memory."""
+    counts = np.zeros(len(graph.length_m), np.int32)
+    for start in range(0, len(trip_ids), TRIPS_A_COUNT):
+        counts += trip_counts(graph, load_history(conn, trip_ids[start : start + TRIPS_A_COUNT].tolist()))
+    return counts
+
+
+def trip_counts(graph: RoadGraph, history: History) -> Ints:
+    """A round that drives an edge on several legs counts once."""
+    edge_count, edges = len(graph.length_m), graph.original_id[history.edge_ids]
+    trip_of_step = np.repeat(history.trip_id, np.diff(history.starts))
+    is_round = np.isin(trip_of_step, history.trip_id[1:][np.diff(history.trip_id) == 0])
+    passed = np.unique(trip_of_step[is_round] * edge_count + edges[is_round]) % edge_count
+    counts = np.bincount(np.r_[edges[~is_round], passed], minlength=edge_count)
+    return counts[graph.original_id].astype(np.int32)

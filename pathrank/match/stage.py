@@ -23,6 +23,7 @@ from pathrank.network.graph import load_graph, to_metres
 
 # Of stored trips: about 25,000 fixes, or 2,000 short trips.
 BATCH_BYTES = 1_000_000
+FEW_BATCHES = 12
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,9 @@ def match_trips(
             conn.execute(query("match.renew_unused"))
         batches = [ids for (ids,) in conn.execute(query("match.batches"), [BATCH_BYTES], binary=True)]
         task = partial(match_batch, settings=settings)
-        reports = run_batches(conn, task, batches, label="Matching trips", workers=workers)
+        if is_light := 0 < len(batches) <= FEW_BATCHES:
+            prepared(load_matching_graph(conn), settings)  # once, for all threads
+        reports = run_batches(conn, task, batches, label="Matching trips", workers=workers, is_light=is_light)
         if reports:
             conn.execute(query("match.settle"))
     return MatchReport(

@@ -1,17 +1,33 @@
 """The turn graph in arrays, for the compiled searches of matching and cost fitting."""
 
-from functools import lru_cache
-from typing import NamedTuple
+import threading
+from collections import deque
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 import numpy as np
 import pyproj
-import shapely
 
-from pathrank.arrays import Bools, Floats, Ints, starts_of, unpack
+from pathrank.arrays import Bools, Floats, Ints, starts_of
 from pathrank.db import Connection, query, scalar
 from pathrank.errors import PathRankError
 
+Result = TypeVar("Result")
+
+STORED_EDGE = np.dtype(
+    [
+        ("id", ">i4"),
+        *((name, ">i8") for name in ("source", "target")),
+        *((name, ">i4") for name in ("reverse_id", "original_id", "component", "road_class")),
+        *((name, ">f8") for name in ("length_m", "travel_time_s", "fuel_ml")),
+        ("point_count", ">i4"),
+    ]
+)
+STORED_TURN = np.dtype(
+    [("from", ">i4"), ("to", ">i4"), ("is_u_turn", "?"), ("angle_deg", ">f4"), ("penalty_s", ">f4")]
+)
 NO_JUNCTION = -(2**63)
 ROAD_CLASSES = (
     "road",
@@ -106,40 +122,47 @@ def load_graph(conn: Connection) -> RoadGraph:
 
 def _read_graph(conn: Connection) -> RoadGraph:
     ((centre_lon, centre_lat),) = conn.execute("SELECT centre_lon, centre_lat FROM network")
-    edges = conn.execute(query("graph.edges"), [list(ROAD_CLASSES)], binary=True).fetchall()
-    ids, *edge_columns, lines = zip(*edges, strict=True)
-    row_of_id = np.zeros(ids[-1] + 1, np.int64)
-    row_of_id[list(ids)] = np.arange(1, len(ids) + 1)
-    source, target, reverse_id, original_id, component, road_class, length_m, travel_time_s, fuel_ml = (
-        np.array([0, *values])[row_of_id] for values in edge_columns
-    )
-    source[1:][row_of_id[1:] == 0] = target[1:][row_of_id[1:] == 0] = NO_JUNCTION
-    lon_lat, line_of_point = shapely.get_coordinates(shapely.from_wkb(lines), return_index=True)
+    blocks = conn.execute(query("graph.edges"), [list(ROAD_CLASSES)], binary=True).fetchall()
+    rows = np.concatenate([np.frombuffer(numbers, STORED_EDGE) for numbers, _ in blocks])
+    lon_lat = np.concatenate([np.frombuffer(points, "<f8") for _, points in blocks]).reshape(-1, 2)
     blocks = conn.execute(query("graph.turns"), binary=True).fetchall()
-    turn_from, turn_to, is_u_turn, angle_deg, penalty_s = (
-        unpack([block[column] for block in blocks], dtype).values
-        for column, dtype in enumerate([np.int32] * 3 + [np.float32] * 2)
-    )
+    turns = np.frombuffer(b"".join(block for (block,) in blocks), STORED_TURN)
+
+    def by_id(name: str, padding: int = 0) -> Any:
+        values = np.full(rows["id"][-1] + 1, padding, STORED_EDGE[name].newbyteorder("="))
+        values[0], values[rows["id"]] = 0, rows[name]
+        return values
+
+    turn_from = turns["from"].astype(np.int32)
     return RoadGraph(
-        source=source,
-        target=target,
-        reverse_id=reverse_id.astype(np.int32),
-        original_id=original_id.astype(np.int32),
-        component=component.astype(np.int32),
-        road_class=road_class.astype(np.int32),
-        length_m=length_m,
-        travel_time_s=travel_time_s,
-        fuel_ml=fuel_ml,
-        point_starts=starts_of(np.bincount(np.array(ids)[line_of_point])),
+        source=by_id("source", NO_JUNCTION),
+        target=by_id("target", NO_JUNCTION),
+        **{name: by_id(name) for name in RoadGraph._fields[2:9]},
+        point_starts=starts_of(by_id("point_count")),
         point_lon_lat=lon_lat,
         point_xy_m=to_metres(centre_lon, centre_lat, lon_lat),
-        turn_starts=starts_of(np.bincount(turn_from, minlength=len(source))),
+        turn_starts=starts_of(np.bincount(turn_from, minlength=rows["id"][-1] + 1)),
         turn_from=turn_from,
-        turn_to=turn_to,
-        turn_angle_deg=angle_deg.astype(np.float64),
-        turn_is_u_turn=is_u_turn.astype(bool),
-        turn_penalty_s=penalty_s.astype(np.float64),
+        turn_to=turns["to"].astype(np.int32),
+        turn_angle_deg=turns["angle_deg"].astype(np.float64),
+        turn_is_u_turn=turns["is_u_turn"].copy(),
+        turn_penalty_s=turns["penalty_s"].astype(np.float64),
         centre_lon=centre_lon,
         centre_lat=centre_lat,
         forbidden_moves=np.zeros(0, np.int64),
     )
+
+
+def once_a_graph(work: Callable[[RoadGraph], Result]) -> Callable[[RoadGraph], Result]:
+    """Remember what a function gives for the last two graphs. No caller may change the result."""
+    known: deque[tuple[RoadGraph, Result]] = deque(maxlen=2)
+    turn = threading.Lock()
+
+    @wraps(work)
+    def remembered(graph: RoadGraph) -> Result:
+        with turn:
+            if not any(its_graph is graph for its_graph, _ in known):
+                known.append((graph, work(graph)))
+            return next(result for its_graph, result in known if its_graph is graph)
+
+    return remembered

@@ -9,26 +9,41 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from pathrank.arrays import Ints
-from pathrank.network.graph import RoadGraph
+from pathrank.network.graph import RoadGraph, once_a_graph
 
 STRAIGHT_DEG = 35
 STRETCH_M = 500
 
 
-def stretches(graph: RoadGraph, cell_m: float = STRETCH_M) -> Ints:
-    """A number for each edge, shared along the straightest continuation within a square cell."""
+@once_a_graph
+def streets(graph: RoadGraph) -> Ints:
+    """A number for each edge, shared along the straightest continuation."""
+    return _joined(graph, _continuations(graph))
+
+
+@once_a_graph
+def stretches(graph: RoadGraph) -> Ints:
+    """The same within a square cell."""
+    turns, cell = _continuations(graph), np.floor(graph.point_xy_m[graph.point_starts[1:] - 1] / STRETCH_M)
+    return _joined(graph, turns[(cell[graph.turn_from[turns]] == cell[graph.turn_to[turns]]).all(axis=1)])
+
+
+@once_a_graph
+def _continuations(graph: RoadGraph) -> Ints:
+    """The turns that are the straightest way both out of an edge and into one."""
     bend_deg = np.abs(graph.turn_angle_deg)
     bend_deg += 15 * (graph.road_class[graph.turn_from] != graph.road_class[graph.turn_to])
-    straightest_first = np.argsort(bend_deg, kind="stable")
-    continues = bend_deg < STRAIGHT_DEG
-    for edge_of_turn in graph.turn_from, graph.turn_to:
-        is_straightest = np.zeros_like(continues)
-        first = np.unique(edge_of_turn[straightest_first], return_index=True)[1]
-        is_straightest[straightest_first[first]] = True
-        continues &= is_straightest
-    cell = np.floor(graph.point_xy_m[graph.point_starts[1:] - 1] / cell_m)
-    continues &= (cell[graph.turn_from] == cell[graph.turn_to]).all(axis=1)
+    turns = np.flatnonzero(bend_deg < STRAIGHT_DEG)
+    turns = turns[np.argsort(bend_deg[turns], kind="stable")]
+    leaving, entering = (
+        np.unique(edge[turns], return_index=True)[1] for edge in (graph.turn_from, graph.turn_to)
+    )
+    return turns[np.intersect1d(leaving, entering, assume_unique=True)]
+
+
+def _joined(graph: RoadGraph, turns: Ints) -> Ints:
     count = len(graph.length_m)
-    links = graph.turn_from[continues], graph.turn_to[continues]
-    joined = coo_array((np.ones(continues.sum()), links), shape=(count, count))
-    return connected_components(joined, directed=False)[1][graph.original_id].astype(np.int32)
+    links = coo_array(
+        (np.ones(len(turns)), (graph.turn_from[turns], graph.turn_to[turns])), shape=(count, count)
+    )
+    return connected_components(links, directed=False)[1][graph.original_id].astype(np.int32)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,10 @@ import numpy as np
 from pathrank.arrays import Floats
 from pathrank.candidates.stage import search, trip_queries
 from pathrank.db import Connection, exclusive, query
-from pathrank.db.workers import in_batches
+from pathrank.db.workers import in_batches, run_on_threads
 from pathrank.errors import PathRankError
 from pathrank.limits import MOST_ROUTES
 from pathrank.network.graph import load_graph
-from pathrank.progress import progress
 from pathrank.rankers.choices import choices_from, fetch_rows
 from pathrank.rankers.models import Model, get_model, trips_seen
 from pathrank.rankers.offers import choose_offers
@@ -21,7 +21,7 @@ from pathrank.rankers.registry import load_ranker
 
 DEFAULT_K = 3
 TRIPS_RANKED_BY_DEFAULT = 5000
-QUERIES_A_COMMIT = 250
+QUERIES_A_COMMIT = 125
 
 
 def check_k(k: int) -> None:
@@ -42,10 +42,8 @@ class Scorer:
         """Replace this model's ranking of each query, or record why it has no route."""
         conn.execute("SELECT _apply_closures(%s::bigint[])", [query_ids])
         search(conn, self.model.candidate_set_id, query_ids, workers=workers)
-        with progress("Ranking", len(query_ids)) as advance:
-            for batch in in_batches(query_ids, QUERIES_A_COMMIT):
-                self._rank_batch(conn, batch, k)
-                advance(len(batch))
+        batches = in_batches(query_ids, QUERIES_A_COMMIT)
+        run_on_threads(conn, partial(self._rank_batch, k=k), batches, label="Ranking", workers=workers)
 
     def _rank_batch(self, conn: Connection, query_ids: list[int], k: int) -> None:
         model = self.model
@@ -108,6 +106,13 @@ def unranked(conn: Connection, model: Model, trip_query_ids: Sequence[int] = ())
     return [query_id for (query_id,) in conn.execute(query("ranking.unranked"), params)]
 
 
+def trips_to_rank(
+    conn: Connection, most: int | None = TRIPS_RANKED_BY_DEFAULT, names: Sequence[str] | None = None
+) -> list[int]:
+    chosen = conn.execute(query("ranking.trips_to_rank"), {"names": list(names or []) or None, "most": most})
+    return [trip_id for (trip_id,) in chosen]
+
+
 def score_queries(
     conn: Connection,
     *,
@@ -143,10 +148,7 @@ def score_queries(
     with exclusive(conn):
         model = get_model(conn, by)
         most = None if all_trips or trip_names else TRIPS_RANKED_BY_DEFAULT
-        chosen = conn.execute(
-            query("ranking.trips_to_rank"), {"names": list(trip_names or []) or None, "most": most}
-        )
-        trip_ids = [trip_id for (trip_id,) in chosen]
+        trip_ids = trips_to_rank(conn, most, trip_names)
         if trip_names and not trip_ids:
             raise PathRankError(
                 "No usable trip has such a name, or it is a round, which has no one route to rank. See the "

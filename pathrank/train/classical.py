@@ -14,6 +14,7 @@ from pathrank.candidates.stage import Samples, Searched
 from pathrank.candidates.strategies import Measure, StrategyOptions
 from pathrank.db import Connection, exclusive
 from pathrank.history.plan import Plan
+from pathrank.history.routes import count_trips
 from pathrank.network.graph import load_graph
 from pathrank.rankers.baselines.least_cost import LeastCost
 from pathrank.rankers.baselines.most_travelled import most_travelled
@@ -102,9 +103,8 @@ def train_baselines(
 
 
 def _count_trips(conn: Connection, plan: Plan, trip_ids: Ints) -> Learned:
-    graph, history = load_graph(conn), plan.history
-    driven = graph.original_id[history.subset(np.isin(history.trip_id, trip_ids)).edge_ids]
-    trip_count = np.bincount(driven, minlength=len(graph.length_m))
+    graph = load_graph(conn)
+    trip_count = count_trips(conn, graph, trip_ids)
     return Learned(
         most_travelled(graph, trip_count), {}, safetensors.numpy.save({"trip_count": trip_count}), trip_ids
     )

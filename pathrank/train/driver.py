@@ -84,11 +84,16 @@ def train_models(
 
 def model_top1(conn: Connection, model: Model, trip_ids: Ints, workers: int | None) -> Floats:
     """How like each trip's driven route the model's first route is, in order of trip and leg."""
-    set_id = model.candidate_set_id
-    if model.kind == "least_cost":  # its first route needs no layer of noise
-        strategy = scalar(conn, "SELECT strategy FROM candidate_set WHERE id = %s", [set_id])
-        set_id = candidate_set(conn, model.cost_set_id, strategy | {"layers": 1})
-    return top1_by_trip(conn, load_ranker(conn, model), search_trips(conn, set_id, trip_ids, workers=workers))
+    sample = search_trips(conn, first_route_set(conn, model), trip_ids, workers=workers)
+    return top1_by_trip(conn, load_ranker(conn, model), sample)
+
+
+def first_route_set(conn: Connection, model: Model) -> int:
+    """The smallest candidate set that holds a model's first routes. A baseline's need no layer of noise."""
+    if model.kind != "least_cost":
+        return model.candidate_set_id
+    strategy = scalar(conn, "SELECT strategy FROM candidate_set WHERE id = %s", [model.candidate_set_id])
+    return candidate_set(conn, model.cost_set_id, strategy | {"layers": 1})
 
 
 def _baseline_top1(conn: Connection, plan: Plan, workers: int | None) -> dict[str, dict[str, Floats]]:

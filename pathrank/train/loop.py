@@ -11,6 +11,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from pathrank.candidates.stage import Searched
 from pathrank.db import Connection
+from pathrank.optimizer import Adam
 from pathrank.progress import progress
 from pathrank.rankers.stream import stream
 from pathrank.train.epochs import Prepare, epochs
@@ -35,18 +36,18 @@ class Descent:
     def __init__(self, network: Network, schedule: Schedule, steps_an_epoch: int) -> None:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.network = network.to(self.device)
-        self.optimizer = torch.optim.AdamW(
-            network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+        self.optimizer, self.learning_rate = (
+            Adam(network.parameters(), schedule.weight_decay),
+            schedule.learning_rate,
         )
         self.average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(1 - 2 / (steps_an_epoch + 2)))
 
     def learn(self, batches: Iterable[Any], advance: Callable[[int], None]) -> None:
         self.network.train()
         for batch in batches:
-            self.optimizer.zero_grad()
             self.network.loss(self._on_device(batch)).backward()
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1)
-            self.optimizer.step()
+            self.optimizer.step(self.learning_rate)
             self.average.update_parameters(self.network)
             advance(1)
 

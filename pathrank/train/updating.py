@@ -11,15 +11,14 @@ import torch
 from pathrank.arrays import Bools
 from pathrank.candidates.stage import candidate_set, search_trips
 from pathrank.costs.sets import Costs, store_costs
-from pathrank.costs.stage import trip_counts
 from pathrank.costs.times.timings import load_pieces
 from pathrank.costs.travel_times import learn_travel_times, with_times
 from pathrank.costs.updating import age_weights, update_costs
 from pathrank.db import Connection, query, scalar
 from pathrank.evaluate.measures import Lead
 from pathrank.evaluate.trial import top1_by_trip
-from pathrank.history.plan import MOST_HELD_OUT_TRIPS, MOST_TRAINING_TRIPS, Plan
-from pathrank.history.routes import History
+from pathrank.history.plan import MOST_FITTED_TRIPS, MOST_HELD_OUT_TRIPS, MOST_TRAINING_TRIPS, Plan
+from pathrank.history.routes import History, count_trips, load_history
 from pathrank.network.graph import load_graph
 from pathrank.rankers.default.features import FeatureMaker
 from pathrank.rankers.default.network import SequenceNetwork
@@ -149,9 +148,13 @@ def _store_set(
     conn: Connection, base: Model, start: Costs, history: History, is_new: Bools, purpose: str, digest: str
 ) -> int:
     graph, digest = load_graph(conn), f"{purpose} {digest}"
-    counts = trip_counts(graph, history)
+    trip_ids, counted = history.trips(), scalar(conn, query("costs.trips"), [base.cost_set_id])
+    counts = start.trip_count + count_trips(conn, graph, np.setdiff1d(trip_ids, counted))
+    new, old = (history.sample(among, MOST_FITTED_TRIPS // 2) for among in (is_new, ~is_new))
+    history = load_history(conn, [*new.tolist(), *old.tolist()])
+    is_new = np.isin(history.trip_id, new)
     if purpose == "final":
-        times = learn_travel_times(graph, load_pieces(conn, history.trips()))
+        times = learn_travel_times(graph, load_pieces(conn, trip_ids))
         # What all roads share is no reason to change a cost, and is followed however small it is.
         level = np.median((times.edge_s + 1e-6) / (start.travel_time_s + 1e-6), axis=1, keepdims=True)
         costs = update_costs(graph, start, history, is_new, times.edge_s / level, counts)
@@ -161,7 +164,7 @@ def _store_set(
     conn.execute("DELETE FROM cost_set WHERE fingerprint = %s", [digest])  # left by an update that was killed
     cost_per_m = scalar(conn, "SELECT cost_per_m FROM cost_set WHERE id = %s", [base.cost_set_id])
     return store_costs(
-        conn, graph, costs, purpose=purpose, digest=digest, trip_ids=history.trips(), cost_per_m=cost_per_m
+        conn, graph, costs, purpose=purpose, digest=digest, trip_ids=trip_ids, cost_per_m=cost_per_m
     )
 
 

@@ -48,7 +48,7 @@ WITH calls AS MATERIALIZED (
         SELECT CASE WHEN strategy ? 'trip_headings' THEN trip_id END FROM candidate_set WHERE id = %(candidate_set_id)s
     ) AS training (teacher_id)
     WHERE id = ANY (%(query_ids)s::bigint[])
-    GROUP BY closed_roads, CASE WHEN %(one_by_one)s THEN id END
+    GROUP BY closed_roads
 ), found AS MATERIALIZED (
     SELECT ids[query_number] AS query_id, candidate.*
     FROM calls

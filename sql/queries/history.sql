@@ -2,7 +2,8 @@
 SELECT trip.id, array_position(%(splits)s::text[], split) - 1,
        _local_time_slot((depart_at + start_s * interval '1 s') AT TIME ZONE time_zone) - 1,
        _driver_key(driver_id), _sample_key(trip.name), start_fraction, end_fraction,
-       date_part('epoch', depart_at) / 86400, coalesce(date_part('epoch', rematched_at), 0), array_send(edge_ids)
+       date_part('epoch', depart_at) / 86400, coalesce(date_part('epoch', rematched_at), 0),
+       CASE WHEN %(with_edges)s THEN array_send(edge_ids) ELSE '' END
 FROM trip
 JOIN driven_route ON trip_id = trip.id
 CROSS JOIN network

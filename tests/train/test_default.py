@@ -15,6 +15,7 @@ from pathrank.costs.sets import cost_set_of
 from pathrank.costs.times.errors import time_errors
 from pathrank.db import scalar
 from pathrank.history.plan import make_plan
+from pathrank.history.routes import load_history
 from pathrank.network.graph import load_graph
 from pathrank.pipeline import run
 from pathrank.queries import Query
@@ -84,7 +85,7 @@ def test_no_trip_gets_candidates_from_costs_that_saw_it(learned, samples):
 
 
 def test_a_trip_is_not_its_own_precedent(learned, choices):
-    ranker, history = load_ranker(learned, get_model(learned, "default-held-out")), make_plan(learned).history
+    ranker, history = load_ranker(learned, get_model(learned, "default-held-out")), load_history(learned)
     first = choices_from(
         load_graph(learned),
         fetch_rows(

@@ -5,6 +5,7 @@ import numpy as np
 from pathrank.db import scalar
 from pathrank.evaluate import evaluate
 from pathrank.history.plan import make_plan
+from pathrank.history.routes import load_history
 from pathrank.network.graph import load_graph
 from pathrank.rankers.choices import choices_from, fetch_rows
 from pathrank.rankers.default.features import FeatureMaker
@@ -45,12 +46,12 @@ def test_rounds_are_learned_judged_updated_and_forgotten_by_their_legs(conn):
     assert evaluation.heading()["trips"]["all"] == 4 * len(plan.test)
     assert evaluation.estimate("costs", "top1", less="fastest").low > 0
 
-    model = get_model(conn, "default-held-out")
+    model, history = get_model(conn, "default-held-out"), load_history(conn)
     query_id = scalar(conn, "SELECT id FROM route_query WHERE trip_id = %s AND leg = 1", [int(plan.test[0])])
     choices = choices_from(load_graph(conn), fetch_rows(conn, model.candidate_set_id, [query_id]))
     with_its_legs, without = (
         FeatureMaker(conn, past, [model.cost_set_id], load_ranker(conn, model).features.prior)(choices)
-        for past in (plan.history, plan.history.subset(plan.history.trip_id != plan.test[0]))
+        for past in (history, history.subset(history.trip_id != plan.test[0]))
     )
     np.testing.assert_allclose(with_its_legs.paths, without.paths, atol=1e-5)
 

@@ -11,7 +11,7 @@ down_revision = "0001"
 
 def upgrade() -> None:
     revising.run_folder(__file__)
-    code.set_aside(revising.connection(), ["_span_around"])
+    code.set_aside(revising.connection(), ["_span_around", "_search_layer", "_main_turns", "_turns_near"])
     # Two inputs of each path, and two of its query, say how it fits the headings.
     headings = {
         "read_path.0.weight": [146, 146, 165, 165],

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, hstack
 from pathrank.arrays import Floats, Ints
 from pathrank.network.attributes import MINORNESS, edge_attributes, turn_attributes
 from pathrank.network.graph import RoadGraph
-from pathrank.network.stretches import stretches
+from pathrank.network.stretches import streets, stretches
 
 SLOTS = 5
 BEND_S, JUNCTION_S = 0.75, 3.75  # the delays that fitting starts from
@@ -31,7 +31,7 @@ class Traits:
     def __init__(self, graph: RoadGraph) -> None:
         self.graph = graph
         self.edge_attributes, self.turn_attributes = edge_attributes(graph), turn_attributes(graph)
-        self.stretch, self.street = stretches(graph), stretches(graph, cell_m=np.inf)
+        self.stretch, self.street = stretches(graph), streets(graph)
         first, last = graph.point_starts[:-1], graph.point_starts[1:] - 1
         self.middle_m = (graph.point_xy_m[first] + graph.point_xy_m[last]) / 2
         self.usual_delay_s = np.where(self.turn_attributes[:, 0], JUNCTION_S, BEND_S)

@@ -36,7 +36,7 @@ class EdgeCost(Base):
     __tablename__ = "edge_cost"
     __table_args__ = ({"comment": "An edge's costs and times; arrays are indexed by pathrank.time_slot()."},)
 
-    cost_set_id: Mapped[int] = owner("The cost set.", "cost_set.id", primary_key=True)
+    cost_set_id: Mapped[int] = column("The cost set.", primary_key=True)
     edge_id: Mapped[int] = column("The edge.", primary_key=True)
     cost_s: Mapped[list[float]] = column("How long the edge feels to drivers: time scaled by preference.")
     travel_time_s: Mapped[list[float]] = column("How long it is expected to take, waits included.")
@@ -53,7 +53,7 @@ class TurnCost(Base):
         },
     )
 
-    cost_set_id: Mapped[int] = owner("The cost set.", "cost_set.id", primary_key=True)
+    cost_set_id: Mapped[int] = column("The cost set.", primary_key=True)
     turn_id: Mapped[int] = column("The turn.", primary_key=True)
     from_edge: Mapped[int] = column("The edge that is left.")
     to_edge: Mapped[int] = column("The edge that is entered.")

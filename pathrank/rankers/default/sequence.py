@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from pathrank.db import Connection, scalar
+from pathrank.db import Connection, query, scalar
 from pathrank.history.routes import History, load_history
 from pathrank.rankers.base import Prediction
 from pathrank.rankers.choices import Choices
@@ -49,8 +49,7 @@ class SequenceRanker:
 
 def load_precedents(conn: Connection, cost_set_id: int) -> History:
     """The last-loaded of the trips that a cost set learned from."""
-    trip_ids = scalar(conn, "SELECT trip_ids FROM cost_set WHERE id = %s", [cost_set_id])
-    return load_history(conn, trip_ids[-MOST_PRECEDENTS:])
+    return load_history(conn, scalar(conn, query("costs.last_trips"), [MOST_PRECEDENTS, cost_set_id]))
 
 
 def load(conn: Connection, model: Model) -> SequenceRanker:

@@ -1,0 +1,3 @@
+-- The trigger drop_costs takes their place.
+ALTER TABLE pathrank.edge_cost DROP CONSTRAINT edge_cost_cost_set_id_fkey;
+ALTER TABLE pathrank.turn_cost DROP CONSTRAINT turn_cost_cost_set_id_fkey;
