@@ -33,6 +33,10 @@ CREATE FUNCTION pathrank._origin_vertex(query_number bigint) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 4000000000 + 2 * query_number;
 COMMENT ON FUNCTION pathrank._origin_vertex IS 'The nth query''s origin, above all edge ids. Its destination is one more.';
 
+CREATE FUNCTION pathrank._in_layer(vertex bigint, layer integer) RETURNS bigint
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN vertex + layer * 10000000000;
+COMMENT ON FUNCTION pathrank._in_layer IS 'A vertex in the copy of the graph for a layer of cost noise.';
+
 CREATE FUNCTION pathrank._vertex_query(vertex bigint) RETURNS integer
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN (vertex - 4000000000) / 2;
 COMMENT ON FUNCTION pathrank._vertex_query IS 'The number of the query that an origin or destination vertex belongs to.';
@@ -148,19 +152,24 @@ BEGIN
         tables := tables || format(' WHERE to_edge <> ALL (%L::integer[])', routing.closed_edges);
     END IF;
     RETURN format(
-        'SELECT turn_id::bigint AS id, from_edge::bigint AS source, to_edge::bigint AS target,'
-        '       %s * _cost_noise(stretch_id, :layer) AS cost, x_m AS x1, y_m AS y1, next_x_m AS x2, next_y_m AS y2 '
-        'FROM %s '
-        'UNION ALL '
-        'SELECT id, source, target,'
-        '       drive_cost * _cost_noise(stretch_id, :layer) + gap_cost * _cost_noise(-edge_id, :layer) ^ 3,'
-        '       source_xy[0]::real, source_xy[1]::real, target_xy[0]::real, target_xy[1]::real '
-        'FROM unnest(%L::terminal_arc[])',
+        'SELECT id, _in_layer(source, layer) AS source, _in_layer(target, layer) AS target,'
+        '       drive_cost * _cost_noise(stretch_id, layer)'
+        '           + CASE WHEN gap_cost > 0 THEN gap_cost * _cost_noise(-edge_id, layer) ^ 3 ELSE 0 END AS cost, x1, y1, x2, y2 '
+        'FROM (SELECT *, generate_series(:layers) AS layer FROM ('
+        '    SELECT turn_id::bigint AS id, from_edge::bigint AS source, to_edge::bigint AS target, %s::float8 AS drive_cost,'
+        '           0::real AS gap_cost, stretch_id, 0 AS edge_id, x_m AS x1, y_m AS y1, next_x_m AS x2, next_y_m AS y2'
+        '    FROM %s'
+        '    UNION ALL'
+        '    SELECT id, source, target, drive_cost, gap_cost, stretch_id, edge_id,'
+        '           source_xy[0]::real, source_xy[1]::real, target_xy[0]::real, target_xy[1]::real'
+        '    FROM unnest(%L::terminal_arc[])'
+        ') AS arc) AS copy',
         step_cost, tables, terminals
     );
 END $$;
 COMMENT ON FUNCTION pathrank._arcs_query IS
-    'pgRouting''s edges SQL over the rows of turn_cost that a query gives, with :layer for the layer of cost noise.';
+    'pgRouting''s edges SQL over the rows of turn_cost that a query gives. In place of :layers go the first and the last '
+    'layer of cost noise, each of which gets a copy of the graph.';
 
 CREATE FUNCTION pathrank._has_needless_loop(edge_ids integer[]) RETURNS boolean
 LANGUAGE sql STABLE STRICT PARALLEL SAFE

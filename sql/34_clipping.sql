@@ -1,5 +1,10 @@
 -- Which turns a search loads. Loading is most of a pgRouting call, so the fewer the better.
 
+CREATE TYPE pathrank.search AS (
+    query_number integer, ends lseg, terminals pathrank.terminal_arc[], cheapest pathrank.arc_path, cheapest_cost float8
+);
+COMMENT ON TYPE pathrank.search IS 'A query: its two points on the plane, the arcs that tie them in and, once found, its cheapest path.';
+
 CREATE FUNCTION pathrank._ellipse_bounds(ends lseg, span_m float8) RETURNS box
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN box(
@@ -7,6 +12,16 @@ RETURN box(
     (@@ ends) + point(sqrt(span_m ^ 2 - ((ends[0])[1] - (ends[1])[1]) ^ 2) / 2, sqrt(span_m ^ 2 - ((ends[0])[0] - (ends[1])[0]) ^ 2) / 2)
 );
 COMMENT ON FUNCTION pathrank._ellipse_bounds IS 'The box around the ellipse that a path of this length between the ends cannot leave.';
+
+CREATE FUNCTION pathrank._bounds_of(searches pathrank.search[], detour float8) RETURNS box
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN (
+        SELECT box(point(min((area[1])[0]), min((area[1])[1])), point(max((area[0])[0]), max((area[0])[1])))
+        FROM unnest(searches), _ellipse_bounds(ends, detour * length(ends) + 800) AS area
+    );
+END $$;
+COMMENT ON FUNCTION pathrank._bounds_of IS 'The box around queries'' paths of up to this many times their straight length.';
 
 CREATE FUNCTION pathrank._bands_of(bounds box) RETURNS integer[]
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
@@ -22,6 +37,20 @@ RETURN format('SELECT * FROM turn_cost WHERE cost_set_id = %s', cost_set_id) || 
     pathrank._bands_of(bounds), (bounds[1])[0], (bounds[0])[0], least_reach_m
 ) END;
 COMMENT ON FUNCTION pathrank._turns_in_box IS 'A query for the rows of turn_cost in a box that reach this far; with no box, for all.';
+
+CREATE FUNCTION pathrank._is_worth_sharing(turns text, searches integer) RETURNS boolean
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+DECLARE
+    -- Loading this many more turns takes about as long as a search in a graph of its own.
+    most_turns CONSTANT bigint := 2500 * searches;
+    turn_count bigint;
+BEGIN
+    IF searches > 1 THEN
+        EXECUTE format('SELECT count(*) FROM (%s LIMIT %s) AS counted', turns, most_turns) INTO turn_count;
+    END IF;
+    RETURN coalesce(turn_count < most_turns, false);
+END $$;
+COMMENT ON FUNCTION pathrank._is_worth_sharing IS 'Whether this many searches are quicker together, on the turns that a query gives.';
 
 CREATE FUNCTION pathrank._turns_at(addresses tid[]) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
@@ -46,55 +75,51 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._turns_near IS 'All turns in the ellipse that a path of length span_m between the ends cannot leave.';
 
-CREATE FUNCTION pathrank._needed_reach(behind_m float8, ahead_m float8, inner_m float8, per_m_aside float8, backward float8)
-RETURNS float8
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN least(behind_m, ahead_m) * (0.4 + per_m_aside * greatest(0, behind_m + ahead_m - inner_m) + backward) - 75;
-COMMENT ON FUNCTION pathrank._needed_reach IS
-    'The farther a turn lies from both ends and to the side, and the more it leads backward, the farther it must reach.';
-
-CREATE FUNCTION pathrank._main_turns(cost_set_id integer, ends lseg, inner_m float8, margin_m float8, strictness float8)
-RETURNS tid[]
+CREATE FUNCTION pathrank._main_turns(cost_set_id integer, ends lseg, inner_m float8, margin_m float8) RETURNS tid[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
     origin point := ends[0];
     destination point := ends[1];
-    per_m_aside float8 := strictness / margin_m;
     bounds box := _ellipse_bounds(ends, inner_m + margin_m);
     bands integer[] := _bands_of(bounds);
-    columns integer := least(ceil(width(bounds) / 600), 24);
+    columns integer := least(ceil(width(bounds) / 300), 32);
     cell_m float8 := width(bounds) / columns;
-    corner_m float8 := point(cell_m / 2, 250) <-> point(0, 0);
+    slack_m float8 := 50 + cell_m / 2;
 BEGIN
     RETURN ARRAY(
-        -- Cell by cell, so that the index turns most rows away.
-        SELECT address
-        FROM (
-            SELECT row, west_m, (middle <-> origin) - corner_m, (middle <-> destination) - corner_m
-            FROM unnest(bands) AS row, generate_series(0, columns - 1) AS place,
-                 LATERAL (SELECT (bounds[1])[0] + place * cell_m) AS its (west_m),
-                 LATERAL (SELECT point(west_m + cell_m / 2, 500 * row + 250)) AS cell (middle)
-            OFFSET 0
-        ) AS cell (row, west_m, least_behind_m, least_ahead_m), LATERAL (
-            SELECT ctid, reach_m, point(x_m, y_m) <-> origin, point(x_m, y_m) <-> destination,
-                   point(x_m - next_x_m, y_m - next_y_m) <-> '(0,0)'::point, point(next_x_m, next_y_m)
-            FROM turn_cost
-            WHERE turn_cost.cost_set_id = _main_turns.cost_set_id AND band = row
-              AND x_m >= west_m::real AND x_m < (west_m + cell_m)::real
-              AND reach_m >= greatest(100, _needed_reach(least_behind_m, least_ahead_m, inner_m, per_m_aside, 0))::real
-              AND least_behind_m + least_ahead_m <= inner_m + margin_m
-            OFFSET 0
-        ) AS near (address, reach_m, behind_m, ahead_m, step_m, onward)
-        WHERE behind_m + ahead_m <= inner_m + margin_m AND reach_m >= _needed_reach(
-            behind_m, ahead_m, inner_m, per_m_aside,
-            0.8 * greatest(0, behind_m - (onward <-> origin) + (onward <-> destination) - ahead_m) / (1 + step_m)
+        -- The rule is worked out for a cell at a time, so that the index turns most rows away.
+        WITH cell AS MATERIALIZED (
+            SELECT row, (middle[0] - cell_m / 2)::real AS west_m, (middle[0] + cell_m / 2)::real AS east_m,
+                   greatest(100, end_m * (1 + 5.5 * greatest(0, behind_m + ahead_m - inner_m - slack_m) / margin_m))::real AS needed_m,
+                   (end_m * ((middle[0] - origin[0]) / behind_m + (destination[0] - middle[0]) / ahead_m))::real AS east,
+                   (end_m * ((middle[1] - origin[1]) / behind_m + (destination[1] - middle[1]) / ahead_m))::real AS north
+            FROM (
+                SELECT *, 0.3 * greatest(0, least(behind_m, ahead_m) - slack_m) AS end_m
+                FROM (
+                    SELECT row, middle, 1 + (middle <-> origin), 1 + (middle <-> destination)
+                    FROM (
+                        SELECT row, point((bounds[1])[0] + (generate_series(1, columns) - 0.5) * cell_m, 500 * row + 250)
+                        FROM unnest(bands) AS row
+                    ) AS grid (row, middle)
+                    OFFSET 0
+                ) AS measured (row, middle, behind_m, ahead_m)
+                WHERE behind_m + ahead_m <= inner_m + margin_m + slack_m
+                OFFSET 0
+            ) AS within
         )
+        SELECT unnest(ARRAY(
+            SELECT ctid FROM turn_cost
+            WHERE turn_cost.cost_set_id = _main_turns.cost_set_id AND band = row AND x_m >= west_m AND x_m < east_m
+              AND reach_m >= needed_m
+              AND (reach_m - needed_m) * (abs(x_m - next_x_m) + abs(y_m - next_y_m)) >= east * (x_m - next_x_m) + north * (y_m - next_y_m)
+        ))
+        FROM cell
     );
 END $$;
 COMMENT ON FUNCTION pathrank._main_turns IS
-    'The turns that a good route between the ends may take, by their reach. They lie in the ellipse of a path of length '
-    'inner_m + margin_m, and the strictness says how quickly minor ones drop out in the margin.';
+    'The turns that a good route between the ends may take, in the ellipse of a path of length inner_m + margin_m. A turn '
+    'must reach a share of its distance from the nearer end, and farther in the margin or if it leads backward.';
 
 CREATE FUNCTION pathrank._turns_of(cost_set_id integer, paths pathrank.arc_path[]) RETURNS tid[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$

@@ -62,7 +62,7 @@ BEGIN
            path.edge_ids, path.start_fraction, path.end_fraction, totals.geom, chances[chosen.rank], totals.known_share,
            totals.travel_time_p10_s, totals.travel_time_p90_s
     FROM unnest(places) WITH ORDINALITY AS chosen (place, rank)
-    JOIN unnest(candidates) AS path ON path.position = chosen.place
+    CROSS JOIN LATERAL unnest(candidates[chosen.place:chosen.place]) AS path
     CROSS JOIN LATERAL _path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active_set_id, depart_at) AS totals
     ORDER BY 1;
 END $$;

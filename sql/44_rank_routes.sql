@@ -26,7 +26,7 @@ BEGIN
            active.name, path.edge_ids, totals.geom, chosen.chance, totals.known_share,
            totals.travel_time_p10_s, totals.travel_time_p90_s
     FROM _choose_routes(candidates, _checked_k(k), 0.85, active.settings) AS chosen
-    JOIN unnest(candidates) AS path ON path.position = chosen.place
+    CROSS JOIN LATERAL unnest(candidates[chosen.place:chosen.place]) AS path
     CROSS JOIN LATERAL _path_totals(path.edge_ids, path.start_fraction, path.end_fraction, active.cost_set_id, depart_at) AS totals
     ORDER BY 1;
 END $$;

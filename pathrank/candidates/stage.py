@@ -22,10 +22,12 @@ from pathrank.progress import say
 
 Strategy = dict[str, Any]
 
-DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 13, "past_paths": 8}
+DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 15, "past_paths": 8}
 # Some training trips are asked with headings, so that a ranker is right with and without.
 TRAINING_STRATEGY: Strategy = DEFAULT_STRATEGY | {"trip_headings": True}
 QUERIES_A_CALL = 1000
+# A small fold would load the graph for each time slot's few queries. The noise dwarfs what the slots differ by.
+SMALL_FOLD_STRATEGY: Strategy = TRAINING_STRATEGY | {"any_time": True}
 QUERIES_A_SLOW_BATCH = 100  # the top-k strategies share no work between queries
 FEWEST_QUERIES_TO_SPREAD = 10
 
@@ -91,7 +93,8 @@ def cross_fitted_samples(conn: Connection, plan: Plan, *, workers: int | None = 
         return Searched(set_id, trip_queries(conn, trip_ids.tolist()))
 
     held_out = sample(plan.held_out, plan.held_out.searches_for)  # together, to share the calls
-    training = [sample(fold, fold.searches_for, TRAINING_STRATEGY) for fold in plan.folds]
+    strategy = TRAINING_STRATEGY if len(plan.folds[0].searches_for) > QUERIES_A_CALL else SMALL_FOLD_STRATEGY
+    training = [sample(fold, fold.searches_for, strategy) for fold in plan.folds]
     search_all(conn, [held_out, *training], workers=workers)
     return Samples(training, sample(plan.held_out, plan.validation), sample(plan.held_out, plan.test))
 
@@ -142,7 +145,9 @@ def searching_ahead(
     conn: Connection, wanted: Sequence[Searched], *, workers: int | None
 ) -> AbstractContextManager[None]:
     """While the block runs, idle cores begin on these searches, in order."""
-    return meanwhile(conn, *_as_task(_calls(conn, wanted), Replicas()), workers=workers)
+    return meanwhile(
+        conn, *_as_task(_calls(conn, wanted), Replicas()), label="Batches of candidates", workers=workers
+    )
 
 
 def _calls(conn: Connection, wanted: Sequence[Searched]) -> list[Searched]:

@@ -8,19 +8,29 @@ import numpy as np
 from numba import njit
 
 from pathrank.arrays import Floats, Ints
-from pathrank.costs.search import NOISE_WINDOWS, Router, grow_tree, new_router, with_turns
+from pathrank.costs.search import (
+    NOISE_WINDOWS,
+    Router,
+    Steps,
+    cheapest_steps,
+    driven_steps,
+    grow_tree,
+    new_router,
+    with_turns,
+)
+from pathrank.history.routes import History
+from pathrank.network.area import Area
 from pathrank.network.graph import RoadGraph
 
 FIRST_RADIUS_M, GROWTH = 1000.0, 2.5  # of the trees, round after round
 # A turn goes on to the next round if it reached this share of the radius.
 ONWARD_SHARE = 0.25
-TREES_AN_EDGE = 60  # fewer miss more turns that matter in only some layers of noise
-NOISE = 0.6
+TREES_AN_EDGE = 50  # fewer miss more turns that matter in only some layers of noise
+NOISE = 0.7
+SAMPLED_ROUTES = 2000
 
 
-def turn_reach(
-    graph: RoadGraph, edge_cost_s: Floats, turn_cost_s: Floats, trees_an_edge: int = TREES_AN_EDGE
-) -> Floats:
+def turn_reach(graph: RoadGraph, edge_cost_s: Floats, turn_cost_s: Floats) -> Floats:
     """By turn, the most metres that it lay from the nearer end of a path, in a sample of noisy route trees.
 
     Each round grows larger trees on fewer turns, so that the work grows only in step with the map.
@@ -32,9 +42,52 @@ def turn_reach(
         roots = random.permutation(np.flatnonzero(np.bincount(graph.turn_from[turns]))).astype(np.int32)
         windows = random.integers(NOISE_WINDOWS, size=len(roots))
         costs = graph.length_m, edge_cost_s, turn_cost_s[turns]
-        found_m = _reach(with_turns(router, turns), *costs, roots, windows, radius_m, trees_an_edge)
+        found_m = _reach(with_turns(router, turns), *costs, roots, windows, radius_m)
         reach_m[turns] = np.maximum(reach_m[turns], found_m)
         turns, radius_m = turns[found_m >= ONWARD_SHARE * radius_m], GROWTH * radius_m
+    return reach_m
+
+
+def driven_reach(graph: RoadGraph, history: History) -> Floats:
+    """The same, on a sample of the driven routes."""
+    routes = np.arange(0, len(history.trip_id), 1 + len(history.trip_id) // SAMPLED_ROUTES)
+    return _reach_on(
+        graph, driven_steps(graph, history.edge_ids, history.starts[routes], history.starts[routes + 1])
+    )
+
+
+def learned_reach(
+    graph: RoadGraph,
+    area: Area,
+    history: History,
+    edge_cost_s: Floats,
+    turn_cost_s: Floats,
+    guide_per_m: float,
+) -> Floats:
+    """The same by costs for each slot, in the fleet's area: from trees, and from good routes between its trips' ends."""
+    random = np.random.default_rng(0)
+    routes, windows = (
+        random.integers(count, size=SAMPLED_ROUTES) for count in (len(history.trip_id), NOISE_WINDOWS)
+    )
+    ends = history.edge_ids[history.starts[routes]], history.edge_ids[history.starts[routes + 1] - 1]
+    router, slots = new_router(graph, NOISE / 2, random), history.slot[routes]
+    reach_m = _reach_on(
+        graph, cheapest_steps(router, edge_cost_s, turn_cost_s, slots, *ends, windows, guide_per_m)
+    )
+    in_trees_m = turn_reach(area.graph, edge_cost_s[0, area.edge_ids], turn_cost_s[area.turns])
+    reach_m[area.turns] = np.maximum(reach_m[area.turns], in_trees_m)
+    return reach_m
+
+
+def _reach_on(graph: RoadGraph, paths: Steps) -> Floats:
+    path = np.repeat(np.arange(len(paths.first_edge)), np.diff(paths.starts))
+    along_m = np.r_[0, np.cumsum(graph.length_m[graph.turn_to[paths.turn]])]
+    behind_m, ahead_m = (
+        along_m[1:] - along_m[paths.starts[path]],
+        along_m[paths.starts[path + 1]] - along_m[:-1],
+    )
+    reach_m = np.zeros(len(graph.turn_to), np.float32)
+    np.maximum.at(reach_m, paths.turn, np.minimum(behind_m, ahead_m))
     return reach_m
 
 
@@ -47,13 +100,12 @@ def _reach(
     roots: Ints,
     windows: Ints,
     radius_m: float,
-    trees_an_edge: int,
 ) -> Floats:
     settled, came_by, turn_from = router.settled, router.came_by, router.turn_from
     reach_m, behind_m, ahead_m = np.zeros(len(turn_cost_s)), np.zeros(len(length_m)), np.zeros(len(length_m))
     trees = np.zeros(len(length_m), np.int32)
     for tree, root in enumerate(roots):
-        if trees[root] >= trees_an_edge:  # in the country, nearly every edge is a root
+        if trees[root] >= TREES_AN_EDGE:  # in the country, nearly every edge is a root
             continue
         count = grow_tree(router, edge_cost_s, turn_cost_s, windows[tree], root, np.int32(0), 0.0, radius_m)
         for edge in settled[:count]:

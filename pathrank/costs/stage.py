@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from pathrank.arrays import Floats
 from pathrank.costs.preferences import fit_preferences
-from pathrank.costs.reach import turn_reach
+from pathrank.costs.reach import driven_reach, learned_reach
 from pathrank.costs.road_use import count_road_use
 from pathrank.costs.sets import Costs, cost_set_of, find_cost_set, ingest_reach, store_costs
 from pathrank.costs.times.errors import describe_times, store_time_errors
@@ -24,7 +23,6 @@ from pathrank.seeding import repeatable
 GUIDE_QUANTILE = 0.05
 AREA_MARGIN_M = 4000
 FEW_TRIPS = 20_000
-FINAL_TREES, OTHER_TREES = 80, 10  # for each edge
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples spread a sample evenly over the ids
 
 
@@ -96,7 +94,15 @@ def _learn_set(parts: list[Part], bounds: Bounds, conn: Connection, indexes: lis
     if not is_fold:
         counts += count_trips(conn, graph, np.setdiff1d(part.learns_from, fitted))
     costs = with_times(graph, Costs(edge_cost_s, times.edge_s, turn_cost_s, counts), times)
-    costs = costs._replace(reach_m=_reach(conn, whole, area, costs, part.purpose))
+    cost_per_m = _low_cost_per_m(graph, history, costs)
+    reach_m = np.maximum(
+        driven_reach(graph, history), ingest_reach(conn, whole)[area.turns if is_fold else slice(None)]
+    )
+    if part.purpose == "final":  # single queries need more than the others, which are searched in bulk
+        reach_m = np.maximum(
+            reach_m, learned_reach(graph, area, history, edge_cost_s, turn_cost_s[0], cost_per_m)
+        )
+    costs = costs._replace(reach_m=reach_m)
     with conn.transaction():
         cost_set_id = store_costs(
             conn,
@@ -105,7 +111,7 @@ def _learn_set(parts: list[Part], bounds: Bounds, conn: Connection, indexes: lis
             purpose=part.purpose,
             digest=part.fingerprint,
             trip_ids=part.learns_from,
-            cost_per_m=_low_cost_per_m(graph, history, costs),
+            cost_per_m=cost_per_m,
             area=area if is_fold else None,
         )
         if part.purpose == "held_out":
@@ -120,15 +126,6 @@ def _area(graph: RoadGraph, bounds: Bounds) -> Area:
     if not (_areas and _areas[0][0] is graph and _areas[0][1] == bounds):
         _areas[:] = [(graph, bounds, area_around(graph, bounds, AREA_MARGIN_M))]
     return _areas[0][2]
-
-
-def _reach(conn: Connection, graph: RoadGraph, area: Area, costs: Costs, purpose: str) -> Floats:
-    """That from ingest, and what the learned costs add in the area. The final set, which serves users, looks harder."""
-    reach_m, trees = ingest_reach(conn, graph), FINAL_TREES if purpose == "final" else OTHER_TREES
-    edges, turns = (slice(None), slice(None)) if purpose == "fold" else (area.edge_ids, area.turns)
-    learned_m = turn_reach(area.graph, costs.edge_cost_s[0][edges], costs.turn_cost_s[0][turns], trees)
-    reach_m[area.turns] = np.maximum(reach_m[area.turns], learned_m)
-    return reach_m[area.turns] if purpose == "fold" else reach_m
 
 
 def _low_cost_per_m(graph: RoadGraph, history: History, costs: Costs) -> float:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from pathrank.arrays import Bools, Floats, Ints
 from pathrank.costs.preferences import FEWEST_STEPS, MOST_STEPS, PRIORS, descend
+from pathrank.costs.reach import driven_reach
 from pathrank.costs.search import driven_steps
 from pathrank.costs.sets import SLOT_COUNT, Costs
 from pathrank.history.routes import History
@@ -98,8 +99,8 @@ def update_costs(
     with torch.no_grad():
         by_edge_s, by_turn_s = (values.numpy() for values in model(LEAST_COST_CHANGE))
     assert costs.reach_m is not None
-    reach_m = costs.reach_m.copy()  # working it out again would take longer than all the rest
-    reach_m[driven_steps(graph, new.edge_ids, new.starts[:-1], new.starts[1:]).turn] = np.inf
+    # Working it out again would take longer than all the rest.
+    reach_m = np.maximum(costs.reach_m, driven_reach(graph, new))
     return costs._replace(
         reach_m=reach_m, edge_cost_s=by_edge_s, turn_cost_s=np.tile(by_turn_s, (SLOT_COUNT, 1))
     )

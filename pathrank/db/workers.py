@@ -84,16 +84,25 @@ def run_on_threads(
 
 @contextmanager
 def meanwhile(
-    conn: Connection, task: Task[Any], batches: Sequence[list[int]], *, workers: int | None
+    conn: Connection, task: Task[Any], batches: Sequence[list[int]], *, label: str, workers: int | None
 ) -> Iterator[None]:
-    """Work ahead on the cores that the block leaves idle. Batches that have not begun by its end are dropped."""
+    """Work ahead on the cores that the block leaves idle, and finish on all. With none idle, do nothing."""
     if _count(workers) == 1 or _is_private(conn) or current_cluster().replicas:
         yield
         return
-    with _submitted(conn, ThreadPoolExecutor(_count(workers) - 1), task, batches) as futures:
+    idle_cores = threading.Semaphore(_count(workers) - 1)
+
+    def on_idle_core(conn: Connection, ids: list[int]) -> None:
+        with idle_cores:
+            task(conn, ids)
+
+    with _submitted(conn, ThreadPoolExecutor(_count(workers)), on_idle_core, batches) as futures:
         yield
-        for future in [one for one in futures if not one.cancel()]:
-            future.result()
+        idle_cores.release()
+        with progress(label, len(futures)) as advance:
+            for future in as_completed(futures):
+                future.result()
+                advance(1)
 
 
 def _count(workers: int | None) -> int:

@@ -31,8 +31,8 @@ JOIN unnest(%s::bigint[]) AS chosen (id) USING (id)
 JOIN candidate_set ON candidate_set.id = %s
 JOIN cost_set ON cost_set.id = cost_set_id
 WHERE NOT EXISTS (SELECT FROM candidate_search WHERE candidate_set_id = candidate_set.id AND query_id = route_query.id)
-GROUP BY CASE WHEN purpose <> 'ingest' THEN time_slot(depart_at) END
-ORDER BY min(route_query.id);
+GROUP BY CASE WHEN purpose <> 'ingest' AND NOT strategy ? 'any_time' THEN time_slot(depart_at) END
+ORDER BY count(*) DESC, min(route_query.id);
 
 -- name: search
 -- The rows of candidate_path for some queries of one time slot, as text; and what those queries asked, by which
@@ -54,7 +54,8 @@ WITH calls AS MATERIALIZED (
     FROM calls
     JOIN candidate_set ON candidate_set.id = %(candidate_set_id)s
     CROSS JOIN LATERAL _find_candidates(
-        origins, destinations, cost_set_id, slot, strategy, closed_edges, trip_ids, driver_ids, from_rules, to_rules
+        origins, destinations, cost_set_id, CASE WHEN strategy ? 'any_time' THEN 1 ELSE slot END, strategy, closed_edges,
+        trip_ids, driver_ids, from_rules, to_rules
     ) AS candidate
 )
 SELECT ARRAY[array_agg((

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
-from torch.nn.utils.rnn import pack_sequence
 
 from pathrank.rankers.default.features import CHOICE_FEATURES, MOVE_FEATURES, QUERY_FEATURES, Features
+from pathrank.rankers.default.recurrence import mean_states
 
 
 @dataclass(frozen=True)
@@ -75,17 +75,11 @@ class SequenceNetwork(nn.Module):
             for weights in (4 * batch.step_length, None)
         )
         legs = torch.cat([by_length, by_number / 16], dim=1)  # (leg, 2 × width)
-        # Packing the legs' numbers, and not the legs, spares padding every path to the longest.
-        counts, numbers = batch.leg_counts, torch.arange(len(legs), device=legs.device)
-        packed = pack_sequence(numbers.split(counts.tolist()), enforce_sorted=False)
-        states = self.gru(packed._replace(data=self.read_leg(legs).index_select(0, packed.data)))[0].data
-        leg_path = torch.repeat_interleave(counts)
-
-        def by_path(rows: Tensor, path: Tensor) -> Tensor:
-            return rows.new_zeros(len(counts), rows.shape[1]).index_add(0, path, rows)
-
-        mean_state = by_path(states, leg_path[packed.data]) / counts[:, None]
-        return torch.cat([by_path(legs, leg_path), mean_state], dim=1)
+        counts = batch.leg_counts
+        totals = legs.new_zeros(len(counts), legs.shape[1]).index_add(
+            0, torch.repeat_interleave(counts), legs
+        )
+        return torch.cat([totals, mean_states(self.gru, self.read_leg(legs), counts)], dim=1)
 
     def loss(self, batch: Features) -> Tensor:
         output, settings = self(batch), self.settings
