@@ -80,7 +80,7 @@ def standbys(server, town, tmp_path_factory):
     backup = [programs_folder() / "pg_basebackup", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
     subprocess.run([*backup, "--no-manifest", "-D", first, "--dbname", database_url("postgres")], check=True)
     with (first / "postgresql.auto.conf").open("a") as file:
-        file.write("max_standby_streaming_delay = 100\n")
+        file.write("max_standby_streaming_delay = -1\n")  # or a vacuum could cancel a search at any time
     shutil.copytree(first, second)
     urls = []
     try:
@@ -204,7 +204,24 @@ SLOW_ON_A_REPLICA = "SELECT 'primary' || pg_sleep(600 * pg_is_in_recovery()::int
 SLEEPERS = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 
 
-def test_statements_spread_evenly_and_survive_conflicts_with_recovery(town_conn, urls):
+@pytest.fixture
+def impatient_urls(urls):
+    """The replicas, set to cancel at once what stands in the way of their recovery."""
+
+    def set_delay(value):
+        for url in urls:
+            with open_connection(url) as conn:
+                conn.execute(f"ALTER SYSTEM SET max_standby_streaming_delay = '{value}'")
+                conn.execute("SELECT pg_reload_conf()")
+            until(lambda url=url: ask(url, "SHOW max_standby_streaming_delay") == value)
+
+    set_delay("100ms")
+    yield urls
+    set_delay("-1")
+
+
+def test_statements_spread_evenly_and_survive_conflicts_with_recovery(town_conn, impatient_urls):
+    urls = impatient_urls
     both = Replicas.as_of_now(town_conn, urls)
 
     def read():
