@@ -1,8 +1,6 @@
-"""A generated region: towns with streets and main roads, country roads between them, and motorways between the largest."""
+"""A generated region: towns with streets and main roads, joined by country roads and motorways."""
 
-import json
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -56,7 +54,7 @@ class City:
     gate = Town.gate
 
 
-def region_roads(edge_count: int, city: City | None = None) -> tuple[list[Road], list[Town | City]]:
+def region_roads(edge_count: int, city: City | None = None) -> list[Road]:
     random, junctions = np.random.default_rng(0), edge_count / EDGES_A_JUNCTION
     side_m = 1000 * np.sqrt(junctions / JUNCTIONS_A_KM2)
     # Sizes fall off by rank, as real towns' do.
@@ -87,7 +85,7 @@ def region_roads(edge_count: int, city: City | None = None) -> tuple[list[Road],
     for a, b in _neighbours(centres[: len(large)]):
         if apart_m[a, b] <= 1.2 * longest_m:
             roads += [("motorway", "yes", winding(exits[x], exits[y])) for x, y in ((a, b), (b, a))]
-    return [road for road in roads if len(road[2]) > 1], towns
+    return [road for road in roads if len(road[2]) > 1]
 
 
 def _neighbours(points: np.ndarray) -> list[list[int]]:
@@ -111,14 +109,12 @@ class Plane:
         return (np.c_[points.real, points.imag] / self.scale + self.centre).round(7)
 
 
-def write_roads(file: Path, roads: list[Road], plane: Plane) -> Path:
-    features = [
+def region_features(roads: list[Road], plane: Plane) -> list[dict]:
+    return [
         {
             "type": "Feature",
-            "properties": {"id": number, "highway": highway, "oneway": oneway},
+            "properties": {"id": 10**6 + number, "highway": highway, "oneway": oneway},
             "geometry": {"type": "LineString", "coordinates": plane.degrees(points).tolist()},
         }
         for number, (highway, oneway, points) in enumerate(roads)
     ]
-    file.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
-    return file

@@ -70,7 +70,7 @@ def machine_cpu_s() -> float:
 
 
 class JobMeter:
-    """Runs `pathrank run`, and samples its processes and its database's sessions."""
+    """Runs a command, and samples its processes and its database's sessions."""
 
     def __init__(self, database: str) -> None:
         self.database = database
@@ -78,10 +78,10 @@ class JobMeter:
         self.server_s: dict[int, float] = {}
         self.samples: list[tuple[float, float, float, float]] = []  # time, Python's CPU, server's CPU, MB
 
-    def run(self, command: list[str]) -> None:
+    def run(self, command: list[str], checkout: Path) -> None:
         with open_connection(database_url("postgres")) as admin, tempfile.TemporaryFile("w+") as output:
             started, machine_before_s = time.perf_counter(), machine_cpu_s()
-            job = psutil.Popen(command, stdout=output)
+            job = psutil.Popen(command, stdout=output, cwd=checkout)
             while not (ended := os.wait4(job.pid, os.WNOHANG))[0]:
                 if len(self.samples) % 10 == 0:
                     processes = [job, *job.children(recursive=True)]
@@ -112,7 +112,20 @@ class JobMeter:
         cpu_s = sum(self.python_s.values()), sum(self.server_s.values())
         self.samples.append((time.perf_counter(), *cpu_s, memory / 2**20))
 
+    def over(self, other: "JobMeter") -> str:
+        return (
+            f"{self.spent.over(other.spent)}; {self.peak_mb / other.peak_mb:.2f} by peak memory, "
+            f"{self.largest_mb / other.largest_mb:.2f} by the largest Python process"
+        )
+
     def __str__(self) -> str:
+        return (
+            f"{self.spent}; other work kept {self.others_cores:.2f} of {os.cpu_count()} cores busy; "
+            f"peak memory {self.peak_mb:,.0f} MB; largest Python process {self.largest_mb:,.0f} MB; "
+            f"database {self.database_mb:,.0f} MB"
+        )
+
+    def stages(self) -> str:
         lines = [
             self.report.partition("\nTry:")[0].strip(),
             "  stage       wall s  Python s  server s  peak MB",
@@ -127,9 +140,4 @@ class JobMeter:
             peak = memory_mb[(at >= start) & (at <= end)].max(initial=0)
             lines.append(f"  {stage:<12}{seconds:>6}{python:>10.0f}{server:>10.0f}{peak:>9.0f}")
             start = end
-        lines += [
-            f"  in all: {self.spent}; other work kept {self.others_cores:.2f} of {os.cpu_count()} cores busy",
-            f"  peak memory {self.peak_mb:,.0f} MB; largest Python process {self.largest_mb:,.0f} MB; "
-            f"database {self.database_mb:,.0f} MB",
-        ]
         return "\n".join(lines)

@@ -1,9 +1,10 @@
 """Epochs of the default network on streamed rows, in turn with epochs on finished tensors."""
 
+from benchmarks.speed_jobs import Bench
 from benchmarks.speed_meters import Stopwatch
 from pathrank.candidates.stage import cross_fitted_samples
 from pathrank.costs.sets import cost_set_of
-from pathrank.db import Connection
+from pathrank.db import Connection, connect
 from pathrank.history.plan import make_plan
 from pathrank.rankers.default.costs import fit_cost_ranker
 from pathrank.rankers.default.features import FeatureMaker
@@ -33,3 +34,11 @@ def epoch_times(conn: Connection) -> tuple[int, Stopwatch, Stopwatch]:
                     with watch:
                         descent.learn(batches, lambda count: None)
     return len(tensors), from_memory, streamed
+
+
+def training(bench: Bench) -> None:
+    with connect(bench.learned("porto")) as conn:
+        batches, from_memory, streamed = epoch_times(conn)
+    print(f"{len(streamed.laps)} epochs of {batches} batches in Porto, without the readers' sessions")
+    print(f"  finished tensors in memory: {from_memory.total()}\n  streamed: {streamed.total()}")
+    print(f"  share of the rate: {from_memory.total().over(streamed.total())}")

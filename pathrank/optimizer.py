@@ -9,7 +9,7 @@ from torch.optim.adamw import adamw
 
 class Adam:
     def __init__(self, parameters: Iterable[Tensor], weight_decay: float = 0) -> None:
-        self.parameters, self.weight_decay = list(parameters), weight_decay
+        self.parameters, self.weight_decay = [one for one in parameters if one.requires_grad], weight_decay
         self.means, self.squares = ([torch.zeros_like(one) for one in self.parameters] for _ in range(2))
         self.counts = [one.new_zeros(()) for one in self.parameters]
 

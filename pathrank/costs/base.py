@@ -9,11 +9,14 @@ from pathrank.network.graph import load_graph, stored_edges
 
 def store_base_costs(conn: Connection) -> int:
     graph = load_graph(conn)
-    travel_time_s = np.tile(graph.travel_time_s.astype(np.float32), (SLOT_COUNT, 1))
+    travel_time_s, penalty_s = (
+        np.broadcast_to(values.astype(np.float32), (SLOT_COUNT, len(values)))
+        for values in (graph.travel_time_s, graph.turn_penalty_s)
+    )
     costs = Costs(
         edge_cost_s=travel_time_s,
         travel_time_s=travel_time_s,
-        turn_cost_s=np.tile(graph.turn_penalty_s.astype(np.float32), (SLOT_COUNT, 1)),
+        turn_cost_s=penalty_s,
         trip_count=np.zeros(len(graph.length_m), np.int32),
     )
     edges = stored_edges(graph)

@@ -64,7 +64,7 @@ def learned_reach(
     turn_cost_s: Floats,
     guide_per_m: float,
 ) -> Floats:
-    """The same by costs for each slot, in the fleet's area: from trees, and from good routes between its trips' ends."""
+    """The same by learned costs, in the fleet's area: from trees, and from good routes between its trips' ends."""
     random = np.random.default_rng(0)
     routes, windows = (
         random.integers(count, size=SAMPLED_ROUTES) for count in (len(history.trip_id), NOISE_WINDOWS)

@@ -7,7 +7,7 @@ from pathrank.costs.preferences import between_junctions
 from pathrank.costs.search import Steps, cheapest_steps, driven_steps, new_router
 from pathrank.costs.sets import load_costs
 from pathrank.db import Connection, scalar
-from pathrank.db.bulk import copy_arrays
+from pathrank.db.bulk import Columns, copy_arrays
 from pathrank.history.routes import History, load_history
 from pathrank.network.graph import load_graph
 
@@ -35,13 +35,11 @@ def count_road_use(conn: Connection, history: History) -> None:
         used = graph.original_id[np.r_[steps.first_edge, graph.turn_to[steps.turn]]]
         return np.bincount(used, minlength=len(graph.length_m))
 
-    columns = {"driven_count": counts(driven), "fastest_count": counts(fastest)}
+    driven_count, fastest_count = counts(driven), counts(fastest)
+
+    def columns(edges: Ints) -> Columns:
+        return {"edge_id": edges, "driven_count": driven_count[edges], "fastest_count": fastest_count[edges]}
+
     with conn.transaction():
         conn.execute("DELETE FROM edge_use")
-        copy_arrays(
-            conn,
-            "edge_use",
-            np.flatnonzero(sum(columns.values())),
-            edge_id=np.arange(len(graph.length_m)),
-            **columns,
-        )
+        copy_arrays(conn, "edge_use", np.flatnonzero(driven_count + fastest_count), columns)

@@ -8,10 +8,10 @@ from psycopg.types.json import Jsonb
 from pathrank.arrays import Floats, Ints
 from pathrank.costs.reach import turn_reach
 from pathrank.db import Connection, query, scalar
-from pathrank.db.bulk import copy_arrays
+from pathrank.db.bulk import Columns, copy_arrays
 from pathrank.errors import PathRankError
 from pathrank.history.plan import Part
-from pathrank.network.area import METRES_A_DEGREE, Area, whole_area
+from pathrank.network.area import METRES_A_DEGREE, Area
 from pathrank.network.graph import RoadGraph, load_graph, stored_edges
 from pathrank.network.stretches import stretches
 
@@ -44,7 +44,7 @@ def store_costs(
     area: Area | None = None,
 ) -> int:
     """With an `area`, the graph and the costs are of that alone."""
-    _, edge_ids, turns = area or whole_area(graph)
+    edge_ids = area.edge_ids if area else np.arange(len(graph.length_m))
     # Named by its first edge, a stretch keeps its noise when the map changes elsewhere.
     _, first_edge, stretch = np.unique(stretches(graph), return_index=True, return_inverse=True)
     stretch_id = edge_ids[first_edge][stretch]
@@ -53,44 +53,47 @@ def store_costs(
         if costs.reach_m is None
         else costs.reach_m
     )
+    end_xy_m = _plane_points(graph, graph.point_lon_lat[graph.point_starts[1:] - 1])
+    band, delay_s = np.floor(end_xy_m[:, 1] / BAND_M).astype(np.int32), _turn_delays(graph, costs)
+
+    def edge_columns(edges: Ints) -> Columns:
+        return {
+            "cost_set_id": np.full(len(edges), cost_set_id),
+            "edge_id": edge_ids[edges],
+            "cost_s": costs.edge_cost_s[:, edges].T,
+            "travel_time_s": costs.travel_time_s[:, edges].T,
+            "trip_count": costs.trip_count[edges],
+            "stretch_id": stretch_id[edges],
+        }
+
+    def turn_columns(turns: Ints) -> Columns:
+        left, entered = graph.turn_from[turns], graph.turn_to[turns]
+        return {
+            "cost_set_id": np.full(len(turns), cost_set_id),
+            "turn_id": (area.turns[turns] if area else turns) + 1,
+            "from_edge": edge_ids[left],
+            "to_edge": edge_ids[entered],
+            "stretch_id": stretch_id[entered],
+            "band": band[left],
+            "x_m": end_xy_m[left, 0],
+            "y_m": end_xy_m[left, 1],
+            "next_x_m": end_xy_m[entered, 0],
+            "next_y_m": end_xy_m[entered, 1],
+            "reach_m": reach_m[turns],
+            "step_cost_s": (costs.turn_cost_s[:, turns] + costs.edge_cost_s[:, entered]).T,
+            "cost_s": costs.turn_cost_s[:, turns].T,
+            "delay_s": delay_s[turns],
+        }
+
+    # The rows that one query reads then share pages.
+    turn_order = np.lexsort((end_xy_m[graph.turn_from, 0], band[graph.turn_from], reach_m < MAIN_TURN_M))
     profile = costs.time_profile and Jsonb(costs.time_profile)
     with conn.transaction():
         cost_set_id: int = scalar(
             conn, query("costs.add_set"), [purpose, digest, trip_ids.tolist(), cost_per_m, profile]
         )
-        copy_arrays(
-            conn,
-            "edge_cost",
-            stored_edges(graph),
-            cost_set_id=np.full(len(stretch_id), cost_set_id),
-            edge_id=edge_ids,
-            cost_s=costs.edge_cost_s.T,
-            travel_time_s=costs.travel_time_s.T,
-            trip_count=costs.trip_count,
-            stretch_id=stretch_id,
-        )
-        end_xy_m = _plane_points(graph, graph.point_lon_lat[graph.point_starts[1:] - 1])
-        junction_xy_m, next_xy_m = end_xy_m[graph.turn_from], end_xy_m[graph.turn_to]
-        band = np.floor(junction_xy_m[:, 1] / BAND_M).astype(np.int32)
-        columns = {
-            "cost_set_id": np.full(len(band), cost_set_id),
-            "turn_id": turns + 1,
-            "from_edge": edge_ids[graph.turn_from],
-            "to_edge": edge_ids[graph.turn_to],
-            "stretch_id": stretch_id[graph.turn_to],
-            "band": band,
-            "x_m": junction_xy_m[:, 0],
-            "y_m": junction_xy_m[:, 1],
-            "next_x_m": next_xy_m[:, 0],
-            "next_y_m": next_xy_m[:, 1],
-            "reach_m": reach_m,
-            "step_cost_s": (costs.turn_cost_s + costs.edge_cost_s[:, graph.turn_to]).T,
-            "cost_s": costs.turn_cost_s.T,
-            "delay_s": _turn_delays(graph, costs),
-        }
-        # The rows that one query reads then share pages.
-        order = np.lexsort((junction_xy_m[:, 0], band, reach_m < MAIN_TURN_M))
-        copy_arrays(conn, "turn_cost", order, **columns)
+        copy_arrays(conn, "edge_cost", stored_edges(graph), edge_columns)
+        copy_arrays(conn, "turn_cost", turn_order, turn_columns)
         if purpose != "fold":
             conn.execute(query("costs.analyze"))
     return cost_set_id
@@ -99,7 +102,7 @@ def store_costs(
 def _turn_delays(graph: RoadGraph, costs: Costs) -> Floats:
     """No quick turn may take back more than its edge's time, which an update or a new map can have changed."""
     if costs.turn_delay_s is None or costs.time_profile is None:
-        return np.zeros(len(graph.turn_to))
+        return np.zeros(len(graph.turn_to), np.float32)
     least_s = (costs.travel_time_s.T / costs.time_profile["slot_factors"]).min(axis=1)
     return np.maximum(costs.turn_delay_s, -0.95 * least_s[graph.turn_from])
 

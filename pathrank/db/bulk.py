@@ -1,5 +1,6 @@
 """COPY straight from numeric arrays, for tables with millions of rows."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -10,22 +11,26 @@ from psycopg import sql
 from pathrank.arrays import Ints
 from pathrank.db.connection import Connection
 
-ROWS_A_WRITE = 50_000
+ROWS_A_WRITE = 20_000
 SIGNATURE, END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 INTEGER_OID, REAL_OID = 23, 700
 
+Columns = dict[str, NDArray[Any]]
 
-def copy_arrays(conn: Connection, table: str, order: NDArray[Any], **columns: NDArray[Any]) -> None:
-    """Write the rows in this order. Integers fill `integer` columns, floats `real`, and rows of floats `real[]`."""
+
+def copy_arrays(conn: Connection, table: str, keys: Ints, columns_of: Callable[[Ints], Columns]) -> None:
+    """Write a row for each key, in order. Only a batch of rows is made at a time.
+
+    Integers fill `integer` columns, floats `real`, and rows of floats `real[]`.
+    """
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT BINARY)").format(
-        sql.Identifier(table), sql.SQL(", ").join(map(sql.Identifier, columns))
+        sql.Identifier(table), sql.SQL(", ").join(map(sql.Identifier, columns_of(keys[:0])))
     )
     with conn.cursor().copy(statement) as copy:
         copy.write(SIGNATURE)
-        for start in range(0, len(order), ROWS_A_WRITE):
-            words = np.hstack(
-                [_field(values[order[start : start + ROWS_A_WRITE]]) for values in columns.values()]
-            )
+        for start in range(0, len(keys), ROWS_A_WRITE):
+            columns = columns_of(keys[start : start + ROWS_A_WRITE])
+            words = np.hstack([_field(values) for values in columns.values()])
             rows = np.empty(len(words), [("field_count", ">i2"), ("words", ">i4", words.shape[1:])])
             rows["field_count"], rows["words"] = len(columns), words
             copy.write(rows.tobytes())

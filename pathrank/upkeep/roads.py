@@ -63,11 +63,13 @@ def ingest_roads(
         roads, graph = read_road_map(
             conn, source, bbox=bbox, layer=layer, crs=crs, columns=columns, vehicle=vehicle
         )
-        source, digest, changes = source_name(source), digest_of(roads, graph), None
+        source, digest = source_name(source), digest_of(roads, graph)
         stored = conn.execute("SELECT source, digest, reader_version FROM network").fetchone()
         is_unchanged = stored is not None and stored[1] == digest
+        report = report_on(roads, graph, source=source, is_unchanged=is_unchanged)
         if stored is None:
             store_network(conn, roads, graph, source=source, digest=digest)
+            del roads, graph  # or the map would be in memory twice
             conn.execute(query("costs.add_baselines"), [store_base_costs(conn)])
         elif not is_unchanged:
             if not replace and vehicle != old_vehicle:
@@ -87,7 +89,6 @@ def ingest_roads(
             if scalar(conn, "SELECT EXISTS (SELECT FROM trip WHERE status = 'new' AND road_ids IS NOT NULL)"):
                 match_trips(conn, workers=1)  # while their ids still mean the old roads
             store_network(conn, roads, graph, source=source, digest=digest)
-            changes = str(carry_over(conn, old))
-    return dataclasses.replace(
-        report_on(roads, graph, source=source, is_unchanged=is_unchanged), changes=changes
-    )
+            del roads, graph
+            report = dataclasses.replace(report, changes=str(carry_over(conn, old)))
+    return report

@@ -9,7 +9,10 @@ def test_arrays_survive_the_way_there_and_back(conn, monkeypatch):
     conn.execute("CREATE TEMP TABLE sample (id integer, size real, sizes real[])")
     sizes = np.random.default_rng(0).normal(size=(4, 7)).astype(np.float32).T
     bulk.copy_arrays(
-        conn, "sample", np.arange(7)[::-1], id=np.arange(7) - 3, size=np.full(7, np.inf), sizes=sizes
+        conn,
+        "sample",
+        np.arange(7)[::-1],
+        lambda keys: {"id": keys - 3, "size": np.full(len(keys), np.inf), "sizes": sizes[keys]},
     )
     rows = conn.execute("SELECT id, size, array_send(sizes[:id + 3]) FROM sample ORDER BY id").fetchall()
     assert [row[:2] for row in rows] == [(n, np.inf) for n in range(-3, 4)]

@@ -1,0 +1,126 @@
+"""Candidates in bulk, beside pgr_KSP, OSRM's alternatives and AequilibraE's route choice sets."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import httpx
+import numpy as np
+
+import pathrank
+from benchmarks.real_osrm import serving_export
+from benchmarks.speed_jobs import Bench
+from benchmarks.speed_queries import KSP, Trip, sample_trips
+from pathrank.candidates.stage import DEFAULT_STRATEGY, candidate_set, search, trip_queries
+from pathrank.db import Connection, connect, scalar
+from pathrank.history.plan import make_plan
+from pathrank.match import match_line
+from pathrank.network.graph import load_graph
+
+# Every path is taken to start and end where the trip did, if it has that edge.
+SIMILARITY = """
+    SELECT path_similarity(
+        path, edge_ids, CASE WHEN path[1] = edge_ids[1] THEN start_fraction ELSE 0 END,
+        CASE WHEN path[cardinality(path)] = edge_ids[cardinality(edge_ids)] THEN end_fraction ELSE 1 END,
+        start_fraction, end_fraction
+    )
+    FROM driven_route, CAST(%s AS integer[]) AS path WHERE trip_id = %s
+"""
+OUR_PATHS = """
+    SELECT edge_ids FROM candidate_path JOIN route_query ON route_query.id = query_id
+    WHERE candidate_set_id = %s AND trip_id = %s
+"""
+LINKS = """
+    SELECT id AS link_id, source AS a_node, target AS b_node, 1 AS direction, cost_s[1]::float8 AS cost, 'c' AS modes
+    FROM edge JOIN edge_cost ON edge_id = id WHERE cost_set_id = %s AND id = original_id
+"""
+Paths = list[list[int]]
+
+
+def report(conn: Connection, name: str, trips: list[Trip], found: list[Paths], each_ms: float) -> float:
+    best = [
+        max((scalar(conn, SIMILARITY, [path, trip.id]) for path in paths), default=0)
+        for trip, paths in zip(trips, found, strict=True)
+    ]
+    print(
+        f"  {name}: {each_ms:.1f} ms a trip; {np.mean([len(paths) for paths in found]):.1f} paths, "
+        f"the best {np.mean(best):.3f} ± {np.std(best) / len(best) ** 0.5:.3f}"
+    )
+    return each_ms
+
+
+def timed(find: Callable[[Trip], list], trips: list[Trip]) -> tuple[list, float]:
+    started = time.perf_counter()
+    return [find(trip) for trip in trips], 1000 * (time.perf_counter() - started) / len(trips)
+
+
+def ours(conn: Connection, trips: list[Trip], cost_set_id: int) -> float:
+    with conn.transaction(force_rollback=True):
+        conn.execute("DELETE FROM candidate_search")
+        set_id = candidate_set(conn, cost_set_id, DEFAULT_STRATEGY)
+        query_ids = trip_queries(conn, make_plan(conn).final.learns_from.tolist())
+        started = time.perf_counter()
+        search(conn, set_id, query_ids, workers=1)
+        each_ms = 1000 * (time.perf_counter() - started) / len(query_ids)
+        found = [[path for (path,) in conn.execute(OUR_PATHS, [set_id, trip.id])] for trip in trips]
+    return report(conn, f"PathRank, for {len(query_ids):,} trips", trips, found, each_ms)
+
+
+def osrm(conn: Connection, trips: list[Trip], model: pathrank.Model) -> None:
+    params = {"alternatives": "3", "overview": "full", "geometries": "geojson"}
+    with tempfile.TemporaryDirectory() as folder, httpx.Client(trust_env=False) as http:
+        with conn.transaction(force_rollback=True):
+            conn.execute("UPDATE model SET is_active = false")
+            conn.execute("UPDATE model SET is_active = true WHERE id = %s", [model.id])
+            pathrank.export_osrm(conn, folder)
+        with serving_export(Path(folder)) as (url, _):
+            replies, each_ms = timed(
+                lambda trip: http.get(
+                    f"{url}/route/v1/driving/{';'.join(trip.points)}", params=params
+                ).json(),
+                trips,
+            )
+    graph = load_graph(conn)
+    matches = [
+        [match_line(graph, np.array(route["geometry"]["coordinates"])) for route in reply.get("routes", [])]
+        for reply in replies
+    ]
+    found = [[list(map(int, one.edge_ids)) for one in some if not isinstance(one, str)] for some in matches]
+    report(conn, f"OSRM, by {model.name}", trips, found, each_ms)
+
+
+def aequilibrae(conn: Connection, trips: list[Trip], model: pathrank.Model) -> None:
+    import pandas as pd
+    from aequilibrae.route_choice import RouteChoice
+    from aequilibrae.routing.network import Network
+
+    rows = conn.execute(LINKS, [model.cost_set_id])
+    links = pd.DataFrame(rows.fetchall(), columns=[column.name for column in rows.description])
+    centroids = np.unique([trip.junctions for trip in trips])
+    options = {"compact": True, "remove_dead_ends": True, "block_centroid_flows": False}
+    choice = RouteChoice(Network(links, modes="c", centroids=centroids).build_graph("c", "cost", **options))
+    choice.set_cores(1)
+    for algorithm, penalty in ("link-penalisation", 1.1), ("bfsle", 1.0):
+        choice.set_choice_set_generation(algorithm, max_routes=DEFAULT_STRATEGY["layers"], penalty=penalty)
+        found, each_ms = timed(
+            lambda trip: [ids.tolist() for ids, _ in choice.execute_single(*trip.junctions)], trips
+        )
+        report(conn, f"AequilibraE's {algorithm}, by {model.name}", trips, found, each_ms)
+
+
+def candidates(bench: Bench) -> None:
+    with connect(bench.learned("porto")) as conn:
+        trips = sample_trips(conn)
+        models = [pathrank.get_model(conn, name) for name in ("fastest", "costs-held-out")]
+        print(f"Candidates in Porto on one core, with their similarity to {len(trips)} test trips")
+        ksp_ms = report(
+            conn,
+            "pgr_KSP",
+            trips,
+            *timed(lambda trip: [p for (p,) in conn.execute(KSP, trip.junctions)], trips),
+        )
+        print(f"  times as fast: {ksp_ms / ours(conn, trips, models[1].cost_set_id):.1f}")
+        for peer in osrm, aequilibrae:
+            for model in models:
+                peer(conn, trips, model)
