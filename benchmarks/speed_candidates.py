@@ -17,6 +17,7 @@ from pathrank.db import Connection, connect, scalar
 from pathrank.history.plan import make_plan
 from pathrank.match import match_line
 from pathrank.network.graph import load_graph
+from pathrank.rankers.models import Model
 
 # Every path is taken to start and end where the trip did, if it has that edge.
 SIMILARITY = """
@@ -67,7 +68,7 @@ def ours(conn: Connection, trips: list[Trip], cost_set_id: int) -> float:
     return report(conn, f"PathRank, for {len(query_ids):,} trips", trips, found, each_ms)
 
 
-def osrm(conn: Connection, trips: list[Trip], model: pathrank.Model) -> None:
+def osrm(conn: Connection, trips: list[Trip], model: Model) -> None:
     params = {"alternatives": "3", "overview": "full", "geometries": "geojson"}
     with tempfile.TemporaryDirectory() as folder, httpx.Client(trust_env=False) as http:
         with conn.transaction(force_rollback=True):
@@ -90,7 +91,7 @@ def osrm(conn: Connection, trips: list[Trip], model: pathrank.Model) -> None:
     report(conn, f"OSRM, by {model.name}", trips, found, each_ms)
 
 
-def aequilibrae(conn: Connection, trips: list[Trip], model: pathrank.Model) -> None:
+def aequilibrae(conn: Connection, trips: list[Trip], model: Model) -> None:
     import pandas as pd
     from aequilibrae.route_choice import RouteChoice
     from aequilibrae.routing.network import Network

@@ -80,7 +80,7 @@ def jobs(bench: Bench) -> None:
                 ranking = command(
                     job.database, "rank", "--queries", folder / "queries.csv", "--output", routes
                 )
-                subprocess.run([*ranking, "--by", "default"], cwd=checkout, check=True)
+                subprocess.run(ranking, cwd=checkout, check=True)
                 print(f"  accuracy: {score(folder / 'truth.geojson', routes)}")
         if bench.peer:
             print(f"{city}, times as fast: {meters[1].spent.over(meters[0].spent)}")

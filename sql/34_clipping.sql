@@ -13,6 +13,10 @@ RETURN box(
 );
 COMMENT ON FUNCTION pathrank._ellipse_bounds IS 'The box around the ellipse that a path of this length between the ends cannot leave.';
 
+CREATE FUNCTION pathrank._is_far(ends lseg) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN length(ends) > 20000;
+COMMENT ON FUNCTION pathrank._is_far IS 'Whether all the roads between two points may be too many to load.';
+
 CREATE FUNCTION pathrank._bounds_of(searches pathrank.search[], detour float8) RETURNS box
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path FROM CURRENT AS $$
 BEGIN
@@ -75,7 +79,8 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._turns_near IS 'All turns in the ellipse that a path of length span_m between the ends cannot leave.';
 
-CREATE FUNCTION pathrank._main_turns(cost_set_id integer, ends lseg, inner_m float8, margin_m float8) RETURNS tid[]
+CREATE FUNCTION pathrank._main_turns(cost_set_id integer, ends lseg, inner_m float8, margin_m float8, share float8)
+RETURNS tid[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
@@ -86,6 +91,7 @@ DECLARE
     columns integer := least(ceil(width(bounds) / 300), 32);
     cell_m float8 := width(bounds) / columns;
     slack_m float8 := 50 + cell_m / 2;
+    is_far boolean := _is_far(ends);
 BEGIN
     RETURN ARRAY(
         -- The rule is worked out for a cell at a time, so that the index turns most rows away.
@@ -95,7 +101,7 @@ BEGIN
                    (end_m * ((middle[0] - origin[0]) / behind_m + (destination[0] - middle[0]) / ahead_m))::real AS east,
                    (end_m * ((middle[1] - origin[1]) / behind_m + (destination[1] - middle[1]) / ahead_m))::real AS north
             FROM (
-                SELECT *, 0.3 * greatest(0, least(behind_m, ahead_m) - slack_m) AS end_m
+                SELECT *, share * greatest(0, least(behind_m, ahead_m) - slack_m) AS end_m
                 FROM (
                     SELECT row, middle, 1 + (middle <-> origin), 1 + (middle <-> destination)
                     FROM (
@@ -109,17 +115,25 @@ BEGIN
             ) AS within
         )
         SELECT unnest(ARRAY(
-            SELECT ctid FROM turn_cost
-            WHERE turn_cost.cost_set_id = _main_turns.cost_set_id AND band = row AND x_m >= west_m AND x_m < east_m
+            SELECT ctid
+            FROM (
+                -- The first part has a small index of its own.
+                SELECT ctid, * FROM turn_cost WHERE needed_m >= 5000 AND reach_m >= 5000
+                UNION ALL
+                SELECT ctid, * FROM turn_cost WHERE needed_m < 5000
+            ) AS turn
+            WHERE turn.cost_set_id = _main_turns.cost_set_id AND band = row AND x_m >= west_m AND x_m < east_m
               AND reach_m >= needed_m
               AND (reach_m - needed_m) * (abs(x_m - next_x_m) + abs(y_m - next_y_m)) >= east * (x_m - next_x_m) + north * (y_m - next_y_m)
+              -- Cells are then too wide to tell what is near an end.
+              AND (NOT is_far OR reach_m >= share * (least(point(x_m, y_m) <-> origin, point(x_m, y_m) <-> destination) - 1000))
         ))
         FROM cell
     );
 END $$;
 COMMENT ON FUNCTION pathrank._main_turns IS
     'The turns that a good route between the ends may take, in the ellipse of a path of length inner_m + margin_m. A turn '
-    'must reach a share of its distance from the nearer end, and farther in the margin or if it leads backward.';
+    'must reach this share of its distance from the nearer end, and farther in the margin or if it leads backward.';
 
 CREATE FUNCTION pathrank._turns_of(cost_set_id integer, paths pathrank.arc_path[]) RETURNS tid[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$

@@ -67,7 +67,7 @@ BEGIN
             WHEN span_m IS NULL THEN _turns_in_box(routing.cost_set_id, NULL, 0)
             WHEN is_exact THEN _turns_at(_turns_near(routing.cost_set_id, ends, span_m))
             ELSE _turns_at(
-                _main_turns(routing.cost_set_id, ends, length(ends), span_m - length(ends))
+                _main_turns(routing.cost_set_id, ends, length(ends), span_m - length(ends), 0.3)
                 || _turns_near(routing.cost_set_id, lseg(ends[0], ends[0]), 500)
                 || _turns_near(routing.cost_set_id, lseg(ends[1], ends[1]), 500)
             )
@@ -88,10 +88,6 @@ END $$;
 COMMENT ON FUNCTION pathrank._search_outward IS
     'One query''s cheapest path, in a clipped graph that widens until no better one can lie outside it. Unless it '
     'is to be exact, side streets far from both ends are left out for as long as a path is found.';
-
-CREATE FUNCTION pathrank._is_far(ends lseg) RETURNS boolean
-LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN length(ends) > 20000;
-COMMENT ON FUNCTION pathrank._is_far IS 'Whether all the roads between two points may be too many to load.';
 
 CREATE FUNCTION pathrank._cheapest_alone(routing pathrank.routing, INOUT asked pathrank.search)
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
@@ -177,7 +173,9 @@ BEGIN
         turns := _turns_of(routing.cost_set_id, ARRAY[asked.cheapest]);
         SELECT greatest(length(asked.ends), max((point(x_m, y_m) <-> (asked.ends)[0]) + (point(x_m, y_m) <-> (asked.ends)[1])))
         INTO inner_m FROM turn_cost WHERE ctid = ANY (turns);
-        turns := turns || _main_turns(routing.cost_set_id, asked.ends, inner_m, 0.12 * inner_m + 550)
+        turns := turns || _main_turns(
+                     routing.cost_set_id, asked.ends, inner_m, 0.12 * inner_m + 550, CASE WHEN _is_far(asked.ends) THEN 0.9 ELSE 0.3 END
+                 )
               || _turns_round_closures(routing, _ellipse_bounds(asked.ends, 2 * length(asked.ends) + 3000));
         RETURN QUERY
         SELECT (path).* FROM _search_layers(

@@ -1,5 +1,7 @@
 """What the commands share: options, and how errors reach the user."""
 
+import atexit
+import gc
 import inspect
 import sys
 from collections.abc import Callable
@@ -92,6 +94,9 @@ def new_app(description: str) -> typer.Typer:
 
 
 def run_app(app: typer.Typer, name: str) -> None:
+    # Most objects come from imports and live to the end. Searching them for garbage took a third of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name=name)
     except (

@@ -66,7 +66,6 @@ def rank(
         raise typer.BadParameter("headings go with --from and --to, or in the columns of a file of queries")
     if output and source and output.resolve() == source.resolve():
         raise typer.BadParameter("it would overwrite the input", param_hint="--output")
-    from pathrank.ingest.queries import parse_time, read_queries
     from pathrank.rankers.models import get_model
     from pathrank.score.asked import rank_queries
     from pathrank.score.output import check_output, write_answers
@@ -76,6 +75,8 @@ def rank(
     with connect(database) as conn:
         get_model(conn, by)
         time_zone = time_zone or scalar(conn, "SELECT time_zone FROM network")
+        if at or queries:
+            from pathrank.ingest.queries import parse_time, read_queries
         depart_at = parse_time(at, time_zone, time_format) if at else None
         if paths:
             from pathrank.ingest.proposals import read_proposals

@@ -16,16 +16,14 @@ from pathrank.costs.search import (
     driven_steps,
     grow_tree,
     new_router,
-    with_turns,
 )
 from pathrank.history.routes import History
 from pathrank.network.area import Area
 from pathrank.network.graph import RoadGraph
 
-FIRST_RADIUS_M, GROWTH = 1000.0, 2.5  # of the trees, round after round
-# A turn goes on to the next round if it reached this share of the radius.
-ONWARD_SHARE = 0.25
-TREES_AN_EDGE = 50  # fewer miss more turns that matter in only some layers of noise
+FIRST_RADIUS_M, GROWTH = 1000.0, 3  # of the trees, round after round
+# Fewer trees miss more turns that matter in only some layers of noise. More make a far query slower.
+TREES_AN_EDGE, LARGE_TREES_AN_EDGE, LARGE_RADIUS_M = 50, 12, 10_000
 NOISE = 0.7
 SAMPLED_ROUTES = 2000
 
@@ -33,18 +31,19 @@ SAMPLED_ROUTES = 2000
 def turn_reach(graph: RoadGraph, edge_cost_s: Floats, turn_cost_s: Floats) -> Floats:
     """By turn, the most metres that it lay from the nearer end of a path, in a sample of noisy route trees.
 
-    Each round grows larger trees on fewer turns, so that the work grows only in step with the map.
+    Each round grows larger trees, and fewer, so that its work grows only in step with the map.
     """
     random, reach_m = np.random.default_rng(0), np.zeros(len(graph.turn_to), np.float32)
-    router, turns = new_router(graph, NOISE, random), np.arange(len(graph.turn_to))
-    radius_m = FIRST_RADIUS_M
-    while len(turns):
-        roots = random.permutation(np.flatnonzero(np.bincount(graph.turn_from[turns]))).astype(np.int32)
-        windows = random.integers(NOISE_WINDOWS, size=len(roots))
-        costs = graph.length_m, edge_cost_s, turn_cost_s[turns]
-        found_m = _reach(with_turns(router, turns), *costs, roots, windows, radius_m)
-        reach_m[turns] = np.maximum(reach_m[turns], found_m)
-        turns, radius_m = turns[found_m >= ONWARD_SHARE * radius_m], GROWTH * radius_m
+    router, radius_m = new_router(graph, NOISE, random), FIRST_RADIUS_M
+    width_m = np.ptp(graph.point_xy_m, axis=0).max()
+    while radius_m < 2 * max(width_m, FIRST_RADIUS_M):
+        roots = random.permutation(np.flatnonzero(graph.component)).astype(np.int32)
+        windows = random.integers(NOISE_WINDOWS, size=len(roots), dtype=np.int32)
+        trees = LARGE_TREES_AN_EDGE if radius_m > LARGE_RADIUS_M else TREES_AN_EDGE
+        _raise_reach(
+            reach_m, router, graph.length_m, edge_cost_s, turn_cost_s, roots, windows, radius_m, trees
+        )
+        radius_m *= GROWTH
     return reach_m
 
 
@@ -92,7 +91,8 @@ def _reach_on(graph: RoadGraph, paths: Steps) -> Floats:
 
 
 @njit(cache=True, nogil=True)
-def _reach(
+def _raise_reach(
+    reach_m: Floats,
     router: Router,
     length_m: Floats,
     edge_cost_s: Floats,
@@ -100,12 +100,13 @@ def _reach(
     roots: Ints,
     windows: Ints,
     radius_m: float,
-) -> Floats:
+    trees_an_edge: int,
+) -> None:
     settled, came_by, turn_from = router.settled, router.came_by, router.turn_from
-    reach_m, behind_m, ahead_m = np.zeros(len(turn_cost_s)), np.zeros(len(length_m)), np.zeros(len(length_m))
+    behind_m, ahead_m = np.zeros(len(length_m)), np.zeros(len(length_m))
     trees = np.zeros(len(length_m), np.int32)
     for tree, root in enumerate(roots):
-        if trees[root] >= TREES_AN_EDGE:  # in the country, nearly every edge is a root
+        if trees[root] >= trees_an_edge:  # in the country, nearly every edge is a root
             continue
         count = grow_tree(router, edge_cost_s, turn_cost_s, windows[tree], root, np.int32(0), 0.0, radius_m)
         for edge in settled[:count]:
@@ -118,4 +119,3 @@ def _reach(
             if turn >= 0:
                 reach_m[turn] = max(reach_m[turn], min(behind_m[turn_from[turn]], onward_m))
                 ahead_m[turn_from[turn]] = max(ahead_m[turn_from[turn]], onward_m)
-    return reach_m

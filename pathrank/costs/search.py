@@ -64,13 +64,6 @@ def new_router(graph: RoadGraph, noise: float, random: np.random.Generator) -> R
     )
 
 
-def with_turns(router: Router, turns: Ints) -> Router:
-    """One that knows only these turns, given in rising order, and numbers them by their place in that."""
-    turn_from = router.turn_from[turns]
-    starts = starts_of(np.bincount(turn_from, minlength=len(router.cost))).astype(np.int32)
-    return router._replace(turn_starts=starts, turn_from=turn_from, turn_to=router.turn_to[turns])
-
-
 @njit(cache=True, nogil=True, fastmath={"contract", "afn"})
 def grow_tree(
     router: Router,

@@ -5,8 +5,7 @@ along a route, and never send a search down another street.
 """
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy  # its parts then load when they are used
 
 from pathrank.arrays import Ints
 from pathrank.network.graph import RoadGraph, once_a_graph
@@ -43,7 +42,8 @@ def _continuations(graph: RoadGraph) -> Ints:
 
 def _joined(graph: RoadGraph, turns: Ints) -> Ints:
     count = len(graph.length_m)
-    links = coo_array(
+    links = scipy.sparse.coo_array(
         (np.ones(len(turns)), (graph.turn_from[turns], graph.turn_to[turns])), shape=(count, count)
     )
-    return connected_components(links, directed=False)[1][graph.original_id].astype(np.int32)
+    _, numbers = scipy.sparse.csgraph.connected_components(links, directed=False)
+    return numbers[graph.original_id].astype(np.int32)

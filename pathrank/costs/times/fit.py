@@ -1,6 +1,7 @@
 """Fit the times of edges, turns and hours to the sections of past trips."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -85,10 +86,8 @@ class TimeFit:
             coefficients, np.cumsum([self.edges.matrix.shape[1], self.turns.matrix.shape[1]])
         )
         edge, turn = graph.original_id, np.arange(len(graph.turn_to))
-        by_edge = [
-            self.edges.total(traits.of_edges(edge, np.full_like(edge, s)), of_edges) for s in range(SLOTS)
-        ]
-        by_turn = self.turns.total(traits.of_turns(turn), of_turns)
+        by_edge = [self.edges.total(partial(traits.of_edges, slot=s), edge, of_edges) for s in range(SLOTS)]
+        by_turn = self.turns.total(traits.of_turns, turn, of_turns)
         return Fitted(
             graph.travel_time_s * np.exp(by_edge),
             traits.usual_delay_s * np.exp(by_turn),

@@ -3,7 +3,7 @@
 Broad terms (class, district) speak for roads that no trip drove; narrow ones take over as trips come in.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from pathrank.network.stretches import streets, stretches
 
 SLOTS = 5
 BEND_S, JUNCTION_S = 0.75, 3.75  # the delays that fitting starts from
+ROWS_A_SUM = 50_000
 
 
 class Term(NamedTuple):
@@ -36,7 +37,7 @@ class Traits:
         self.middle_m = (graph.point_xy_m[first] + graph.point_xy_m[last]) / 2
         self.usual_delay_s = np.where(self.turn_attributes[:, 0], JUNCTION_S, BEND_S)
 
-    def of_edges(self, edge: Ints, slot: Ints) -> Iterator[Term]:
+    def of_edges(self, edge: Ints, slot: Ints | int) -> Iterator[Term]:
         road_class, middle_m = self.graph.road_class[edge], self.middle_m[edge]
         is_expressway = (MINORNESS[road_class] < 0.2).astype(np.int64)
         yield _by_group(0.3, road_class)
@@ -73,8 +74,12 @@ class Design:
             blocks.append(csr_array((weights.ravel(), column.ravel(), starts), (len(keys), len(known))))
         self.matrix = hstack(blocks, format="csr")
 
-    def total(self, terms: Iterable[Term], coefficients: Floats) -> Floats:
+    def total(self, terms_of: Callable[[Ints], Iterable[Term]], rows: Ints, coefficients: Floats) -> Floats:
         """The same terms summed for other rows. A coefficient that was never fitted is 0."""
+        batches = np.array_split(rows, 1 + len(rows) // ROWS_A_SUM)
+        return np.concatenate([self._sum(terms_of(batch), coefficients) for batch in batches])
+
+    def _sum(self, terms: Iterable[Term], coefficients: Floats) -> Floats:
         total, by_term = np.zeros(1), np.split(coefficients, np.cumsum([len(keys) for keys in self.keys]))
         for (keys, weights), known, values in zip(terms, self.keys, by_term[:-1], strict=True):
             place = np.searchsorted(known, keys)

@@ -48,6 +48,14 @@ class TurnCost(Base):
     __tablename__ = "turn_cost"
     __table_args__ = (
         Index(None, "cost_set_id", "band", "x_m", "reach_m"),
+        Index(
+            "turn_cost_far_idx",
+            "cost_set_id",
+            "band",
+            "x_m",
+            "reach_m",
+            postgresql_where=text("reach_m >= 5000"),
+        ),
         {
             "comment": "A turn's costs by time slot, with all else that pgRouting needs, so that it reads one table."
         },

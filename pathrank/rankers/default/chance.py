@@ -7,7 +7,7 @@ and its near-copies is only one input of a logistic regression, beside the score
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # its optimizers then load only for a fit
 from scipy.special import expit, log_expit
 
 from pathrank.arrays import Floats
@@ -39,7 +39,7 @@ def fit_chance(predicted: Iterable[tuple[Choices, Prediction]]) -> list[float]:
             PRIOR_ROUTES * ((weights - USUAL_WEIGHTS) ** 2).sum() - log_expit(signed @ weights).sum()
         )
 
-    return minimize(surprise, USUAL_WEIGHTS).x.tolist()
+    return scipy.optimize.minimize(surprise, USUAL_WEIGHTS).x.tolist()
 
 
 def _inputs(choices: Choices, prediction: Prediction) -> Floats:

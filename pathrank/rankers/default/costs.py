@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares, minimize
+import scipy  # its optimizers then load only for a fit
 from scipy.special import expit, log_softmax, logit, softmax
 
 from pathrank.arrays import Floats
@@ -127,7 +127,7 @@ def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
         total = sum(-(target * log).sum() for target, log in zip(nearest, log_weights, strict=True))
         return float(total + PRIOR_WEIGHT * ((values - first) ** 2).sum())
 
-    return ranker(minimize(surprise, first, bounds=[(0, 100), (0, 10)], tol=1e-7).x)
+    return ranker(scipy.optimize.minimize(surprise, first, bounds=[(0, 100), (0, 10)], tol=1e-7).x)
 
 
 def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
@@ -155,7 +155,9 @@ def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
         return np.r_[error, ORDER_WEIGHT * in_order, PRIOR_WEIGHT * (values - first)]
 
     # More overlap never repels, and more cost never attracts.
-    fitted = least_squares(errors, first, bounds=([0.1, 0, *[-np.inf] * 4], np.inf), ftol=1e-6).x
+    fitted = scipy.optimize.least_squares(
+        errors, first, bounds=([0.1, 0, *[-np.inf] * 4], np.inf), ftol=1e-6
+    ).x
     return CostRanker(start.cost_weight, start.vote_weight, *fitted.tolist())
 
 
@@ -168,7 +170,7 @@ def _calibrated(ranker: CostRanker, sample: list[Choices]) -> CostRanker:
     def errors(values: Floats) -> Floats:
         return np.r_[expit(values[0] * level + values[1]) - label, PRIOR_WEIGHT * (values - [1, 0])]
 
-    slope, shift = least_squares(errors, [1, 0], bounds=([0.5, -np.inf], np.inf)).x.tolist()
+    slope, shift = scipy.optimize.least_squares(errors, [1, 0], bounds=([0.5, -np.inf], np.inf)).x.tolist()
     return replace(
         ranker,
         overlap_weight=slope * ranker.overlap_weight,
