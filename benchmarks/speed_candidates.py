@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -104,23 +105,27 @@ def aequilibrae(conn: Connection, trips: list[Trip], model: Model) -> None:
     choice.set_cores(1)
     for algorithm, penalty in ("link-penalisation", 1.1), ("bfsle", 1.0):
         choice.set_choice_set_generation(algorithm, max_routes=DEFAULT_STRATEGY["layers"], penalty=penalty)
-        found, each_ms = timed(
-            lambda trip: [ids.tolist() for ids, _ in choice.execute_single(*trip.junctions)], trips
-        )
+        choice.prepare(list({trip.junctions for trip in trips if len(set(trip.junctions)) == 2}))
+        started = time.perf_counter()
+        choice.execute(perform_assignment=False)
+        each_ms, by_ends = 1000 * (time.perf_counter() - started) / len(trips), defaultdict(list)
+        for *ends, path in choice.get_results()[["origin id", "destination id", "route set"]].to_numpy():
+            by_ends[tuple(ends)].append(path.tolist())
+        found = [by_ends[trip.junctions] for trip in trips]
         report(conn, f"AequilibraE's {algorithm}, by {model.name}", trips, found, each_ms)
 
 
 def candidates(bench: Bench) -> None:
     with connect(bench.learned("porto")) as conn:
-        trips = sample_trips(conn)
+        trips = sample_trips(conn, "test")
         models = [pathrank.get_model(conn, name) for name in ("fastest", "costs-held-out")]
         print(f"Candidates in Porto on one core, with their similarity to {len(trips)} test trips")
-        ksp_ms = report(
-            conn,
-            "pgr_KSP",
-            trips,
-            *timed(lambda trip: [p for (p,) in conn.execute(KSP, trip.junctions)], trips),
-        )
+
+        def ksp(trip: Trip) -> Paths:
+            return [path for (path,) in conn.execute(KSP, trip.junctions)]
+
+        # Times are of a sample of all trips, as ours is of all.
+        ksp_ms = report(conn, "pgr_KSP", trips, list(map(ksp, trips)), timed(ksp, sample_trips(conn))[1])
         print(f"  times as fast: {ksp_ms / ours(conn, trips, models[1].cost_set_id):.1f}")
         for peer in osrm, aequilibrae:
             for model in models:

@@ -25,7 +25,7 @@ KSP = """
 """
 RANK_ROUTES = "SELECT * FROM rank_routes(ST_Point(%s, %s, 4326), ST_Point(%s, %s, 4326), %s)"
 # Peers that cannot snap get the junctions where the driven route begins and ends.
-TEST_TRIPS = """
+TRIPS = """
     SELECT trip_id, CASE WHEN start_fraction < 0.5 THEN head.source ELSE head.target END,
            CASE WHEN end_fraction < 0.5 THEN tail.source ELSE tail.target END,
            trip.name, ST_X(origin), ST_Y(origin), ST_X(destination), ST_Y(destination), depart_at
@@ -33,8 +33,8 @@ TEST_TRIPS = """
     JOIN trip ON trip.id = trip_id
     JOIN edge AS head ON head.id = edge_ids[1]
     JOIN edge AS tail ON tail.id = edge_ids[cardinality(edge_ids)]
-    WHERE split = 'test' AND leg = 0
-    ORDER BY md5(trip.name) LIMIT %s
+    WHERE split LIKE %s AND leg = 0
+    ORDER BY md5(trip_id::text) LIMIT %s
 """
 
 
@@ -45,8 +45,8 @@ class Trip:
         self.points = "{},{}".format(*self.ends[:2]), "{},{}".format(*self.ends[2:])
 
 
-def sample_trips(conn: Connection) -> list[Trip]:
-    return [Trip(*row) for row in conn.execute(TEST_TRIPS, [SAMPLE])]
+def sample_trips(conn: Connection, split: str = "%") -> list[Trip]:
+    return [Trip(*row) for row in conn.execute(TRIPS, [split, SAMPLE])]
 
 
 def in_turn(ways: dict[str, Callable], cases: list) -> dict[str, np.ndarray]:
@@ -79,9 +79,8 @@ def query(bench: Bench) -> None:
             httpx.Client(timeout=60, trust_env=False) as http,
         ):
 
-            def over_http(url: str, trip: Trip, **params: str) -> None:
-                params |= {"alternatives": "2", "overview": "full"}
-                http.get(f"{url}/route/v1/driving/{';'.join(trip.points)}", params=params).raise_for_status()
+            def over_http(url: str, **params: str) -> None:
+                http.get(url, params=params).raise_for_status()
 
             print(f"One query in Porto, {len(trips)} times")
             ways = {
@@ -89,8 +88,15 @@ def query(bench: Bench) -> None:
                 "rank_routes": lambda trip: conn.execute(
                     RANK_ROUTES, [*trip.ends, trip.query.depart_at]
                 ).fetchall(),
-                "HTTP": lambda trip: over_http(ours, trip, depart_at=trip.query.depart_at.isoformat()),
-                "OSRM": lambda trip: over_http(osrm, trip),
+                "HTTP": lambda trip: over_http(
+                    f"{ours}/api/routes",
+                    **{"from": trip.points[0]},
+                    to=trip.points[1],
+                    at=trip.query.depart_at.isoformat(),
+                ),
+                "OSRM": lambda trip: over_http(
+                    f"{osrm}/route/v1/driving/{';'.join(trip.points)}", alternatives="2", overview="full"
+                ),
             }
             figures = in_turn(ways, trips)
     for pair in ("pgr_KSP", "rank_routes"), ("HTTP", "rank_routes"), ("rank_routes", "OSRM"):

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
+
 from pathrank.arrays import Floats
 from pathrank.candidates.strategies import StrategyOptions
 from pathrank.db import Connection, exclusive, query, scalar
@@ -126,9 +128,12 @@ def _challenge(
     if models[-1].verdict is not None:
         return
 
+    # No twin was fitted to either part, and a small fleet needs both to tell two models apart.
+    unseen = np.r_[plan.validation, plan.test]
+
     @cache
     def top1(model_id: int) -> Floats:
-        return model_top1(conn, held_out_twin(conn, get_model(conn, model_id)), plan.validation, workers)
+        return model_top1(conn, held_out_twin(conn, get_model(conn, model_id)), unseen, workers)
 
     winner, remarks, active = None, [], get_model(conn)
     for place, model in enumerate(models):
@@ -136,7 +141,7 @@ def _challenge(
         level = [f"{rival.name!r} by more than noise ({lead})" for rival, lead in leads if not lead.is_gain]
         if not model.figures["beats_fastest"]:
             level = ["the fastest route by more than noise"]
-        remarks += [f"On validation trips, {model.name!r} did not beat {what}." for what in level]
+        remarks += [f"On held-out trips, {model.name!r} did not beat {what}." for what in level]
         winner = winner if level else model
     # A model that learned from forgotten trips has to give way in any case.
     if (
@@ -147,6 +152,6 @@ def _challenge(
         lead = Lead.of(top1(winner.id), top1(active.id))
         if lead.is_loss or (must_gain and not lead.is_gain):
             outcome = "did worse than" if lead.is_loss else "did not beat"
-            remarks.append(f"On validation trips, {winner.name!r} {outcome} the active model ({lead}).")
+            remarks.append(f"On held-out trips, {winner.name!r} {outcome} the active model ({lead}).")
             winner = None
     conclude(conn, models, winner, " ".join(remarks), workers)
