@@ -14,9 +14,15 @@ LEAST_SHARES = np.array([0.35, 0.03, 0.03])
 
 def assign_splits(conn: Connection) -> None:
     """Give each usable trip that has none its split. All are split anew only if one split has too few."""
-    conn.execute(query("splits.untimed"))
+    if conn.execute(query("splits.untimed")).rowcount + _assign_days(conn):
+        # Believing that no trip has a split, the planner would read all routes for each trip.
+        conn.execute("ANALYZE trip (split)")
+
+
+def _assign_days(conn: Connection) -> int:
+    """Returns how many trips it changed."""
     if not (rows := conn.execute(query("splits.days")).fetchall()):
-        return
+        return 0
     days, counts = [day for day, _ in rows], np.array([by_split for _, by_split in rows])
     split = _with_new_days(counts)
     sizes = counts[:, :UNASSIGNED].sum(axis=0)
@@ -24,9 +30,8 @@ def assign_splits(conn: Connection) -> None:
     if is_anew:
         split = _by_age(counts.sum(axis=1))
         if not _suffice(np.bincount(split, counts.sum(axis=1), len(SPLITS))):
-            conn.execute(query("splits.by_time"))
-            return
-    conn.execute(query("splits.by_day"), [days, [SPLITS[one] for one in split], is_anew])
+            return conn.execute(query("splits.by_time")).rowcount
+    return conn.execute(query("splits.by_day"), [days, [SPLITS[one] for one in split], is_anew]).rowcount
 
 
 def _suffice(sizes: Ints) -> bool:
