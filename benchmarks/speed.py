@@ -23,6 +23,7 @@ ROWS = {
         speed_region.roads,
         speed_region.far,
         speed_region.inside,
+        speed_jobs.update,
         speed_jobs.history,
         speed_training.training,
     )

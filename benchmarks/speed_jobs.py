@@ -1,4 +1,4 @@
-"""The whole job on each city, and learning from a history ten times as long."""
+"""The whole job on each city, a day's update, and learning from a history ten times as long."""
 
 import subprocess
 import sys
@@ -6,12 +6,16 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from benchmarks.accuracy import CITIES
 from benchmarks.scorer import score
 from benchmarks.speed_meters import JobMeter
 from pathrank.db import connect, database_url, scalar
 from pathrank.db.connection import open_connection
 
+DAY_S = 86_400
 CHECKOUT = Path(__file__).parents[1]
 # The copies are older than the trips that times are learned from, so they need no fixes and no matched paths.
 REPEAT_HISTORY = """
@@ -96,3 +100,17 @@ def history(bench: Bench) -> None:
         meters.append(measured(database, "costs"))
         print(f"pathrank costs on {trips:,} trips: {meters[-1]}")
     print(f"Ten times the trips: {meters[1].over(meters[0])}")
+
+
+def update(bench: Bench) -> None:
+    """The new day is the history's second, driven again two weeks later."""
+    fixes = pq.read_table(sorted((bench.data / "san_francisco").glob("fixes-*.parquet")))
+    time_s = fixes["time"].to_numpy()
+    day = fixes.set_column(fixes.column_names.index("time"), "time", pa.array(time_s + 14 * DAY_S))
+    with tempfile.TemporaryDirectory() as folder:
+        pq.write_table(
+            day.filter((time_s - time_s.min()) // DAY_S == 1), file := Path(folder) / "day.parquet"
+        )
+        database = bench.new_database("update", bench.learned("san_francisco"))
+        job = measured(database, "update", file, "--trip-flag", "occupied")
+    print(f"A day's update in San Francisco: {job}\n{job.report}")
