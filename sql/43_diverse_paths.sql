@@ -46,7 +46,15 @@ BEGIN
             from_rules => ARRAY[_heading_rule(from_heading)], to_rules => ARRAY[_heading_rule(to_heading)]
         ) AS one ORDER BY position
     );
-    IF strategy = 'layers' THEN
+    IF _is_deleted(active_set_id) THEN
+        RETURN QUERY SELECT * FROM _ask_again(format(
+            'SELECT * FROM diverse_paths(%L, %L, %L, %L, %L, %L, %L, %L, %L, %L, %L, %L)', origin, destination, k, measure,
+            threshold, depart_at, closed_roads, strategy, most_paths, most_cost_ratio, from_heading, to_heading
+        )) AS again (
+            a integer, b float8, c float8, d float8, e float8, f integer[], g float8, h float8, i geometry, j float8, l float8, m float8, n float8
+        );
+        RETURN;
+    ELSIF strategy = 'layers' THEN
         SELECT array_agg(place ORDER BY chosen.rank), array_agg(chosen.chance ORDER BY chosen.rank) INTO places, chances
         FROM _choose_routes(candidates, k, threshold, CASE WHEN measure = 'cost' THEN (SELECT settings FROM sql_ranker) END, false) AS chosen;
     ELSE

@@ -21,6 +21,15 @@ BEGIN
             from_rules => ARRAY[_heading_rule(from_heading)], to_rules => ARRAY[_heading_rule(to_heading)]
         ) AS one ORDER BY position
     );
+    IF _is_deleted(active.cost_set_id) THEN
+        RETURN QUERY SELECT * FROM _ask_again(format(
+            'SELECT * FROM rank_routes(%L, %L, %L, %L, %L, %L, %L, %L)',
+            origin, destination, depart_at, driver_id, k, closed_roads, from_heading, to_heading
+        )) AS again (
+            a integer, b float8, c float8, d float8, e float8, f float8, g text, h integer[], i geometry, j float8, l float8, m float8, n float8
+        );
+        RETURN;
+    END IF;
     RETURN QUERY
     SELECT chosen.rank, chosen.score, chosen.probability, totals.length_m, totals.travel_time_s, totals.fuel_ml,
            active.name, path.edge_ids, totals.geom, chosen.chance, totals.known_share,

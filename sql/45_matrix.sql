@@ -151,6 +151,12 @@ BEGIN
             EXIT WHEN NOT EXISTS (SELECT FROM unnest(sums) AS total WHERE total >= 2 ^ 53);
             unit := 1.1 * unit * (SELECT max(total) FROM unnest(sums) AS total) / 2 ^ 53;
         END LOOP;
+        IF _is_deleted(routing.cost_set_id, timing.cost_set_id) THEN
+            RETURN QUERY SELECT here + batch_start - 1, there, time_s, metres FROM _ask_again(format(
+                'SELECT * FROM _matrix(%L, %L, %L, %L, %L)', origins[batch_start:], destinations, depart_at, from_rules[batch_start:], to_rules
+            )) AS again (here integer, there integer, time_s float8, metres float8);
+            RETURN;
+        END IF;
         RETURN QUERY
         WITH pair AS MATERIALIZED (
             SELECT here.number, there.number AS other, here.nearest <-> there.nearest <= 1e-5 AS is_one_place
@@ -224,6 +230,9 @@ BEGIN
         WHERE late_s <= whole_s
     );
     -- The hull's parameter is a share of the longest side in the points' triangulation, which is one of the convex hull.
+    IF _is_deleted(routing.cost_set_id, timing.cost_set_id) THEN
+        RETURN (SELECT area FROM _ask_again(format('SELECT reachable_area(%L, %L, %L)', origin, seconds, depart_at)) AS again (area geometry));
+    END IF;
     RETURN ST_Scale(ST_Buffer(ST_ConcaveHull(ST_CollectionExtract(points, 1), (
         SELECT widest_gap_m / greatest(max(ST_Length(geom)), widest_gap_m) FROM ST_DumpSegments(ST_ConvexHull(points))
     )), margin_m, 2), 1 / east_m, 1 / 111195.0);
