@@ -73,7 +73,7 @@ class JobMeter:
     """Runs a command, and samples its processes and its database's sessions."""
 
     def __init__(self, database: str) -> None:
-        self.database = database
+        self.database, self.largest_mb = database, 0.0
         self.python_s: dict[int, float] = {}  # by process id
         self.server_s: dict[int, float] = {}
         self.samples: list[tuple[float, float, float, float]] = []  # time, Python's CPU, server's CPU, MB
@@ -93,7 +93,7 @@ class JobMeter:
             python_s = max(usage.ru_utime + usage.ru_stime, sum(self.python_s.values()))
             self.spent = Spent(time.perf_counter() - started, python_s + sum(self.server_s.values()))
             self.others_cores = (machine_cpu_s() - machine_before_s - self.spent.cpu_s) / self.spent.wall_s
-            self.largest_mb, self.peak_mb = usage.ru_maxrss / 1024, max(sample[3] for sample in self.samples)
+            self.peak_mb = max(sample[3] for sample in self.samples)
             self.database_mb = scalar(admin, "SELECT pg_database_size(%s)", [self.database]) / 2**20
             output.seek(0)
             self.report = output.read()
@@ -103,7 +103,8 @@ class JobMeter:
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 self.python_s[process.pid] = sum(process.cpu_times()[:2])
-                memory += process.memory_info().rss
+                memory += (resident := process.memory_info().rss)
+                self.largest_mb = max(self.largest_mb, resident / 2**20)
         for (pid,) in admin.execute("SELECT pid FROM pg_stat_activity WHERE datname = %s", [self.database]):
             with suppress(psutil.NoSuchProcess, OSError):
                 self.server_s[pid] = session_cpu_s(pid)
