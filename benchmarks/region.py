@@ -7,10 +7,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import Delaunay, distance_matrix
 
+from pathrank.network.area import METRES_A_DEGREE
+
 BLOCK_M = 110
 EDGES_A_JUNCTION = 3.3  # about, as some streets are one-way or missing
 JUNCTIONS_A_KM2 = 22  # over the whole region
-METRES_A_DEGREE = 111_195
 
 Road = tuple[str, str, np.ndarray]  # class, oneway, points in metres
 

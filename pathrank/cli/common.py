@@ -94,7 +94,7 @@ def new_app(description: str) -> typer.Typer:
 
 
 def run_app(app: typer.Typer, name: str) -> None:
-    # Most objects come from imports and live to the end. Searching them for garbage took a third of a short command.
+    # Most objects come from imports and live to the end. Searching them for garbage slows a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:

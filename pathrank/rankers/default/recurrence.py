@@ -1,4 +1,4 @@
-"""A bidirectional GRU over many short sequences. It gives what torch's gives on packed ones, in a third of the time."""
+"""A bidirectional GRU over many short sequences. It gives what torch's gives on packed ones, sooner."""
 
 import torch
 from torch import Tensor, nn
