@@ -8,6 +8,7 @@ from pathrank.arrays import Floats, Ints
 from pathrank.costs.search import Steps, cheapest_steps, driven_steps, new_router
 from pathrank.costs.sets import Costs
 from pathrank.costs.times import ranges
+from pathrank.costs.times.changes import changes
 from pathrank.costs.times.fit import Fitted, TimeFit
 from pathrank.costs.times.timings import Pieces, Timings, cut_into_sections
 from pathrank.costs.times.week import IN_SLOT, between_hours, hour_variances
@@ -56,7 +57,7 @@ def learn_travel_times(graph: RoadGraph, pieces: Pieces, *, with_range: bool = T
     level = np.median(np.bincount(timings.piece, fitted_s) / np.bincount(timings.piece, stored_s))
     centre = 0 if held_out is None else np.median(held_out.errors)
     fitted = fitted._replace(hour_factor=level * np.exp(centre) * fitted.hour_factor)
-    times = _by_slot(graph, timings, fitted.changed(graph, fit.changes(coefficients)))
+    times = _by_slot(graph, timings, fitted.changed(graph, changes(fit, coefficients)))
     return (
         times
         if held_out is None

@@ -149,6 +149,25 @@ def test_a_road_whose_speed_halves_is_learned_within_weeks(streets):
     assert times.edge_s[0, others] == pytest.approx(BLOCK_S, rel=0.15)
 
 
+@pytest.mark.parametrize("days_since", [10, 100])
+def test_a_small_fleet_learns_a_slowed_street_within_days_and_keeps_it(streets, days_since):
+    def seconds(path, hour):
+        return BLOCK_S * np.where(np.isin(path, streets.rows[2]) & (hour > 24 * 150), 2, 1)
+
+    days = 150 + days_since
+    times = streets.learn(streets.trips(5 * days, seconds, days=days))
+    assert streets.expected_s(times, streets.rows[2]) == pytest.approx(10 * BLOCK_S, rel=0.12)
+    assert streets.expected_s(times, streets.rows[3]) == pytest.approx(5 * BLOCK_S, rel=0.08)
+
+
+def test_one_days_jam_is_no_change_however_many_trips_met_it(streets):
+    def seconds(path, hour):
+        return BLOCK_S * np.where(np.isin(path, streets.rows[2]) & (hour > 24 * 29), 2, 1)
+
+    times = streets.learn(streets.trips(30 * 200, seconds, days=30))
+    assert streets.expected_s(times, streets.rows[2]) == pytest.approx(5 * BLOCK_S, rel=0.06)
+
+
 def test_a_slowed_road_that_every_trip_drives_is_learned_too(streets):
     line, day, random = streets.rows[2], np.arange(600) // 3, np.random.default_rng(0)
     seconds = BLOCK_S * random.lognormal(0, 0.2, (600, 5))

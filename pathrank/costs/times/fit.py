@@ -1,6 +1,5 @@
 """Fit the times of edges, turns and hours to the sections of past trips."""
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,9 +16,8 @@ from pathrank.network.graph import RoadGraph
 
 END_S = 8  # to pull away or to pull up; where fitting starts from
 DAY_DEVIATION = 0.03  # weather and holidays
-# Ages are counted in days that have trips. All evidence fades slowly; a road that changed follows recent days.
-HALF_LIFE_DAYS, RECENT_HALF_LIFE_DAYS = 180, 7
-CHANGED_DEVIATIONS = 4
+# Ages are counted in days that have trips. All evidence fades slowly; the level of all roads follows recent days.
+HALF_LIFE_DAYS, RECENT_HALF_LIFE_DAYS = 180, 14
 
 
 class Fitted(NamedTuple):
@@ -70,7 +68,6 @@ class TimeFit:
             timings.piece,
         )
         self.weight = 0.5 ** (self.age_days / HALF_LIFE_DAYS)
-        self.recent_weight = 0.5 ** (self.age_days / RECENT_HALF_LIFE_DAYS)
 
     def day_factors(self, coefficients: Floats) -> Floats:
         """By section: what its day did to it, which no forecast knows."""
@@ -78,7 +75,9 @@ class TimeFit:
 
     def lately(self, coefficients: Floats) -> float:
         """The factor of the last weeks' days, which a forecast takes for its own."""
-        return float(np.average(self.day_factors(coefficients), weights=np.sqrt(self.recent_weight)))
+        return float(
+            np.average(self.day_factors(coefficients), weights=0.5 ** (self.age_days / RECENT_HALF_LIFE_DAYS))
+        )
 
     def everywhere(self, coefficients: Floats) -> Fitted:
         graph, traits = self.graph, self.traits
@@ -94,33 +93,3 @@ class TimeFit:
             END_S * np.exp(of_end),
             self.level * self.lately(coefficients) * np.exp((self.by_moment @ coefficients)[:HOURS]),
         )
-
-    def changes(self, coefficients: Floats) -> Floats:
-        """By edge: the factor by which it has lately changed, if by more than chance; else 1."""
-        regression, stretch = self.regression, self.traits.stretch
-        part_s, expected_s = regression.part_s(coefficients), regression.expected_s(coefficients)
-        parts = diags_array(expected_s / (regression.parts @ part_s)) @ regression.parts
-        errors, precision = regression.evidence(expected_s)
-        precision *= self.recent_weight
-        errors -= np.average(errors, weights=precision)
-        every_edge = np.arange(len(stretch) + 1)
-        groups = hstack(
-            [csr_array((np.ones(len(stretch)), key, every_edge)) for key in (stretch, every_edge[:-1])]
-        )
-        groups = groups.tocsr()
-        slopes = diags_array(1 / expected_s) @ parts @ (diags_array(part_s) @ groups[self.edge_of_part])
-        by_chance = np.sqrt(slopes.power(2).T @ (precision * self.recent_weight))
-        is_changed = np.abs(slopes.T @ (precision * errors)) > CHANGED_DEVIATIONS * by_chance
-        is_changed[[stretch[0], stretch.max() + 1]] = False  # the padding, which stands for the trips' ends
-        if not is_changed.any():
-            return np.ones(len(stretch))
-        by_edge = 0.3 * groups[:, np.flatnonzero(is_changed)]
-        recent = replace(
-            regression,
-            parts=parts,
-            base_s=part_s,
-            by_part=by_edge[self.edge_of_part],
-            by_section=aslinearoperator(csr_array((len(errors), by_edge.shape[1]))),
-            by_section_squares=np.zeros(by_edge.shape[1]),
-        )
-        return np.exp(by_edge @ recent.fit(self.recent_weight, rounds=3))[self.graph.original_id]

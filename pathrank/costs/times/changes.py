@@ -1,0 +1,82 @@
+"""Find the roads whose speed has changed, and since when. A fit to all days would follow them only over months."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array, hstack
+from scipy.sparse.linalg import aslinearoperator
+
+from pathrank.arrays import Floats, Ints
+from pathrank.costs.times.fit import TimeFit
+
+# The spans that are tried, in days that have trips. The shortest outlasts one day's accident.
+SPANS_DAYS = np.unique(np.geomspace(3, 720, 32).round())
+ROAD_DAY_DEVIATION = 0.15  # how far a road's time strays for a day, however many trips agree on it
+CHANGED_DEVIATIONS = 4.5
+CHANGE_DEVIATION = 0.3  # the prior of a change, for a street, for a stretch and for an edge
+LEAST_SCATTER = 0.05
+
+
+def changes(fit: TimeFit, coefficients: Floats) -> Floats:
+    """By edge: its present time over the fitted one, if they differ by more than chance; else 1."""
+    regression, graph = fit.regression, fit.graph
+    part_s, expected_s = regression.part_s(coefficients), regression.expected_s(coefficients)
+    by_edge = diags_array(part_s) @ _one_of(fit.edge_of_part, len(graph.length_m))
+    shares = diags_array(1 / (regression.parts @ part_s)) @ (regression.parts @ by_edge)  # (section, edge)
+    errors, precision = regression.evidence(expected_s)
+    errors -= np.average(errors, weights=precision)
+    # A fleet with steadier times than most needs fewer trips to show a change.
+    scatter = max(float(np.mean(precision * errors**2)), LEAST_SCATTER)
+
+    keys = fit.traits.street, fit.traits.stretch, np.arange(len(graph.length_m))
+    groups = hstack([_one_of(key, key.max() + 1) for key in keys], format="csr")
+    is_driven = np.bincount(shares.indices, minlength=len(graph.length_m)) > 0
+    is_road = groups[[0]].sum(axis=0) == 0  # edge 0 is the padding, which stands for the trips' ends
+    groups = groups[:, np.flatnonzero(is_road & (groups.T @ is_driven > 0))]
+    span = _spans(shares @ groups, errors, precision / scatter, fit.age_days)
+    if not (span >= 0).any():
+        return np.ones(len(graph.length_m))
+    groups, span = CHANGE_DEVIATION * groups[:, np.flatnonzero(span >= 0)], span[span >= 0]
+
+    # The parts of this fit are the changed edges, by the span in which they were driven, and all else as one.
+    rows = shares.tocoo()
+    is_changed = np.diff(groups.indptr)[rows.col] > 0
+    keys_driven = (
+        rows.col * np.int64(len(SPANS_DAYS) + 1) + _span_of(fit.age_days)[rows.row] + 1
+    ) * is_changed
+    keys_driven, part = np.unique(keys_driven, return_inverse=True)
+    edge, part_span = np.divmod(keys_driven, len(SPANS_DAYS) + 1)
+    by_part = groups[edge].tocoo()
+    by_part.data *= part_span[by_part.row] - 1 <= span[by_part.col]
+    since = replace(
+        regression,
+        parts=csr_array((rows.data * expected_s[rows.row], (rows.row, part))),
+        base_s=np.ones(len(edge)),
+        by_part=by_part.tocsr(),
+        by_section=aslinearoperator(csr_array((len(errors), len(span)))),
+        by_section_squares=np.zeros(len(span)),
+    )
+    return np.exp(groups @ since.fit(fit.weight / scatter, rounds=4))[graph.original_id]
+
+
+def _spans(shares: csr_array, errors: Floats, precision: Floats, age_days: Ints) -> Ints:
+    """By group of edges, the span over which its errors are least like chance; -1 if chance explains them all."""
+    by_day = _one_of(age_days, age_days.max() + 1).T
+    pull = by_day @ diags_array(precision * errors) @ shares
+    information = by_day @ diags_array(precision) @ shares.power(2)
+    damping = information.copy()
+    damping.data = 1 / (1 + damping.data * ROAD_DAY_DEVIATION**2)
+    span = _span_of(np.arange(by_day.shape[0]))
+    by_span = _one_of(span, span.max() + 1).T
+    pull, information = ((by_span @ (one * damping)).toarray().cumsum(axis=0) for one in (pull, information))
+    deviations = np.abs(pull) / np.sqrt(information + 1e-9)
+    return np.where(deviations.max(axis=0) > CHANGED_DEVIATIONS, deviations.argmax(axis=0), -1)
+
+
+def _span_of(age_days: Ints) -> Ints:
+    """The shortest span that reaches so far back, or the longest."""
+    return np.searchsorted(SPANS_DAYS[:-1], age_days, side="right")
+
+
+def _one_of(column: Ints, column_count: int) -> csr_array:
+    return csr_array((np.ones(len(column)), column, np.arange(len(column) + 1)), (len(column), column_count))
