@@ -150,14 +150,16 @@ def layer_table(
                 datetime_as_string=True,
                 **chosen,
             )
-            rows.validate(full=True)
             columns = {key: rows.column(0)} | dict(
                 zip(rows.column_names[1:-1], rows.columns[1:-1], strict=True)
             )
             columns[geometry] = rows.columns[-1]
-            if _has_curves(columns[geometry]):  # which only GDAL's other interface turns into lines
+            # Only GDAL's other interface turns curves into lines, and gets a FlatGeobuf's missing geometries right.
+            if about["driver"] == "FlatGeobuf" or _has_curves(columns[geometry]):
                 columns[geometry] = pa.array(pyogrio.raw.read(name, columns=[], **chosen)[2], pa.binary())
-        for batch in pa.table([columns[name] for name in names], names).to_batches(BATCH_ROWS):
+            rows = pa.table([columns[name] for name in names], names)
+            rows.validate(full=True)
+        for batch in rows.to_batches(BATCH_ROWS):
             yield np.arange(line, line + len(batch)), batch.columns
             line += len(batch)
 

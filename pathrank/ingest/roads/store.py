@@ -1,6 +1,7 @@
 """Write a turn graph to the database, in place of any roads that are there."""
 
 import hashlib
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import astuple
 from typing import Any
@@ -119,7 +120,9 @@ def _edge_rows(roads: RoadLines, graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
             _null_for_zero(edges.reverse + 1),
             graph.original[rows] + 1,
             _null_for_zero(graph.component[rows]),
-            roads.names[edges.line],
+            np.array(
+                [name and unicodedata.normalize("NFC", name) for name in roads.names[edges.line]], object
+            ),
             np.array(ROAD_CLASSES, object)[roads.rule("road_class")[edges.line].astype(int)],
             roads.rule("access")[edges.line] == RoadAccess.LOCAL,
             edges.length_m,

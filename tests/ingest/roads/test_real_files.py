@@ -294,3 +294,8 @@ def test_the_same_file_read_by_newer_rules_needs_no_flag(db, tmp_path):
     with pytest.raises(PathRankError, match="--replace"):
         ingest_roads(db, write_osm(tmp_path / "other.osm", two_roads()))
     assert "4 edges keep their ids" in str(ingest_roads(db, tmp_path / "r.osm"))
+
+
+def test_a_name_is_found_however_its_accents_were_typed(db, tmp_path):
+    ingest_roads(db, write_osm(tmp_path / "r.osm", two_roads(name="Rua Sa\u0303o Joa\u0303o")))
+    assert scalar(db, "SELECT max(name) FROM edge") == "Rua S\u00e3o Jo\u00e3o"

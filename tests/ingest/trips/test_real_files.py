@@ -54,6 +54,18 @@ def test_instants_stay_instants_and_clock_times_are_local(town, tmp_path, suffix
     assert_is_the_drive(town)
 
 
+@pytest.mark.parametrize("place", [0, 7, len(DRIVE)])
+@pytest.mark.parametrize("suffix", ["fgb", "gpkg"])
+def test_a_feature_with_no_geometry_is_a_fix_with_no_position(town, tmp_path, suffix, place):
+    rows = [{"time": time, "geometry": point.wkb} for time, point in zip(times(UTC), POINTS, strict=True)]
+    rows.insert(place, {"time": rows[0]["time"] + timedelta(seconds=5 * place - 2), "geometry": None})
+    layer = {"geometry_name": "geometry", "geometry_type": "Point", "crs": "EPSG:4326", "SPATIAL_INDEX": "NO"}
+    pyogrio.write_arrow(pa.Table.from_pylist(rows), file := tmp_path / f"a.{suffix}", **layer)
+    ingest_trips(town, file)
+    assert_is_the_drive(town)
+    assert column(town, "SELECT row_count FROM ingested_rows WHERE outcome = 'no position'") == [1]
+
+
 def test_spark_timestamps_in_partitions(town, tmp_path):
     table = pa.Table.from_pylist(DRIVE).select(["lon", "lat"]).append_column("time", pa.array(times(UTC)))
     folder = tmp_path / "date=2024-07-15" / "vehicle_id=van%201"
