@@ -6,7 +6,6 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.accuracy import CITIES
@@ -103,14 +102,15 @@ def history(bench: Bench) -> None:
 
 
 def update(bench: Bench) -> None:
-    """The new day is the history's second, driven again two weeks later."""
-    fixes = pq.read_table(sorted((bench.data / "san_francisco").glob("fixes-*.parquet")))
+    """The whole job on all of San Francisco's fixes but those of the last 24 hours, and then an update with those."""
+    city, database = bench.data / "san_francisco", bench.new_database("update")
+    fixes = pq.read_table(sorted(city.glob("fixes-*.parquet")))
     time_s = fixes["time"].to_numpy()
-    day = fixes.set_column(fixes.column_names.index("time"), "time", pa.array(time_s + 14 * DAY_S))
+    is_new = time_s > time_s.max() - DAY_S
     with tempfile.TemporaryDirectory() as folder:
-        pq.write_table(
-            day.filter((time_s - time_s.min()) // DAY_S == 1), file := Path(folder) / "day.parquet"
-        )
-        database = bench.new_database("update", bench.learned("san_francisco"))
-        job = measured(database, "update", file, "--trip-flag", "occupied")
-    print(f"A day's update in San Francisco: {job}\n{job.report}")
+        pq.write_table(fixes.filter(~is_new), old := Path(folder) / "old.parquet")
+        pq.write_table(fixes.filter(is_new), new := Path(folder) / "new.parquet")
+        whole = measured(database, "run", city / "roads.geojson", old, "--trip-flag", "occupied")
+        day = measured(database, "update", new, "--trip-flag", "occupied")
+    print(f"The whole job in San Francisco: {whole}\n{whole.stages()}\nA day's update: {day}\n{day.report}")
+    print(f"The update over the whole job: {day.spent.over(whole.spent)}")

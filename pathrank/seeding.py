@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from threadpoolctl import threadpool_limits
 
 
 @contextmanager
 def repeatable(seed: int) -> Iterator[None]:
-    """Seed torch, and give it one thread: that sums in one order, and leaves the other cores to other work."""
+    """Seed torch, and give it and numpy one thread: that sums in one order, and leaves the other cores free."""
     threads = torch.get_num_threads()
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(), threadpool_limits(1, "blas"):
         torch.manual_seed(seed)
         torch.set_num_threads(1)
         try:

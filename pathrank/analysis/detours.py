@@ -1,5 +1,7 @@
 """Compare each trip with the route that the fleet would take, by costs that never saw it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,7 +11,7 @@ import numpy as np
 from pathrank.costs.sets import cost_set_of, ingest_cost_set
 from pathrank.costs.stage import learn_sets
 from pathrank.db import Connection, exclusive, query, scalar
-from pathrank.db.workers import in_batches, run_batches
+from pathrank.db.workers import in_batches, meanwhile, run_batches
 from pathrank.history.plan import FEWEST_TRIPS, Part, make_plan
 from pathrank.progress import printable
 from pathrank.rankers.models import Model
@@ -79,8 +81,13 @@ def find_detours(conn: Connection, *, workers: int | None = None) -> DetourRepor
     return DetourReport(*(conn.execute(query(f"detours.{rows}")).fetchall() for rows in ("trips", "drivers")))
 
 
-def compare_new_trips(conn: Connection, model: Model, workers: int | None) -> None:
-    """Before the model learns from them, its own costs will do."""
+@contextmanager
+def comparing_new_trips(conn: Connection, model: Model, workers: int | None) -> Iterator[None]:
+    """By the costs of a model that has not learned from them. Idle cores begin while the block runs."""
+    batches = in_batches(scalar(conn, query("detours.new"), [model.id]), TRIPS_A_BATCH)
+    task = partial(_compare_batch, model.cost_set_id)
+    with meanwhile(conn, task, batches, label="Batches of trips compared", workers=workers):
+        yield
     _compare(conn, model.cost_set_id, scalar(conn, query("detours.new"), [model.id]), workers)
 
 

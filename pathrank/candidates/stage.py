@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from math import ceil
 from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from pathrank.arrays import Ints, starts_of
+from pathrank.arrays import Ints
 from pathrank.costs.sets import cost_set_of
 from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.db.cluster import current_cluster
 from pathrank.db.replicas import Replicas, read_value
-from pathrank.db.workers import Task, in_batches, meanwhile, run_batches
+from pathrank.db.workers import in_batches, meanwhile, run_batches
 from pathrank.history.plan import Part, Plan, make_plan
 from pathrank.progress import say
 
@@ -38,6 +37,9 @@ class Searched:
 
     candidate_set_id: int
     query_ids: list[int]
+
+    def __len__(self) -> int:
+        return len(self.query_ids)
 
 
 @dataclass(frozen=True)
@@ -128,15 +130,13 @@ def search(
 
 
 def search_all(conn: Connection, wanted: Sequence[Searched], *, workers: int | None) -> None:
-    calls = sorted(_calls(conn, wanted), key=lambda call: -len(call.query_ids))
-    if sum(len(call.query_ids) for call in calls) < FEWEST_QUERIES_TO_SPREAD:
+    calls = sorted(_calls(conn, wanted), key=len, reverse=True)
+    if sum(map(len, calls)) < FEWEST_QUERIES_TO_SPREAD:
         for call in calls:
-            search_batch(call.candidate_set_id, conn, call.query_ids)
+            search_batch(conn, call)
         return
-    replicas = Replicas.as_of_now(conn, current_cluster().replicas)
-    troubles = run_batches(
-        conn, *_as_task(calls, replicas), label="Candidates", workers=workers, in_server=True
-    )
+    task = partial(search_batch, replicas=Replicas.as_of_now(conn, current_cluster().replicas))
+    troubles = run_batches(conn, task, calls, label="Candidates", workers=workers, in_server=True)
     for replica, reason in ChainMap(*troubles).items():
         say(f"Replica {replica} was passed over for some searches: {reason}.")
 
@@ -145,9 +145,7 @@ def searching_ahead(
     conn: Connection, wanted: Sequence[Searched], *, workers: int | None
 ) -> AbstractContextManager[None]:
     """While the block runs, idle cores begin on these searches, in order."""
-    return meanwhile(
-        conn, *_as_task(_calls(conn, wanted), Replicas()), label="Batches of candidates", workers=workers
-    )
+    return meanwhile(conn, search_batch, _calls(conn, wanted), label="Batches of candidates", workers=workers)
 
 
 def _calls(conn: Connection, wanted: Sequence[Searched]) -> list[Searched]:
@@ -166,25 +164,9 @@ def _calls(conn: Connection, wanted: Sequence[Searched]) -> list[Searched]:
     return calls
 
 
-def _as_task(calls: list[Searched], replicas: Replicas) -> tuple[Task[dict[str, str]], list[list[int]]]:
-    """A batch is a run of places in the list of all the calls' queries."""
-    starts = starts_of([len(call.query_ids) for call in calls]).tolist()
-    task = partial(_search_call, dict(zip(starts, calls, strict=False)), replicas)
-    return task, [list(range(*bounds)) for bounds in pairwise(starts)]
-
-
-def _search_call(
-    calls: dict[int, Searched], replicas: Replicas, conn: Connection, places: list[int]
-) -> dict[str, str]:
-    call = calls[places[0]]
-    return search_batch(call.candidate_set_id, conn, call.query_ids, replicas=replicas)
-
-
-def search_batch(
-    candidate_set_id: int, conn: Connection, query_ids: list[int], *, replicas: Replicas | None = None
-) -> dict[str, str]:
+def search_batch(conn: Connection, batch: Searched, *, replicas: Replicas | None = None) -> dict[str, str]:
     """Search for queries of one time slot, and store the result. Returns why replicas were passed over."""
-    params = {"candidate_set_id": candidate_set_id, "query_ids": query_ids}
+    params = {"candidate_set_id": batch.candidate_set_id, "query_ids": batch.query_ids}
     (paths, questions), troubles = read_value(
         conn, replicas or Replicas(), query("candidates.search"), params
     )

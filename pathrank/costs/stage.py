@@ -16,7 +16,7 @@ from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.db.workers import run_batches
 from pathrank.history.plan import MOST_FITTED_TRIPS, Part, make_plan
 from pathrank.history.routes import History, count_trips, load_history, trip_counts
-from pathrank.network.area import Area, Bounds, area_around
+from pathrank.network.area import Bounds, area_around
 from pathrank.network.graph import RoadGraph, load_graph
 from pathrank.seeding import repeatable
 
@@ -67,26 +67,26 @@ def learn_sets(conn: Connection, parts: list[Part], workers: int | None) -> bool
         return False
     ((*bounds,),) = conn.execute(query("costs.driven_bounds"))
     is_light = max(len(part.learns_from) for part in missing) <= FEW_TRIPS
-    task, batches = partial(_learn_set, missing, tuple(bounds)), [[index] for index in range(len(missing))]
+    task, batches = partial(_learn_set, tuple(bounds)), [[part] for part in missing]
     with repeatable(seed=0):
         run_batches(conn, task, batches, label="Cost sets", workers=workers, is_light=is_light)
     return True
 
 
-def _learn_set(parts: list[Part], bounds: Bounds, conn: Connection, indexes: list[int]) -> None:
-    part = parts[indexes[0]]
+def _learn_set(bounds: Bounds, conn: Connection, batch: list[Part]) -> None:
+    (part,) = batch
     if find_cost_set(conn, part):
         return
     whole = load_graph(conn)
-    area, is_fold = _area(whole, bounds), part.purpose == "fold"
+    area, is_fold = area_around(whole, bounds, AREA_MARGIN_M), part.purpose == "fold"
     fitted = part.learns_from[np.argsort(part.learns_from * GOLDEN_RATIO % 1)[:MOST_FITTED_TRIPS]]
     graph, history, pieces = whole, load_history(conn, fitted.tolist()), load_pieces(conn, part.learns_from)
     if is_fold:  # it serves only past trips, so it ends with their area
         graph, history = area.graph, history._replace(edge_ids=area.renumbered(history.edge_ids))
         pieces = pieces._replace(edges=pieces.edges._replace(values=area.renumbered(pieces.edges.values)))
-    times = learn_travel_times(graph, pieces, with_range=not is_fold)
-    del pieces
     with repeatable(seed=0):
+        times = learn_travel_times(graph, pieces, with_range=not is_fold)
+        del pieces
         edge_cost_s, turn_cost_s = fit_preferences(
             graph, history, times.edge_s, None if is_fold else area, is_rough=is_fold
         )
@@ -116,16 +116,6 @@ def _learn_set(parts: list[Part], bounds: Bounds, conn: Connection, indexes: lis
         )
         if part.purpose == "held_out":
             store_time_errors(conn, cost_set_id)
-
-
-_areas: list[tuple[RoadGraph, Bounds, Area]] = []
-
-
-def _area(graph: RoadGraph, bounds: Bounds) -> Area:
-    """One for all of a process's cost sets, which then share what is worked out for its graph."""
-    if not (_areas and _areas[0][0] is graph and _areas[0][1] == bounds):
-        _areas[:] = [(graph, bounds, area_around(graph, bounds, AREA_MARGIN_M))]
-    return _areas[0][2]
 
 
 def _low_cost_per_m(graph: RoadGraph, history: History, costs: Costs) -> float:

@@ -9,7 +9,7 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, as_completed, wait
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
@@ -26,9 +26,10 @@ from pathrank.db.locks import Lock, announce
 from pathrank.errors import PathRankError
 from pathrank.progress import progress
 
+Batch = TypeVar("Batch", bound=Sized)  # progress counts their lengths
 Result = TypeVar("Result")
 # A module-level function, or a functools.partial of one, that is harmless to run twice on a batch.
-Task = Callable[[Connection, list[int]], Result]
+Task = Callable[[Connection, Batch], Result]
 
 MOST_DEFAULT_WORKERS = 8
 
@@ -42,15 +43,15 @@ def in_batches(ids: Sequence[int], size: int) -> list[list[int]]:
 
 def run_batches(
     conn: Connection,
-    task: Task[Result],
-    batches: Sequence[list[int]],
+    task: Task[Batch, Result],
+    batches: Sequence[Batch],
     *,
     label: str,
     workers: int | None = None,
     in_server: bool = False,
     is_light: bool = False,
 ) -> list[Result]:
-    """Call `task(connection, ids)` for each batch: on the cluster in use, or else `workers` at a time.
+    """Call `task(connection, batch)` for each batch: on the cluster in use, or else `workers` at a time.
 
     By default there is a worker a core. A worker is a process, or a thread where the task only waits for
     work `in_server`. Each replica in use then has that many threads. Unless workers are asked for, threads also do
@@ -68,7 +69,7 @@ def run_batches(
 
 
 def run_on_threads(
-    conn: Connection, task: Task[Result], batches: Sequence[list[int]], *, label: str, workers: int | None
+    conn: Connection, task: Task[Batch, Result], batches: Sequence[Batch], *, label: str, workers: int | None
 ) -> list[Result]:
     """As `run_batches`, but always in this process, so the task may be any function."""
     count = min(_count(workers), len(batches))
@@ -84,7 +85,7 @@ def run_on_threads(
 
 @contextmanager
 def meanwhile(
-    conn: Connection, task: Task[Any], batches: Sequence[list[int]], *, label: str, workers: int | None
+    conn: Connection, task: Task[Batch, Any], batches: Sequence[Batch], *, label: str, workers: int | None
 ) -> Iterator[None]:
     """Work ahead on the cores that the block leaves idle, and finish on all. With none idle, do nothing."""
     if _count(workers) == 1 or _is_private(conn) or current_cluster().replicas:
@@ -92,9 +93,9 @@ def meanwhile(
         return
     idle_cores = threading.Semaphore(_count(workers) - 1)
 
-    def on_idle_core(conn: Connection, ids: list[int]) -> None:
+    def on_idle_core(conn: Connection, batch: Batch) -> None:
         with idle_cores:
-            task(conn, ids)
+            task(conn, batch)
 
     with _submitted(conn, ThreadPoolExecutor(_count(workers)), on_idle_core, batches) as futures:
         yield
@@ -115,7 +116,7 @@ def _is_private(conn: Connection) -> bool:
 
 
 def _results(
-    conn: Connection, pool: Executor, task: Task[Result], batches: Sequence[list[int]], label: str
+    conn: Connection, pool: Executor, task: Task[Batch, Result], batches: Sequence[Batch], label: str
 ) -> list[Result]:
     with progress(label, sum(map(len, batches))) as advance, _submitted(conn, pool, task, batches) as futures:
         sizes = dict(zip(futures, map(len, batches), strict=True))
@@ -127,7 +128,7 @@ def _results(
 
 @contextmanager
 def _submitted(
-    conn: Connection, pool: Executor, task: Task[Result], batches: Sequence[list[int]]
+    conn: Connection, pool: Executor, task: Task[Batch, Result], batches: Sequence[Batch]
 ) -> Iterator[list[Future[Result]]]:
     name = f"pathrank batch {uuid.uuid4().hex[:12]}"
     conninfo = make_conninfo(connection_string(conn), application_name=name)
@@ -151,15 +152,15 @@ def _processes(count: int) -> Executor:
     return loky.ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(os.getpid(),))
 
 
-def _run(conninfo: str, task: Task[Result], ids: list[int]) -> Result:
+def _run(conninfo: str, task: Task[Batch, Result], batch: Batch) -> Result:
     with open_connection(conninfo) as conn:
         announce(conn, Lock.BATCH)
-        return task(conn, ids)
+        return task(conn, batch)
 
 
-def _run_pickled(pickled_task: bytes, in_server: bool, conn: Connection, ids: list[int]) -> Any:
+def _run_pickled(pickled_task: bytes, in_server: bool, conn: Connection, batch: Sized) -> Any:
     with nullcontext() if in_server else _python_turn:
-        return pickle.loads(pickled_task)(conn, ids)
+        return pickle.loads(pickled_task)(conn, batch)
 
 
 def _shut_down(pool: Executor) -> None:

@@ -1,5 +1,6 @@
 """The arithmetic of evaluation: agreement within a query, calibration, and intervals."""
 
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -36,13 +37,27 @@ class Estimate(NamedTuple):
 class Lead(NamedTuple):
     """How far one model is ahead of another on the same trips."""
 
-    mean: float
-    standard_error: float
+    trips: int = 0
+    total: float = 0
+    total_of_squares: float = 0
 
     @classmethod
     def of(cls, by_trip: Floats, rival_by_trip: Floats) -> "Lead":
         ahead = by_trip - rival_by_trip
-        return cls(float(ahead.mean()), float(ahead.std() / np.sqrt(max(len(ahead) - 1, 1))))
+        return cls(len(ahead), float(ahead.sum()), float(ahead @ ahead))
+
+    def pooled(self, other: "Lead") -> "Lead":
+        """With the same two models' lead on other trips."""
+        return Lead._make(map(add, self, other))
+
+    @property
+    def mean(self) -> float:
+        return self.total / max(self.trips, 1)
+
+    @property
+    def standard_error(self) -> float:
+        variance = max(self.total_of_squares / max(self.trips, 1) - self.mean**2, 0)
+        return (variance / max(self.trips - 1, 1)) ** 0.5
 
     @property
     def is_gain(self) -> bool:

@@ -70,7 +70,7 @@ def evaluate(
             with conn.transaction():
                 for name, model in models.items():
                     figures = Jsonb({"evaluation": evaluation.heading() | evaluation.figures(name)})
-                    conn.execute(query("evaluate.store"), [figures, [model.id, twins[name].id]])
+                    conn.execute(query("models.add_figures"), [figures, [model.id, twins[name].id]])
         return evaluation
 
 

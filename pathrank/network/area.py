@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pathrank.arrays import Ints, starts_of
-from pathrank.network.graph import RoadGraph
+from pathrank.network.graph import RoadGraph, once_a_graph
 
 METRES_A_DEGREE = 111_195
 # A larger part is not worth cutting out.
@@ -28,6 +28,7 @@ def whole_area(graph: RoadGraph) -> Area:
     return Area(graph, np.arange(len(graph.length_m)), np.arange(len(graph.turn_to)))
 
 
+@once_a_graph
 def area_around(graph: RoadGraph, bounds: Bounds, margin_m: float) -> Area:
     """The edges with a point near the bounds. All, if those are most."""
     low, high = np.reshape(bounds, (2, 2))

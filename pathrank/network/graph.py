@@ -153,16 +153,18 @@ def _read_graph(conn: Connection) -> RoadGraph:
     )
 
 
-def once_a_graph(work: Callable[[RoadGraph], Result]) -> Callable[[RoadGraph], Result]:
-    """Remember what a function gives for the last two graphs. No caller may change the result."""
-    known: deque[tuple[RoadGraph, Result]] = deque(maxlen=2)
+def once_a_graph(work: Callable[..., Result]) -> Callable[..., Result]:
+    """Remember the last two results of a function of a graph and further arguments. No caller may change them."""
+    known: deque[tuple[RoadGraph, object, Result]] = deque(maxlen=2)
     turn = threading.Lock()
 
     @wraps(work)
-    def remembered(graph: RoadGraph) -> Result:
+    def remembered(graph: RoadGraph, *arguments: object) -> Result:
         with turn:
-            if not any(its_graph is graph for its_graph, _ in known):
-                known.append((graph, work(graph)))
-            return next(result for its_graph, result in known if its_graph is graph)
+            for its_graph, its_arguments, result in known:
+                if its_graph is graph and its_arguments == arguments:
+                    return result
+            known.append((graph, arguments, result := work(graph, *arguments)))
+            return result
 
     return remembered

@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 from pathrank.arrays import Bools
-from pathrank.candidates.stage import candidate_set, search_trips
+from pathrank.candidates.stage import Searched, candidate_set, search_trips
 from pathrank.costs.sets import Costs, store_costs
 from pathrank.costs.times.timings import load_pieces
 from pathrank.costs.travel_times import learn_travel_times, with_times
@@ -17,7 +17,7 @@ from pathrank.costs.updating import age_weights, update_costs
 from pathrank.db import Connection, query, scalar
 from pathrank.evaluate.measures import Lead
 from pathrank.evaluate.trial import top1_by_trip
-from pathrank.history.plan import MOST_FITTED_TRIPS, MOST_HELD_OUT_TRIPS, MOST_TRAINING_TRIPS, Plan
+from pathrank.history.plan import MOST_FITTED_TRIPS, MOST_TRAINING_TRIPS, Plan
 from pathrank.history.routes import History, count_trips, load_history
 from pathrank.network.graph import load_graph
 from pathrank.rankers.default.features import FeatureMaker
@@ -28,7 +28,9 @@ from pathrank.rankers.registry import load_ranker
 from pathrank.seeding import repeatable
 from pathrank.train.loop import Schedule, fit_once_more
 
-TRIPS_TO_ONE_HELD_OUT = 4
+# Searching is the dearest step, so one sample of the new trips scores the model, tunes it and tries the challenger.
+MOST_SEARCHED_TRIPS, TRIPS_TO_ONE_HELD_OUT = 1000, 3
+LEAD_OVER_COSTS = "lead_over_costs"  # among the figures of `default`
 SCHEDULE = Schedule(learning_rate=0.002)
 
 
@@ -55,6 +57,11 @@ def model_pair(conn: Connection, model: Model) -> list[Model]:
     return [get_model(conn, one) for one in scalar(conn, query("update.pair"), [model.candidate_set_id])]
 
 
+def lead_over_costs(network: Model) -> Lead:
+    """On the held-out trips of its training, and on all new trips that came while `costs` was active."""
+    return Lead(**network.figures.get(LEAD_OVER_COSTS, {}))
+
+
 def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | None) -> Successors:
     """A challenger learns from most of the new trips, and meets `base` on the rest. Only then are all learned."""
     history, digest = plan.history, plan.final.digest("update of", base.id)
@@ -64,23 +71,28 @@ def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | N
     ):
         return Successors(stored, stored[-1].verdict or "")
     is_unseen, is_new = novelty(conn, base, history)
-    held_out = history.sample(is_unseen, TRIPS_TO_ONE_HELD_OUT * MOST_HELD_OUT_TRIPS)[::TRIPS_TO_ONE_HELD_OUT]
+    unseen = history.sample(is_unseen, MOST_SEARCHED_TRIPS)
+    searched = search_trips(conn, base.candidate_set_id, unseen, workers=workers)
+    held_out = unseen[::TRIPS_TO_ONE_HELD_OUT]
     is_learned = ~np.isin(history.trip_id, held_out)
-    ranker = load_ranker(conn, network)
+    rival, ranker = load_ranker(conn, costs), load_ranker(conn, network)
     assert isinstance(ranker, SequenceRanker)
     start = ranker.features.costs[base.cost_set_id]
+    if base.kind == "costs" and searched:
+        lead = Lead.of(top1_by_trip(conn, ranker, searched), top1_by_trip(conn, rival, searched))
+        figures = {LEAD_OVER_COSTS: lead_over_costs(network).pooled(lead)._asdict()}
+        network = replace(network, figures=network.figures | figures)
 
     with repeatable(seed=0):
-        tuned = ranker.network
-        if network.settings["epochs"]:
-            tuned = _tuned_network(conn, base, ranker, history, is_unseen & is_learned, workers)
+        tuned, lessons = ranker.network, unseen[~np.isin(unseen, held_out)]
+        if network.settings["epochs"] and len(lessons):
+            tuned = _tuned_network(conn, ranker, history, search_trips(conn, base.candidate_set_id, lessons))
         verdict = "Only trips that were seen before had changed."
         if len(held_out):
             trial_set_id = _store_set(
                 conn, base, start, history.subset(is_learned), is_new[is_learned], "held_out", digest
             )
             set_id = _candidate_set_like(conn, base, trial_set_id)
-            rival = load_ranker(conn, costs)
             challenger = rival
             if base.kind == "sequence":
                 features = FeatureMaker(
@@ -89,9 +101,7 @@ def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | N
                 rival, challenger = ranker, replace(ranker, network=tuned, features=features)
             lead = Lead.of(
                 top1_by_trip(conn, challenger, search_trips(conn, set_id, held_out, workers=workers)),
-                top1_by_trip(
-                    conn, rival, search_trips(conn, base.candidate_set_id, held_out, workers=workers)
-                ),
+                top1_by_trip(conn, rival, search_trips(conn, base.candidate_set_id, held_out)),
             )
             conn.execute("DELETE FROM cost_set WHERE id = %s", [trial_set_id])
             verdict = f"On {len(held_out):,} new trips that neither saw, the challenger's lead was {lead}."
@@ -121,26 +131,14 @@ def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | N
 
 
 def _tuned_network(
-    conn: Connection,
-    base: Model,
-    ranker: SequenceRanker,
-    history: History,
-    is_lesson: Bools,
-    workers: int | None,
+    conn: Connection, ranker: SequenceRanker, history: History, lessons: Searched
 ) -> SequenceNetwork:
     """One epoch on new trips, whose candidates come from costs that never saw them. It counts by their share."""
-    trip_ids, network = (
-        history.sample(is_lesson, MOST_HELD_OUT_TRIPS),
-        copy.deepcopy(ranker.network),
-    )
-    if len(trip_ids):
-        sample = search_trips(conn, base.candidate_set_id, trip_ids, workers=workers)
-        fit_once_more(conn, network, ranker.features, [sample], SCHEDULE)
-        share = len(sample.query_ids) / (
-            len(sample.query_ids) + min(age_weights(history).sum(), MOST_TRAINING_TRIPS)
-        )
-        for new, old in zip(network.parameters(), ranker.network.parameters(), strict=True):
-            new.data = torch.lerp(old.data, new.data, float(share))
+    network = copy.deepcopy(ranker.network)
+    fit_once_more(conn, network, ranker.features, [lessons], SCHEDULE)
+    share = len(lessons) / (len(lessons) + min(age_weights(history).sum(), MOST_TRAINING_TRIPS))
+    for new, old in zip(network.parameters(), ranker.network.parameters(), strict=True):
+        new.data = torch.lerp(old.data, new.data, float(share))
     return network
 
 

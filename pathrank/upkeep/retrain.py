@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from psycopg.types.json import Jsonb
 
 from pathrank.arrays import Floats
 from pathrank.candidates.strategies import StrategyOptions
@@ -17,6 +18,7 @@ from pathrank.train.default import fit_default
 from pathrank.train.driver import model_top1, top1_table
 from pathrank.train.named import StrategyReport, check_name, sampled_plan, search_samples, strategy_report
 from pathrank.train.paper import fit_variant
+from pathrank.train.updating import LEAD_OVER_COSTS
 from pathrank.upkeep.versions import conclude
 
 
@@ -138,6 +140,8 @@ def _challenge(
     winner, remarks, active = None, [], get_model(conn)
     for place, model in enumerate(models):
         leads = [(rival, Lead.of(top1(model.id), top1(rival.id))) for rival in models[:place]]
+        for _, lead in leads:  # only `default` has a rival here, and updates add to its lead
+            conn.execute(query("models.add_figures"), [Jsonb({LEAD_OVER_COSTS: lead._asdict()}), [model.id]])
         level = [f"{rival.name!r} by more than noise ({lead})" for rival, lead in leads if not lead.is_gain]
         if not model.figures["beats_fastest"]:
             level = ["the fastest route by more than noise"]

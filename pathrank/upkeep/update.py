@@ -5,12 +5,13 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from pathrank.analysis.detours import compare_new_trips
+from pathrank.analysis.detours import comparing_new_trips
 from pathrank.candidates.stage import trip_queries
 from pathrank.costs.road_use import count_road_use
 from pathrank.costs.stage import learn_costs
 from pathrank.db import Connection, exclusive, query, scalar
-from pathrank.history.plan import MOST_HELD_OUT_TRIPS, Plan, TooFewTrips, make_plan
+from pathrank.evaluate.measures import Lead
+from pathrank.history.plan import FEWEST_TRIPS, Plan, TooFewTrips, make_plan
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.trips import ingest_trips
 from pathrank.ingest.trips.sources import Source, expand
@@ -20,7 +21,14 @@ from pathrank.rankers.models import Model, describe_active, find_model, get_mode
 from pathrank.score.stored import Scorer, score_queries
 from pathrank.train.default import COSTS_NAME, DEFAULT_NAME
 from pathrank.train.driver import top1_table
-from pathrank.train.updating import model_pair, novelty, train_successors
+from pathrank.train.updating import (
+    MOST_SEARCHED_TRIPS,
+    Successors,
+    lead_over_costs,
+    model_pair,
+    novelty,
+    train_successors,
+)
 from pathrank.upkeep.prune import prune
 from pathrank.upkeep.quality import describe_quality
 from pathrank.upkeep.retrain import train_default
@@ -86,19 +94,19 @@ def update_models(conn: Connection, *, afresh: bool, workers: int | None) -> lis
         return [f"{error} Nothing was learned.", describe_active(get_model(conn))]
     active, newest = get_model(conn), find_model(conn, name=DEFAULT_NAME)
     base = active if active.name in (COSTS_NAME, DEFAULT_NAME) else newest
+    reason = _reason_to_relearn(conn, active, base, plan) if base else "No model has been trained yet"
+    afresh = afresh or bool(reason or scalar(conn, query("update.is_undecided")))
     if base:
         _score_new_trips(conn, active, base, plan, workers)
-        compare_new_trips(conn, base, workers)
-    reason = _reason_to_relearn(conn, active, base, plan) if base else "No model has been trained yet"
-    if base is None or afresh or reason or scalar(conn, query("update.is_undecided")):
+        count = len(plan.history.sample(novelty(conn, base, plan.history).is_new))
+        with comparing_new_trips(conn, base, workers):
+            successors = train_successors(conn, base, plan, workers) if count and not afresh else None
+    if base is None or afresh:
         say(f"{reason}, so learning starts afresh." if reason else "Learning afresh.")
         say(str(learn_costs(conn, workers=workers)))
         lines = [str(train_default(conn, workers=workers))]
-    elif count := len(plan.history.sample(novelty(conn, base, plan.history).is_new)):
-        models, verdict = train_successors(conn, base, plan, workers)
-        conclude(
-            conn, models, next((one for one in models if one.name == active.name), None), verdict, workers
-        )
+    elif successors:
+        verdict = _hand_over(conn, active, successors, workers)
         lines = [f"{count:,} trips are new to {base.name!r}. {verdict}", describe_active(get_model(conn))]
     else:
         lines = [top1_table(model_pair(conn, base)), "No trip is new to the model.", describe_active(active)]
@@ -107,6 +115,20 @@ def update_models(conn: Connection, *, afresh: bool, workers: int | None) -> lis
     if newest and get_model(conn, DEFAULT_NAME).id != newest.id:
         prune(conn, earlier=EARLIER_VERSIONS_KEPT)
     return lines
+
+
+def _hand_over(conn: Connection, active: Model, successors: Successors, workers: int | None) -> str:
+    """To the next version of the active model, or to the network once it has beaten `costs`. Returns the verdict."""
+    models, verdict = successors
+    winner = next((one for one in models if one.name == active.name), None)
+    lead = lead_over_costs(models[-1]) if winner and winner.name == COSTS_NAME else Lead()
+    if lead.is_gain and lead.trips >= FEWEST_TRIPS:
+        winner = models[-1]
+        verdict += (
+            f" On {lead.trips:,} unseen trips in all, {winner.name!r} now leads {COSTS_NAME!r} ({lead})."
+        )
+    conclude(conn, models, winner, verdict, workers)
+    return verdict
 
 
 def _reason_to_relearn(conn: Connection, active: Model, base: Model, plan: Plan) -> str | None:
@@ -124,7 +146,7 @@ def _reason_to_relearn(conn: Connection, active: Model, base: Model, plan: Plan)
 def _score_new_trips(conn: Connection, active: Model, base: Model, plan: Plan, workers: int | None) -> None:
     """On trips that came after the model, which no figure of its own could have foreseen."""
     history, seen = plan.history, np.union1d(trips_seen(conn, active), trips_seen(conn, base))
-    new = history.sample(~np.isin(history.trip_id, seen), MOST_HELD_OUT_TRIPS)
+    new = history.sample(~np.isin(history.trip_id, seen), MOST_SEARCHED_TRIPS)
     if query_ids := trip_queries(conn, scalar(conn, query("update.unscored"), [new.tolist()])):
         Scorer(conn, active).rank(conn, query_ids, workers=workers)
         params = {"model_id": active.id, "ranker": active.name}

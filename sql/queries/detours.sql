@@ -26,7 +26,8 @@ WITH step AS (
            coalesce(times_s[step + 1] - times_s[step] > 120 + 2 * travel_time_s, false) AS is_stop
     FROM matched_path AS path, _path_pieces(edge_ids, start_fraction, end_fraction), LATERAL (
         SELECT (to_fraction - from_fraction) * length_m AS length_m, travel_time_s,
-               ST_LineInterpolatePoint(geom, from_fraction) AS head, ST_LineInterpolatePoint(geom, to_fraction) AS tail
+               CASE WHEN from_fraction = 0 THEN ST_StartPoint(geom) ELSE ST_LineInterpolatePoint(geom, from_fraction) END AS head,
+               CASE WHEN to_fraction = 1 THEN ST_EndPoint(geom) ELSE ST_LineInterpolatePoint(geom, to_fraction) END AS tail
         FROM edge WHERE edge.id = edge_id
     ) AS geom_of
     WHERE trip_id = ANY (%(trip_ids)s::bigint[]) AND confidence >= 0.5
@@ -57,12 +58,11 @@ WITH step AS (
     WHERE position = 1
 )
 INSERT INTO leg_comparison
-SELECT trip_id, leg, driven.length_m, driven.travel_time_s, driven.fuel_ml, usual.length_m, usual.travel_time_s, usual.fuel_ml
-FROM leg
+SELECT trip_id, leg, driven.*, usual.*
+FROM (SELECT *, _timing_at(depart_at) AS timing FROM leg OFFSET 0) AS leg
 LEFT JOIN expected USING (number)
-CROSS JOIN LATERAL _path_totals(leg.edge_ids, leg.start_fraction, leg.end_fraction, %(cost_set_id)s, depart_at) AS driven
-LEFT JOIN LATERAL _path_totals(expected.edge_ids, expected.start_fraction, expected.end_fraction, %(cost_set_id)s, depart_at) AS usual
-    ON expected.edge_ids IS NOT NULL
+CROSS JOIN LATERAL _path_sums(leg.edge_ids, leg.start_fraction, leg.end_fraction, timing) AS driven
+CROSS JOIN LATERAL _path_sums(expected.edge_ids, expected.start_fraction, expected.end_fraction, timing) AS usual
 ON CONFLICT DO NOTHING;
 
 -- name: trips

@@ -74,6 +74,3 @@ CROSS JOIN LATERAL (
     GROUP BY edge_ids, start_fraction, end_fraction, start_gap_m, end_gap_m
 ) AS candidate
 ORDER BY asked.query_id, cost, candidate.edge_ids;
-
--- name: store
-UPDATE model SET figures = figures || %s WHERE id = ANY (%s::integer[]);

@@ -20,3 +20,6 @@ VALUES (
     %(trip_ids)s::bigint[], %(settings)s, %(figures)s, %(weights)s, %(inputs_version)s
 )
 RETURNING id;
+
+-- name: add_figures
+UPDATE model SET figures = figures || %s WHERE id = ANY (%s::integer[]);

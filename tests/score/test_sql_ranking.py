@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from pathrank.candidates.stage import search_batch
+from pathrank.candidates.stage import Searched, search_batch
 from pathrank.db import scalar
 from pathrank.network.graph import load_graph
 from pathrank.queries import Query
@@ -70,7 +70,7 @@ def test_python_and_sql_agree_on_similarity(town_conn):
 def test_python_and_sql_offer_the_same_routes(town_conn, name):
     model = get_model(town_conn, name)
     query_ids = scalar(town_conn, "SELECT array(SELECT id FROM route_query ORDER BY id LIMIT 40)")
-    search_batch(model.candidate_set_id, town_conn, query_ids)
+    search_batch(town_conn, Searched(model.candidate_set_id, query_ids))
     choices = stored_choices(town_conn, model, 40)
     offers = choose_offers(choices, load_ranker(town_conn, model).predict(choices), 3)
     in_sql = town_conn.execute(

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
+from psycopg.types.json import Jsonb
 
 from pathrank.db import connect, connection_string, scalar
 from pathrank.db.connection import open_connection
@@ -106,6 +107,27 @@ def test_a_challenger_that_does_worse_is_dropped(updated, days, monkeypatch):
     report = update(updated, days[1:], workers=1)
     assert "It is dropped" in str(report)
     assert (report.active.id, scalar(updated, "SELECT count(*) FROM cost_set")) == (before.id, sets)
+
+
+@pytest.mark.parametrize(("lead_so_far", "winner"), [(0.1, "default"), (-0.1, "costs")])
+def test_updates_gather_the_evidence_by_which_the_network_takes_over(updated, days, lead_so_far, winner):
+    activate(updated, get_model(updated, "costs"))
+    unpin(updated)
+    so_far = Lead.of(np.resize([0, 2 * lead_so_far], 200), np.zeros(200))
+    assert updating.lead_over_costs(get_model(updated, "default")).trips > 50
+    updated.execute(
+        "UPDATE model SET figures = figures || %s", [Jsonb({"lead_over_costs": so_far._asdict()})]
+    )
+    report = update(updated, days[1], workers=1)
+    assert report.active.id == get_model(updated, winner).id
+    assert ("now leads 'costs'" in str(report)) == (winner == "default")
+    assert updating.lead_over_costs(get_model(updated, "default")).trips == 212
+
+
+def test_leads_pool_as_their_trips_do():
+    ahead = np.random.default_rng(0).normal(0.1, 0.3, 50)
+    pooled = Lead.of(ahead[:20], np.zeros(20)).pooled(Lead.of(ahead[20:], np.zeros(30)))
+    assert (pooled.mean, pooled.standard_error) == pytest.approx((ahead.mean(), ahead.std(ddof=1) / 50**0.5))
 
 
 def test_a_rollback_holds_until_it_is_lifted(updated, days):
