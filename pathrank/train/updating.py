@@ -2,13 +2,14 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import safetensors.torch
 import torch
+from safetensors.torch import save
 
-from pathrank.arrays import Bools
+from pathrank.arrays import Bools, Ints
 from pathrank.candidates.stage import Searched, candidate_set, search_trips
 from pathrank.costs.sets import Costs, store_costs
 from pathrank.costs.times.timings import load_pieces
@@ -20,6 +21,7 @@ from pathrank.evaluate.trial import top1_by_trip
 from pathrank.history.plan import MOST_FITTED_TRIPS, MOST_TRAINING_TRIPS, Plan
 from pathrank.history.routes import History, count_trips, load_history
 from pathrank.network.graph import load_graph
+from pathrank.rankers.base import Ranker
 from pathrank.rankers.default.features import FeatureMaker
 from pathrank.rankers.default.network import SequenceNetwork
 from pathrank.rankers.default.sequence import SequenceRanker, load_precedents
@@ -74,60 +76,76 @@ def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | N
     unseen = history.sample(is_unseen, MOST_SEARCHED_TRIPS)
     searched = search_trips(conn, base.candidate_set_id, unseen, workers=workers)
     held_out = unseen[::TRIPS_TO_ONE_HELD_OUT]
-    is_learned = ~np.isin(history.trip_id, held_out)
-    rival, ranker = load_ranker(conn, costs), load_ranker(conn, network)
-    assert isinstance(ranker, SequenceRanker)
-    start = ranker.features.costs[base.cost_set_id]
+    by_costs, by_network = load_ranker(conn, costs), load_ranker(conn, network)
+    assert isinstance(by_network, SequenceRanker)
     if base.kind == "costs" and searched:
-        lead = Lead.of(top1_by_trip(conn, ranker, searched), top1_by_trip(conn, rival, searched))
+        lead = Lead.of(top1_by_trip(conn, by_network, searched), top1_by_trip(conn, by_costs, searched))
         figures = {LEAD_OVER_COSTS: lead_over_costs(network).pooled(lead)._asdict()}
         network = replace(network, figures=network.figures | figures)
+    store_set = partial(_store_set, conn, base, by_network.features.costs[base.cost_set_id], digest=digest)
 
     with repeatable(seed=0):
-        tuned, lessons = ranker.network, unseen[~np.isin(unseen, held_out)]
+        tuned, lessons = by_network.network, unseen[~np.isin(unseen, held_out)]
         if network.settings["epochs"] and len(lessons):
-            tuned = _tuned_network(conn, ranker, history, search_trips(conn, base.candidate_set_id, lessons))
+            searched = search_trips(conn, base.candidate_set_id, lessons)
+            tuned = _tuned_network(conn, by_network, history, searched)
         verdict = "Only trips that were seen before had changed."
         if len(held_out):
-            trial_set_id = _store_set(
-                conn, base, start, history.subset(is_learned), is_new[is_learned], "held_out", digest
-            )
-            set_id = _candidate_set_like(conn, base, trial_set_id)
-            challenger = rival
-            if base.kind == "sequence":
-                features = FeatureMaker(
-                    conn, load_precedents(conn, trial_set_id), [trial_set_id], ranker.features.prior
-                )
-                rival, challenger = ranker, replace(ranker, network=tuned, features=features)
-            lead = Lead.of(
-                top1_by_trip(conn, challenger, search_trips(conn, set_id, held_out, workers=workers)),
-                top1_by_trip(conn, rival, search_trips(conn, base.candidate_set_id, held_out)),
-            )
-            conn.execute("DELETE FROM cost_set WHERE id = %s", [trial_set_id])
+            is_learned = ~np.isin(history.trip_id, held_out)
+            trial_set_id = store_set(history.subset(is_learned), is_new[is_learned], "held_out")
+            rival = by_costs if base.kind == "costs" else by_network
+            lead = _trial(conn, base, rival, tuned, trial_set_id, held_out, workers)
             verdict = f"On {len(held_out):,} new trips that neither saw, the challenger's lead was {lead}."
             if lead.is_loss:
                 return Successors([], f"{verdict} It is dropped, and the next update tries again.")
         with conn.transaction():
-            set_id = _candidate_set_like(
-                conn, base, _store_set(conn, base, start, history, is_new, "final", digest)
-            )
+            set_id = _candidate_set_like(conn, base, store_set(history, is_new, "final"))
             models = [
-                store_model(
-                    conn,
-                    name=old.name,
-                    kind=old.kind,
-                    candidate_set_id=set_id,
-                    training_set_ids=[],
-                    fingerprint=digest,
-                    trip_ids=history.trips(),
-                    settings=old.settings,
-                    figures=old.figures,
-                    weights=weights,
-                    held_out_id=old.held_out_id,
-                )
-                for old, weights in ((costs, None), (network, safetensors.torch.save(tuned.state_dict())))
+                _store_version(conn, costs, set_id, digest, history, None),
+                _store_version(conn, network, set_id, digest, history, save(tuned.state_dict())),
             ]
     return Successors(models, verdict)
+
+
+def _trial(
+    conn: Connection,
+    base: Model,
+    rival: Ranker,
+    tuned: SequenceNetwork,
+    trial_set_id: int,
+    held_out: Ints,
+    workers: int | None,
+) -> Lead:
+    """The challenger's lead. It is of the rival's kind, with the trial's costs, which are then deleted."""
+    set_id, challenger = _candidate_set_like(conn, base, trial_set_id), rival
+    if isinstance(rival, SequenceRanker):
+        precedents = load_precedents(conn, trial_set_id)
+        features = FeatureMaker(conn, precedents, [trial_set_id], rival.features.prior)
+        challenger = replace(rival, network=tuned, features=features)
+    lead = Lead.of(
+        top1_by_trip(conn, challenger, search_trips(conn, set_id, held_out, workers=workers)),
+        top1_by_trip(conn, rival, search_trips(conn, base.candidate_set_id, held_out)),
+    )
+    conn.execute("DELETE FROM cost_set WHERE id = %s", [trial_set_id])
+    return lead
+
+
+def _store_version(
+    conn: Connection, old: Model, candidate_set_id: int, digest: str, history: History, weights: bytes | None
+) -> Model:
+    return store_model(
+        conn,
+        name=old.name,
+        kind=old.kind,
+        candidate_set_id=candidate_set_id,
+        training_set_ids=[],
+        fingerprint=digest,
+        trip_ids=history.trips(),
+        settings=old.settings,
+        figures=old.figures,
+        weights=weights,
+        held_out_id=old.held_out_id,
+    )
 
 
 def _tuned_network(
