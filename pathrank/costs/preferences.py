@@ -138,7 +138,6 @@ def descend(
     priors: dict[str, float],
     step_count: int,
     map_prior: MapPrior | None = None,
-    noise: float = NOISE,
 ) -> Ints:
     """Fit a model that gives costs as CostModel does. Returns the routes in a random order."""
     random, count = np.random.default_rng(0), len(history.trip_id)
@@ -147,7 +146,7 @@ def descend(
         [random.permutation(count) for _ in range(math.ceil(batch_size * step_count / count))]
     )
     optimizer = Adam(model.parameters())
-    router, (begins, ends) = new_router(graph, noise, random), between_junctions(history)
+    router, (begins, ends) = new_router(graph, NOISE, random), between_junctions(history)
     for step, routes in enumerate(order[: batch_size * step_count].reshape(step_count, batch_size)):
         edge_cost_s, turn_cost_s = model()
         slots, driven = (

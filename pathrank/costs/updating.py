@@ -26,8 +26,6 @@ LEAST_COST_CHANGE, LEAST_TIME_CHANGE = 0.04, 0.05  # as logarithms
 TIME_ELASTICITY = 0.5  # as where the fit of CostModel starts
 TRIPS_TO_MOVE_A_COST = 3  # on other roads, times only follow those of their class
 TURN_SCALE_S = 8
-# Less than the first fit's, or trips that the costs already explain would go on making their roads cheaper each day.
-NOISE = 0.15
 
 
 def age_weights(history: History) -> Floats:
@@ -97,7 +95,7 @@ def update_costs(
     model = CostShift(graph, costs, history.subset(~is_new), age_weights(history)[~is_new])
     step_count = int(np.clip(is_new.sum() // 40, FEWEST_STEPS // 2, MOST_STEPS))
     new = history.subset(is_new)
-    descend(graph, new, model, PRIORS, step_count, noise=NOISE)
+    descend(graph, new, model, PRIORS, step_count)
     with torch.no_grad():
         by_edge_s, by_turn_s = (values.numpy() for values in model(LEAST_COST_CHANGE))
     assert costs.reach_m is not None
