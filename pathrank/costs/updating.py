@@ -21,8 +21,8 @@ HALF_LIFE_DAYS = 30
 # What each old trip on a road or turn adds to its term's prior, as a share of that prior.
 FIRMNESS_A_TRIP = 0.1
 # Roads that no one drove also owe their costs to old trips, which passed them by.
-# Twice this would keep more routes as they are, but a small fleet would learn almost nothing from its days.
-LEAST_FIRMNESS = 10
+# Half of this learns sooner, but then a day of a few dozen trips changes one route in twenty.
+LEAST_FIRMNESS = 20
 LEAST_COST_CHANGE, LEAST_TIME_CHANGE = 0.04, 0.05  # as logarithms
 TIME_ELASTICITY = 0.5  # as where the fit of CostModel starts
 TRIPS_TO_MOVE_A_COST = 3  # on other roads, times only follow those of their class
