@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, diags_array, hstack
 from scipy.sparse.linalg import aslinearoperator
 
 from pathrank.arrays import Floats, Ints
-from pathrank.costs.times.fit import TimeFit
+from pathrank.costs.times.fit import TimeFit, one_hot
 
 # The spans that are tried, in days that have trips. The shortest outlasts one day's accident.
 SPANS_DAYS = np.unique(np.geomspace(3, 720, 32).round())
@@ -21,7 +21,7 @@ def changes(fit: TimeFit, coefficients: Floats) -> Floats:
     """By edge: its present time over the fitted one, if they differ by more than chance; else 1."""
     regression, graph = fit.regression, fit.graph
     part_s, expected_s = regression.part_s(coefficients), regression.expected_s(coefficients)
-    by_edge = diags_array(part_s) @ _one_of(fit.edge_of_part, len(graph.length_m))
+    by_edge = diags_array(part_s) @ one_hot(fit.edge_of_part, len(graph.length_m))
     shares = diags_array(1 / (regression.parts @ part_s)) @ (regression.parts @ by_edge)  # (section, edge)
     errors, precision = regression.evidence(expected_s)
     errors -= np.average(errors, weights=precision)
@@ -29,7 +29,7 @@ def changes(fit: TimeFit, coefficients: Floats) -> Floats:
     scatter = max(float(np.mean(precision * errors**2)), LEAST_SCATTER)
 
     keys = fit.traits.street, fit.traits.stretch, np.arange(len(graph.length_m))
-    groups = hstack([_one_of(key, key.max() + 1) for key in keys], format="csr")
+    groups = hstack([one_hot(key) for key in keys], format="csr")
     is_driven = np.bincount(shares.indices, minlength=len(graph.length_m)) > 0
     is_road = groups[[0]].sum(axis=0) == 0  # edge 0 is the padding, which stands for the trips' ends
     groups = groups[:, np.flatnonzero(is_road & (groups.T @ is_driven > 0))]
@@ -61,13 +61,13 @@ def changes(fit: TimeFit, coefficients: Floats) -> Floats:
 
 def _spans(shares: csr_array, errors: Floats, precision: Floats, age_days: Ints) -> Ints:
     """By group of edges, the span over which its errors are least like chance; -1 if chance explains them all."""
-    by_day = _one_of(age_days, age_days.max() + 1).T
+    by_day = one_hot(age_days).T
     pull = by_day @ diags_array(precision * errors) @ shares
     information = by_day @ diags_array(precision) @ shares.power(2)
     damping = information.copy()
     damping.data = 1 / (1 + damping.data * ROAD_DAY_DEVIATION**2)
     span = _span_of(np.arange(by_day.shape[0]))
-    by_span = _one_of(span, span.max() + 1).T
+    by_span = one_hot(span).T
     pull, information = ((by_span @ (one * damping)).toarray().cumsum(axis=0) for one in (pull, information))
     deviations = np.abs(pull) / np.sqrt(information + 1e-9)
     return np.where(deviations.max(axis=0) > CHANGED_DEVIATIONS, deviations.argmax(axis=0), -1)
@@ -76,7 +76,3 @@ def _spans(shares: csr_array, errors: Floats, precision: Floats, age_days: Ints)
 def _span_of(age_days: Ints) -> Ints:
     """The shortest span that reaches so far back, or the longest."""
     return np.searchsorted(SPANS_DAYS[:-1], age_days, side="right")
-
-
-def _one_of(column: Ints, column_count: int) -> csr_array:
-    return csr_array((np.ones(len(column)), column, np.arange(len(column) + 1)), (len(column), column_count))

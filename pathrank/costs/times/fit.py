@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array, diags_array, hstack
 from scipy.sparse.linalg import aslinearoperator
 
-from pathrank.arrays import Floats
+from pathrank.arrays import Floats, Ints
 from pathrank.costs.times.regression import Regression
 from pathrank.costs.times.terms import SLOTS, Design, Traits
 from pathrank.costs.times.timings import Timings
@@ -18,6 +18,12 @@ END_S = 8  # to pull away or to pull up; where fitting starts from
 DAY_DEVIATION = 0.03  # weather and holidays
 # Ages are counted in days that have trips. All evidence fades slowly; the level of all roads follows recent days.
 HALF_LIFE_DAYS, RECENT_HALF_LIFE_DAYS = 180, 14
+
+
+def one_hot(column: Ints, column_count: int | None = None) -> csr_array:
+    """Row i has a 1 in `column[i]`. By default there are just enough columns."""
+    shape = len(column), column_count or column.max() + 1
+    return csr_array((np.ones(len(column)), column, np.arange(len(column) + 1)), shape)
 
 
 class Fitted(NamedTuple):
@@ -51,7 +57,7 @@ class TimeFit:
 
         days, day = np.unique(timings.hour // 24, return_inverse=True)
         self.age_days = len(days) - 1 - day
-        moments = hstack([hours, csr_array((np.ones(len(day)), day, np.arange(len(day) + 1)))], format="csr")
+        moments = hstack([hours, one_hot(day)], format="csr")
         by_part = block_diag([self.edges.matrix, self.turns.matrix, [[1.0]]], format="csr")
         by_moment = block_diag(
             [hour_patterns(), DAY_DEVIATION * diags_array(np.ones(len(days)))], format="csr"
