@@ -1,10 +1,12 @@
-"""Daily use on real data: python -m benchmarks.daily DATA_FOLDER {days,maps} [--peer CHECKOUT]
+"""Daily use on real data: python -m benchmarks.daily DATA_FOLDER {days,bad-days,maps} [--peer CHECKOUT]
 
 `days` learns all but the last five of Chicago's days, and adds those one by one. The peer is the whole job of
-another checkout on the first days. `maps` changes the maps of Shanghai and Porto under a trained model.
+another checkout on the first days. `bad-days` gives Chicago simulated floods of trips, and undoes a load late.
+`maps` changes the maps of Shanghai and Porto under a trained model.
 """
 
 import argparse
+import csv
 import json
 import os
 import random
@@ -12,6 +14,8 @@ import resource
 import subprocess
 import sys
 import tempfile
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +25,7 @@ import psutil
 import pathrank
 from benchmarks.scorer import score
 from pathrank.db import embedded, scalar
+from pathrank.db.connection import open_connection
 
 UPDATES = 5
 
@@ -55,9 +60,17 @@ class Fleet:
             pathrank.write_answers(answers, self.folder / "routes.geojson")
         return {one.query.name: one.routes[0].line for one in answers if one.routes}
 
-    def top1(self, city: Path) -> float:
+    def scores(self, city: Path) -> dict[str, float]:
         self.first_routes(city / "queries.csv")
-        return score(city / "truth.geojson", self.folder / "routes.geojson")["top1"]
+        return score(city / "truth.geojson", self.folder / "routes.geojson")
+
+    def top1(self, city: Path) -> float:
+        return self.scores(city)["top1"]
+
+    def copy(self, name: str) -> "Fleet":
+        with open_connection(pathrank.database_url("postgres")) as admin:
+            admin.execute(f"CREATE DATABASE {name} TEMPLATE {self.name}")
+        return Fleet(name, self.folder, self.checkout)
 
 
 def days(data: Path, folder: Path, peer: Path | None) -> None:
@@ -79,6 +92,65 @@ def days(data: Path, folder: Path, peer: Path | None) -> None:
         before = after
     at_once.cpu_s("run", roads, *files)
     print(f"top1: {daily.top1(city):.3f} day by day, {at_once.top1(city):.3f} all at once")
+
+
+def write_flood(
+    file: Path, trips: list[list[dict[str, str]]], start_s: int, pace: float, van: str = ""
+) -> Path:
+    """500 trips, one after another, that repeat these at so many times their pace."""
+    with file.open("w") as stream:
+        stream.write("trip_id,driver_id,time,lon,lat\n")
+        for number in range(500):
+            fixes = trips[number % len(trips)]
+            for fix in fixes:
+                time_s = start_s + 170 * number + (int(fix["time"]) - int(fixes[0]["time"])) / pace
+                stream.write(f"{file.stem}-{number},{van},{time_s:.1f},{fix['lon']},{fix['lat']}\n")
+    return file
+
+
+def bad_days(data: Path, folder: Path) -> None:
+    city = data / "chicago"
+    *files, last_file = sorted((city / "days").glob("*.csv"))
+    sound = Fleet("sound", folder)
+    sound.cpu_s("run", city / "roads.geojson", *files)
+    direct = sound.value("SELECT array_agg(name) FROM trip JOIN driven_route ON trip_id = id AND leg = 0")
+    fixes = (fix for file in files for fix in csv.DictReader(file.read_text().splitlines()))
+    trips = [list(some) for name, some in groupby(fixes, itemgetter("trip_id")) if name in direct]
+    trips = [one for one in trips if 300 < int(one[-1]["time"]) - int(one[0]["time"]) < 500]
+    start_s = int(trips[-1][0]["time"]) // 86_400 * 86_400 + 2 * 86_400 + 6 * 3600
+
+    def tell(label: str, fleet: Fleet) -> None:
+        figures = fleet.scores(city)
+        print(f"{label}: top1 {figures['top1']:.3f}, time_error {figures['time_error']:.3f}", flush=True)
+
+    tell("Before", sound)
+    floods = {
+        "One van, one route, at three times the pace": [(trips[:1], 3, "wild")],
+        "The same with no driver's id": [(trips[:1], 3, "")],
+        "The same at 1.4 times the pace": [(trips[:1], 1.4, "")],
+        "One van, many routes, at three times the pace": [(trips, 3, "wild")],
+        "No driver's id, many routes, at three times the pace": [(trips, 3, "")],
+        "One van and route on four days running": [(trips[:1], 3, "wild")] * 4,
+        "The same with no driver's id, at 1.4 times the pace": [(trips[:1], 1.4, "")] * 4,
+    }
+    for number, (label, flood_days) in enumerate(floods.items()):
+        fleet = sound.copy(f"flood_{number}")
+        for day, (driven, pace, van) in enumerate(flood_days):
+            fleet.cpu_s(
+                "update", write_flood(folder / f"flood-{day}.csv", driven, start_s + 86_400 * day, pace, van)
+            )
+        tell(label, fleet)
+
+    late = Fleet("flood_0", folder)
+    late.cpu_s("update", last_file)
+    tell("The first of those, and then a good day", late)
+    late.cpu_s("forget", "--source", folder / "flood-0.csv")
+    rolled_back = late.copy("rolled_back")
+    late.cpu_s("update")
+    tell("Undone late, and updated", late)
+    rolled_back.cpu_s("rollback")
+    rolled_back.cpu_s("update")
+    tell("Undone late, rolled back and updated", rolled_back)
 
 
 def cut_and_shuffled(roads: Path, _: Fleet, target: Path) -> None:
@@ -131,7 +203,7 @@ def maps(data: Path, folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", choices=["days", "maps"])
+    parser.add_argument("part", choices=["days", "bad-days", "maps"])
     parser.add_argument("--peer", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -139,6 +211,8 @@ if __name__ == "__main__":
         try:
             if options.part == "days":
                 days(options.data.resolve(), Path(scratch), options.peer)
+            elif options.part == "bad-days":
+                bad_days(options.data.resolve(), Path(scratch))
             else:
                 maps(options.data.resolve(), Path(scratch))
         finally:

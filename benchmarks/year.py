@@ -1,7 +1,8 @@
 """A simulated year of unattended use: python -m benchmarks.year [--days N] [--trips N]
 
 Each day brings trips and an update, and each month a map. One road's speed halves, a driver is forgotten, and
-commands are killed at random moments. All the while a client asks over HTTP, in SQL and through the follower.
+commands are killed at random moments. Bad days come in turn: a wild van, a wrong clock, a broken file, a forgotten
+option, and a late undo of the van's load. All the while a client asks over HTTP, in SQL and through the follower.
 """
 
 import argparse
@@ -26,13 +27,20 @@ import numpy as np
 
 import pathrank
 from pathrank.db import embedded, scalar
-from pathrank.demo.drivers import DAY_COUNT, SimulatedTrip, Traffic
+from pathrank.demo.drivers import DAY_COUNT, DRIVER_COUNT, SimulatedTrip, Traffic
 from pathrank.demo.streets import lay_out
 from pathrank.demo.town import RADIUS_M, write_roads, write_trips
 
 ENDS = "ST_Point(-5.006, 45.496, 4326), ST_Point(-4.994, 45.504, 4326)"
 FORGOTTEN = 6  # the driver, from 0
 LINKS_REDRAWN = 4
+BAD_DAYS = "wild van", "wrong clock", "broken file", "forgotten option", "late undo"
+FILES_ZONE, FILES_AHEAD = (
+    "Etc/GMT-9",
+    timedelta(hours=9),
+)  # the files' times are on this clock, and do not say so
+WILD_TRIPS, FIRST_WILD_NUMBER = 500, 10**6
+ALL_TIMES = "SELECT sum(travel_time_s) FROM active_edge_cost WHERE slot = 1"
 
 
 @dataclass
@@ -41,6 +49,7 @@ class Outcome:
     failures: list[str] = field(default_factory=list)
     kills: int = 0
     trips_missing_or_doubled: int = 0
+    bad_days: list[tuple[str, float]] = field(default_factory=list)  # each with the change of all roads' time
     slowing: list[float] = field(
         default_factory=list
     )  # by day since it began: the slow road's time over its old one
@@ -54,6 +63,11 @@ class Outcome:
             [
                 f"Requests: {dict(self.requests)}; {len(self.failures)} failed {self.failures[:3]}",
                 f"Commands killed: {self.kills}; trips missing or doubled: {self.trips_missing_or_doubled}",
+                *(
+                    f"{kind}: {len(changes)} times, moving all roads' time by at most {max(map(abs, changes)):.1%}"
+                    for kind in BAD_DAYS
+                    if (changes := [change for played, change in self.bad_days if played == kind])
+                ),
                 f"The slow road's time, week by week: {np.round(self.slowing[6::7][:12], 2).tolist()}",
                 *(
                     f"To day {days[-1] + 1}: {self.trips[days[-1]]:,} trips, {self.megabytes[days[-1]]:.0f} MB, "
@@ -120,12 +134,27 @@ def clients(database: str, outcome: Outcome, pause_s: float) -> Iterator[None]:
         yield
 
 
-def do(database: str, command: str, file: Path) -> None:
+def do(database: str, command: str, file: Path, time_zone: str | None) -> None:
     with pathrank.connect(database) as conn:
         if command == "update":
-            pathrank.update(conn, file, workers=1)
+            pathrank.update(conn, file, trip_options=pathrank.TripOptions(time_zone=time_zone), workers=1)
         else:
             pathrank.ingest_roads(conn, file, replace=True)
+
+
+def write_log(file: Path, trips: list[SimulatedTrip], first_number: int) -> Path:
+    write_trips(file, (trip._replace(depart_at=trip.depart_at + FILES_AHEAD) for trip in trips), first_number)
+    file.write_text(file.read_text().replace("Z,", ","))
+    return file
+
+
+def flood(trip: SimulatedTrip) -> list[SimulatedTrip]:
+    """One van drives this trip all day, at three times its pace."""
+    midnight = trip.depart_at.replace(hour=0, minute=0)
+    wild = trip._replace(driver=DRIVER_COUNT, fix_times_s=trip.fix_times_s / 3)
+    return [
+        wild._replace(depart_at=midnight + timedelta(seconds=170 * number)) for number in range(WILD_TRIPS)
+    ]
 
 
 def play(
@@ -136,6 +165,7 @@ def play(
     trips_a_day: int,
     first_days: int,
     month_days: int,
+    bad_every_days: int,
     kill_share: float,
     pause_s: float,
 ) -> Outcome:
@@ -147,27 +177,51 @@ def play(
     forks = multiprocessing.get_context("forkserver")
     forks.set_forkserver_preload(["pathrank.api", "pathrank.upkeep.newer_map"])
 
-    def trips_file(first_day: int, day_count: int) -> Path:
+    (logs := folder / "logs").mkdir()
+
+    def add_days(first_day: int, day_count: int, bad_day: str | None = None) -> Path:
         trips: list[SimulatedTrip] = []
         for day in range(first_day, first_day + day_count):
             for trip in traffic.trips(trips_a_day, range(day % DAY_COUNT, day % DAY_COUNT + 1)):
                 trips.append(trip._replace(depart_at=trip.depart_at + timedelta(day - day % DAY_COUNT)))
-        write_trips(file := folder / f"day-{first_day}.csv", trips, first_number=len(expected) + 1)
-        expected.update(enumerate((trip.driver for trip in trips), len(expected) + 1))
-        return file
+        first_number = len(expected) + 1
+        expected.update(enumerate(trips, first_number))
+        if bad_day == "wild van":
+            write_log(logs / "wild-van.csv", flood(trips[0]), FIRST_WILD_NUMBER)
+        if bad_day == "wrong clock":  # one trip is 1,024 weeks early, and one more comes in 2099
+            trips[0] = trips[0]._replace(depart_at=trips[0].depart_at - timedelta(weeks=1024))
+            trips.append(trips[1]._replace(depart_at=trips[1].depart_at.replace(2099, 1, 1)))
+        return write_log(logs / f"day-{first_day}.csv", trips, first_number)
 
-    def run(command: str, file: Path) -> None:
+    def run(command: str, file: Path, time_zone: str | None = FILES_ZONE) -> None:
         if random.random() < kill_share:
-            (doomed := forks.Process(target=do, args=(database, command, file))).start()
+            (doomed := forks.Process(target=do, args=(database, command, file, time_zone))).start()
             doomed.join(random.uniform(0, 2 * took_s))
             outcome.kills += doomed.is_alive()
             doomed.kill()
             doomed.join()
-        do(database, command, file)
+        do(database, command, file, time_zone)
+
+    def night(day: int, bad_day: str | None) -> None:
+        file = add_days(first_days + day, 1, bad_day)
+        whole = file.read_text()
+        if bad_day == "broken file":
+            file.write_text(whole[: whole.index("\n", len(whole) // 2) - 3])
+            (logs / f"empty-{day}.csv").touch()
+        if bad_day == "late undo":
+            pathrank.forget_trips(conn, source=logs / "wild-van.csv")
+        run("update", logs, None if bad_day == "forgotten option" else FILES_ZONE)
+        file.write_text(whole)
 
     write_roads(roads, links, traffic.banned_left_turns)
     with pathrank.connect(database) as conn:
-        pathrank.run(conn, roads, trips_file(0, first_days), workers=1)
+        pathrank.run(
+            conn,
+            roads,
+            add_days(0, first_days),
+            trip_options=pathrank.TripOptions(time_zone=FILES_ZONE),
+            workers=1,
+        )
         pathrank.activate(conn, pathrank.get_model(conn, "default"))
         pathrank.unpin(conn)
         pathrank.rank_queries(conn, [pathrank.Query("standing", -5.006, 45.496, -4.994, 45.504)])
@@ -192,20 +246,30 @@ def play(
                         )
                     write_roads(roads, links, traffic.banned_left_turns)
                     run("roads", roads)
-                file = trips_file(first_days + day, 1)
+                turn, day_of_turn = divmod(day, bad_every_days)
+                is_bad = day_of_turn == bad_every_days - 1 and turn < days // bad_every_days // len(
+                    BAD_DAYS
+                ) * len(BAD_DAYS)
+                bad_day, before_s = (
+                    BAD_DAYS[turn % len(BAD_DAYS)] if is_bad else None,
+                    scalar(conn, ALL_TIMES),
+                )
                 started, started_s = resource.getrusage(resource.RUSAGE_SELF).ru_utime, time.monotonic()
-                run("update", file)
+                night(day, bad_day)
                 took_s = min(time.monotonic() - started_s, 1.5 * took_s)
                 outcome.cpu_s.append(resource.getrusage(resource.RUSAGE_SELF).ru_utime - started)
                 outcome.megabytes.append(scalar(conn, "SELECT pg_database_size(current_database())") / 1e6)
                 outcome.trips.append(scalar(conn, "SELECT count(*) FROM trip"))
+                if bad_day:
+                    outcome.bad_days.append((bad_day, scalar(conn, ALL_TIMES) / before_s - 1))
                 if day >= days // 3:
                     outcome.slowing.append(scalar(conn, its_time, [busiest]) / old_s)
-        stored = Counter(
-            int(name[5:]) for (name,) in conn.execute("SELECT name FROM trip WHERE status <> 'new'")
-        )
+        rows = conn.execute("SELECT name, depart_at AT TIME ZONE 'UTC' FROM trip WHERE status <> 'new'")
+        stored = Counter((int(name[5:]), depart_at) for name, depart_at in rows)
         # The simulated days lie in the past, so the forgotten driver's later trips are left out too.
-        wanted = Counter(number for number, driver in expected.items() if driver != FORGOTTEN)
+        wanted = Counter(
+            (number, trip.depart_at) for number, trip in expected.items() if trip.driver != FORGOTTEN
+        )
         outcome.trips_missing_or_doubled = ((stored - wanted) + (wanted - stored)).total()
     return outcome
 
@@ -226,6 +290,7 @@ if __name__ == "__main__":
                     trips_a_day=given.trips,
                     first_days=28,
                     month_days=30,
+                    bad_every_days=12,
                     kill_share=0.08,
                     pause_s=4,
                 )

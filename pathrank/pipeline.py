@@ -1,7 +1,7 @@
 """The whole job: every stage in order. Each takes only work not yet done, so running it again resumes."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -20,10 +20,11 @@ from pathrank.costs.stage import learn_costs
 from pathrank.costs.times.errors import describe_times
 from pathrank.db import Connection, exclusive
 from pathrank.history.plan import TooFewTrips, make_plan
+from pathrank.ingest.formats.database import is_table
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.roads.load import RoadSource
 from pathrank.ingest.trips import ingest_trips
-from pathrank.ingest.trips.sources import Source, expand
+from pathrank.ingest.trips.sources import Sources, expand
 from pathrank.match import match_trips
 from pathrank.progress import say
 from pathrank.rankers.models import BASELINES, find_model, get_model
@@ -51,7 +52,7 @@ class RunReport:
 def run(
     conn: Connection,
     roads: RoadSource,
-    trips: Source | Iterable[Source],
+    trips: Sources,
     *,
     trip_options: TripOptions | None = None,
     bbox: tuple[float, float, float, float] | None = None,
@@ -62,6 +63,7 @@ def run(
     width_m: float | None = None,
     length_m: float | None = None,
     weight_t: float | None = None,
+    force: bool = False,
 ) -> RunReport:
     """From files of roads and trips to ranked routes in `ranked_path`. On a trained database, it updates.
 
@@ -69,12 +71,12 @@ def run(
     ----------
     conn
         From `connect`.
-    roads, bbox, replace, height_m, width_m, length_m, weight_t
+    roads, bbox, replace, force, height_m, width_m, length_m, weight_t
         As for `ingest_roads`, where `roads` is the `source`.
     trips
         Files, folders, patterns, tables or frames.
     trip_options
-        How to read them.
+        How to read them. Its `from_database` holds for a table of roads too.
     workers
         Batches to work on at once; by default one a core.
     afresh
@@ -95,8 +97,15 @@ def run(
             say(str(result))
         return result
 
-    files = expand(trips)
-    sizes: dict[str, Any] = {
+    files, options = expand(trips), asdict(trip_options or TripOptions())
+    from_database = options["from_database"] if is_table(roads) else None
+    if from_database and not any(is_table(one.source) for one in files):
+        options["from_database"] = None
+    of_roads: dict[str, Any] = {
+        "bbox": bbox,
+        "replace": replace,
+        "force": force,
+        "from_database": from_database,
         "height_m": height_m,
         "width_m": width_m,
         "length_m": length_m,
@@ -105,8 +114,8 @@ def run(
     with exclusive(conn):
         # A fault in the trips must not leave the old map replaced.
         with conn.transaction() if replace else nullcontext():
-            timed("roads", partial(ingest_roads, conn, roads, bbox=bbox, replace=replace, **sizes))
-            timed("trips", partial(ingest_trips, conn, files, **asdict(trip_options or TripOptions())))
+            timed("roads", partial(ingest_roads, conn, roads, **of_roads))
+            timed("trips", partial(ingest_trips, conn, files, **options))
         timed("match", partial(match_trips, conn, workers=workers))
         report.summary.append(describe_trips(conn))
         if find_model(conn, name=DEFAULT_NAME):

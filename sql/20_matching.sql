@@ -32,3 +32,8 @@ COMMENT ON COLUMN pathrank.matched_edge.length_m IS 'The edge''s length, less wh
 COMMENT ON COLUMN pathrank.matched_edge.confidence IS 'The piece''s confidence, 0 to 1.';
 COMMENT ON COLUMN pathrank.matched_edge.trip_id IS 'Refers to trip.id.';
 COMMENT ON COLUMN pathrank.matched_edge.edge_id IS 'Refers to edge.id.';
+
+CREATE FUNCTION pathrank._is_same_line(one geometry, other geometry, within_deg float8) RETURNS boolean
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN abs(ST_Length(one) - ST_Length(other)) <= 4 * within_deg AND ST_HausdorffDistance(one, other) <= within_deg;
+COMMENT ON FUNCTION pathrank._is_same_line IS 'Whether two lines run together, and neither has a spur that the other lacks.';

@@ -1,11 +1,22 @@
 -- The asked queries and their rankings, for roles that must not see trips. A query made from a trip gives
--- away where and when a driver went, so these views hide those behind a security barrier.
+-- away where and when a driver went, so these views hide those behind a security barrier. A query for a driver shows
+-- that driver's habits, so it is hidden too, from all but its asker and those who may read route_query.
+
+CREATE FUNCTION pathrank._is_shown(driver_id text, asked_by text) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN driver_id IS NULL OR asked_by = current_user OR has_column_privilege('pathrank.route_query'::regclass, 'driver_id', 'SELECT');
+COMMENT ON FUNCTION pathrank._is_shown IS 'Whether the present role may see an asked query.';
+
+CREATE FUNCTION pathrank._has_departed(depart_at timestamptz) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN coalesce(isfinite(depart_at) AND depart_at < now(), false);
+COMMENT ON FUNCTION pathrank._has_departed IS 'Whether an asked query is past, and so keeps its last ranking.';
 
 CREATE VIEW pathrank.asked_query WITH (security_barrier) AS
 SELECT id AS ogc_fid, id, name, origin, destination, depart_at, driver_id, trip_count, status, reason,
        from_heading, to_heading
 FROM pathrank.route_query
-WHERE trip_id IS NULL;
+WHERE trip_id IS NULL AND pathrank._is_shown(driver_id, asked_by);
 COMMENT ON VIEW pathrank.asked_query IS 'The rows of route_query that users asked. It takes INSERT, UPDATE and DELETE.';
 COMMENT ON COLUMN pathrank.asked_query.ogc_fid IS 'Key, under the name that GDAL looks for; equal to id.';
 COMMENT ON COLUMN pathrank.asked_query.id IS 'That of route_query.';
@@ -30,7 +41,7 @@ CROSS JOIN LATERAL (
     WHERE query_id = asked.id AND model_id = (SELECT id FROM pathrank.model WHERE is_active)
     OFFSET 0
 ) AS route
-WHERE trip_id IS NULL;
+WHERE trip_id IS NULL AND pathrank._is_shown(driver_id, asked_by);
 COMMENT ON VIEW pathrank.asked_ranking IS 'The active model''s routes for the queries that users asked.';
 COMMENT ON COLUMN pathrank.asked_ranking.ogc_fid IS 'Key; ranked_path.id.';
 COMMENT ON COLUMN pathrank.asked_ranking.query_id IS 'Refers to asked_query.id.';

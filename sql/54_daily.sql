@@ -11,7 +11,7 @@ CROSS JOIN pathrank.network
 LEFT JOIN pathrank.trip_source ON trip_source.id = source_id
 LEFT JOIN pathrank.matched_path AS path ON path.trip_id = trip.id AND piece = 1
 LEFT JOIN pathrank.trip_score ON trip_score.trip_id = trip.id
-WHERE status <> 'new'
+WHERE status <> 'new' AND (depart_at <= now() + interval '1 day') IS NOT FALSE  -- a wrong clock would be the last day for good
 GROUP BY 1;
 COMMENT ON VIEW pathrank.quality_by_day IS 'How the active model did on each day''s trips, before it learned from them.';
 COMMENT ON COLUMN pathrank.quality_by_day.day IS 'The local day of departure, or of loading for trips without times.';

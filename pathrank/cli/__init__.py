@@ -30,7 +30,7 @@ for stage in match, stages.costs, candidates, train, evaluate, score:
 for report in analysis.detours, analysis.preferences:
     app.command(rich_help_panel="Analysis")(report)
 
-for chore in upkeep.models, upkeep.activate, upkeep.rollback, upkeep.prune, forget:
+for chore in upkeep.loads, upkeep.models, upkeep.activate, upkeep.rollback, upkeep.prune, forget:
     app.command(rich_help_panel="Upkeep")(chore)
 app.add_typer(db.app, name="db", rich_help_panel="Upkeep")
 

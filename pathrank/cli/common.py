@@ -103,7 +103,7 @@ def run_app(app: typer.Typer, name: str) -> None:
         PathRankError,
         OSError,
         psycopg.errors.InsufficientPrivilege,
-        psycopg.errors.CheckViolation,
+        psycopg.IntegrityError,  # a limit of ours, or a user's key to a row that has to go
     ) as error:
         say(f"Error: {error}")
         sys.exit(1)

@@ -15,8 +15,11 @@ def forget(
     before: Annotated[
         str | None, typer.Option(metavar="TIME", help="Trips before this date or time.")
     ] = None,
+    load: Annotated[
+        str | None, typer.Option(metavar="ID", help="Undo a load; 'last' is the newest that added trips.")
+    ] = None,
     source: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Undo the load of a file, a folder or a table.")
+        str | None, typer.Option(metavar="FILE", help="Undo the newest load of a file, a folder or a table.")
     ] = None,
     models: Annotated[
         bool, typer.Option("--models", help="Also delete the models that learned from forgotten trips.")
@@ -24,7 +27,7 @@ def forget(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be deleted.")] = False,
     database: Database = None,
 ) -> None:
-    """Delete a driver's or a period's trips and all that was derived from them."""
+    """Delete a driver's or a period's trips, or undo a load, with all that was derived from them."""
     from pathrank.db import connect, scalar
     from pathrank.ingest.formats.times import parse_time
     from pathrank.upkeep.forget import forget as forget_trips
@@ -34,6 +37,13 @@ def forget(
         start, end = (None if text is None else parse_time(text, zone) for text in (since, before))
         print(
             forget_trips(
-                conn, driver=driver, since=start, before=end, source=source, models=models, dry_run=dry_run
+                conn,
+                driver=driver,
+                since=start,
+                before=end,
+                load=load,
+                source=source,
+                models=models,
+                dry_run=dry_run,
             )
         )

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from pathrank.cli.common import Database
+from pathrank.ingest.options import FROM_DATABASE_HELP
 
 Bbox = Annotated[
     str | None,
@@ -15,6 +16,12 @@ Bbox = Annotated[
 Replace = Annotated[
     bool,
     typer.Option("--replace", help="Take a newer map, and carry trips, costs and models over to it."),
+]
+Force = Annotated[
+    bool,
+    typer.Option(
+        "--force", help="Take a newer map though it lacks much of the roads, or of what trips drove."
+    ),
 ]
 
 
@@ -48,6 +55,7 @@ def roads(
     ],
     bbox: Bbox = None,
     replace: Replace = False,
+    force: Force = False,
     layer: Annotated[str | None, typer.Option(help="The layer of roads, in a file that has several.")] = None,
     crs: Annotated[
         str | None, typer.Option(help="The coordinate system, such as EPSG:32629, if the file lacks it.")
@@ -64,6 +72,7 @@ def roads(
     width_m: WidthM = None,
     length_m: LengthM = None,
     weight_t: WeightT = None,
+    from_database: Annotated[str | None, typer.Option(metavar="URL", help=FROM_DATABASE_HELP)] = None,
     database: Database = None,
 ) -> None:
     """Load the road network."""
@@ -87,5 +96,7 @@ def roads(
             width_m=width_m,
             length_m=length_m,
             weight_t=weight_t,
+            force=force,
+            from_database=from_database,
         )
         print(report)

@@ -9,7 +9,7 @@ import typer
 
 from pathrank.cli.common import Afresh, Database, Workers
 from pathrank.cli.ingest import TripSources, with_trip_options
-from pathrank.cli.ingest_roads import Bbox, HeightM, LengthM, Replace, WeightT, WidthM, parse_bbox
+from pathrank.cli.ingest_roads import Bbox, Force, HeightM, LengthM, Replace, WeightT, WidthM, parse_bbox
 from pathrank.db import Connection, connect, query, scalar
 from pathrank.ingest.options import TripOptions
 from pathrank.progress import say
@@ -25,6 +25,7 @@ def run(
     trip_options: TripOptions,
     bbox: Bbox = None,
     replace: Replace = False,
+    force: Force = False,
     afresh: Afresh = False,
     height_m: HeightM = None,
     width_m: WidthM = None,
@@ -45,6 +46,7 @@ def run(
             trip_options=trip_options,
             bbox=box,
             replace=replace,
+            force=force,
             workers=workers,
             afresh=afresh,
             height_m=height_m,

@@ -37,6 +37,14 @@ def models(database: Database = None) -> None:
         print(list_models(conn))
 
 
+def loads(database: Database = None) -> None:
+    """List the loads of trips, with their sources and options, and the files that were set aside."""
+    from pathrank.upkeep.status import list_loads
+
+    with connect(database) as conn:
+        print(list_loads(conn))
+
+
 def activate(
     model: Annotated[str | None, typer.Argument(help="A model's name or id.", show_default=False)] = None,
     auto: Annotated[bool, typer.Option("--auto", help="Let updates replace the active model again.")] = False,

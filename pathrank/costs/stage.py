@@ -54,7 +54,7 @@ def learn_costs(conn: Connection, *, workers: int | None = None) -> CostsReport:
         plan = make_plan(conn)
         if learn_sets(conn, [plan.final, plan.held_out, *plan.folds], workers):
             if scalar(conn, "SELECT _time_set()") == cost_set_of(conn, plan.final):
-                conn.execute(query("times.refresh"), [True])
+                conn.execute(query("times.refresh"), {"with_trips": True, "with_departed": False})
             conn.execute("DELETE FROM edge_use")
         if not scalar(conn, "SELECT count(*) FROM edge_use"):
             count_road_use(conn, plan.history)

@@ -57,7 +57,7 @@ def learn_travel_times(graph: RoadGraph, pieces: Pieces, *, with_range: bool = T
     level = np.median(np.bincount(timings.piece, fitted_s) / np.bincount(timings.piece, stored_s))
     centre = 0 if held_out is None else np.median(held_out.errors)
     fitted = fitted._replace(hour_factor=level * np.exp(centre) * fitted.hour_factor)
-    times = _by_slot(graph, timings, fitted.changed(graph, changes(fit, coefficients)))
+    times = _by_slot(graph, timings, fitted.changed(graph, changes(fit, coefficients, pieces.vehicle)))
     return (
         times
         if held_out is None

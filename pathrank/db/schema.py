@@ -6,7 +6,7 @@ from pathrank.db.connection import Connection, database_url, open_connection
 from pathrank.db.statements import query, scalar
 from pathrank.errors import PathRankError
 
-SCHEMA_REVISION = "0002"
+SCHEMA_REVISION = "0003"
 
 
 def connect(database: str | None = None) -> Connection:

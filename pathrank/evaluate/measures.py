@@ -59,9 +59,8 @@ class Lead(NamedTuple):
         variance = max(self.total_of_squares / max(self.trips, 1) - self.mean**2, 0)
         return (variance / max(self.trips - 1, 1)) ** 0.5
 
-    @property
-    def is_gain(self) -> bool:
-        return self.mean > self.standard_error + ROUNDING
+    def exceeds(self, standard_errors: float) -> bool:
+        return self.mean > standard_errors * self.standard_error + ROUNDING
 
     @property
     def is_loss(self) -> bool:

@@ -70,7 +70,12 @@ def evaluate(
             with conn.transaction():
                 for name, model in models.items():
                     figures = Jsonb({"evaluation": evaluation.heading() | evaluation.figures(name)})
-                    conn.execute(query("models.add_figures"), [figures, [model.id, twins[name].id]])
+                    is_its_own = (
+                        model.held_out_id is None or "test" in model.figures
+                    )  # and no update's version
+                    conn.execute(
+                        query("models.add_figures"), [figures, [twins[name].id, *[model.id] * is_its_own]]
+                    )
         return evaluation
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from pathrank.arrays import Ints
 from pathrank.db import Connection, query
+from pathrank.history.shares import mark_surplus
 
 SPLITS = ("training", "validation", "test")
 TRAINING, VALIDATION, TEST, UNASSIGNED = range(4)
@@ -13,7 +14,8 @@ LEAST_SHARES = np.array([0.35, 0.03, 0.03])
 
 
 def assign_splits(conn: Connection) -> None:
-    """Give each usable trip that has none its split. All are split anew only if one split has too few."""
+    """Give each new usable trip a split, unless it is surplus. All are split anew only if one split has too few."""
+    mark_surplus(conn)
     if conn.execute(query("splits.untimed")).rowcount + _assign_days(conn):
         # Believing that no trip has a split, the planner would read all routes for each trip.
         conn.execute("ANALYZE trip (split)")

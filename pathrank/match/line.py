@@ -1,12 +1,15 @@
-"""Lay a line that another router drew on our roads."""
+"""Lay lines on our roads: one that another router drew, or those that trips drove on an earlier map."""
 
 import numpy as np
+import shapely
 
-from pathrank.arrays import Floats
-from pathrank.match.matcher import prepared
+from pathrank.arrays import Floats, starts_of
+from pathrank.match.matcher import Matcher, prepared
+from pathrank.match.records import Records
 from pathrank.match.routes import MatchedRoute, piece_route
 from pathrank.match.settings import BREAK_REASONS, NO_ROUTE, MatchSettings
-from pathrank.match.tracks import ASSUMED_M_S, INDEPENDENT_S, LONGEST_STEP_S, match_tracks
+from pathrank.match.tracks import ASSUMED_M_S, INDEPENDENT_S, LONGEST_STEP_S, Matches, match_tracks
+from pathrank.network.area import METRES_A_DEGREE
 from pathrank.network.graph import RoadGraph, to_metres
 
 SPACING_M = 50.0
@@ -54,3 +57,17 @@ def match_line(
                 return piece_route(matches, piece)
             reason = "far from the roads"
     return reason
+
+
+def match_earlier_lines(matcher: Matcher, multilines: Records) -> Matches:
+    """As far as the roads allow, and like paths that came matched: with no times and no fixes."""
+    parts, trip = shapely.get_parts(multilines, return_index=True)
+    lon_lat, part = shapely.get_coordinates(
+        shapely.segmentize(parts, SPACING_M / METRES_A_DEGREE), return_index=True
+    )
+    steps_s = np.where(np.diff(part, prepend=-1) > 0, 2 * matcher.settings.max_gap_s, INDEPENDENT_S)
+    matches = match_tracks(matcher, lon_lat, np.cumsum(steps_s), starts_of(np.bincount(trip[part])))
+    matches.spans["enter_s"] = matches.pieces["leave_s"] = np.nan
+    for count in "haste", "places", "fix_count", "strays":
+        matches.pieces[count] = 0
+    return matches

@@ -14,9 +14,10 @@ from pathrank.db.workers import run_batches
 from pathrank.match import rows
 from pathrank.match.geometry import points_at
 from pathrank.match.given import index_roads, match_given
+from pathrank.match.line import match_earlier_lines
 from pathrank.match.matcher import Matcher, prepared
 from pathrank.match.routes import driven_routes
-from pathrank.match.settings import BREAK_REASONS, MatchSettings
+from pathrank.match.settings import BREAK_REASONS, OFF_MAP, MatchSettings
 from pathrank.match.tracks import Matches, match_tracks
 from pathrank.network.forbidden import load_matching_graph
 from pathrank.network.graph import load_graph, to_metres
@@ -105,19 +106,24 @@ def match_batch(conn: Connection, trip_ids: list[int], *, settings: MatchSetting
         reasons: dict[int, str | None] = {}
         fixes = fixes_matched = 0
 
-        if tracks := {trip_id: wkb for trip_id, wkb, road_ids in trips if not road_ids}:
+        if tracks := {trip_id: wkb for trip_id, wkb, road_ids, _ in trips if not road_ids}:
             lon_lat, times_s, starts = rows.read_fixes(list(tracks.values()))
             matches = match_tracks(matcher, lon_lat, times_s, starts)
             reasons |= zip(tracks, _why_unmatched(matches, starts), strict=True)
             reasons |= _store(conn, matcher, matches, np.array(list(tracks)), lon_lat)
             fixes, fixes_matched = len(lon_lat), int(matches.pieces["fix_count"].sum())
 
-        if paths := {trip_id: road_ids for trip_id, _, road_ids in trips if road_ids}:
+        if paths := {trip_id: road_ids for trip_id, _, road_ids, line in trips if road_ids and not line}:
             named = list({road for road_ids in paths.values() for road in road_ids})
             roads = index_roads(matcher.graph, dict(conn.execute(query("match.edges_of_roads"), [named])))
             matches = match_given(matcher.graph, roads, list(paths.values()))
             reasons |= dict.fromkeys(paths, "unknown road")
             reasons |= _store(conn, matcher, matches, np.array(list(paths)), None)
+
+        if lines := {trip_id: line for trip_id, _, road_ids, line in trips if road_ids and line}:
+            matches = match_earlier_lines(matcher, shapely.from_wkb(list(lines.values())))
+            reasons |= dict.fromkeys(lines, BREAK_REASONS[OFF_MAP])
+            reasons |= _store(conn, matcher, matches, np.array(list(lines)), None)
 
         conn.execute(query("match.set_status"), [list(reasons), list(reasons.values())])
         ((rounds, legs),) = conn.execute(query("match.rounds"), [list(reasons)])

@@ -7,22 +7,17 @@ and any number of followers can share the work.
 import time
 from typing import NoReturn
 
-from psycopg import OperationalError, errors
-
 from pathrank.db import Connection, connect, connection_string, query, scalar
 from pathrank.db.connection import open_connection
-from pathrank.errors import PathRankError
 from pathrank.progress import say
 from pathrank.rankers.models import Model, find_model, get_model
-from pathrank.score.stored import DEFAULT_K, Scorer, check_k, unranked
+from pathrank.score.stored import DEFAULT_K, PASSING_ERRORS, Scorer, check_k, first_line, unranked
 
 # Few, as an UPDATE of a query waits for the batch that holds it, and so does a query asked meanwhile.
 QUERIES_A_BATCH = 200
 # No notice comes when a row that someone else held is let go.
 LOOK_EVERY_S = 5
 RECONNECT_EVERY_S = 1
-# These say nothing against the query at hand. A foreign key fails when a model is deleted while it ranks.
-PASSING_ERRORS = errors.DeadlockDetected, errors.DiskFull, errors.ForeignKeyViolation
 
 
 def follow(database: str | None = None, *, by: str | None = None, k: int = DEFAULT_K) -> NoReturn:
@@ -44,9 +39,9 @@ def follow(database: str | None = None, *, by: str | None = None, k: int = DEFAU
                     is_busy = follower.step(conn)
                     # Reading notices also while busy keeps the server's queue of them short.
                     list(listener.notifies(timeout=0 if is_busy else LOOK_EVERY_S, stop_after=1))
-        except (*PASSING_ERRORS, OperationalError, PathRankError) as error:
+        except PASSING_ERRORS as error:
             if last_error != str(error):
-                say(f"Interrupted, and trying again every second. {_first_line(error)}")
+                say(f"Interrupted, and trying again every second. {first_line(error)}")
             last_error = str(error)
             time.sleep(RECONNECT_EVERY_S)
 
@@ -58,7 +53,7 @@ class Follower:
         self.by, self.k = by, k
         self.scorer: Scorer | None = None
         self.backlog: list[int] = []
-        self.given_up: set[int] = set()  # tried again only when they or the model change
+        self.tried: set[int] = set()  # of the backlog; one that fails waits until it or the model changes
         self.is_caught_up = False
         self.closures: str | None = None
 
@@ -76,41 +71,22 @@ class Follower:
                 return False
             if self.scorer is None or self.scorer.model.state != model.state:
                 self.scorer = Scorer(conn, model)
-                self.backlog, self.given_up, self.is_caught_up = [], set(), False
+                self.backlog, self.tried, self.is_caught_up = [], set(), False
                 say(f"Ranking by {model.name!r}.")
             claimed = conn.execute(query("follow.new"), [QUERIES_A_BATCH]).fetchall()
             if not claimed and not self.is_caught_up:
                 claimed = conn.execute(
                     query("follow.claim"), [self._next_of_backlog(conn, model), model.id]
                 ).fetchall()
+                self.tried.update(query_id for (query_id,) in claimed)
             if query_ids := [query_id for (query_id,) in claimed]:
-                reasons = self._rank(conn, self.scorer, query_ids)
-                conn.execute(query("follow.give_up"), [list(reasons), list(reasons.values())])
-                self.given_up.update(reasons)
+                self.scorer.rank(conn, query_ids, self.k, workers=1)
         return bool(claimed or self.backlog)
 
     def _next_of_backlog(self, conn: Connection, model: Model) -> list[int]:
         """Looking for them reads every asked query, so it stops once none is found."""
         if not self.backlog:
-            self.backlog = [query_id for query_id in unranked(conn, model) if query_id not in self.given_up]
+            self.backlog = [query_id for query_id in unranked(conn, model) if query_id not in self.tried]
             self.is_caught_up = not self.backlog
         batch, self.backlog = self.backlog[:QUERIES_A_BATCH], self.backlog[QUERIES_A_BATCH:]
         return batch
-
-    def _rank(self, conn: Connection, scorer: Scorer, query_ids: list[int]) -> dict[int, str]:
-        """Rank these, and return the error for each that causes one. Halving the batch finds them."""
-        try:
-            with conn.transaction():
-                scorer.rank(conn, query_ids, self.k, workers=1)
-        except Exception as error:
-            if conn.closed or isinstance(error, (*PASSING_ERRORS, errors.InsufficientPrivilege)):
-                raise
-            if len(query_ids) <= 1:
-                return dict.fromkeys(query_ids, f"it could not be ranked: {_first_line(error)}")
-            half = len(query_ids) // 2
-            return self._rank(conn, scorer, query_ids[:half]) | self._rank(conn, scorer, query_ids[half:])
-        return {}
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0] or type(error).__name__

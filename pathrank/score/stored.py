@@ -1,11 +1,14 @@
 """The score stage: a model's offers for stored queries, written to `ranked_path`."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from psycopg import OperationalError, errors
+from psycopg.pq import TransactionStatus
 
 from pathrank.arrays import Floats
 from pathrank.candidates.stage import search, trip_queries
@@ -15,13 +18,15 @@ from pathrank.errors import PathRankError
 from pathrank.limits import MOST_ROUTES
 from pathrank.network.graph import load_graph
 from pathrank.rankers.choices import choices_from, fetch_rows
-from pathrank.rankers.models import Model, get_model, trips_seen
+from pathrank.rankers.models import Model, find_model, get_model, trips_seen
 from pathrank.rankers.offers import choose_offers
 from pathrank.rankers.registry import load_ranker
 
 DEFAULT_K = 3
 TRIPS_RANKED_BY_DEFAULT = 5000
 QUERIES_A_COMMIT = 125
+# These say nothing against the query at hand. A foreign key fails when a model is deleted while it ranks.
+PASSING_ERRORS = OperationalError, PathRankError, errors.ForeignKeyViolation
 
 
 def check_k(k: int) -> None:
@@ -39,7 +44,33 @@ class Scorer:
     def rank(
         self, conn: Connection, query_ids: list[int], k: int = DEFAULT_K, workers: int | None = None
     ) -> None:
-        """Replace this model's ranking of each query, or record why it has no route."""
+        """Replace this model's ranking of each query, or record why it has no route.
+
+        An asked query that causes an error fails alone. Halving the batch finds it.
+        """
+        is_in_transaction = conn.info.transaction_status != TransactionStatus.IDLE
+        try:
+            with conn.transaction() if is_in_transaction else nullcontext():
+                self._rank_together(conn, query_ids, k, workers)
+        except Exception as error:
+            if conn.closed or not _may_come_from_a_query(error) or not self._is_current(conn):
+                raise
+            if half := len(query_ids) // 2:
+                for part in query_ids[:half], query_ids[half:]:
+                    self.rank(conn, part, k, workers)
+            elif (
+                not query_ids
+                or not conn.execute(
+                    query("ranking.give_up"), [f"it could not be ranked: {first_line(error)}", *query_ids]
+                ).rowcount
+            ):
+                raise
+
+    def _is_current(self, conn: Connection) -> bool:
+        stored = find_model(conn, model_id=self.model.id)
+        return stored is not None and stored.state == self.model.state
+
+    def _rank_together(self, conn: Connection, query_ids: list[int], k: int, workers: int | None) -> None:
         conn.execute("SELECT _apply_closures(%s::bigint[])", [query_ids])
         search(conn, self.model.candidate_set_id, query_ids, workers=workers)
         batches = in_batches(query_ids, QUERIES_A_COMMIT)
@@ -73,6 +104,15 @@ class Scorer:
             if rows:
                 conn.execute(query("ranking.store"), params)
             conn.execute(query("ranking.set_status"), params)
+
+
+def _may_come_from_a_query(error: Exception) -> bool:
+    is_too_much = isinstance(error, (errors.QueryCanceled, errors.ProgramLimitExceeded, errors.OutOfMemory))
+    return is_too_much or not isinstance(error, (*PASSING_ERRORS, errors.InsufficientPrivilege))
+
+
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
 
 
 def nan_as_none(values: Floats) -> list[float | None]:

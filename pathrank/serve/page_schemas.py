@@ -41,6 +41,7 @@ class ModelFigures(BaseModel):
     created_at: datetime
     trips_seen: int
     figures: dict[str, Any] = Field(description="As in the column model.figures.")
+    training_figures: dict[str, Any] = Field(description="Those of the full training that it comes from.")
     id: int
     answers: bool = Field(description="This server ranks with it: the active one, unless --by names another.")
     is_pinned: bool = Field(description="It was made active by hand.")

@@ -8,7 +8,6 @@ import numpy as np
 from pathrank.arrays import Floats, Ints
 from pathrank.candidates.stage import Samples, candidate_set, search_trips
 from pathrank.db import Connection, scalar
-from pathrank.evaluate.measures import Lead
 from pathrank.evaluate.trial import top1_by_trip, try_rankers
 from pathrank.history.plan import Plan
 from pathrank.rankers.base import Ranker
@@ -118,9 +117,7 @@ def _figures(
         ((measures, _),) = try_rankers(conn, [ranker], sample)
         means = {name: float(measures[name].part.mean()) for name in ("top1", "best_of_3")}
         figures[split] = {"trips": len(sample.query_ids), **means}
-    return figures | {
-        "beats_fastest": Lead.of(measures["top1"].part, baselines["fastest"]["validation"]).is_gain
-    }
+    return figures
 
 
 def top1_table(models: Sequence[Model]) -> str:

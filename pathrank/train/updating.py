@@ -1,9 +1,10 @@
 """The next versions of `costs` and `default`, from the last ones and the trips that they have not seen."""
 
 import copy
+import math
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from pathrank.costs.travel_times import learn_travel_times, with_times
 from pathrank.costs.updating import age_weights, update_costs
 from pathrank.db import Connection, query, scalar
 from pathrank.evaluate.measures import Lead
-from pathrank.evaluate.trial import top1_by_trip
+from pathrank.evaluate.promotion import Claim, Outcome, may_judge, objection, record_of
 from pathrank.history.plan import MOST_FITTED_TRIPS, MOST_TRAINING_TRIPS, Plan
 from pathrank.history.routes import History, count_trips, load_history
 from pathrank.network.graph import load_graph
@@ -32,6 +33,7 @@ from pathrank.train.loop import Schedule, fit_once_more
 
 # Searching is the dearest step, so one sample of the new trips scores the model, tunes it and tries the challenger.
 MOST_SEARCHED_TRIPS, TRIPS_TO_ONE_HELD_OUT = 1000, 3
+EARLIER_DAYS, FEWEST_EARLIER_ROUTES, MOST_EARLIER_ROUTES = 5, 60, 300
 LEAD_OVER_COSTS = "lead_over_costs"  # among the figures of `default`
 SCHEDULE = Schedule(learning_rate=0.002)
 
@@ -60,7 +62,7 @@ def model_pair(conn: Connection, model: Model) -> list[Model]:
 
 
 def lead_over_costs(network: Model) -> Lead:
-    """On the held-out trips of its training, and on all new trips that came while `costs` was active."""
+    """On the new trips that came while `costs` was active, since the last full training."""
     return Lead(**network.figures.get(LEAD_OVER_COSTS, {}))
 
 
@@ -74,14 +76,17 @@ def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | N
         return Successors(stored, stored[-1].verdict or "")
     is_unseen, is_new = novelty(conn, base, history)
     unseen = history.sample(is_unseen, MOST_SEARCHED_TRIPS)
-    searched = search_trips(conn, base.candidate_set_id, unseen, workers=workers)
-    held_out = unseen[::TRIPS_TO_ONE_HELD_OUT]
+    held_out, earlier = _trial_trips(history, unseen, ~is_new)
+    search_trips(conn, base.candidate_set_id, np.r_[unseen, earlier], workers=workers)
     by_costs, by_network = load_ranker(conn, costs), load_ranker(conn, network)
     assert isinstance(by_network, SequenceRanker)
-    if base.kind == "costs" and searched:
-        lead = Lead.of(top1_by_trip(conn, by_network, searched), top1_by_trip(conn, by_costs, searched))
-        figures = {LEAD_OVER_COSTS: lead_over_costs(network).pooled(lead)._asdict()}
-        network = replace(network, figures=network.figures | figures)
+    record = partial(record_of, conn, history=history, workers=workers)
+    figures: dict[str, dict[str, Any]] = {costs.name: {}, network.name: {}}
+    if base.kind == "costs":
+        records = (record(one, base.candidate_set_id, trip_ids=unseen) for one in (by_network, by_costs))
+        figures[network.name][LEAD_OVER_COSTS] = (
+            lead_over_costs(network).pooled(Outcome.of(*records).routes)._asdict()
+        )
     store_set = partial(_store_set, conn, base, by_network.features.costs[base.cost_set_id], digest=digest)
 
     with repeatable(seed=0):
@@ -89,49 +94,68 @@ def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | N
         if network.settings["epochs"] and len(lessons):
             searched = search_trips(conn, base.candidate_set_id, lessons)
             tuned = _tuned_network(conn, by_network, history, searched)
-        verdict = "Only trips that were seen before had changed."
+        is_learned = ~np.isin(history.trip_id, held_out)
+        incumbent = by_costs if base.kind == "costs" else by_network
+        trial_set_id = store_set(history.subset(is_learned), is_new[is_learned], "held_out")
+        set_id, challenger = (
+            _candidate_set_like(conn, base, trial_set_id),
+            _like(conn, incumbent, tuned, trial_set_id),
+        )
+        search_trips(conn, set_id, np.r_[held_out, earlier], workers=workers)
+        on_new, on_earlier = (
+            (record(challenger, set_id, trip_ids=ids), record(incumbent, base.candidate_set_id, trip_ids=ids))
+            for ids in (held_out, earlier)
+        )
+        conn.execute("DELETE FROM cost_set WHERE id = %s", [trial_set_id])
+        outcome = Outcome.of(*on_new).pooled(Outcome.of(*on_earlier))
+        verdict = (
+            f"On {len(held_out):,} new trips that neither saw and {len(earlier):,} of earlier days, the challenger's "
+            f"lead was {outcome}."
+        )
+        if objection(outcome, Claim.NEXT_VERSION):
+            return Successors([], f"{verdict} It is dropped, and the next update tries again.")
         if len(held_out):
-            is_learned = ~np.isin(history.trip_id, held_out)
-            trial_set_id = store_set(history.subset(is_learned), is_new[is_learned], "held_out")
-            rival = by_costs if base.kind == "costs" else by_network
-            lead = _trial(conn, base, rival, tuned, trial_set_id, held_out, workers)
-            verdict = f"On {len(held_out):,} new trips that neither saw, the challenger's lead was {lead}."
-            if lead.is_loss:
-                return Successors([], f"{verdict} It is dropped, and the next update tries again.")
+            figures[base.name]["trial"] = {"trips": len(held_out), "top1": float(on_new[0].similarity.mean())}
         with conn.transaction():
             set_id = _candidate_set_like(conn, base, store_set(history, is_new, "final"))
             models = [
-                _store_version(conn, costs, set_id, digest, history, None),
-                _store_version(conn, network, set_id, digest, history, save(tuned.state_dict())),
+                _store_version(conn, old, set_id, digest, history, figures[old.name], weights)
+                for old, weights in ((costs, None), (network, save(tuned.state_dict())))
             ]
     return Successors(models, verdict)
 
 
-def _trial(
-    conn: Connection,
-    base: Model,
-    rival: Ranker,
-    tuned: SequenceNetwork,
-    trial_set_id: int,
-    held_out: Ints,
-    workers: int | None,
-) -> Lead:
-    """The challenger's lead. It is of the rival's kind, with the trial's costs, which are then deleted."""
-    set_id, challenger = _candidate_set_like(conn, base, trial_set_id), rival
-    if isinstance(rival, SequenceRanker):
-        precedents = load_precedents(conn, trial_set_id)
-        features = FeatureMaker(conn, precedents, [trial_set_id], rival.features.prior)
-        challenger = replace(rival, network=tuned, features=features)
-    lead = Lead.of(
-        top1_by_trip(conn, challenger, search_trips(conn, set_id, held_out, workers=workers)),
-        top1_by_trip(conn, rival, search_trips(conn, base.candidate_set_id, held_out)),
+def _trial_trips(history: History, unseen: Ints, is_seen: Bools) -> tuple[Ints, Ints]:
+    """Some new trips to hold out, and some of the last days before them. A new day weighs no more than one of those.
+
+    Older days would hold a real change against the challenger.
+    """
+    held_out, day = may_judge(history, unseen)[::TRIPS_TO_ONE_HELD_OUT], np.floor(np.nan_to_num(history.day))
+    new_share = max(len(np.unique(day[np.isin(history.trip_id, held_out)])), 1) / EARLIER_DAYS
+    among = is_seen & np.isin(history.trip_id, may_judge(history, history.trip_id))
+    among &= np.isin(day, np.unique(day[among])[-EARLIER_DAYS:])
+    earlier = history.sample(
+        among, int(np.clip(len(held_out) / new_share, FEWEST_EARLIER_ROUTES, MOST_EARLIER_ROUTES))
     )
-    conn.execute("DELETE FROM cost_set WHERE id = %s", [trial_set_id])
-    return lead
+    return held_out[: math.ceil(new_share * max(len(earlier), FEWEST_EARLIER_ROUTES))], earlier
+
+
+def _like(conn: Connection, incumbent: Ranker, tuned: SequenceNetwork, cost_set_id: int) -> Ranker:
+    """A ranker of the incumbent's kind, for other costs."""
+    if not isinstance(incumbent, SequenceRanker):
+        return incumbent
+    features = FeatureMaker(conn, load_precedents(conn, cost_set_id), [cost_set_id], incumbent.features.prior)
+    return replace(incumbent, network=tuned, features=features)
 
 
 def _store_version(
-    conn: Connection, old: Model, candidate_set_id: int, digest: str, history: History, weights: bytes | None
+    conn: Connection,
+    old: Model,
+    candidate_set_id: int,
+    digest: str,
+    history: History,
+    figures: dict[str, Any],
+    weights: bytes | None,
 ) -> Model:
     return store_model(
         conn,
@@ -142,7 +166,7 @@ def _store_version(
         fingerprint=digest,
         trip_ids=history.trips(),
         settings=old.settings,
-        figures=old.figures,
+        figures=figures,
         weights=weights,
         held_out_id=old.held_out_id,
     )
@@ -169,14 +193,11 @@ def _store_set(
     new, old = (history.sample(among, MOST_FITTED_TRIPS // 2) for among in (is_new, ~is_new))
     history = load_history(conn, [*new.tolist(), *old.tolist()])
     is_new = np.isin(history.trip_id, new)
-    if purpose == "final":
-        times = learn_travel_times(graph, load_pieces(conn, trip_ids))
-        # What all roads share is no reason to change a cost, and is followed however small it is.
-        level = np.median((times.edge_s + 1e-6) / (start.travel_time_s + 1e-6), axis=1, keepdims=True)
-        costs = update_costs(graph, start, history, is_new, times.edge_s / level, counts)
-        costs = with_times(graph, costs._replace(travel_time_s=level * costs.travel_time_s), times)
-    else:  # the trial is of routes, so it spares itself the fit of times
-        costs = update_costs(graph, start, history, is_new, start.travel_time_s, counts)
+    times = learn_travel_times(graph, load_pieces(conn, trip_ids))
+    # What all roads share is no reason to change a cost, and is followed however small it is.
+    level = np.median((times.edge_s + 1e-6) / (start.travel_time_s + 1e-6), axis=1, keepdims=True)
+    costs = update_costs(graph, start, history, is_new, times.edge_s / level, counts)
+    costs = with_times(graph, costs._replace(travel_time_s=level * costs.travel_time_s), times)
     conn.execute("DELETE FROM cost_set WHERE fingerprint = %s", [digest])  # left by an update that was killed
     cost_per_m = scalar(conn, "SELECT cost_per_m FROM cost_set WHERE id = %s", [base.cost_set_id])
     return store_costs(

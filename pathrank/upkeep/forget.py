@@ -1,13 +1,15 @@
 """Delete trips with all that was derived from them, and find the models that learned from them."""
 
-import os
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from pathrank.db import Connection, exclusive, query, scalar
+from pathrank.db import Connection, exclusive, query
 from pathrank.errors import PathRankError
+from pathrank.ingest.trips.undo import find_load, take_back_fixes
+from pathrank.ingest.trips.withholding import withhold_names
+from pathrank.upkeep.stale import delete_models, stale_ids
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,22 @@ class ForgetReport:
     stale_models: list[str]  # kept, though they learned from trips that are gone
     active_was_stale: bool
     is_dry_run: bool
+    load_id: int | None = None  # that was undone, in whole or in part
+    shortened_trips: int = 0  # that lost its fixes and kept others
+    is_of_table: bool = False
 
     def __str__(self) -> str:
         deleted = "Would delete" if self.is_dry_run else "Deleted"
         lines = [f"{deleted} {self.trips:,} trip{'s' * (self.trips != 1)} with matches and rankings."]
+        if self.load_id:
+            lines.insert(0, f"{'Would undo' if self.is_dry_run else 'Undid'} load {self.load_id}.")
+        if self.shortened_trips:
+            lines.append(f"{deleted} its fixes in {self.shortened_trips:,} trips that have others too.")
+        if self.is_of_table:
+            lines.append(
+                "The next load of the table reads these rows again. To keep them out, delete them there, or forget "
+                "their driver or period."
+            )
         if self.queries:
             lines.append(f"{deleted} the queries that were asked for this driver ({self.queries:,}).")
         if self.cost_sets:
@@ -36,8 +50,7 @@ class ForgetReport:
         elif self.stale_models:
             lines.append(f"These models learned from forgotten trips: {', '.join(self.stale_models)}.")
             lines.append(
-                "`pathrank update` learns afresh without them. Then delete the old models with "
-                "`pathrank forget --models`."
+                "`pathrank update` learns afresh without them, and deletes each once it has a successor."
             )
         else:
             lines.append("No model needs retraining.")
@@ -53,6 +66,7 @@ def forget(
     source: Path | str | None = None,
     models: bool = False,
     dry_run: bool = False,
+    load: int | str | None = None,
 ) -> ForgetReport:
     """Delete the trips of a driver, of a period, or of a driver in a period; later loads leave them out.
 
@@ -65,12 +79,14 @@ def forget(
     since, before
         The period, with a time zone.
     source
-        Instead, a file, folder or table whose load is undone, so that it can be loaded again.
+        Instead, a file, folder or table whose newest load is undone, so that it can be loaded again.
     models
-        Whether to delete the models that learned from any trip that is gone. If not, they keep serving, and are
-        named.
+        Whether to delete the models that learned from any trip that is gone. If not, they are named, and the
+        active one serves until the next update.
     dry_run
         Whether only to say what would be deleted.
+    load
+        Instead, the id of a load to undo, or "last" for the newest that added trips.
 
     Returns
     -------
@@ -79,10 +95,13 @@ def forget(
     """
     driver = driver and unicodedata.normalize("NFC", driver.strip())  # as ingest stores it
     is_personal = any(choice is not None for choice in (driver, since, before))
-    if driver == "" or (not is_personal and source is None and not models):
-        raise PathRankError("Say what to forget: --driver, --since, --before, --source or --models.")
-    if is_personal and source is not None:
-        raise PathRankError("--source undoes a whole load. Give it without --driver, --since and --before.")
+    choices = is_personal + (source is not None) + (load is not None)
+    if driver == "" or not (choices or models):
+        raise PathRankError("Say what to forget: --driver, --since, --before, --load, --source or --models.")
+    if choices > 1:
+        raise PathRankError(
+            "--load and --source undo a load. Give either alone, without --driver, --since and --before."
+        )
     if any(moment and not moment.tzinfo for moment in (since, before)):
         raise PathRankError("since and before need a time zone.")
     if since and before and since >= before:
@@ -90,39 +109,45 @@ def forget(
 
     with exclusive(conn):
         with conn.transaction(force_rollback=dry_run):
+            load_id, source_ids, is_of_table, shortened = None, None, False, []
+            if choices and not is_personal:
+                load_id, source_ids, is_of_table = find_load(conn, load, source)
+                shortened = take_back_fixes(conn, source_ids)
+            chosen = {"driver": driver, "since": since, "before": before, "source_ids": source_ids}
             trips = queries = 0
-            if is_personal or source is not None:
-                source_ids = None if source is None else _source_ids(conn, source)
-                chosen = {"driver": driver, "since": since, "before": before, "source_ids": source_ids}
-                ((trips, touched_ids),) = conn.execute(query("forget.trips"), chosen)
-                if trips:
+            if choices:
+                ((trips, emptied_ids),) = conn.execute(query("forget.trips"), chosen)
+                if trips or shortened:
                     conn.execute("DELETE FROM edge_use")  # the next update counts again
+            if is_personal:
                 queries = conn.execute(query("forget.asked_queries"), chosen).rowcount
-                conn.execute(query("forget.emptied_sources"), [source_ids or touched_ids])
+                conn.execute(query("forget.remember"), chosen)
+                withhold_names(conn, emptied_ids)
+            elif choices:
                 conn.execute(
-                    query("forget.remember" if is_personal else "forget.reopen_overlapping_sources"), chosen
+                    query("loads.mark_undone"), chosen | {"load_id": load_id, "shortened_ids": shortened}
                 )
-            cost_set_ids = scalar(conn, query("forget.stale_cost_sets"))
-            stale = conn.execute(query("forget.stale_models"), [cost_set_ids]).fetchall()
-            active_was_stale = any(is_active for _, _, is_active in stale)
-            if models:
-                conn.execute("DELETE FROM model WHERE id = ANY (%s::integer[])", [[row[0] for row in stale]])
-                if active_was_stale:
-                    conn.execute(query("forget.fall_back"))
-            cost_sets = conn.execute(query("forget.unneeded_cost_sets"), [cost_set_ids]).rowcount
+                withhold_names(conn)
+            stale = stale_ids(conn)
+            ((names, active_was_stale),) = conn.execute(query("forget.model_names"), [stale])
+            cost_sets = delete_models(conn, stale if models else [])
+            if models and active_was_stale:
+                conn.execute(query("forget.fall_back"))
         if not dry_run:
             conn.execute(
-                "ANALYZE trip, route_query, matched_path, driven_route"
+                "ANALYZE trip, route_query, matched_path, driven_route, trip_source"
             )  # statistics hold sample values
-    names = list(dict.fromkeys(name for _, name, _ in stale))
+    names = list(dict.fromkeys(names))
+    deleted, kept = (names, []) if models else ([], names)
     return ForgetReport(
-        trips, queries, cost_sets, names if models else [], [] if models else names, active_was_stale, dry_run
+        trips,
+        queries,
+        cost_sets,
+        deleted,
+        kept,
+        active_was_stale,
+        dry_run,
+        load_id,
+        len(shortened),
+        is_of_table,
     )
-
-
-def _source_ids(conn: Connection, source: Path | str) -> list[int]:
-    path = str(Path(source).resolve())
-    ids = scalar(conn, query("forget.find_sources"), {"names": [str(source), path], "folder": path + os.sep})
-    if not ids or not str(source):
-        raise PathRankError(f"No trips were loaded from {source}. Their sources are in pathrank.trip_source.")
-    return ids

@@ -4,24 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 import safetensors.numpy
-import shapely
 
 from pathrank.costs.base import store_base_costs
 from pathrank.costs.carrying import carry_costs
 from pathrank.costs.sets import load_costs, store_costs
 from pathrank.db import Connection, query, scalar
-from pathrank.db.workers import in_batches
 from pathrank.errors import PathRankError
-from pathrank.match import MatchedRoute, match_line, match_trips
-from pathrank.network.forbidden import load_matching_graph
+from pathrank.match import match_trips
 from pathrank.network.graph import RoadGraph, load_graph, number_junctions
 from pathrank.network.overlap import Overlap, overlap
-from pathrank.progress import progress
 from pathrank.rankers.models import get_model
 from pathrank.upkeep.closures import carry_closures
 from pathrank.upkeep.versions import rank_waiting
 
-TRIPS_A_STATEMENT = 2000
+# The shares of their length that a map may lose without being forced.
+MOST_ROADS_LOST, MOST_MATCHES_LOST = 1 / 3, 0.2
+SAME_LINE_DEG, NEAR_LINE_DEG = 0.00002, 0.0002  # about 2 m, and 20 m for a road that was redrawn
 
 
 @dataclass(frozen=True)
@@ -45,17 +43,25 @@ class MapChanges:
         )
 
 
-def carry_over(conn: Connection, old: RoadGraph) -> MapChanges:
+def carry_over(conn: Connection, old: RoadGraph, *, force: bool) -> MapChanges:
     """Others read the old map until the commit. They can store rankings until the last step, and wait from then on."""
     share = scalar(conn, query("maps.share_on_map"))
-    if share is not None and share < 0.5:
+    if share is not None and share < 0.5 and not force:
         raise PathRankError(
             f"Only {share:.0%} of the stored trips lie on these roads, so nothing was changed. "
-            "For another place, use another --database."
+            "For another place, use another --database. If this map is right, give --force."
         )
     new, count_usable = load_graph(conn), "SELECT count(*) FROM trip WHERE status = 'usable'"
+    if not force:
+        _refuse_loss(
+            "the length of the stored roads", 1 - new.length_m.sum() / old.length_m.sum(), MOST_ROADS_LOST
+        )
     usable_before, shared = scalar(conn, count_usable), overlap(old, new)
-    _carry_trips(conn, load_matching_graph(conn))
+    matched_m = scalar(conn, "SELECT nullif(sum(length_m), 0) FROM matched_path")
+    _carry_trips(conn)
+    if not force:
+        lost = scalar(conn, query("maps.matched_share_lost"), [matched_m])
+        _refuse_loss("the length that the trips drove", lost, MOST_MATCHES_LOST)
     old_sets = conn.execute(query("maps.retire_costs")).fetchall()
     carried = {}
     for set_id, purpose, trip_ids, cost_per_m, is_in_use in old_sets:
@@ -74,6 +80,7 @@ def carry_over(conn: Connection, old: RoadGraph) -> MapChanges:
             )
 
     conn.execute(query("versions.hold_rankers"))
+    conn.execute(query("maps.find_unfit_rankings"))
     asked = conn.execute(query("maps.asked")).fetchall()
     _carry_weights(conn, old, new, shared)
     conn.execute(query("maps.move_models"), [list(carried), list(carried.values())])
@@ -85,39 +92,21 @@ def carry_over(conn: Connection, old: RoadGraph) -> MapChanges:
     return MapChanges(*counts, usable_before, scalar(conn, count_usable), sum(len(ids) for _, ids in asked))  # type: ignore[call-arg]
 
 
-def _carry_trips(conn: Connection, graph: RoadGraph) -> None:
+def _carry_trips(conn: Connection) -> None:
     """A trip that came as road ids has no fixes, so the line that it drove says which the new roads are."""
-    conn.execute(query("maps.find_touched"))
-    conn.execute(query("maps.rename_roads"))
-    given = conn.execute(query("maps.given_lines"), binary=True).fetchall()
-    with progress("Carrying paths over", len(given)) as advance:
-        for batch in in_batches(range(len(given)), TRIPS_A_STATEMENT):
-            trip_ids, edge_ids = [], []
-            for trip_id, lines in (given[row] for row in batch):
-                pieces = [
-                    match_line(graph, shapely.get_coordinates(shapely.from_wkb(line))) for line in lines
-                ]
-                if all(isinstance(piece, MatchedRoute) for piece in pieces):
-                    edges = [
-                        edge
-                        for piece in pieces
-                        if isinstance(piece, MatchedRoute)
-                        for edge in _driven(graph, piece)
-                    ]
-                    trip_ids += [trip_id] * len(edges)
-                    edge_ids += edges
-            conn.execute(query("maps.set_roads"), [trip_ids, edge_ids])
-            advance(len(batch))
-    conn.execute(query("maps.renew_touched"))
+    for step in "find_touched", "rename_roads", "renew_touched", "find_roads":
+        conn.execute(query(f"maps.{step}"))
     match_trips(conn, workers=1)
+    for step in "set_roads", "drop_earlier_lines":
+        conn.execute(query(f"maps.{step}"), {"same_deg": SAME_LINE_DEG, "near_deg": NEAR_LINE_DEG})
 
 
-def _driven(graph: RoadGraph, route: MatchedRoute) -> list[int]:
-    """Less an edge that an end of the route only touches, which would be taken whole."""
-    edges = [int(edge) for edge in route.edge_ids]
-    first = (1 - route.start_fraction) * graph.length_m[edges[0]] < 1
-    last = len(edges) - (route.end_fraction * graph.length_m[edges[-1]] < 1)
-    return edges[int(first) : int(last)] or edges
+def _refuse_loss(what: str, share: float | None, most_share: float) -> None:
+    if share is not None and share > most_share:
+        raise PathRankError(
+            f"This map lacks {share:.0%} of {what}, so nothing was changed. Is it cut short? "
+            "If it is right, give --force."
+        )
 
 
 def _carry_weights(conn: Connection, old: RoadGraph, new: RoadGraph, shared: Overlap) -> None:

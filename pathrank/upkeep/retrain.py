@@ -4,21 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-import numpy as np
-from psycopg.types.json import Jsonb
-
-from pathrank.arrays import Floats
 from pathrank.candidates.strategies import StrategyOptions
-from pathrank.db import Connection, exclusive, query, scalar
-from pathrank.evaluate.measures import Lead
+from pathrank.db import Connection, exclusive
+from pathrank.evaluate.promotion import Claim, Outcome, Record, objection, record_of
 from pathrank.history.plan import Plan, make_plan
 from pathrank.rankers.models import Model, describe_active, get_model, held_out_twin
 from pathrank.rankers.paper.options import PaperSettings
-from pathrank.train.default import fit_default
-from pathrank.train.driver import model_top1, top1_table
+from pathrank.rankers.registry import load_ranker
+from pathrank.train.default import COSTS_NAME, DEFAULT_NAME, fit_default
+from pathrank.train.driver import first_route_set, top1_table
 from pathrank.train.named import StrategyReport, check_name, sampled_plan, search_samples, strategy_report
 from pathrank.train.paper import fit_variant
-from pathrank.train.updating import LEAD_OVER_COSTS
+from pathrank.upkeep.stale import unpin_if_stale
 from pathrank.upkeep.versions import conclude
 
 
@@ -71,7 +68,7 @@ def train_default(conn: Connection, *, seed: int = 0, workers: int | None = None
     with exclusive(conn):
         plan = make_plan(conn)
         costs, model = fit_default(conn, plan, seed=seed, workers=workers)
-        _challenge(conn, [costs, model], plan, workers, must_gain=False)
+        _challenge(conn, [costs, model], plan, workers)
         return TrainReport(get_model(conn, model.id), get_model(conn, costs.id), get_model(conn))
 
 
@@ -118,44 +115,44 @@ def train_variant(
     with exclusive(conn):
         plan = sampled_plan(conn, most_trips, most_held_out)
         model = fit_variant(conn, name, settings, plan, stored, refit=refit, seed=seed, workers=workers)
-        _challenge(conn, [model], plan, workers, must_gain=True)
+        _challenge(conn, [model], plan, workers)
         candidates = strategy_report(conn, search_samples(conn, plan, stored))
         return VariantReport(get_model(conn, model.id), candidates, get_model(conn))
 
 
-def _challenge(
-    conn: Connection, models: Sequence[Model], plan: Plan, workers: int | None, *, must_gain: bool
-) -> None:
-    """Models come simplest first, and each must beat those before it. All are judged by their held-out twins."""
-    if models[-1].verdict is not None:
+def _challenge(conn: Connection, models: Sequence[Model], plan: Plan, workers: int | None) -> None:
+    """Of the models that may replace both the fastest route and the active one, the best takes over.
+
+    They come simplest first, which breaks a tie. All are judged by their held-out twins, on the validation trips.
+    """
+    active, fastest = get_model(conn), get_model(conn, "fastest")
+    # A model that learned from forgotten trips gives way to any full training. A variant must still beat it.
+    is_stale = models[-1].name == DEFAULT_NAME and unpin_if_stale(conn)
+    if models[-1].verdict is not None and not is_stale:
         return
 
-    # No twin was fitted to either part, and a small fleet needs both to tell two models apart.
-    unseen = np.r_[plan.validation, plan.test]
-
     @cache
-    def top1(model_id: int) -> Floats:
-        return model_top1(conn, held_out_twin(conn, get_model(conn, model_id)), unseen, workers)
+    def record(model_id: int) -> Record:
+        twin = held_out_twin(conn, get_model(conn, model_id))
+        ranker, set_id = load_ranker(conn, twin), first_route_set(conn, twin)
+        return record_of(conn, ranker, set_id, plan.history, plan.validation, workers)
 
-    winner, remarks, active = None, [], get_model(conn)
-    for place, model in enumerate(models):
-        leads = [(rival, Lead.of(top1(model.id), top1(rival.id))) for rival in models[:place]]
-        for _, lead in leads:  # only `default` has a rival here, and updates add to its lead
-            conn.execute(query("models.add_figures"), [Jsonb({LEAD_OVER_COSTS: lead._asdict()}), [model.id]])
-        level = [f"{rival.name!r} by more than noise ({lead})" for rival, lead in leads if not lead.is_gain]
-        if not model.figures["beats_fastest"]:
-            level = ["the fastest route by more than noise"]
-        remarks += [f"On held-out trips, {model.name!r} did not beat {what}." for what in level]
-        winner = winner if level else model
-    # A model that learned from forgotten trips has to give way in any case.
-    if (
-        winner
-        and active.name != "fastest"
-        and not scalar(conn, query("versions.knows_forgotten"), [active.id])
-    ):
-        lead = Lead.of(top1(winner.id), top1(active.id))
-        if lead.is_loss or (must_gain and not lead.is_gain):
-            outcome = "did worse than" if lead.is_loss else "did not beat"
-            remarks.append(f"On held-out trips, {winner.name!r} {outcome} the active model ({lead}).")
-            winner = None
+    incumbents = {"the fastest route": fastest}
+    if active.id != fastest.id and not is_stale:
+        incumbents["the active model"] = active
+    fit, remarks = [], []
+    for model in models:
+        for label, incumbent in incumbents.items():
+            outcome = Outcome.of(record(model.id), record(incumbent.id))
+            is_next = model.name == incumbent.name and model.name in (COSTS_NAME, DEFAULT_NAME)
+            if why := objection(outcome, Claim.NEXT_VERSION if is_next else Claim.BETTER):
+                remarks.append(f"On the validation trips, {model.name!r} {why} {label} ({outcome}).")
+                break
+        else:
+            fit.append(model)
+    winner = max(
+        fit, key=lambda model: record(model.id).similarity.mean(), default=fastest if is_stale else None
+    )
+    if winner and len(fit) > 1:
+        remarks.append(f"On the validation trips, {winner.name!r} did best.")
     conclude(conn, models, winner, " ".join(remarks), workers)

@@ -1,12 +1,16 @@
 """Load a road map, with the costs and baselines that make it routable."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+
+import psycopg
 
 from pathrank.costs.base import store_base_costs
 from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.errors import PathRankError
+from pathrank.ingest.formats.database import database_of_tables
 from pathrank.ingest.roads.load import RoadSource, read_road_map, source_name
 from pathrank.ingest.roads.report import RoadsReport, report_on
 from pathrank.ingest.roads.store import READER_VERSION, digest_of, store_network, stored_vehicle
@@ -28,6 +32,8 @@ def ingest_roads(
     width_m: float | None = None,
     length_m: float | None = None,
     weight_t: float | None = None,
+    force: bool = False,
+    from_database: str | None = None,
 ) -> RoadsReport:
     """Load a road map, all of it or nothing. The same roads loaded again change nothing.
 
@@ -36,7 +42,7 @@ def ingest_roads(
     conn
         From `connect`.
     source
-        A file, `table:SCHEMA.NAME` in the same database, or a frame of lines such as OSMnx's edges.
+        A file, `table:SCHEMA.NAME`, or a frame of lines such as OSMnx's edges.
     bbox
         West, south, east and north, in degrees. Roads outside it are left out.
     replace
@@ -50,6 +56,10 @@ def ingest_roads(
     height_m, width_m, length_m, weight_t
         The vehicle's size in metres and laden weight in tonnes. Routes keep off the roads that it may not use.
         What is not given stays as stored, and at first is a car's.
+    force
+        Whether to take a newer map that lacks a large part of the roads, or of what the trips drove.
+    from_database
+        The URL of the database that holds the table, if it is another. It is only read.
 
     Returns
     -------
@@ -57,12 +67,13 @@ def ingest_roads(
         What was read and left out, and what a newer map changed.
     """
     given = Vehicle(height_m, width_m, length_m, weight_t)
-    with exclusive(conn), conn.transaction():
+    with exclusive(conn), _naming_users_keys(), conn.transaction():
         old_vehicle = stored_vehicle(conn)
         vehicle = given.completed_by(old_vehicle)
-        roads, graph = read_road_map(
-            conn, source, bbox=bbox, layer=layer, crs=crs, columns=columns, vehicle=vehicle
-        )
+        with database_of_tables(conn, from_database, [source]) as tables:
+            roads, graph = read_road_map(
+                tables, source, bbox=bbox, layer=layer, crs=crs, columns=columns, vehicle=vehicle
+            )
         source, digest = source_name(source), digest_of(roads, graph)
         stored = conn.execute("SELECT source, digest, reader_version FROM network").fetchone()
         is_unchanged = stored is not None and stored[1] == digest
@@ -90,5 +101,21 @@ def ingest_roads(
                 match_trips(conn, workers=1)  # while their ids still mean the old roads
             store_network(conn, roads, graph, source=source, digest=digest)
             del roads, graph
-            report = dataclasses.replace(report, changes=str(carry_over(conn, old)))
+            report = dataclasses.replace(report, changes=str(carry_over(conn, old, force=force)))
     return report
+
+
+@contextmanager
+def _naming_users_keys() -> Iterator[None]:
+    try:
+        yield
+    except (
+        psycopg.errors.ForeignKeyViolation,
+        psycopg.errors.RestrictViolation,
+        psycopg.errors.NotNullViolation,
+    ) as error:
+        raise PathRankError(
+            f"Nothing was changed, as the table {error.diag.schema_name}.{error.diag.table_name} has a foreign key to "
+            f"what this map removes. {error.diag.message_detail} Delete those rows, or give the key ON DELETE CASCADE "
+            "or SET NULL."
+        ) from error

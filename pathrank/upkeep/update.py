@@ -1,7 +1,6 @@
 """The daily job: add trips, see how the active model does on them, learn from them, and clear up."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -11,10 +10,12 @@ from pathrank.costs.road_use import count_road_use
 from pathrank.costs.stage import learn_costs
 from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.evaluate.measures import Lead
-from pathrank.history.plan import FEWEST_TRIPS, Plan, TooFewTrips, make_plan
+from pathrank.evaluate.promotion import Claim, Outcome, objection
+from pathrank.history.plan import Plan, TooFewTrips, make_plan
+from pathrank.ingest.listing import describe_set_aside
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.trips import ingest_trips
-from pathrank.ingest.trips.sources import Source, expand
+from pathrank.ingest.trips.sources import Sources, expand
 from pathrank.match import match_trips
 from pathrank.progress import say
 from pathrank.rankers.models import Model, describe_active, find_model, get_model, trips_seen
@@ -32,6 +33,7 @@ from pathrank.train.updating import (
 from pathrank.upkeep.prune import prune
 from pathrank.upkeep.quality import describe_quality
 from pathrank.upkeep.retrain import train_default
+from pathrank.upkeep.stale import delete_succeeded, stale_ids, unpin_if_stale
 from pathrank.upkeep.versions import conclude
 
 EARLIER_VERSIONS_KEPT = 2
@@ -51,7 +53,7 @@ class UpdateReport:
 
 def update(
     conn: Connection,
-    trips: Source | Iterable[Source] = (),
+    trips: Sources = (),
     *,
     trip_options: TripOptions | None = None,
     afresh: bool = False,
@@ -78,16 +80,20 @@ def update(
         With the model that is `active` afterwards.
     """
     with exclusive(conn):
+        lines = []
         if sources := expand(trips):
-            say(str(ingest_trips(conn, sources, **asdict(trip_options or TripOptions()))))
+            loaded = ingest_trips(conn, sources, **asdict(trip_options or TripOptions()))
+            say(str(replace(loaded, set_aside=[])))
+            lines += describe_set_aside(loaded.set_aside)
         say(str(match_trips(conn, workers=workers)))
-        lines = update_models(conn, afresh=afresh, workers=workers)
+        lines += update_models(conn, afresh=afresh, workers=workers)
         lines += [str(score_queries(conn, workers=workers)), describe_quality(conn)]
         return UpdateReport(get_model(conn), lines)
 
 
 def update_models(conn: Connection, *, afresh: bool, workers: int | None) -> list[str]:
     """Learn from the matched trips. Returns what to tell the user."""
+    unpin_if_stale(conn)
     try:
         plan = make_plan(conn)
     except TooFewTrips as error:
@@ -109,7 +115,9 @@ def update_models(conn: Connection, *, afresh: bool, workers: int | None) -> lis
         verdict = _hand_over(conn, active, successors, workers)
         lines = [f"{count:,} trips are new to {base.name!r}. {verdict}", describe_active(get_model(conn))]
     else:
-        lines = [top1_table(model_pair(conn, base)), "No trip is new to the model.", describe_active(active)]
+        table = top1_table(model_pair(conn, base)) if "test" in base.figures else ""
+        lines = [table, "No trip is new to the model.", describe_active(active)]
+    delete_succeeded(conn)
     if not scalar(conn, "SELECT count(*) FROM edge_use") or get_model(conn).id != active.id:
         count_road_use(conn, plan.history)
     if newest and get_model(conn, DEFAULT_NAME).id != newest.id:
@@ -122,7 +130,7 @@ def _hand_over(conn: Connection, active: Model, successors: Successors, workers:
     models, verdict = successors
     winner = next((one for one in models if one.name == active.name), None)
     lead = lead_over_costs(models[-1]) if winner and winner.name == COSTS_NAME else Lead()
-    if lead.is_gain and lead.trips >= FEWEST_TRIPS:
+    if not objection(Outcome(lead), Claim.BETTER_AT_LAST):
         winner = models[-1]
         verdict += (
             f" On {lead.trips:,} unseen trips in all, {winner.name!r} now leads {COSTS_NAME!r} ({lead})."
@@ -132,7 +140,7 @@ def _hand_over(conn: Connection, active: Model, successors: Successors, workers:
 
 
 def _reason_to_relearn(conn: Connection, active: Model, base: Model, plan: Plan) -> str | None:
-    if scalar(conn, query("versions.knows_forgotten"), [base.id]):
+    if stale_ids(conn, [base.id, active.id]):
         return "The model learned from trips that are gone"
     trained_count = scalar(conn, query("update.trips_at_training")) or 0
     growth = GROWTH_TO_TRY_AGAIN if active.name == "fastest" else GROWTH_TO_RELEARN

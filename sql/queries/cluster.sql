@@ -4,7 +4,7 @@
 SELECT set_config('tcp_keepalives_idle', '60', false),
        set_config('tcp_keepalives_interval', '10', false),
        set_config('extra_float_digits', '1', false),
-       CASE WHEN version() !~* 'windows|visual c|mingw|msvc'
+       CASE WHEN version() !~* 'windows|visual c|mingw|msvc' AND current_setting('server_version_num')::integer >= 140000
             THEN set_config('client_connection_check_interval', '1s', false) END;
 
 -- name: end_sessions

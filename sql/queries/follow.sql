@@ -28,8 +28,3 @@ WHERE id = ANY (%s::bigint[])
   ))
 ORDER BY id
 FOR NO KEY UPDATE SKIP LOCKED;
-
--- name: give_up
-UPDATE route_query SET status = 'failed', reason = given.reason
-FROM unnest(%s::bigint[], %s::text[]) AS given (id, reason)
-WHERE route_query.id = given.id;

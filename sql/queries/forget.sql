@@ -7,7 +7,12 @@ WITH deleted AS (
       AND (%(since)s::timestamptz IS NULL OR coalesce(arrive_at, depart_at) >= %(since)s)
       AND (%(before)s::timestamptz IS NULL OR depart_at < %(before)s)
       AND (%(source_ids)s::integer[] IS NULL OR source_id = ANY (%(source_ids)s))
-    RETURNING id, source_id
+    RETURNING id, source_id, depart_at, arrive_at
+), misdated AS (
+    -- Loads take a trip that begins after now for a new one, and these are not.
+    INSERT INTO forgotten (driver_digest, since, before, forgotten_at)
+    SELECT sha256(convert_to(%(driver)s, 'UTF8')), depart_at, arrive_at + interval '1 s', arrive_at + interval '1 s'
+    FROM deleted WHERE depart_at >= now() AND %(source_ids)s::integer[] IS NULL
 ), gone AS (
     SELECT edge_ids AS route, step::integer, edge_id, edge_ids[step + 1] AS next_edge_id
     FROM deleted JOIN driven_route ON trip_id = id, unnest(edge_ids) WITH ORDINALITY AS piece (edge_id, step)
@@ -38,48 +43,47 @@ WHERE trip_id IS NULL AND driver_id = %(driver)s
   AND (%(since)s::timestamptz IS NULL OR depart_at >= %(since)s)
   AND (%(before)s::timestamptz IS NULL OR depart_at < %(before)s);
 
--- name: emptied_sources
--- A file's name can be a driver's, so its record goes with its last trip.
-DELETE FROM trip_source
-WHERE id = ANY (%s::integer[]) AND NOT EXISTS (SELECT FROM trip WHERE source_id = trip_source.id);
-
 -- name: remember
 INSERT INTO forgotten (driver_digest, since, before)
 VALUES (sha256(convert_to(%(driver)s, 'UTF8')), %(since)s, %(before)s);
 
--- name: find_sources
--- The loads of a file, a table, or all that is in a folder.
-SELECT array_agg(id) FROM trip_source WHERE name = ANY (%(names)s::text[]) OR starts_with(name, %(folder)s);
-
--- name: reopen_overlapping_sources
--- Rows that were left out as copies may now be missing, so their files are read again when next given.
-UPDATE trip_source SET digest = NULL WHERE id IN (SELECT source_id FROM source_count WHERE outcome = 'already loaded');
-
--- name: stale_cost_sets
--- Those that learned from a trip that is gone.
-SELECT coalesce(array_agg(DISTINCT cost_set.id), '{}')
-FROM cost_set, unnest(trip_ids) AS seen (trip_id)
-WHERE NOT EXISTS (SELECT FROM trip WHERE trip.id = seen.trip_id);
-
 -- name: stale_models
--- Those that saw a trip that is gone, or route on these cost sets.
-SELECT model.id, name, is_active
+SELECT coalesce(array_agg(id ORDER BY id), '{}')
 FROM model
-JOIN candidate_set ON candidate_set.id = candidate_set_id
-WHERE cost_set_id = ANY (%s::integer[])
-   OR EXISTS (
-       SELECT FROM unnest(trip_ids) AS seen (trip_id) WHERE NOT EXISTS (SELECT FROM trip WHERE trip.id = seen.trip_id)
-   )
-ORDER BY model.id;
+WHERE (%(among)s::integer[] IS NULL OR id = ANY (%(among)s::integer[])) AND (saw_undone_fixes OR EXISTS (
+    SELECT FROM unnest(trip_ids) AS seen (trip_id) WHERE NOT EXISTS (SELECT FROM trip WHERE trip.id = seen.trip_id)
+));
+
+-- name: model_names
+SELECT coalesce(array_agg(name ORDER BY id), '{}'), coalesce(bool_or(is_active), false) FROM model WHERE id = ANY (%s::integer[]);
+
+-- name: succeeded_models
+-- The active model keeps the `costs` that stands in for it. A twin goes with the last model that it earned figures for.
+WITH succeeded AS (
+    SELECT id, held_out_id FROM model
+    WHERE id = ANY (%(stale_ids)s::integer[]) AND NOT is_active AND id NOT IN (SELECT model_id FROM sql_ranker)
+      AND (id = %(replaced_id)s OR name IN (SELECT name FROM model WHERE id <> ALL (%(stale_ids)s::integer[])))
+)
+SELECT coalesce(array_agg(id), '{}') FROM model
+WHERE id IN (SELECT id FROM succeeded UNION SELECT held_out_id FROM succeeded) AND NOT is_active
+  AND NOT EXISTS (SELECT FROM model AS kept WHERE kept.held_out_id = model.id AND kept.id NOT IN (SELECT id FROM succeeded));
+
+-- name: skip_in_rollbacks
+UPDATE model SET replaced_id = nullif((SELECT replaced_id FROM model WHERE id = %(id)s), id) WHERE replaced_id = %(id)s;
+
+-- name: delete_models
+WITH deleted AS (DELETE FROM model WHERE id = ANY (%s::integer[]) RETURNING candidate_set_id || training_set_ids AS set_ids)
+SELECT ARRAY(SELECT cost_set_id FROM deleted JOIN candidate_set ON id = ANY (set_ids));
 
 -- name: unneeded_cost_sets
--- Those of these that no model ranks with or learned from.
+-- Of these, and of those that learned from a trip that is gone, the ones that no model ranks with or learned from.
 DELETE FROM cost_set
-WHERE id = ANY (%s::integer[])
-  AND NOT EXISTS (
-      SELECT FROM candidate_set JOIN model ON candidate_set.id = ANY (candidate_set_id || training_set_ids)
-      WHERE cost_set_id = cost_set.id
-  );
+WHERE purpose <> 'ingest' AND NOT EXISTS (
+    SELECT FROM candidate_set JOIN model ON candidate_set.id = ANY (candidate_set_id || training_set_ids)
+    WHERE cost_set_id = cost_set.id
+) AND (id = ANY (%s::integer[]) OR EXISTS (
+    SELECT FROM unnest(trip_ids) AS seen (trip_id) WHERE NOT EXISTS (SELECT FROM trip WHERE trip.id = seen.trip_id)
+));
 
 -- name: fall_back
 -- With the active model gone, the fastest route takes its place, and asked queries are to be ranked again.

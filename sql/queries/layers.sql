@@ -12,9 +12,27 @@ WHERE %s IN (relname::text, nspname || '.' || relname) AND relkind IN ('r', 'p',
 GROUP BY nspname, relname;
 
 -- name: list_tables
-SELECT string_agg(DISTINCT f_table_schema || '.' || f_table_name, ', ')
-FROM geometry_columns
-WHERE f_table_schema <> 'pathrank';
+-- Those with a geometry or a longitude. The database may have no PostGIS.
+SELECT string_agg(DISTINCT table_schema || '.' || table_name, ', ')
+FROM information_schema.columns
+WHERE table_schema <> 'pathrank' AND (udt_name IN ('geometry', 'geography') OR column_name ~* '^(lon|lng|longitude)$');
+
+-- name: bookmark
+-- The server's history, the table's partitions, and the oldest transaction that may still commit. No row unless
+-- every row has an xmin that this role may read.
+SELECT jsonb_build_object(
+    'server', (SELECT system_identifier FROM pg_control_system()) || '/' || (SELECT timeline_id FROM pg_control_checkpoint()),
+    'parts', array_agg(part.oid::bigint), 'oldest_open', txid_snapshot_xmin(txid_current_snapshot())
+)
+FROM (SELECT %s::regclass) AS given (id)
+JOIN pg_class AS part ON part.oid = id OR part.oid IN (SELECT relid FROM pg_partition_tree(id))
+HAVING bool_and(has_table_privilege(id, 'SELECT') AND (relkind = 'p' OR relkind = 'r' AND NOT relhassubclass));
+
+-- name: rows_since
+(
+    SELECT * FROM {rows}
+    WHERE age(xmin) BETWEEN -{most_apart} AND age({oldest_open}::xid) OR tableoid <> ALL ({parts}::bigint[]::oid[])
+)
 
 -- name: table_crs
 -- The SRID of a table's first geometry, and its definition.

@@ -1,13 +1,13 @@
 -- name: renew_unused
 -- Nothing was learned from these trips, so their matches are all that there is to undo.
-WITH renewed AS (UPDATE trip SET status = 'new', reason = NULL WHERE status = 'unused' RETURNING id)
+WITH renewed AS (UPDATE trip SET status = 'new', reason = NULL WHERE status = 'unused' AND reason <> 'dated in the future' RETURNING id)
 DELETE FROM matched_path USING renewed WHERE trip_id = renewed.id;
 
 -- name: batches
 -- The ids of the new trips, in groups of about this many stored bytes. A trip counts for at least 500.
 SELECT array_agg(id ORDER BY id)
 FROM (
-    SELECT id, sum(greatest(pg_column_size(fixes), pg_column_size(road_ids), 500)) OVER (ORDER BY id) / %s AS batch
+    SELECT id, sum(greatest(pg_column_size(fixes), pg_column_size(road_ids), pg_column_size(earlier_line), 500)) OVER (ORDER BY id) / %s AS batch
     FROM trip
     WHERE status = 'new'
 ) AS sized
@@ -16,7 +16,7 @@ ORDER BY batch;
 
 -- name: claim_trips
 -- Those of these trips that are still new. A second worker waits here, and then finds none.
-SELECT id, ST_AsBinary(fixes, 'NDR'), road_ids
+SELECT id, ST_AsBinary(fixes, 'NDR'), road_ids, ST_AsBinary(earlier_line)
 FROM trip
 WHERE id = ANY (%s::bigint[]) AND status = 'new'
 ORDER BY id

@@ -84,7 +84,7 @@ ORDER BY closure.id;
 -- The active model, the one that answers, and the newest or all of each name. Where one was refitted on all trips,
 -- it stands for the first fit.
 SELECT name, kind, is_active, created_at, cardinality(trip_ids) AS trips_seen, figures, id, id = %(answering)s AS answers,
-       is_pinned, verdict
+       is_pinned, verdict, coalesce((SELECT figures FROM model AS twin WHERE twin.id = model.held_out_id), figures) AS training_figures
 FROM model
 WHERE is_active OR id = %(answering)s OR (%(versions)s OR id IN (SELECT max(id) FROM model GROUP BY name))
       AND NOT EXISTS (SELECT FROM model AS refitted WHERE refitted.held_out_id = model.id)

@@ -72,9 +72,13 @@ FROM (
 ) AS outcome
 WHERE route_query.id = outcome.id;
 
+-- name: give_up
+UPDATE route_query SET status = 'failed', reason = %s WHERE id = %s AND trip_id IS NULL;
+
 -- name: unranked
 -- Of the asked queries and those given, the ones that this model has not answered or given up on. A ranking
--- with no known_share is from before an upgrade, when it could be a copy of a single trip.
+-- with no known_share is from before an upgrade, when it could be a copy of a single trip. An asked query that has
+-- departed keeps its failure, or the ranking of an earlier version that is no longer active either.
 SELECT id
 FROM route_query
 WHERE (trip_id IS NULL OR id IN (SELECT unnest(%(query_ids)s::bigint[])))
@@ -85,6 +89,10 @@ WHERE (trip_id IS NULL OR id IN (SELECT unnest(%(query_ids)s::bigint[])))
               SELECT FROM candidate_search
               WHERE query_id = route_query.id AND candidate_set_id = %(candidate_set_id)s AND NOT is_outdated
           )
+          OR trip_id IS NULL AND _has_departed(depart_at) AND (status = 'failed' OR EXISTS (
+              SELECT FROM ranked_path JOIN model ON model.id = %(model_id)s
+              WHERE query_id = route_query.id AND ranker = model.name AND NOT is_active AND known_share IS NOT NULL
+          ))
       )
   )
 ORDER BY id;

@@ -4,27 +4,13 @@ SELECT source, time_zone, (SELECT count(*) FROM edge), (SELECT coalesce(max(id),
 -- name: trips
 SELECT status, reason, count(*) FROM trip GROUP BY 1, 2 ORDER BY 3 DESC, 2;
 
--- name: models
--- The newest of each name, and the active one. A baseline's figure is stored with the model that it was held against.
-SELECT name, is_active,
-       coalesce(
-           figures #> '{test,top1}',
-           (SELECT other.figures #> ARRAY['baselines', model.name, 'test'] FROM model AS other
-            WHERE other.name = 'default' ORDER BY id DESC LIMIT 1)
-       )::float8,
-       (SELECT count(*) FROM ranked_path WHERE model_id = model.id AND rank = 1)
-FROM model
-WHERE is_active OR id IN (SELECT max(id) FROM model GROUP BY name)
-   AND NOT EXISTS (SELECT FROM model AS refitted WHERE refitted.held_out_id = model.id)
-ORDER BY id;
-
 -- name: next_step
-WITH usable AS (SELECT coalesce(array_agg(id ORDER BY id), '{}') AS ids FROM trip WHERE status = 'usable'),
+WITH usable AS (SELECT coalesce(array_agg(id ORDER BY id), '{}') AS ids FROM trip WHERE status = 'usable' AND NOT is_surplus),
      newest AS (SELECT * FROM model WHERE name = 'default' ORDER BY id DESC LIMIT 1)
 SELECT CASE
     WHEN EXISTS (
         SELECT FROM newest
-        WHERE trip_ids <> ids OR verdict IS NULL OR EXISTS (SELECT FROM trip WHERE status = 'new')
+        WHERE trip_ids <> ids OR saw_undone_fixes OR verdict IS NULL OR EXISTS (SELECT FROM trip WHERE status = 'new')
            OR EXISTS (SELECT FROM driven_route WHERE rematched_at > created_at)
     ) THEN 'update'
     WHEN EXISTS (SELECT FROM trip WHERE status = 'new') THEN 'match'

@@ -1,12 +1,12 @@
 -- name: pieces
--- The timed pieces of the newest trips. A trip that has only its two ends timed counts if it is in one piece.
-SELECT trip.id, _sample_key('times ' || name),
+-- The timed pieces of the newest trips. A trip that has only its two ends timed counts if it is whole and in one piece.
+SELECT trip.id, coalesce(nullif(_driver_key(driver_id), 0), trip.id), _sample_key('times ' || name),
        extract(epoch FROM (depart_at AT TIME ZONE time_zone) - timestamp '2001-01-01')::float8 / 3600,
        start_fraction, end_fraction, EXISTS (SELECT FROM driven_route WHERE trip_id = trip.id AND leg = 0),
        array_send(edge_ids),
        array_send(coalesce(times_s, ARRAY[0, extract(epoch FROM arrive_at - depart_at)]::real[]))
 FROM (
-    SELECT id, name, depart_at, arrive_at FROM trip
+    SELECT id, name, driver_id, depart_at, arrive_at, ST_Length(earlier_line) AS earlier_length FROM trip
     WHERE id IN (SELECT unnest(%(trip_ids)s::bigint[])) AND arrive_at > depart_at
     ORDER BY depart_at DESC, id
     LIMIT %(most)s
@@ -15,6 +15,7 @@ JOIN matched_path ON trip_id = trip.id
 CROSS JOIN network
 WHERE confidence >= 0.5 AND length_m > 0 AND (
     times_s[cardinality(times_s)] > times_s[1] OR times_s IS NULL AND piece = 1 AND break_reason IS NULL
+    AND (earlier_length IS NULL OR ST_Length(geom) > 0.95 * earlier_length)
 )
 ORDER BY trip.id, piece;
 
@@ -37,6 +38,17 @@ SELECT jsonb_strip_nulls(jsonb_build_object(
 ))
 FROM sample, _trip_times(id, %(cost_set_id)s);
 
+-- name: log_errors
+-- By timed trip, how far a candidate set's learned times are off. Empty if its costs have none.
+SELECT ARRAY(
+    SELECT abs(ln((travel_time_s + 1) / (taken_s + 1)))
+    FROM unnest(%s::bigint[]) AS given (id), _trip_times(given.id, cost_set_id)
+    WHERE time_profile IS NOT NULL
+    ORDER BY given.id
+)
+FROM candidate_set JOIN cost_set ON cost_set.id = cost_set_id
+WHERE candidate_set.id = %s;
+
 -- name: store_errors
 UPDATE cost_set SET time_profile = time_profile || jsonb_build_object('test', %s::jsonb) WHERE id = %s;
 
@@ -49,10 +61,14 @@ FROM (SELECT) AS always
 LEFT JOIN (SELECT * FROM cost_set WHERE purpose = 'held_out' AND time_profile ? 'test' ORDER BY id DESC LIMIT 1) AS newest ON true;
 
 -- name: refresh
--- Stored rankings get the times now in force: those of asked queries and, if so wished, the active model's of trips.
+-- Stored rankings get the times now in force: those of asked queries that have yet to depart and, if so wished, of the
+-- other asked ones, and the active model's of trips.
 UPDATE ranked_path
 SET (travel_time_s, travel_time_p10_s, travel_time_p90_s) = (
     SELECT * FROM _path_times(edge_ids, start_fraction, end_fraction, _timing_at(depart_at))
 )
 FROM route_query
-WHERE route_query.id = query_id AND (trip_id IS NULL OR %s AND model_id = (SELECT id FROM model WHERE is_active));
+WHERE route_query.id = query_id AND CASE
+    WHEN trip_id IS NULL THEN %(with_departed)s OR NOT _has_departed(depart_at)
+    ELSE %(with_trips)s AND model_id = (SELECT id FROM model WHERE is_active)
+END;

@@ -60,6 +60,7 @@ def pieces(paths, hour, times):
     key = np.arange(count) * 0.618034 % 1
     return Pieces(
         np.arange(count),
+        np.arange(count),
         key,
         hour,
         np.zeros(count),
@@ -176,6 +177,24 @@ def test_a_slowed_road_that_every_trip_drives_is_learned_too(streets):
         pieces([line] * 600, MONDAY + 24.0 * day + 12, np.pad(seconds.cumsum(axis=1), [(0, 0), (1, 0)]))
     )
     assert streets.expected_s(times, line) == pytest.approx(6 * BLOCK_S, rel=0.04)
+
+
+@pytest.mark.parametrize(
+    ("vehicle_count", "factor", "is_learned"), [(4, 1.8, True), (1, 1.8, False), (4, 0.33, False)]
+)
+def test_a_change_takes_several_vehicles_and_a_pace_that_can_be(streets, vehicle_count, factor, is_learned):
+    """In the last five days, only these vehicles drive the street."""
+    line, day, random = streets.rows[2], np.arange(1000) // 5, np.random.default_rng(0)
+    paths = [streets.rows[2 + trip % 2] for trip in range(1000)]
+    is_changed = (day >= 195) & (np.arange(1000) % 2 == 0)
+    seconds = BLOCK_S * random.lognormal(0, 0.2, (1000, 5)) * np.where(is_changed, factor, 1)[:, None]
+    trips = pieces(paths, MONDAY + 24.0 * day + 12, np.pad(seconds.cumsum(axis=1), [(0, 0), (1, 0)]))
+    trips = trips._replace(
+        vehicle=np.where(is_changed, np.arange(1000) // 2 % vehicle_count, np.arange(1000) % 7)
+    )
+    assert streets.expected_s(streets.learn(trips), line) == pytest.approx(
+        5 * BLOCK_S * factor**is_learned, rel=0.15
+    )
 
 
 def test_eight_in_ten_new_trips_fall_in_the_range(streets):

@@ -1,7 +1,8 @@
-"""A database that the first release wrote upgrades whole, with all that its users built on it."""
+"""A database that a release wrote upgrades whole, with all that its users built on it."""
 
 import hashlib
 import lzma
+import re
 import shutil
 import subprocess
 import uuid
@@ -19,9 +20,14 @@ from pathrank.db.programs import programs_folder
 from pathrank.db.statements import RESOURCES
 from pathrank.errors import PathRankError
 from pathrank.evaluate import evaluate
+from pathrank.history.plan import make_plan
+from pathrank.ingest.trips import ingest_trips
 from pathrank.rankers.models import KINDS, get_model
 from pathrank.rankers.registry import load_ranker
 from pathrank.score.stored import Scorer
+from pathrank.upkeep.forget import forget
+from pathrank.upkeep.status import list_loads
+from pathrank.upkeep.versions import rollback
 from tests.db.test_schema import dump_schema
 from tests.manual.examples import examples, shell
 
@@ -29,10 +35,15 @@ RELEASED = Path(__file__).parent / "released"
 ENDS = "ST_Point(-5.006, 45.496, 4326), ST_Point(-4.994, 45.504, 4326)"
 
 
+@pytest.fixture(scope="module", params=["0.1.0", "0.2.0"])
+def release(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def released_template(new_database):
-    name = new_database("template0")
-    dump = b"CREATE EXTENSION pgrouting CASCADE;" + lzma.decompress((RELEASED / "town.sql.xz").read_bytes())
+def released_template(new_database, release):
+    name, packed = new_database("template0"), (RELEASED / f"town-{release}.sql.xz").read_bytes()
+    dump = b"CREATE EXTENSION pgrouting CASCADE;" + lzma.decompress(packed)
     restore = [programs_folder() / "psql", "--quiet", "--set=ON_ERROR_STOP=1", database_url(name)]
     subprocess.run(restore, input=dump, check=True, stdout=subprocess.DEVNULL)
     return name
@@ -75,10 +86,17 @@ def wider_rank_routes(monkeypatch):
     monkeypatch.setattr(code, "definitions", lambda: changed)
 
 
-def test_the_released_revision_is_as_released():
-    files = sorted((RESOURCES / "db" / "migrations" / "versions").glob("0001_*.*"))
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-    assert digest == "1aa99f5ca7336cc19dab62e34e0f45d4a98625ecc98d0f8fbeab12e2032e24be"
+@pytest.mark.parametrize(
+    ("revision", "digest"),
+    [
+        ("0001", "1aa99f5ca7336cc19dab62e34e0f45d4a98625ecc98d0f8fbeab12e2032e24be"),
+        ("0002", "d6be308effe555d20bc0c9496060c62f0ce12aa00b74612f81b839efed67f45e"),
+    ],
+)
+def test_a_released_revision_is_as_released(revision, digest):
+    versions = RESOURCES / "db" / "migrations" / "versions"
+    files = sorted([*versions.glob(f"{revision}_*.*"), *versions.glob(f"{revision}_*/*.sql")])
+    assert hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest() == digest
 
 
 def test_other_commands_say_what_to_run(url):
@@ -90,7 +108,8 @@ def test_every_row_is_kept_and_the_schema_is_todays(old, url, new_database):
     tables = old.execute(
         """SELECT table_name, string_agg(quote_ident(column_name), ', ') FROM information_schema.columns
            JOIN pg_tables ON (schemaname, tablename) = (table_schema, table_name)
-           WHERE table_schema = 'pathrank' AND table_name <> 'alembic_version' AND column_name <> 'weights'
+           WHERE table_schema = 'pathrank' AND table_name <> 'alembic_version'
+             AND column_name NOT IN ('weights', 'figures')
            GROUP BY 1"""
     ).fetchall()
 
@@ -103,17 +122,23 @@ def test_every_row_is_kept_and_the_schema_is_todays(old, url, new_database):
             for table, columns in tables
         }
 
-    before = rows()
-    assert len(before["trip"]) == 100
+    figures = "SELECT array_agg(figures ORDER BY id) FROM model WHERE held_out_id IS NULL"
+    before = rows(), scalar(old, figures)
+    assert len(before[0]["trip"]) >= 100
     upgrade(url)
-    assert rows() == before
-    assert dump_schema(old.info.dbname) == dump_schema(new_database())
+    assert (rows(), scalar(old, figures)) == before
+    upgraded, fresh = (  # restoring a dump regroups a check's brackets
+        [re.sub("[()]", "", line) if "CHECK" in line else line for line in dump_schema(name)]
+        for name in (old.info.dbname, new_database())
+    )
+    assert upgraded == fresh
 
 
 def test_every_kind_of_model_ranks_as_well_as_before(old, url):
+    top1 = "SELECT name, (figures #> '{evaluation,all,top1,value}')::float8 FROM model ORDER BY id"
+    before = dict(old.execute(top1))
     upgrade(url)
     assert set(scalar(old, "SELECT array_agg(kind) FROM model")) == set(KINDS)
-    before = dict(old.execute("SELECT name, (figures #> '{evaluation,all,top1,value}')::float8 FROM model"))
     asked = scalar(old, "SELECT array_agg(id) FROM route_query WHERE trip_id IS NULL")
     firsts = (
         "SELECT model_id, query_id, edge_ids::text FROM ranked_path WHERE rank = 1 AND query_id = ANY (%s)"
@@ -151,6 +176,9 @@ def test_the_released_grants_still_suffice(old, url, role):
     for _, text in examples(RELEASED / "manual.md", "Grants"):
         old.execute(text.replace("CREATE ROLE route_reader;", "").replace("route_reader", role))
     upgrade(url)
+    old.execute(
+        "SET session_replication_role = replica; UPDATE route_query SET driver_id = NULL"
+    )  # no trigger fires
     old.execute(f"SET ROLE {role}; INSERT INTO asked_query (origin, destination) VALUES ({ENDS})")
     assert scalar(old, "SELECT count(*) FROM asked_ranking") > 12
     assert scalar(old, f"SELECT count(*) FROM rank_routes({ENDS})") > 1
@@ -180,11 +208,11 @@ def test_users_views_and_grants_outlast_a_function_that_gains_columns(old, url, 
 
 def test_what_cannot_be_kept_is_named_and_nothing_changes(old, url, wider_rank_routes):
     old.execute(f"CREATE MATERIALIZED VIEW public.commute AS SELECT * FROM rank_routes({ENDS})")
-    before = dump_schema(old.info.dbname)
+    revision = "SELECT version_num FROM alembic_version"
+    before = dump_schema(old.info.dbname), scalar(old, revision)
     with pytest.raises(PathRankError, match=r"cannot be kept: materialized view public\.commute\."):
         upgrade(url)
-    assert dump_schema(old.info.dbname) == before
-    assert scalar(old, "SELECT version_num FROM alembic_version") == "0001"
+    assert (dump_schema(old.info.dbname), scalar(old, revision)) == before
 
 
 def test_a_superusers_upgrade_leaves_everything_to_the_owner(server, new_database, role):
@@ -199,11 +227,39 @@ def test_a_superusers_upgrade_leaves_everything_to_the_owner(server, new_databas
         assert admin.execute(owners).fetchall() == [(role,)]
 
 
+@pytest.mark.parametrize("release", ["0.2.0"], indirect=True)
+def test_old_loads_keep_their_options_and_can_be_undone(old, url, tmp_path):
+    upgrade(url)
+    assert re.search(r"2 .* 12  /srv/fleet/today.csv  --time-zone=UTC --gap-s=900$", list_loads(old))
+    old.execute("UPDATE trip_source SET name = %s WHERE load_id = 2", [str(tmp_path / "yesterday.csv")])
+    (tmp_path / "today.csv").write_text(
+        "time,lon,lat\n2024-05-02 08:00,-5,45.5\n2024-05-02 08:01,-5.001,45.5\n"
+    )
+    assert "with --time-zone=UTC --gap-s=900" in str(ingest_trips(old, tmp_path))
+    assert forget(old, load=2).trips == 12
+    assert rollback(old).figures["test"]["trips"] > 10
+
+
+@pytest.mark.parametrize("release", ["0.2.0"], indirect=True)
+def test_an_updates_version_loses_its_ancestors_figures(old, url):
+    upgrade(url)
+    assert get_model(old).figures == {}
+    assert get_model(old, "default-held-out").figures["test"]["trips"] > 10
+
+
+def test_a_stored_trip_from_the_future_teaches_no_more(old, url):
+    old.execute("UPDATE trip SET depart_at = now() + interval '4 years' WHERE id = 1")
+    upgrade(url)
+    assert scalar(old, "SELECT reason FROM trip WHERE id = 1") == "dated in the future"
+    assert 1 not in make_plan(old).history.trip_id
+
+
 def test_no_downgrade_stops_half_way(old, url):
     upgrade(url)
+    trip_count = scalar(old, "SELECT count(*) FROM trip")
     with pytest.raises(PathRankError, match="restore a backup"):
         command.downgrade(alembic_config(url), "0001")
-    assert scalar(old, "SELECT count(*) FROM trip") == 100
+    assert scalar(old, "SELECT count(*) FROM trip") == trip_count
 
 
 def test_a_new_input_starts_at_zero(old, url, monkeypatch):

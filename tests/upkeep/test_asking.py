@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from datetime import datetime
 
 import psycopg
 import pytest
@@ -10,9 +11,15 @@ from pathrank.db import scalar
 from pathrank.queries import Query
 from pathrank.score import follow
 from pathrank.score.asked import rank_queries
+from pathrank.score.stored import score_queries
+from pathrank.upkeep.update import update
+from pathrank.upkeep.versions import rollback
 from tests.manual.examples import examples
 from tests.networks import grid, lon_lat, store_roads
+from tests.trip_files import column
+from tests.upkeep import test_update
 
+days = test_update.days
 ENDS = "ST_Point({}, {}, 4326), ST_Point({}, {}, 4326)".format(*lon_lat(10, 0), *lon_lat(190, 200))
 
 
@@ -60,11 +67,11 @@ def test_no_plan_tells_a_hidden_trip_from_none(town_conn):
         assert counts(statement.format(true)) == counts(statement.format(false)), statement
 
 
-@pytest.mark.parametrize(("column", "value"), [("trip_count", "1.7e308"), ("name", "repeat('x', 100000)")])
-def test_absurd_values_are_refused(streets, column, value):
+@pytest.mark.parametrize(("name", "value"), [("trip_count", "1.7e308"), ("name", "repeat('x', 100000)")])
+def test_absurd_values_are_refused(streets, name, value):
     streets.execute(f"SET ROLE {new_reader(streets)}")
     with pytest.raises(psycopg.errors.CheckViolation, match="limit"):
-        streets.execute(f"INSERT INTO asked_query (origin, destination, {column}) VALUES ({ENDS}, {value})")
+        streets.execute(f"INSERT INTO asked_query (origin, destination, {name}) VALUES ({ENDS}, {value})")
 
 
 def test_a_flood_is_bounded_and_holds_up_no_one_else(streets, monkeypatch):
@@ -86,3 +93,47 @@ def test_a_corrected_query_replaces_the_first(streets):
         rank_queries(streets, [Query("order", *lon_lat(10, 0), *lon_lat(*end), trip_count=5)])
     assert scalar(streets, "SELECT count(*) FROM route_query") == 1
     assert scalar(streets, "SELECT max(predicted_trips) FROM road_flow") == 5
+
+
+def test_a_query_for_a_driver_is_hidden_from_other_roles(streets):
+    ends = *lon_lat(10, 0), *lon_lat(190, 200)
+    rank_queries(streets, [Query("fleet", *ends), Query("personal", *ends, driver_id="ann")])
+    seen = "SELECT name FROM asked_query UNION SELECT query_name FROM asked_ranking ORDER BY 1"
+    assert column(streets, seen) == ["fleet", "personal"]
+    streets.execute(f"SET ROLE {new_reader(streets)}")
+    assert column(streets, seen) == ["fleet"]
+
+
+@pytest.mark.parametrize("rank", [score_queries, lambda conn: update(conn, afresh=True, workers=1)])
+def test_one_bad_query_fails_alone(town_conn, rank):
+    town_conn.execute("UPDATE network SET time_zone = 'America/Chicago'")
+    town_conn.execute(f"SET ROLE {new_reader(town_conn)}")
+    for depart_at in "2024-04-02", "4714-11-24 BC", "294276-12-31 23:59", None:
+        town_conn.execute(
+            "INSERT INTO asked_query (origin, destination, depart_at) VALUES (ST_Point(-5.006, 45.496, 4326), "
+            "ST_Point(-4.994, 45.504, 4326), %s)",
+            [depart_at],
+        )
+    town_conn.execute("RESET ROLE")
+    rank(town_conn)
+    first, bad, far, last = column(town_conn, "SELECT status FROM asked_query ORDER BY id")
+    assert (first, bad, last) == ("ranked", "failed", "ranked")
+    assert far != "new"
+
+
+def test_a_query_that_has_departed_keeps_its_ranking(town_conn, days):
+    ends = -5.006, 45.496, -4.994, 45.504
+    rank_queries(town_conn, [Query(str(year), *ends, datetime(year, 4, 2, 8)) for year in (2024, 2099)])
+    routes = "SELECT (ogc_fid, travel_time_s)::text FROM asked_ranking WHERE rank = 1 ORDER BY query_name"
+    past = column(town_conn, routes)[0]
+    for change in (
+        lambda: update(town_conn, days[0], workers=1),
+        lambda: rollback(town_conn),
+        lambda: score_queries(town_conn),
+    ):
+        change()
+        assert column(town_conn, routes)[0] == past
+    searches = (
+        "SELECT count(*) FROM candidate_search JOIN asked_query ON id = query_id GROUP BY name ORDER BY name"
+    )
+    assert column(town_conn, searches) == [1, 2]

@@ -1,5 +1,6 @@
 """Forgetting leaves no row of a trip behind, and tells which models learned from it."""
 
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -87,6 +88,25 @@ def test_no_table_keeps_anything_of_a_forgotten_driver(fleet):
     assert tables_that_mention(fleet, "ann-4711") == set()
     assert stored(fleet) == fixes_of(*BOB)
     assert [scalar(fleet, f"SELECT count(*) FROM {table}") for table in DERIVED] == [2] * len(DERIVED)
+
+
+@pytest.mark.parametrize("content", ["as before", "longer", "broken"])
+def test_the_next_load_stores_no_forgotten_name(fleet, tmp_path, content):
+    forget(fleet, driver="ann-4711")
+    if content != "as before":
+        write_csv(tmp_path / "ann-4711.csv", ANN[0] + ANN[1] + drive(3 * DAY_S, driver="ann-4711"))
+    if content == "broken":
+        (tmp_path / "ann-4711.csv").write_text("")
+    ingest_trips(fleet, tmp_path)
+    assert tables_that_mention(fleet, "ann-4711") == set()
+
+
+def test_a_forgotten_drivers_trips_from_the_future_stay_out(town, tmp_path):
+    soon = [row | {"time": row["time"] - START + int(time.time()) + 600} for row in ANN[0]]
+    ingest_trips(town, write_csv(tmp_path / "log.csv", soon))
+    forget(town, driver="ann-4711")
+    report = ingest_trips(town, write_csv(tmp_path / "log.csv", soon + drive(10**9, driver="ann-4711")))
+    assert report.rows == {"forgotten": 6, "future time": 6}
 
 
 def test_every_reference_to_a_trip_or_query_is_deleted_with_it(town):

@@ -16,6 +16,7 @@ from pathrank.serve.service import Service
 from pathrank.train.classical import train_baselines
 from pathrank.upkeep.update import update
 from tests.networks import grid, lon_lat, road, store_roads, write_geojson
+from tests.trip_files import column, drive, write_csv
 
 IN, OUT = road("in", [(-300, 0), (0, 0)]), road("out", [(600, 0), (900, 0)])
 SHORT, SPUR = road("short", [(0, 0), (600, 0)]), road("spur", [(900, 0), (900, 200)])
@@ -126,7 +127,7 @@ def test_what_was_learned_outlasts_a_split_and_a_merge(learned):
 
 
 def test_no_route_uses_a_road_that_is_gone(learned):
-    store_roads(learned, [IN, SHORT, OUT], replace=True)
+    store_roads(learned, [IN, SHORT, OUT], replace=True, force=True)
     assert scalar(learned, "SELECT round(max(length_m)) FROM asked_ranking") == 1000
     for table in "ranked_path", "matched_path", "driven_route", "candidate_path":
         assert not scalar(
@@ -141,11 +142,81 @@ def test_a_query_that_meets_the_change_is_answered_on_the_new_map(learned, monke
     def replace_then_rank(*arguments, **options):
         monkeypatch.undo()
         with connect(learned.info.dbname) as other:
-            store_roads(other, [IN, SHORT, OUT], replace=True)
+            store_roads(other, [IN, SHORT, OUT], replace=True, force=True)
         rank(*arguments, **options)
 
     monkeypatch.setattr(Scorer, "rank", replace_then_rank)
     assert first_length_m(learned) == 1000
+
+
+def renumbered(roads):
+    """Each road gets the id of the next."""
+    ids = [one["properties"]["id"] for one in roads]
+    return [
+        one | {"properties": one["properties"] | {"id": new}}
+        for one, new in zip(roads, ids[1:] + ids[:1], strict=True)
+    ]
+
+
+@pytest.mark.parametrize("lacking", [IN, ROADS[3], OUT])
+@pytest.mark.parametrize("changes", ["small whole", "small renumbered", "small small-renumbered renumbered"])
+def test_the_whole_map_restores_what_a_smaller_one_cut(learned, lacking, changes):
+    matches = """SELECT array_agg((name, status, round(length_m))::text ORDER BY name)
+                 FROM trip JOIN matched_path ON trip_id = trip.id"""
+    ids = "SELECT road_ids, coalesce(loaded_road_ids, road_ids) FROM trip WHERE name = 'p1'"
+    before, small, loaded = (
+        scalar(learned, matches),
+        [one for one in ROADS if one is not lacking],
+        ["in", "long", "out"],
+    )
+    maps = {
+        "small": small,
+        "small-renumbered": renumbered(small),
+        "whole": ROADS,
+        "renumbered": renumbered(ROADS),
+    }
+    for change in changes.split():
+        store_roads(learned, maps[change], replace=True, force=True)
+        if change == "small":
+            assert scalar(learned, matches) != before
+            assert learned.execute(ids).fetchone() == (loaded, loaded)
+    assert scalar(learned, matches) == before
+    assert learned.execute(ids).fetchone() == (
+        loaded if change == "whole" else ["short", "out", "spur"],
+        loaded,
+    )
+    assert scalar(learned, "SELECT count(earlier_line) FROM trip") == 0
+
+
+def test_a_trip_that_was_loaded_on_a_smaller_map_becomes_whole(conn, tmp_path):
+    store_roads(conn, [SHORT, OUT])
+    write_csv(tmp_path / "fixes.csv", drive(0, 12, from_m=-250, step_m=100))
+    write_csv(tmp_path / "paths.csv", [{"edge_ids": "in short out"}])
+    run(conn, write_geojson(tmp_path / "small.geojson", [SHORT, OUT]), tmp_path / "*.csv")
+    store_roads(conn, ROADS, replace=True)
+    assert column(conn, "SELECT round(length_m) FROM matched_path ORDER BY 1") == [1100, 1200]
+
+
+@pytest.mark.parametrize(
+    ("roads", "message"),
+    [
+        ([IN, SHORT, OUT], "45% of the length of the stored roads"),
+        ([SPUR, SHORT, ROADS[3], OUT], "2.% of the length that the trips drove"),
+    ],
+)
+def test_a_map_that_loses_much_is_refused(learned, roads, message):
+    version = scalar(learned, "SELECT version FROM network")
+    with pytest.raises(PathRankError, match=f"{message}.*--force"):
+        store_roads(learned, roads, replace=True)
+    assert scalar(learned, "SELECT version FROM network") == version
+
+
+@pytest.mark.parametrize("when", ["", "DEFERRABLE INITIALLY DEFERRED", "ON DELETE RESTRICT"])
+def test_a_users_key_to_an_edge_that_goes_is_named(learned, when):
+    learned.execute(f"CREATE TABLE public.signs (edge_id integer REFERENCES edge {when})")
+    learned.execute("INSERT INTO public.signs SELECT id FROM edge")
+    with pytest.raises(PathRankError, match=r"public\.signs has a foreign key"):
+        store_roads(learned, ROADS[1:], replace=True)
 
 
 def test_a_map_of_another_place_is_refused(learned):
@@ -165,5 +236,6 @@ def test_a_fault_in_the_trips_leaves_the_old_map(learned, tmp_path, content):
             write_geojson(tmp_path / "new.geojson", [IN, SHORT, OUT]),
             tmp_path / "trips.csv",
             replace=True,
+            force=True,
         )
     assert first_length_m(learned) == 1200

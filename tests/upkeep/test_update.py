@@ -20,7 +20,6 @@ from pathrank.score.follow import Follower
 from pathrank.score.stored import Scorer
 from pathrank.serve.service import Service
 from pathrank.train import updating
-from pathrank.upkeep import retrain
 from pathrank.upkeep.forget import forget
 from pathrank.upkeep.status import describe, list_models
 from pathrank.upkeep.update import update
@@ -113,8 +112,10 @@ def test_a_challenger_that_does_worse_is_dropped(updated, days, monkeypatch):
 def test_updates_gather_the_evidence_by_which_the_network_takes_over(updated, days, lead_so_far, winner):
     activate(updated, get_model(updated, "costs"))
     unpin(updated)
+    updated.execute(
+        "UPDATE trip SET split = 'test' WHERE split = 'validation' AND id % 2 = 0"
+    )  # so that no more come
     so_far = Lead.of(np.resize([0, 2 * lead_so_far], 200), np.zeros(200))
-    assert updating.lead_over_costs(get_model(updated, "default")).trips > 50
     updated.execute(
         "UPDATE model SET figures = figures || %s", [Jsonb({"lead_over_costs": so_far._asdict()})]
     )
@@ -185,32 +186,21 @@ def test_servers_and_followers_let_go_of_a_forgotten_driver(town_conn):
     service.close()
 
 
-@pytest.mark.parametrize(
-    ("costs", "default", "active", "winner"),
-    [
-        (0.1, 0.2, 0, "default"),
-        (0.1, 0.105, 0, "costs"),
-        (0.1, 0.05, 0, "costs"),
-        (0.1, 0.2, 0.4, "shortest"),
-    ],
-)
-def test_only_a_lead_beyond_noise_wins(town_conn, monkeypatch, costs, default, active, winner):
-    means = {"costs-held-out": costs, "default-held-out": default, "shortest": active}
-    signs = {"default-held-out": np.resize([0.1, -0.1], 100)}
-    monkeypatch.setattr(
-        retrain,
-        "model_top1",
-        lambda _, model, *__: np.full(100, means[model.name]) + signs.get(model.name, 0),
-    )
-    activate(town_conn, get_model(town_conn, "shortest"))
-    unpin(town_conn)
-    town_conn.execute("""UPDATE model SET verdict = NULL, figures = figures || '{"beats_fastest": true}'""")
-    assert retrain.train_default(town_conn).active.name == winner
-
-
 def test_one_trip_in_several_is_noise():
     assert not Lead.of(np.array([0.0, 1, 1, 1]), np.ones(4)).is_loss
     assert Lead.of(np.array([0.0, 0, 1, 1]), np.ones(4)).is_loss
+
+
+def test_a_version_shows_its_own_figures(updated):
+    model, ancestor = get_model(updated), get_model(updated, "default-held-out")
+    assert model.figures.keys() == {"trial"}
+    assert model.figures["trial"]["trips"] == 4
+    (line,) = [line for line in list_models(updated).splitlines() if line.split()[0] == str(model.id)]
+    assert line.split()[5:7] == ["-", f"{model.figures['trial']['top1']:.3f}"]
+    assert (
+        f"{ancestor.figures['test']['top1']:.3f}"
+        not in describe(updated).split("\n  default")[1].split("\n")[0]
+    )
 
 
 def test_status_tells_what_has_worsened(town_conn):
@@ -219,7 +209,8 @@ def test_status_tells_what_has_worsened(town_conn):
         """INSERT INTO trip_score
            SELECT id, 1, 'default', CASE WHEN is_late THEN 0.4 ELSE 0.8 END, CASE WHEN is_late THEN 0.4 ELSE 0.1 END
            FROM trip, LATERAL (SELECT depart_at > '2024-04-22') AS late (is_late);
-           DELETE FROM matched_path USING trip WHERE trip.id = trip_id AND depart_at > '2024-04-25'"""
+           DELETE FROM matched_path USING trip WHERE trip.id = trip_id AND depart_at > '2024-04-25';
+           INSERT INTO trip (name, depart_at, status) VALUES ('wrong clock', now() + interval '4 years', 'unused')"""
     )
     status = describe(town_conn)
     for measure in (
@@ -228,3 +219,4 @@ def test_status_tells_what_has_worsened(town_conn):
         "the share of matched trips went",
     ):
         assert f"Worse: {measure}" in status
+    assert "agreement is 0.40" in status

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
 from scipy.sparse.linalg import aslinearoperator
 
-from pathrank.arrays import Floats, Ints
+from pathrank.arrays import Bools, Floats, Ints
 from pathrank.costs.times.fit import TimeFit, one_hot
 
 # The spans that are tried, in days that have trips. The shortest outlasts one day's accident.
@@ -15,15 +15,22 @@ ROAD_DAY_DEVIATION = 0.15  # how far a road's time strays for a day, however man
 CHANGED_DEVIATIONS = 4.5
 CHANGE_DEVIATION = 0.3  # the prior of a change, for a street, for a stretch and for an edge
 LEAST_SCATTER = 0.05
+MOST_TIMES_FASTER = 2  # than expected, over a whole trip; one that is faster has a wrong clock
+FEWEST_VEHICLES = 3  # in a smaller fleet, one vehicle alone may show a change
 
 
-def changes(fit: TimeFit, coefficients: Floats) -> Floats:
-    """By edge: its present time over the fitted one, if they differ by more than chance; else 1."""
+def changes(fit: TimeFit, coefficients: Floats, vehicle: Ints) -> Floats:
+    """By edge: its present time over the fitted one, if they differ by more than chance; else 1.
+
+    `vehicle` is by piece.
+    """
     regression, graph = fit.regression, fit.graph
     part_s, expected_s = regression.part_s(coefficients), regression.expected_s(coefficients)
     by_edge = diags_array(part_s) @ one_hot(fit.edge_of_part, len(graph.length_m))
     shares = diags_array(1 / (regression.parts @ part_s)) @ (regression.parts @ by_edge)  # (section, edge)
     errors, precision = regression.evidence(expected_s)
+    is_credible = (regression.piece_errors(expected_s) > -np.log(MOST_TIMES_FASTER))[regression.piece]
+    precision = precision * is_credible + 1e-12
     errors -= np.average(errors, weights=precision)
     # A fleet with steadier times than most needs fewer trips to show a change.
     scatter = max(float(np.mean(precision * errors**2)), LEAST_SCATTER)
@@ -33,7 +40,7 @@ def changes(fit: TimeFit, coefficients: Floats) -> Floats:
     is_driven = np.bincount(shares.indices, minlength=len(graph.length_m)) > 0
     is_road = groups[[0]].sum(axis=0) == 0  # edge 0 is the padding, which stands for the trips' ends
     groups = groups[:, np.flatnonzero(is_road & (groups.T @ is_driven > 0))]
-    span = _spans(shares @ groups, errors, precision / scatter, fit.age_days)
+    span = _spans(shares @ groups, errors, precision / scatter, fit.age_days, vehicle[regression.piece])
     if not (span >= 0).any():
         return np.ones(len(graph.length_m))
     groups, span = CHANGE_DEVIATION * groups[:, np.flatnonzero(span >= 0)], span[span >= 0]
@@ -56,10 +63,10 @@ def changes(fit: TimeFit, coefficients: Floats) -> Floats:
         by_section=aslinearoperator(csr_array((len(errors), len(span)))),
         by_section_squares=np.zeros(len(span)),
     )
-    return np.exp(groups @ since.fit(fit.weight / scatter, rounds=4))[graph.original_id]
+    return np.exp(groups @ since.fit(fit.weight * is_credible / scatter, rounds=4))[graph.original_id]
 
 
-def _spans(shares: csr_array, errors: Floats, precision: Floats, age_days: Ints) -> Ints:
+def _spans(shares: csr_array, errors: Floats, precision: Floats, age_days: Ints, vehicle: Ints) -> Ints:
     """By group of edges, the span over which its errors are least like chance; -1 if chance explains them all."""
     by_day = one_hot(age_days).T
     pull = by_day @ diags_array(precision * errors) @ shares
@@ -70,7 +77,22 @@ def _spans(shares: csr_array, errors: Floats, precision: Floats, age_days: Ints)
     by_span = one_hot(span).T
     pull, information = ((by_span @ (one * damping)).toarray().cumsum(axis=0) for one in (pull, information))
     deviations = np.abs(pull) / np.sqrt(information + 1e-9)
+    if len(np.unique(vehicle)) >= FEWEST_VEHICLES:
+        deviations *= _have_several_vehicles(shares, _span_of(age_days), vehicle)
     return np.where(deviations.max(axis=0) > CHANGED_DEVIATIONS, deviations.argmax(axis=0), -1)
+
+
+def _have_several_vehicles(shares: csr_array, span: Ints, vehicle: Ints) -> Bools:
+    """By (span, group of edges). What one vehicle alone shows may be its own slowness."""
+    driven = shares.tocoo()
+    cell = span[driven.row] * shares.shape[1] + driven.col
+    number = np.unique(vehicle, return_inverse=True)[1].astype(np.int32)[driven.row]
+    least, most = (
+        np.full((span.max() + 1, shares.shape[1]), start, np.int32) for start in (len(vehicle), -1)
+    )
+    np.minimum.at(least.ravel(), cell, number)
+    np.maximum.at(most.ravel(), cell, number)
+    return np.minimum.accumulate(least) < np.maximum.accumulate(most)
 
 
 def _span_of(age_days: Ints) -> Ints:

@@ -26,7 +26,7 @@ def held_out_time_errors(conn: Connection, trip_ids: Ints) -> Figures:
 def describe_times(conn: Connection, figures: Figures | None = None) -> str:
     """By default, with the figures of the last full training."""
     ((are_learned, could_be, _, stored),) = conn.execute(query("times.state"))
-    figures = stored if figures is None else figures
+    when, figures = (" of the last full training", stored) if figures is None else ("", figures)
     if could_be and not are_learned:
         return "Travel times have no range yet. The next `pathrank update` with new trips learns them anew."
     if not are_learned:
@@ -35,7 +35,7 @@ def describe_times(conn: Connection, figures: Figures | None = None) -> str:
         return "Travel times are learned, but have not been judged on test trips."
     text = (
         f"Travel times are off by {figures['error']:.0%} ({figures['error_s']:.0f} s) on "
-        f"{figures['timed_trips']:,} test trips, and those from ingest by {figures['ingest_error']:.0%}."
+        f"{figures['timed_trips']:,} test trips{when}, and those from ingest by {figures['ingest_error']:.0%}."
     )
     if "covered" not in figures:
         return f"{text} Too few trips have times to give a range."

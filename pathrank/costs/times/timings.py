@@ -18,6 +18,7 @@ class Pieces(NamedTuple):
     """Unbroken, timed paths."""
 
     trip_id: Ints
+    vehicle: Ints  # a hash of the driver's id; where that is unknown, each trip has its own
     sample_key: Floats
     hour: Floats  # of the trip's departure, on the local clock, since a Monday's midnight
     start_fraction: Floats
@@ -45,11 +46,13 @@ class Timings(NamedTuple):
 def load_pieces(conn: Connection, trip_ids: Ints) -> Pieces:
     params = {"trip_ids": trip_ids.tolist(), "most": MOST_TRIPS}
     rows = conn.execute(query("times.pieces"), params, binary=True).fetchall()
-    trip_id, key, hour, start, end, is_direct, edges, times = zip(*rows, strict=True) if rows else [()] * 8
+    columns = zip(*rows, strict=True) if rows else [()] * 9
+    trip_id, vehicle, key, hour, start, end, is_direct, edges, times = columns
     numbers = (np.array(values, float) for values in (key, hour, start, end))
     return Pieces._make(
         [
             np.array(trip_id, np.int64),
+            np.array(vehicle, np.int64),
             *numbers,
             np.array(is_direct, bool),
             unpack(edges),

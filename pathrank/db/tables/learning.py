@@ -130,6 +130,9 @@ class StoredModel(Base):
         ForeignKey("model.id", ondelete="SET NULL"),
     )
     verdict: Mapped[str | None] = column("Why it did or did not take over; null until that is decided.")
+    saw_undone_fixes: Mapped[bool] = column(
+        "One of its trips has since lost the fixes of a load that was undone.", default="false"
+    )
 
 
 class TripScore(Base):

@@ -1,6 +1,7 @@
 """Trips, as ingest leaves them."""
 
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from geoalchemy2 import WKBElement
@@ -15,7 +16,7 @@ class TripSource(Base):
     __table_args__ = ({"comment": "A file or table that trips were loaded from."},)
 
     id: Mapped[int] = identity("Key.")
-    name: Mapped[str] = column("The file's path, or the table's name.")
+    name: Mapped[str] = column("The file's path, or the table's name; '' if it may name a forgotten driver.")
     digest: Mapped[str | None] = column(
         "SHA-256 of the file, by which a second load is recognised.", index=True
     )
@@ -25,6 +26,15 @@ class TripSource(Base):
         "Rows read, not counting empty ones and headers.", BigInteger, default="0"
     )
     loaded_at: Mapped[datetime] = column("When it was loaded.", default="now()")
+    load_id: Mapped[int] = column("The load, which is the one command that read it and others.", index=True)
+    column_names: Mapped[list[str] | None] = column("By which a later source gets the same options.")
+    is_read_whole: Mapped[bool] = column("If not, it is read again when it is next given.", default="true")
+    bookmark: Mapped[dict[str, Any] | None] = column("Of a table: which of its rows were there by then.")
+    problem: Mapped[str | None] = column("Why it could not be read; nothing of it is stored.")
+    is_set_aside: Mapped[bool] = column(
+        "It has a problem, and has not changed or gone since.", default="false"
+    )
+    undone_at: Mapped[datetime | None] = column("When its load was undone.")
 
 
 class SourceCount(Base):
@@ -67,7 +77,7 @@ class StoredTrip(Base):
     )
     reason: Mapped[str | None] = column("Why it is unused.")
     split: Mapped[str | None] = column(
-        "'training', 'validation' or 'test'; set on usable trips, by whole days."
+        "'training', 'validation' or 'test'; set by whole days, on usable trips that are no surplus."
     )
     road_ids: Mapped[list[str] | None] = column("The roads driven, where the trip came already matched.")
     fixes: Mapped[WKBElement | None] = geometry(
@@ -79,3 +89,16 @@ class StoredTrip(Base):
     has_own_name: Mapped[bool] = column("Whether the name is yours.", default="true")
     may_start_earlier: Mapped[bool] = column("Whether another file could hold its start.", default="false")
     may_end_later: Mapped[bool] = column("Whether another file could hold its end.", default="false")
+    fix_source_ids: Mapped[list[int] | None] = column("The source of each fix, if they are of several.")
+    is_surplus: Mapped[bool] = column(
+        "Its vehicle, route or day has its share of trips without it, so nothing learns from it.",
+        default="false",
+    )
+    loaded_road_ids: Mapped[list[str] | None] = column(
+        "road_ids as loaded, once a newer map has changed them."
+    )
+    earlier_line: Mapped[WKBElement | None] = geometry(
+        "Its match on an earlier map, while today's differs. A trip that came matched follows this line.",
+        "MULTILINESTRING",
+        nullable=True,
+    )

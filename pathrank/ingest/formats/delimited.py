@@ -14,13 +14,15 @@ import pyarrow.csv
 
 from pathrank.errors import InputError
 from pathrank.ingest.formats import values
-from pathrank.ingest.formats.files import format_suffix, open_text
+from pathrank.ingest.formats.files import format_suffix, is_fresh, open_text
 from pathrank.ingest.formats.parquet import PARQUET_SUFFIXES, open_parquet
 from pathrank.ingest.formats.tables import Batch, Table, Vocabulary, known_roles
 from pathrank.limits import MOST_COLUMNS, MOST_LINE_CHARACTERS, MOST_LINES_ABOVE_HEADER
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 BATCH_CHARACTERS = 2**20
+# A column's cells have a usual length if this many, one after another, differ by no more than this.
+CELLS_COMPARED, USUAL_LENGTH_SLACK = 5, 2
 
 
 def open_table(
@@ -30,11 +32,13 @@ def open_table(
     encoding: str = "utf-8",
     header: str | None = None,
     optional: Collection[str] = (),
+    may_be_unfinished: bool = False,
 ) -> Table:
     """Open Parquet or delimited text.
 
     `header` names the columns, between commas, of a file that does not. A row may end early only where
-    the cells that it lacks are unused or have an `optional` role.
+    the cells that it lacks are unused or have an `optional` role. In a file that `may_be_unfinished`, a last line
+    that looks cut short is left out.
     """
     if format_suffix(file) in PARQUET_SUFFIXES:
         return open_parquet(file)
@@ -49,6 +53,7 @@ def open_table(
             separator = _find_separator(_Lines(file, text), len(names))
     roles = known_roles(names, vocabulary)
     may_lack = {roles[role][0] for role in optional if role in roles}
+    unfinished: set[int] = set()
 
     def read(positions: list[int]) -> Iterator[Batch]:
         fewest_cells = max(set(positions) - may_lack, default=0) + 1
@@ -57,17 +62,27 @@ def open_table(
         if lines_read is None:
             return
         with open_text(file, encoding) as text:
-            for lines, rows in _rows(file, _Lines(file, text), lines_read, separator, names, fewest_cells):
+            rest = _Lines(file, text, unfinished if may_be_unfinished else None)
+            for lines, rows in _rows(file, rest, lines_read, separator, names, fewest_cells):
                 yield np.array(lines), [pa.array([row[at] for row in rows], pa.string()) for at in positions]
 
-    return Table(str(file), f"text separated by {SEPARATORS[separator]}", names, read, "line")
+    form = f"text separated by {SEPARATORS[separator]}"
+    return Table(str(file), form, names, read, "line", unfinished_lines=unfinished)
 
 
 class _Lines:
     """A file's lines, none too long, and a count of the characters read."""
 
-    def __init__(self, file: Path, text: IO[str]) -> None:
+    def __init__(self, file: Path, text: IO[str], unfinished: set[int] | None = None) -> None:
         self.file, self.text, self.characters = file, text, 0
+        self.unfinished = unfinished  # where to note a last line that is cut short; None to take it as it is
+        self.open_line = 0  # the number of the last line, once that is read and has no line break
+
+    def leaves_out(self, line: int) -> bool:
+        if self.unfinished is None or line != self.open_line:
+            return False
+        self.unfinished.add(line)
+        return True
 
     def __iter__(self) -> Iterator[str]:
         lines = iter(partial(self.text.readline, MOST_LINE_CHARACTERS + 1), "")
@@ -80,6 +95,7 @@ class _Lines:
                 problem = "holds a NUL character. Save the file as UTF-8 text, or give --encoding (utf-16)."
                 raise InputError.at(self.file, problem, line=number)
             self.characters += len(line)
+            self.open_line = 0 if line.endswith("\n") else number
             yield line
 
 
@@ -141,8 +157,7 @@ def _plain_batches(
     for _ in range(lines_read):
         text.readline()
     while block := text.read(BATCH_CHARACTERS):
-        rest_of_line = text.readline(BATCH_CHARACTERS)
-        block = block + rest_of_line if rest_of_line else block.rstrip("\n") + "\n"
+        block += text.readline(BATCH_CHARACTERS)
         if not values.matches(pa.array([block]), rf"(?:{cell}(?:[{separator}]{cell})*\n)*").all():
             return lines_read
         try:
@@ -169,6 +184,8 @@ def _rows(
     rows: list[tuple[str, ...]] = []
     try:
         for cells in reader:
+            if text.open_line and _is_cut_short(file, cells, width, rows) and text.leaves_out(line):
+                break
             if (
                 len(cells) != width or not cells[0].strip() or header[0] in cells[0]
             ):  # rare, so checked slowly
@@ -192,7 +209,16 @@ def _rows(
                     lines, rows, batch_end = [], [], text.characters + BATCH_CHARACTERS
             line = lines_read + reader.line_num + 1
     except csv.Error as error:
-        raise InputError.at(
-            file, f"a quotation mark is unpaired or misplaced ({error}).", line=line
-        ) from error
+        if not text.leaves_out(line):
+            problem = f"a quotation mark is unpaired or misplaced ({error})."
+            raise InputError.at(file, problem, line=line) from error
     yield lines, rows
+
+
+def _is_cut_short(file: Path, cells: list[str], width: int, rows_before: list[tuple[str, ...]]) -> bool:
+    """Many whole files end with no line break, so that alone says nothing."""
+    lengths = [len(row[-1]) for row in rows_before[-CELLS_COMPARED:]]
+    if len(cells) != width or not lengths:
+        return len(cells) < width
+    has_usual_length = max(lengths) - min(lengths) <= USUAL_LENGTH_SLACK
+    return has_usual_length and len(cells[-1]) < min(lengths) and is_fresh(file)

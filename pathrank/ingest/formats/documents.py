@@ -18,21 +18,23 @@ TOO_LARGE = (
 )
 
 
-def read_json(file: Path, encoding: str = "utf-8") -> Any:
-    """A file with a value on each line gives a list of them."""
+def read_json(file: Path, encoding: str = "utf-8", unfinished_lines: set[int] | None = None) -> Any:
+    """A file with a value on each line gives a list of them. A last one that is cut short may be left out and noted."""
     with open_text(file, encoding) as stream:
         text = stream.read(MOST_DOCUMENT_BYTES + 1).removeprefix("\ufeff")
     if len(text) > MOST_DOCUMENT_BYTES:
         raise InputError.at(file, TOO_LARGE)
-    line = 1
+    line, documents = 1, []
     try:
         if format_suffix(file) not in JSON_LINES_SUFFIXES:
             return parse_json(text)
-        documents = []
         for line, record in enumerate(text.replace("\x1e", "").split("\n"), 1):  # noqa: B007 (for the error)
             documents += [parse_json(record)] if record.strip() else []
         return documents
     except json.JSONDecodeError as error:
+        if documents and unfinished_lines is not None and line > text.count("\n"):
+            unfinished_lines.add(line)
+            return documents
         raise InputError.at(
             file, f"is not valid JSON ({error.msg}).", line=line + error.lineno - 1
         ) from error

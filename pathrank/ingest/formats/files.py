@@ -2,6 +2,7 @@
 
 import io
 import lzma
+import time
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,12 +15,18 @@ import pyarrow as pa
 from pathrank.errors import InputError, PathRankError
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": None, ".zip": None}
+FRESH_S = 3600
 
 
 def format_suffix(file: Path) -> str:
     """`.csv` for `trips.CSV.gz`."""
     name = Path(file.name.lower())
     return Path(name.stem).suffix if name.suffix in COMPRESSIONS else name.suffix
+
+
+def is_fresh(file: Path) -> bool:
+    """Whether it was changed so lately that it may still be growing."""
+    return time.time() - file.stat().st_mtime < FRESH_S
 
 
 @contextmanager

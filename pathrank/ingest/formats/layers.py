@@ -1,111 +1,21 @@
-"""A GIS user's own tables: those of the database that PathRank works in, and the files that GDAL reads."""
+"""The files that GDAL reads."""
 
-import uuid
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
-from psycopg import sql
 
-from pathrank.db import Connection, query, scalar
 from pathrank.errors import InputError
 from pathrank.ingest.formats.files import open_bytes
 from pathrank.ingest.formats.geometries import Box, bounds_in
 from pathrank.ingest.formats.tables import BATCH_BYTES, BATCH_ROWS, Batch, Table
 
-TABLE_PREFIX = "table:"
 LAYER_SUFFIXES = (".gpkg", ".shp", ".fgb")
-FIRST_FETCH_ROWS = 100
-# Geometries come as WKB in one coordinate system. All else is text, with times and arrays as JSON spells them.
-GEOMETRY = """ST_AsEWKB(ST_CurveToLine(
-    CASE WHEN ST_SRID({0}::geometry) = 0 THEN {0}::geometry ELSE ST_Transform({0}::geometry, {1}) END
-))"""
-TEXT = "to_jsonb({0}) #>> '{{}}'"
 WKB_CURVE_KINDS = (8, 9, 11)  # CircularString, CompoundCurve and MultiCurve
-
-
-@dataclass
-class Relation:
-    """A table or view in the database."""
-
-    source: str
-    schema: str
-    rows: sql.Composable
-    header: list[str]
-    geometries: list[str]
-    primary_key: list[str]
-
-
-def find_relation(conn: Connection, name: str) -> Relation:
-    """`name` is `SCHEMA.TABLE`, or a name that only one schema has."""
-    source = f"table {name}"
-    found = conn.execute(query("layers.find_table"), [name]).fetchall()
-    if len(found) != 1:
-        problem = "several schemas have one; give SCHEMA.NAME" if found else "there is none in this database"
-        tables = scalar(conn, query("layers.list_tables")) or "none"
-        raise InputError.at(source, f"{problem}. Tables with geometry: {tables}.")
-    ((schema, table, header, geometries, key),) = found
-    return Relation(source, schema, sql.Identifier(schema, table), header, geometries or [], key or [])
-
-
-def database_table(
-    conn: Connection,
-    relation: Relation,
-    *,
-    order: list[str] | None = None,
-    bbox: Box | None = None,
-    crs: str | None = None,
-) -> Table:
-    """Read it in a transaction. `bbox` picks rows by the first of the geometries; `crs` overrides their SRID."""
-    source, header, geometries = relation.source, relation.header, relation.geometries
-    srid, rest = 0, sql.SQL(" FROM {} AS given").format(relation.rows)
-    if geometries:
-        first = sql.Identifier(geometries[0])
-        with _database_errors(source):
-            found = conn.execute(
-                sql.SQL(query("layers.table_crs")).format(geometry=first, rows=relation.rows)
-            )
-        srid, own_crs = found.fetchone() or (0, None)
-        crs = crs or (None if srid == 4326 else own_crs)
-        if bbox:
-            box = sql.SQL("ST_MakeEnvelope({}, {}, {}, {}, {})").format(*bounds_in(source, crs, bbox), srid)
-            rest += sql.SQL(" WHERE {}::geometry && {}").format(first, box)
-    if order := order or relation.primary_key:
-        keys = (sql.Identifier("given", name) for name in order)
-        rest += sql.SQL(" ORDER BY {}").format(sql.SQL(", ").join(keys))
-
-    def read(positions: list[int]) -> Iterator[Batch]:
-        names = [header[at] for at in positions]
-        kinds = [pa.binary() if name in geometries else pa.string() for name in names]
-        cells = sql.SQL(", ").join(
-            sql.SQL(GEOMETRY if name in geometries else TEXT).format(sql.Identifier(name), srid or 4326)
-            for name in names
-        )
-        line, fetch_rows = 1, FIRST_FETCH_ROWS
-        with _database_errors(source), conn.cursor(f"pathrank_{uuid.uuid4().hex}", binary=True) as cursor:
-            cursor.execute(sql.SQL("SELECT ") + cells + rest)
-            while rows := cursor.fetchmany(fetch_rows):
-                columns = list(map(pa.array, zip(*rows, strict=True), kinds))
-                yield np.arange(line, line + len(rows)), columns
-                line += len(rows)
-                fetch_rows = min(BATCH_ROWS, 1 + BATCH_BYTES * len(rows) // sum(c.nbytes for c in columns))
-
-    key = relation.primary_key[0] if len(relation.primary_key) == 1 else None
-    return Table(source, "PostGIS", header, read, crs=crs, geometries=geometries, key=key)
-
-
-@contextmanager
-def _database_errors(source: str) -> Iterator[None]:
-    try:
-        yield
-    except (psycopg.DataError, psycopg.InternalError, psycopg.ProgrammingError) as error:
-        raise InputError.at(source, f"cannot be read: {error.diag.message_primary}") from error
 
 
 def layer_table(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -21,6 +21,12 @@ Vocabulary = Mapping[str, Sequence[str]]
 Batch = tuple[Ints, list[pa.Array]]
 
 
+class RowError(InputError):
+    """Some rows of a batch are at fault. The message names the first."""
+
+    lines: Ints
+
+
 @dataclass(frozen=True)
 class Table:
     source: str
@@ -32,6 +38,7 @@ class Table:
     geometries: Sequence[str] = ()  # the columns that can be nothing else, the main one first
     key: str | None = None  # the column by which the source numbers its rows
     utc_columns: Collection[str] = ()  # whose times are in UTC by their format, though they may not say so
+    unfinished_lines: set[int] = field(default_factory=set)  # that reading left out, as they were cut short
 
     def batches(self, columns: Mapping[str, int]) -> Iterator[dict[str, "Cells"]]:
         for lines, arrays in self.read(list(columns.values())):
@@ -60,14 +67,21 @@ class Cells:
     values: pa.Array
     lines: Ints
 
-    def error(self, row: int, problem: str) -> InputError:
+    def error(self, row: int, problem: str, kind: type[RowError] = RowError) -> RowError:
         value = self.values[row].as_py()
         shown = "empty" if value in (None, "") else repr(shortened(str(value), 60))
-        return self.table.error(self.lines[row], f"{self.name} is {shown}, {problem}")
+        error = kind(*self.table.error(self.lines[row], f"{self.name} is {shown}, {problem}").args)
+        error.lines = self.lines[[row]]
+        return error
 
-    def refuse(self, is_bad: Bools, problem: str) -> None:
+    def refuse(self, is_bad: Bools, problem: str, kind: type[RowError] = RowError) -> None:
         if is_bad.any():
-            raise self.error(int(is_bad.argmax()), problem)
+            error = self.error(int(is_bad.argmax()), problem, kind)
+            error.lines = self.lines[is_bad]
+            raise error
+
+    def rows(self, is_wanted: Bools) -> "Cells":
+        return replace(self, values=self.values.filter(is_wanted), lines=self.lines[is_wanted])
 
 
 def shortened(text: str, most_characters: int) -> str:

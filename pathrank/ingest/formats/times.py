@@ -16,7 +16,7 @@ from pathrank.arrays import Bools, Floats
 from pathrank.errors import InputError, PathRankError
 from pathrank.ingest.formats import values
 from pathrank.ingest.formats.dates import ORDERS, TimeFormat, possible_dates
-from pathrank.ingest.formats.tables import Cells, Table, table_of_rows
+from pathrank.ingest.formats.tables import Cells, RowError, Table, table_of_rows
 
 EPOCH = datetime(1970, 1, 1)
 DAY_S = 86_400
@@ -24,8 +24,9 @@ DAY_S = 86_400
 EARLIEST_S, LATEST_S = 315_532_800, 4_102_444_800
 UNITS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 SPREADSHEET_EPOCH_DAYS = 25_569
-# Where clocks begin, and so what a device writes that has no time yet: 1970, 1899, 1904, 1601 and the year 1.
-UNSET_DAYS = [0, -SPREADSHEET_EPOCH_DAYS, -24_107, -134_774, -719_162]
+# Where clocks begin, and so what a device writes that has no time yet: 1899, 1904, 1601, the year 1, and 1980 for GPS.
+UNSET_DAYS = [-SPREADSHEET_EPOCH_DAYS, -24_107, -134_774, -719_162, 3657]
+MOST_ELAPSED_S = 365 * DAY_S  # a time this soon after the start of 1970 counts from an unknown start
 CLOCK_CHANGE_STEP_S = 900  # clocks change on a quarter hour
 
 ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?"
@@ -42,6 +43,11 @@ NOT_A_TIME = "which is not a time. Write it like 2013-07-01 08:55:25, with Z or 
 class Times(NamedTuple):
     seconds: Floats  # since 1970 in UTC; NaN where missing
     fold_s: Floats  # where clocks went back and the time came twice, how much later the second was
+    elapsed_s: Floats  # in place of `seconds`, where the clock began in 1970; else NaN
+
+
+class ImpossibleTime(RowError):
+    pass
 
 
 def zone_named(name: str | ZoneInfo) -> ZoneInfo:
@@ -78,9 +84,13 @@ class Clock:
 
     def read(self, cells: Cells) -> Times:
         seconds, is_local = self._on_the_clock(cells)
+        elapsed_s = np.full(len(seconds), np.nan)
         if self.time_format != TimeFormat.ELAPSED:
-            seconds = np.where(np.isin(seconds // DAY_S, UNSET_DAYS), np.nan, seconds)
-            cells.refuse((seconds < EARLIEST_S) | (seconds > LATEST_S), "which is not between 1980 and 2100.")
+            is_elapsed = (seconds > -DAY_S) & (seconds < MOST_ELAPSED_S)  # in any time zone
+            elapsed_s[is_elapsed] = seconds[is_elapsed]
+            seconds = np.where(is_elapsed | np.isin(seconds // DAY_S, UNSET_DAYS), np.nan, seconds)
+            is_impossible = (seconds < EARLIEST_S) | (seconds > LATEST_S)
+            cells.refuse(is_impossible, "which is not between 1980 and 2100.", ImpossibleTime)
         is_local = is_local & ~np.isnan(seconds)
         fold_s = np.zeros(len(seconds))
         if is_local.any():
@@ -95,7 +105,7 @@ class Clock:
             )
         if (~is_local & ~np.isnan(seconds)).any() and not self.spellings:
             self.spellings.add("with their own time zone")
-        return Times(seconds.round(3), fold_s)
+        return Times(seconds.round(3), fold_s, elapsed_s.round(3))
 
     def _on_the_clock(self, cells: Cells) -> tuple[Floats, Bools]:
         """Seconds since 1970, and which of them are on the local clock and not in UTC."""
@@ -129,10 +139,10 @@ class Clock:
             grouped = pc.greater(pc.count_substring_regex(digits, r"[,. ']"), 1)
             digits = pc.if_else(grouped, pc.replace_substring_regex(digits, r"\D", ""), digits)
             number = values.floats(pc.replace_substring(digits, ",", "."))
-            seconds[is_number], is_local[is_number] = self._from_numbers(_rows(cells, is_number), number)
+            seconds[is_number], is_local[is_number] = self._from_numbers(cells.rows(is_number), number)
         if is_spelled.any():
             seconds[is_spelled], is_local[is_spelled] = self._from_spelled(
-                _rows(cells, is_spelled), text.filter(is_spelled)
+                cells.rows(is_spelled), text.filter(is_spelled)
             )
         return seconds, is_local
 
@@ -154,12 +164,14 @@ class Clock:
             np.isnan(seconds) & ~np.isnan(number) & (number != 0),
             "which is not a time since 1970. Give --time-format elapsed if it counts seconds from the start, "
             "or --time-format spreadsheet if it counts days.",
+            ImpossibleTime,
         )
         return seconds, is_local
 
     def _from_spelled(self, cells: Cells, text: pa.Array) -> tuple[Floats, Bools]:
         parts = pc.extract_regex(text, SPELLED)
-        cells.refuse(values.mask(parts.is_null()), NOT_A_TIME)
+        cells.refuse(~values.matches(text, r"(?s:.*\d.*)|-?infinity"), NOT_A_TIME)  # no clock writes that
+        cells.refuse(values.mask(parts.is_null()), NOT_A_TIME, ImpossibleTime)
 
         def given(name: str) -> Bools:
             return values.mask(pc.not_equal(parts.field(name), ""))
@@ -170,7 +182,7 @@ class Clock:
         hour, minute, second = number("hour"), number("minute"), number("second")
         offset_s = number("offset_hour") * 3600 + number("offset_minute") * 60
         is_late = (hour > np.where(given("half"), 12, 23)) | (minute > 59) | (second >= 61)
-        cells.refuse(is_late | (offset_s > 14 * 3600), NOT_A_TIME)
+        cells.refuse(is_late | (offset_s > 14 * 3600), NOT_A_TIME, ImpossibleTime)
         hour = np.where(given("half"), hour % 12 + 12 * values.mask(pc.equal(parts.field("half"), "p")), hour)
         offset_s[values.mask(pc.equal(parts.field("sign"), "-"))] *= -1
         seconds = self._days(cells, _date_text(parts)) * DAY_S + hour * 3600 + minute * 60 + second - offset_s
@@ -180,11 +192,10 @@ class Clock:
         encoded = date_text.dictionary_encode()
         which = encoded.indices.to_numpy()
         days = np.zeros(len(encoded.dictionary))
-        for number, text in enumerate(encoded.dictionary.to_pylist()):
-            dates = possible_dates(text)
-            if not dates:
-                problem = NOT_A_TIME if text else "a time with no date. Add a column named date."
-                cells.refuse(which == number, problem)
+        readings = [possible_dates(text) for text in encoded.dictionary.to_pylist()]
+        cells.refuse(values.mask(pc.equal(date_text, "")), "a time with no date. Add a column named date.")
+        cells.refuse(np.array([not dates for dates in readings])[which], NOT_A_TIME, ImpossibleTime)
+        for number, dates in enumerate(readings):
             if len(dates) < len(ORDERS) or len(set(dates.values())) > 1:
                 dates = {order: day for order, day in dates.items() if order in self._orders}
                 if len(set(dates.values())) != 1:
@@ -253,10 +264,6 @@ def _unclear(dates: dict[TimeFormat, date]) -> str:
         return "whose day and month are not in the same order as the other dates, or as --time-format says."
     readings = " or ".join(f"{day.day} {day:%B %Y} (--time-format {order})" for order, day in dates.items())
     return f"which could be {readings}. Say which, or write dates year first, like 2013-07-25."
-
-
-def _rows(cells: Cells, is_wanted: Bools) -> Cells:
-    return replace(cells, values=cells.values.filter(is_wanted), lines=cells.lines[is_wanted])
 
 
 def _seconds_of(timestamps: pa.Array) -> Floats:

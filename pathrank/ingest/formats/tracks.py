@@ -66,12 +66,19 @@ def nmea_table(file: Path) -> Table:
                 day, clock_at_day = sentence.datestamp, sentence.timestamp
             if day and (kind == "RMC" or sentence.timestamp >= clock_at_day):
                 row["time"] = f"{day} {sentence.timestamp:%H:%M:%S.%f}Z"
-            if kind != "ZDA" and sentence.is_valid and sentence.lat:
+            if kind != "ZDA" and _has_position(sentence):
                 row |= {"lon": str(sentence.longitude), "lat": str(sentence.latitude)}
     rows = found["RMC"] or found["GGA"]
     if not any(row["time"] for row in rows.values()):
         raise InputError.at(file, "holds no NMEA fix with a date. Have the logger write RMC sentences.")
     return table_of_rows(str(file), "NMEA", list(rows.values()), list(rows), "line")
+
+
+def _has_position(sentence: pynmea2.NMEASentence) -> bool:
+    """NMEA 4.10's last field of RMC is V where a receiver does not judge safety, which pynmea2 takes for void."""
+    if isinstance(sentence, pynmea2.RMC):
+        del sentence.data[pynmea2.RMC.name_to_idx["nav_status"] :]
+    return bool(sentence.is_valid and sentence.lat)
 
 
 def plt_table(file: Path) -> Table:
@@ -194,14 +201,16 @@ class _KmlReader(_XmlReader):
 
     def __init__(self) -> None:
         super().__init__()
-        self.times: list[str] = []
+        self.times: list[str] = []  # of a gx:Track's points
+        self.start: str | None = None  # of the whole placemark
         self.place: list[str] = []
+        self.line: list[list[str]] = []
         self.folder_track: int | None = None
 
     def opened(self, attributes: dict[str, str]) -> None:
         if self.path[-1] == "placemark":
             self.begin_track()
-            self.times, self.place = [], []
+            self.times, self.start, self.place, self.line = [], None, [], []
         elif self.path[-1] in ("folder", "document"):
             self.folder_track = None
 
@@ -211,30 +220,33 @@ class _KmlReader(_XmlReader):
         match self.path:
             case [*_, "placemark", "name"]:
                 self.name = text or None
-            case [*_, "track", "when"] | [*_, "placemark", "timestamp", "when"]:
+            case [*_, "track", "when"]:
                 self.times.append(text)
-            case [*_, "placemark", "timespan", "begin"]:
-                self.times.append(text)
+            case [*_, "placemark", "timestamp", "when"] | [*_, "placemark", "timespan", "begin"]:
+                self.start = text
             case [*_, "track", "coord"]:
                 self.add_point(*text.split())
             case [*_, "linestring", "coordinates"]:
-                for point in text.replace(", ", ",").split():
-                    self.add_point(*point.split(","))
+                self.line += [point.split(",") for point in text.replace(", ", ",").split()]
             case [*_, "placemark", "point", "coordinates"]:
                 self.place = text.split(",")
             case [*_, "placemark"]:
                 self._end_placemark()
 
     def _end_placemark(self) -> None:
-        if self.place and self.times:
-            self.add_point(*self.place)
-            self.name = None
-        points = self.rows[self.first_row :]
-        if len(self.times) not in (0, 1, len(points)):
-            raise ValueError(f"a track has {len(self.times)} times for {len(points)} points")
-        for point, time in zip(points, self.times, strict=False):
+        """A gx:Track says it all: a line, a point or a span of time beside it only sums it up."""
+        is_timed_point = False
+        if len(self.rows) == self.first_row:
+            if is_timed_point := bool(self.place and self.start and not self.line):
+                self.line, self.name = [self.place], None
+            for place in self.line:
+                self.add_point(*place)
+        points, times = self.rows[self.first_row :], self.times or ([self.start] if self.start else [])
+        if len(times) not in (0, 1, len(points)):
+            raise ValueError(f"a track has {len(times)} times for {len(points)} points")
+        for point, time in zip(points, times, strict=False):
             point["time"] = time
-        self.end_track(is_plan=len(self.times) < len(points))
-        if self.place and self.times:
+        self.end_track(is_plan=len(times) < len(points))
+        if is_timed_point:
             self.folder_track = self.folder_track or self.track_count
             points[0]["track"] = str(self.folder_track)

@@ -153,6 +153,11 @@ def flags(cells: Cells) -> Bools:
     return is_true
 
 
+def denials(cells: Cells) -> Bools:
+    """Where a cell says false, or V for void as in NMEA. A missing value denies nothing."""
+    return mask(pc.is_in(words(cells), pa.array([*FALSE, "v"])))
+
+
 def floats(values: pa.Array) -> Floats:
     return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from pathrank.db import Connection
 from pathrank.errors import InputError, PathRankError
+from pathrank.ingest.formats.database import TABLE_PREFIX
 from pathrank.ingest.formats.frames import Frame, frame_name
-from pathrank.ingest.formats.layers import TABLE_PREFIX
 from pathrank.ingest.formats.tables import Table
 from pathrank.ingest.roads import gmns, overture
 from pathrank.ingest.roads.edges import build_edges

@@ -9,10 +9,11 @@ from psycopg import sql
 
 from pathrank.db import Connection, query, scalar
 from pathrank.errors import InputError
+from pathrank.ingest.formats.database import TABLE_PREFIX, database_table, find_relation
 from pathrank.ingest.formats.delimited import open_table
 from pathrank.ingest.formats.files import format_suffix
 from pathrank.ingest.formats.frames import Frame, frame_table
-from pathrank.ingest.formats.layers import TABLE_PREFIX, database_table, find_relation, layer_table
+from pathrank.ingest.formats.layers import layer_table
 from pathrank.ingest.formats.parquet import PARQUET_SUFFIXES
 from pathrank.ingest.formats.tables import Table, known_roles
 from pathrank.ingest.roads.columns import NAMES_OF_ROLE, choose_columns

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from datetime import UTC, datetime
 from math import isnan
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from pathrank.arrays import Bools, Floats, Ints, starts_of
 from pathrank.errors import InputError
 from pathrank.ingest.formats import values
-from pathrank.ingest.formats.dates import TimeFormat
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.trips import motion
-from pathrank.ingest.trips.records import REUSED_ID_GAP_S, Outcome, Tally, Trip, new_points
+from pathrank.ingest.trips.false_fixes import false_fixes
+from pathrank.ingest.trips.records import REUSED_ID_GAP_S, Outcome, Tally, Trip, name_of_unnamed, new_points
 from pathrank.ingest.trips.sorting import series_starts
 from pathrank.ingest.trips.timing import with_useful_times
 from pathrank.limits import MOST_FIXES_IN_TRIP
@@ -47,9 +47,26 @@ class Fixes:
         return np.diff(self.series, prepend=-1) == 0
 
 
+class CutRule(NamedTuple):
+    """Sources with the same rule are cut together."""
+
+    gap_s: float
+    stop_s: float
+    has_flag: bool
+
+    @classmethod
+    def of(cls, options: TripOptions) -> "CutRule":
+        return cls(float(options.value("gap_s")), float(options.value("stop_s")), bool(options.trip_flag))
+
+    @property
+    def id_gap_s(self) -> float:
+        return max(REUSED_ID_GAP_S, self.gap_s)
+
+
 class Cutter:
-    def __init__(self, options: TripOptions, source_names: Mapping[int, str], tally: Tally) -> None:
-        self.options, self.source_names, self.tally = options, source_names, tally
+    def __init__(self, rule: CutRule, source_names: Mapping[int, str], tally: Tally, latest_s: float) -> None:
+        self.rule, self.source_names, self.tally, self.latest_s = rule, source_names, tally, latest_s
+        self.errors: dict[int, InputError] = {}  # by source
         self.steps: Counter[int] = Counter()  # by source
         self.jumps: Counter[int] = Counter()
 
@@ -61,15 +78,17 @@ class Cutter:
         self.tally.add_fix_rows(batch["source"].to_numpy(), outcomes)
         return trips
 
-    def refuse_mixed_vehicles(self) -> None:
+    def refusals(self) -> dict[int, InputError]:
+        """Once all is cut: the sources whose trips must not be kept."""
         for source, jumps in self.jumps.items():
             if jumps >= FEWEST_JUMPS and jumps > motion.MOST_JUMP_SHARE * self.steps[source]:
-                raise InputError.at(
+                self.errors[source] = InputError.at(
                     self.source_names[source],
                     f"{jumps / self.steps[source]:.0%} of the steps from one fix to the next are faster than "
                     "any car. If it holds several vehicles, name their column with --driver-column or "
                     "--trip-column. If not, its times have lost their seconds or are in another column.",
                 )
+        return self.errors
 
     def _usable_fixes(self, batch: pa.RecordBatch, outcomes: Ints) -> Fixes:
         """Those with a time of their own and a position. Untimed trips keep NaN throughout."""
@@ -90,6 +109,7 @@ class Cutter:
         is_untimed_trip = has_no_time[is_start][fixes.series] & (fixes.is_named | is_track)
         outcomes[has_no_time & ~is_untimed_trip] = Outcome.NO_TIME
         outcomes[np.isnan(fixes.lon) & fixes.in_trip] = Outcome.NO_POSITION  # the others still end trips
+        outcomes[values.mask(batch["is_dated"]) & (fixes.time_s > self.latest_s)] = Outcome.FUTURE_TIME
         outcomes[values.mask(batch["is_plan"])] = Outcome.PLANNED
         if (fold_s := batch["fold_s"].to_numpy()).any():
             self._unfold(fixes, fold_s, batch["place"].to_numpy(), outcomes)
@@ -97,9 +117,17 @@ class Cutter:
         fixes = fixes[outcomes[fixes.row] == Outcome.STORED]
         fixes = self._namesakes_apart(fixes, values.mask(pc.equal(batch["driver"], ""))[fixes.row])
         is_repeat = fixes.continues() & (np.diff(fixes.time_s, prepend=np.nan) == 0)
-        self._count_jumps(fixes, is_repeat)
         outcomes[fixes.row[is_repeat]] = Outcome.REPEATED_TIME
-        return fixes[~is_repeat]
+        placed = fixes[~is_repeat & ~np.isnan(fixes.lon)]
+        is_false = false_fixes(self._follows_closely(placed), placed.time_s, placed.lon, placed.lat)
+        outcomes[placed.row[is_false & placed.in_trip]] = Outcome.FALSE_POSITION
+        is_true = outcomes[fixes.row] != Outcome.FALSE_POSITION
+        self._count_jumps(fixes[is_true], is_repeat[is_true])
+        return fixes[is_true & ~is_repeat]
+
+    def _follows_closely(self, fixes: Fixes) -> Bools:
+        longest_gap_s = np.where(fixes.is_named, self.rule.id_gap_s, self.rule.gap_s)
+        return fixes.continues() & ~(np.diff(fixes.time_s, prepend=np.nan) > longest_gap_s)
 
     def _namesakes_apart(self, fixes: Fixes, has_no_driver: Bools) -> Fixes:
         """Each vehicle's file may count its trips from 1. Files share a trip only if their fixes fit."""
@@ -111,7 +139,7 @@ class Cutter:
         )
         if not crosses.any():
             return fixes
-        is_misfit = motion.are_jumps(fixes.time_s, fixes.lon, fixes.lat) | (step_s > self.options.gap_s)
+        is_misfit = motion.are_jumps(fixes.time_s, fixes.lon, fixes.lat) | (step_s > self.rule.gap_s)
         misfits, crossings = (np.bincount(fixes.series[1:], each) for each in (crosses & is_misfit, crosses))
         part = np.where((misfits > motion.MOST_JUMP_SHARE * crossings)[fixes.series], fixes.source, 0)
         fixes.series = fixes.series * (int(part.max()) + 1) + part
@@ -136,22 +164,19 @@ class Cutter:
                 column[start:end] for column in (fixes.time_s, fixes.lon, fixes.lat, place)
             )
             shift_s = float(fold_s[rows[0]])
-            is_second = motion.second_passes(
-                time_s, lon, lat, places, rows - start, shift_s, self.options.gap_s
-            )
+            is_second = motion.second_passes(time_s, lon, lat, places, rows - start, shift_s, self.rule.gap_s)
             if is_second is None:
                 outcomes[rows] = Outcome.UNCLEAR_HOUR
             else:
                 fixes.time_s[rows[is_second]] += shift_s
 
     def _trips(self, batch: pa.RecordBatch, fixes: Fixes, outcomes: Ints) -> list[Trip]:
-        longest_gap_s = np.where(fixes.is_named, max(REUSED_ID_GAP_S, self.options.gap_s), self.options.gap_s)
-        follows_closely = fixes.continues() & ~(np.diff(fixes.time_s, prepend=np.nan) > longest_gap_s)
+        follows_closely = self._follows_closely(fixes)
         is_linked = follows_closely & fixes.in_trip & np.roll(fixes.in_trip, 1)
-        is_log = ~fixes.is_named & ~np.isnan(fixes.time_s) & (not self.options.trip_flag)
+        is_log = ~fixes.is_named & ~np.isnan(fixes.time_s) & (not self.rule.has_flag)
         is_stopped = np.zeros(len(is_log), bool)
         if is_log.any():
-            track = fixes.time_s, fixes.lon, fixes.lat, float(self.options.stop_s)
+            track = fixes.time_s, fixes.lon, fixes.lat, self.rule.stop_s
             is_stopped = motion.drifting_steps(is_linked & is_log, *track)
             is_stopped |= motion.stopped_steps(is_linked & is_log & ~is_stopped, *track)
         starts = self._within_limit(batch, fixes, np.flatnonzero(~is_linked | is_stopped))
@@ -186,7 +211,7 @@ class Cutter:
         is_long = ends - starts > MOST_FIXES_IN_TRIP
         for start, end in zip(starts[is_long], ends[is_long], strict=True):
             if fixes.is_named[start]:
-                raise InputError.at(
+                self.errors[int(fixes.source[start])] = InputError.at(
                     self.source_names[fixes.source[start]],
                     f"the trip {batch['trip'][fixes.row[start]].as_py()!r} has more than the limit of "
                     f"{MOST_FIXES_IN_TRIP:,} fixes. If that is a vehicle's id, use --driver-column for it.",
@@ -202,7 +227,7 @@ class Cutter:
         points = new_points(
             fixes.lon, fixes.lat, np.nan_to_num(fixes.time_s - np.repeat(first.time_s, counts))
         )
-        undated = np.nan if self.options.time_format == TimeFormat.ELAPSED else 0
+        undated = np.where(values.mask(batch["is_dated"])[first.row], 0, np.nan)
         start_s = batch["start_s"].to_numpy()[first.row]
         columns = (
             bounds[:-1],
@@ -227,12 +252,8 @@ class Cutter:
             if label:
                 name = label if is_named or numbers[series] == 1 else f"{label} ({numbers[series]})"
             else:
-                when = (
-                    len(trips) + 1
-                    if isnan(depart_s)
-                    else datetime.fromtimestamp(depart_s // 1, UTC).isoformat()
-                )
-                name = f"{driver or Path(self.source_names[source]).name} {str(when).replace('+00:00', 'Z')}"
+                owner = driver or Path(self.source_names[source]).name
+                name = f"{owner} {len(trips) + 1}" if isnan(depart_s) else name_of_unnamed(owner, depart_s)
             trip = Trip(name, is_named, driver or None, depart_s, arrive_s, points[start:end], source)
             trip.point_sources, trip.may_start_earlier, trip.may_end_later = (
                 fixes.source[start:end],

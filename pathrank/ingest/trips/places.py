@@ -9,6 +9,8 @@ from pathrank.errors import InputError
 from pathrank.ingest.formats.geometries import Box, to_degrees
 
 MARGIN_DEG = 0.01
+CELL_DEG = 0.0005  # about 50 m; a sample has one fix from a cell, so that parked vehicles do not fill it
+MOST_SAMPLED, SAMPLED_PER_BATCH = 200, 2000
 # What loggers write in place of degrees. The numbers do not say which it is, but the map does.
 UNITS: dict[str, Callable[[Floats], Floats]] = {
     "degrees and minutes (ddmm.mm)": lambda given: np.trunc(given / 100) + np.fmod(given, 100) / 60,
@@ -20,6 +22,11 @@ UNITS: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
+def spread_sample(lon_lat: Floats) -> Floats:
+    scrambled = np.sin(lon_lat // CELL_DEG @ [12.9898, 78.233]) * 43758.5453 % 1  # a hash of the cell
+    return lon_lat[np.unique(scrambled, return_index=True)[1][:MOST_SAMPLED]]
+
+
 class Places:
     """Converts one source's coordinates, and counts those that fall on the map as given and if swapped."""
 
@@ -29,6 +36,7 @@ class Places:
         self.example = 0.0, 0.0
         self.crs, self.to_degrees = crs, to_degrees(source, crs)
         self.unit: str | None = None
+        self.sample: Floats = np.empty((0, 2))  # of the fixes on the map
 
     def degrees(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Longitude and latitude; both NaN where a fix is missing, impossible, or at 0, 0."""
@@ -42,7 +50,10 @@ class Places:
             first = int(is_given.argmax())
             self.example = self.example if self.given else (float(x[first]), float(y[first]))
             self.given += int(is_given.sum())
-            self.on_map += int((is_given & self._is_on_map(lon, lat)).sum())
+            on_map = np.flatnonzero(is_given & self._is_on_map(lon, lat))
+            self.on_map += len(on_map)
+            some = on_map[:: 1 + len(on_map) // SAMPLED_PER_BATCH]
+            self.sample = spread_sample(np.r_[self.sample, np.c_[lon[some], lat[some]]])
             self.on_map_if_swapped += int((is_given & self._is_on_map(*self.to_degrees(y, x))).sum())
         is_valid = is_given & (np.abs(lon) <= 180) & (np.abs(lat) <= 90)
         return np.where(is_valid, lon, np.nan), np.where(is_valid, lat, np.nan)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pathrank.ingest.formats import geometries, values
+from pathrank.ingest.formats.database import DATABASE_FORM
 from pathrank.ingest.formats.dates import TimeFormat
 from pathrank.ingest.formats.tables import (
     Cells,
@@ -22,6 +23,8 @@ from pathrank.ingest.formats.tables import (
 from pathrank.ingest.formats.times import Clock, Times, column_clock, says_utc, time_cells
 from pathrank.ingest.formats.tracks import TRACK_FORMS
 from pathrank.ingest.options import TripOptions, flag_of
+from pathrank.ingest.trips.bad_rows import BadRows
+from pathrank.ingest.trips.nested_names import with_nested_names
 
 
 def _names(text: str) -> list[str]:
@@ -31,15 +34,15 @@ def _names(text: str) -> list[str]:
 USUAL_NAMES = {
     "trip": _names(
         "trip_id trip trip_no trip_number trajectory_id traj_id tid track_id track_fid journey_id ride_id "
-        "order_id path_id"
+        "order_id path_id dated_vehicle_journey_ref"
     ),
     "driver": _names(
         "driver_id driver vehicle_id vehicle veh_id taxi_id taxi cab_id cab car_id truck_id device_id device "
-        "unit_id asset_id user_id uid imei vin plate"
+        "unit_id asset_id user_id uid imei vin plate vehicle_ref"
     ),
     "time": _names(
-        "timestamp datetime time gps_time fix_time device_time recorded_at tracked_at gps_datetime gps_timestamp "
-        "position_time event_time timestamp_utc datetime_utc "
+        "timestamp datetime time gps_time fix_time device_time recorded_at recorded_at_time tracked_at gps_datetime "
+        "gps_timestamp position_time event_time timestamp_utc datetime_utc "
         "time_utc utc_time utc local_time unix_time epoch timestamp_ms ts t depart_at departure_time "
         "departure start_time started_at start pickup_datetime"
     ),
@@ -61,13 +64,14 @@ USUAL_NAMES = {
     ),
     "path": _names("edge_ids road_ids link_ids edges cpath"),
     "order": _names("seq sequence point_order point_no shape_pt_sequence"),
+    "valid": _names("valid is_valid gps_valid fix_valid position_valid"),
     "track": ["track"],
     "is_plan": ["is_plan"],
     "id": ["id"],
     "name": ["name"],
 }
 OPTION_FOR = {"flag": "trip_flag"} | {
-    role: f"{role}_column" for role in ("trip", "driver", "time", "lon", "lat", "geometry", "path")
+    role: f"{role}_column" for role in ("trip", "driver", "time", "lon", "lat", "geometry", "path", "valid")
 }
 # The published format of the ECML/PKDD 2015 taxi challenge, which states its interval.
 TAXI_CHALLENGE_COLUMNS, TAXI_CHALLENGE_INTERVAL_S = {"tripid", "taxiid", "timestamp", "polyline"}, 15.0
@@ -81,7 +85,7 @@ class Shape(StrEnum):
 
 ROLES_OF = {
     Shape.FIX: _names(
-        "trip driver vehicle time date lon lat lon_side lat_side geometry flag order track is_plan"
+        "trip driver vehicle time date lon lat lon_side lat_side geometry flag valid order track is_plan"
     ),
     Shape.TRIP: _names("trip driver vehicle time date end times geometry flag"),
     Shape.PATH: _names("trip driver vehicle time date end path flag"),
@@ -112,6 +116,7 @@ class Reading:
         if self.interval_s is None and set(map(plain_name, self.table.header)) >= TAXI_CHALLENGE_COLUMNS:
             self.interval_s = TAXI_CHALLENGE_INTERVAL_S
         self.notes: set[str] = set()
+        self.bad_rows = BadRows(is_table=self.table.form == DATABASE_FORM)
 
     @property
     def is_dated(self) -> bool:
@@ -124,7 +129,7 @@ class Reading:
 
     def times(self, batch: dict[str, Cells], count: int) -> Times:
         if "time" not in batch:
-            return Times(np.full(count, np.nan), np.zeros(count))
+            return Times(np.full(count, np.nan), np.zeros(count), np.full(count, np.nan))
         return self.clock.read(time_cells(batch, "time"))
 
     def drivers(self, batch: dict[str, Cells], count: int) -> pa.Array:
@@ -150,7 +155,11 @@ class Reading:
 
 
 def choose_reading(table: Table, options: TripOptions, zone: ZoneInfo) -> Reading:
-    columns = find_columns(table, vocabulary_for(options))
+    vocabulary = vocabulary_for(options)
+    columns = find_columns(table, vocabulary)
+    if not (table.geometries or columns.keys() & {"lon", "geometry", "path"}):
+        unchosen = [role for role, option in OPTION_FOR.items() if getattr(options, option) is None]
+        columns = find_columns(table, with_nested_names(table.header, vocabulary, unchosen))
     for role, option in OPTION_FOR.items():
         if (name := getattr(options, option)) and role not in columns:
             raise table.lacks(f"{flag_of(option)} {name}", "")
@@ -215,6 +224,10 @@ def _identify_fixes(
     for role in "lon_side", "lat_side":
         if "lon" not in columns or not _mostly(sample, role, "[nsew]|north|south|east|west"):
             columns.pop(role, None)
+    if not options.valid_column and not _mostly(
+        sample, "valid", "|".join(values.TRUE + values.FALSE + ["a", "v"])
+    ):
+        columns.pop("valid", None)
     if "trip" not in columns and "driver" not in columns and "id" in sample:
         role = "driver" if "time" in columns else "trip"
         ids = sample["id"].values

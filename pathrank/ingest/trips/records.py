@@ -1,5 +1,6 @@
 """Trips on their way to the database, and the account of what became of each row."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -33,6 +34,11 @@ class Outcome(IntEnum):
     LONE_FIX = 9
     OFF_THE_MAP = 10
     PLANNED = 11
+    FALSE_POSITION = 12
+    IMPOSSIBLE_TIME = 13
+    FUTURE_TIME = 14
+    UNREADABLE = 15
+    UNFINISHED_LINE = 16
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", " ")
@@ -56,8 +62,17 @@ class Trip:
     split: str | None = None
 
     @property
+    def fix_source_ids(self) -> Ints:
+        return np.full(len(self.points), self.source_id) if self.point_sources is None else self.point_sources
+
+    @property
     def times_s(self) -> Floats:
         return (self.depart_s + self.points["elapsed_s"]).round(3)
+
+
+def name_of_unnamed(owner: str, depart_s: float) -> str:
+    """`owner` is the driver, or else the file."""
+    return f"{owner} {time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime(depart_s // 1))}"
 
 
 def new_points(lon: Floats, lat: Floats, elapsed_s: Floats | float) -> Points:

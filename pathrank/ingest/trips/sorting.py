@@ -2,21 +2,22 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import partial
+from tempfile import TemporaryFile
 from typing import Self
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from pathrank.arrays import Bools, Floats
 from pathrank.ingest.formats import geometries, values
 from pathrank.ingest.formats.tables import Cells
 from pathrank.ingest.trips.places import Places
 from pathrank.ingest.trips.reading import Reading
+from pathrank.ingest.trips.rollover import Calendar
+from pathrank.ingest.trips.scratch import remove_abandoned_folders, scratch_folder
 
 SORT_MEMORY = "160MB"
 BATCH_ROWS = 2**16
@@ -31,6 +32,8 @@ SCHEMA = pa.schema(
         "driver": pa.string(),  # empty for none
         "trip": pa.string(),
         "time_s": pa.float64(),
+        "elapsed_s": pa.float64(),
+        "is_dated": pa.bool_(),  # if not, `time_s` counts from an unknown start
         "fold_s": pa.float32(),
         "lon": pa.float64(),
         "lat": pa.float64(),
@@ -44,44 +47,54 @@ SCHEMA = pa.schema(
 ORDER = f"{', '.join(SERIES)}, time_s NULLS LAST, if(time_s IS NULL, place, lon + lat), source"
 
 
+# A vehicle or trip whose times all count from 1970 has elapsed times. Among dates, such times are none.
+WITH_ELAPSED_TIMES = """
+    SELECT * REPLACE (
+        if(is_elapsed, source, own_source) AS own_source, if(is_elapsed, elapsed_s, time_s) AS time_s,
+        is_dated AND NOT is_elapsed AS is_dated
+    )
+    FROM (
+        SELECT *, count(time_s) OVER series = 0
+                  AND coalesce(min(elapsed_s) OVER series < max(elapsed_s) OVER series, false) AS is_elapsed
+        FROM fixes WINDOW series AS (PARTITION BY source, track, driver, trip)
+    )
+"""
+
+
 class FixSorter(ExitStack):
-    """Collects sources in which a row is a fix."""
+    """Collects sources in which a row is a fix, in a file with no name, of which nothing is left after a kill."""
+
+    def __init__(self, calendar: Calendar) -> None:
+        super().__init__()
+        self.calendar, self.count, self.has_elapsed_times = calendar, 0, False
+        self.rolled_over: set[int] = set()  # the sources whose dates were repaired
 
     def __enter__(self) -> Self:
-        self.folder = Path(self.enter_context(TemporaryDirectory(prefix="pathrank-")))
-        self.file = self.folder / "fixes.parquet"
-        self.writer = self.enter_context(
-            pq.ParquetWriter(self.file, SCHEMA, compression="lz4", use_dictionary=["driver", "trip"])
-        )
-        self.count = 0
+        remove_abandoned_folders()
+        self.file = self.enter_context(TemporaryFile())
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+        self.writer = self.enter_context(pa.ipc.new_stream(self.file, SCHEMA, options=options))
         return self
 
     def add(self, reading: Reading, source_id: int, places: Places) -> Iterator[int]:
         """Yields the size of each batch as it is read."""
         for batch in reading.table.batches(reading.columns):
-            fixes = _fixes(reading, batch, source_id, places, self.count)
-            self.writer.write_batch(fixes)
-            self.count += len(fixes)
-            yield len(fixes)
+            if fixes := reading.bad_rows.converted(
+                batch, partial(_fixes, reading, source_id, places, self.count)
+            ):
+                self.writer.write_batch(fixes)
+                self.count += len(fixes)
+                self.has_elapsed_times |= fixes["elapsed_s"].null_count < len(fixes)
+                if reading.is_dated:
+                    self.calendar.observe(values.floats(fixes["time_s"]))
+                yield len(fixes)
 
-    def in_order(self, *, left_out: Collection[int], gap_s: float) -> Iterator[pa.RecordBatch]:
-        """Batches that end where no trip can be under way. `left_out` lists sources."""
-        self.writer.close()
+    def in_order(self, source_ids: Collection[int], gap_s: float) -> Iterator[pa.RecordBatch]:
+        """The fixes of these sources, in batches that end where no trip can be under way."""
         if not self.count:
             return
-        settings: dict[str, str | bool | int | float | list[str]] = {
-            "memory_limit": SORT_MEMORY,
-            "threads": 1,
-            "temp_directory": str(self.folder / "spill"),
-            "autoinstall_known_extensions": False,
-        }
-        db = self.enter_context(duckdb.connect(config=settings))
-        db.execute("SET enable_progress_bar = false")
-        fixes = db.read_parquet(str(self.file))
-        if left_out:
-            fixes = fixes.filter(f"source NOT IN ({', '.join(map(str, left_out))})")
         held: list[pa.RecordBatch] = []
-        for batch in fixes.order(ORDER).to_arrow_reader(BATCH_ROWS):
+        for batch in self._sorted(source_ids):
             is_break = series_starts(batch)
             is_silence = np.diff(values.floats(batch["time_s"])) > gap_s + SAFE_SILENCE_S
             is_break[1:] |= is_silence & (
@@ -95,6 +108,36 @@ class FixSorter(ExitStack):
         if held:
             yield pa.concat_batches(held)
 
+    def _sorted(self, source_ids: Collection[int]) -> Iterator[pa.RecordBatch]:
+        settings: dict[str, str | bool | int | float | list[str]] = {
+            "memory_limit": SORT_MEMORY,
+            "threads": 1,
+            "autoinstall_known_extensions": False,
+        }
+        with (
+            scratch_folder() as spill,
+            duckdb.connect(config=settings | {"temp_directory": str(spill)}) as db,
+        ):
+            db.execute("SET enable_progress_bar = false")
+            stream = pa.RecordBatchReader.from_batches(SCHEMA, self._collected(source_ids))
+            db.register("fixes", stream.__arrow_c_stream__())
+            rows = f"({WITH_ELAPSED_TIMES})" if self.has_elapsed_times else "fixes"
+            ordered = db.sql(f"SELECT * EXCLUDE elapsed_s FROM {rows} ORDER BY {ORDER}")
+            assert ordered is not None
+            yield from ordered.to_arrow_reader(BATCH_ROWS)
+
+    def _collected(self, source_ids: Collection[int]) -> Iterator[pa.RecordBatch]:
+        """Only now that all are read does the calendar know which dates are off. A batch is of one source."""
+        self.file.seek(0)
+        for batch in pa.ipc.open_stream(self.file):
+            if (source_id := batch["source"][0].as_py()) in source_ids:
+                time_s = values.floats(batch["time_s"])
+                if batch["is_dated"][0].as_py() and (errors_s := self.calendar.errors_s(time_s)).any():
+                    self.rolled_over.add(source_id)
+                    repaired = pa.array(time_s + errors_s, from_pandas=True)
+                    batch = batch.set_column(SCHEMA.get_field_index("time_s"), "time_s", repaired)
+                yield batch
+
 
 def series_starts(fixes: pa.RecordBatch) -> Bools:
     """Where the fixes of another vehicle, or of another named trip, begin."""
@@ -103,13 +146,14 @@ def series_starts(fixes: pa.RecordBatch) -> Bools:
 
 
 def _fixes(
-    reading: Reading, batch: dict[str, Cells], source_id: int, places: Places, rows_before: int
+    reading: Reading, source_id: int, places: Places, rows_before: int, batch: dict[str, Cells]
 ) -> pa.RecordBatch:
     count = len(next(iter(batch.values())).lines)
-    if "geometry" in batch:
-        lon, lat = places.degrees(*geometries.points(batch["geometry"]).T)
-    else:
-        lon, lat = places.degrees(_signed(batch, "lon"), _signed(batch, "lat"))
+    x, y = (
+        geometries.points(batch["geometry"]).T
+        if "geometry" in batch
+        else (_signed(batch, "lon"), _signed(batch, "lat"))
+    )
     times = reading.times(batch, count)
     drivers = reading.drivers(batch, count)
     trips = values.ids(batch["trip"]) if "trip" in batch else pa.nulls(count, pa.string())
@@ -119,12 +163,17 @@ def _fixes(
     if "trip" in batch and "track" not in batch:
         in_trip &= has_trip
     is_shared = (has_driver | has_trip) & (reading.is_dated and "time" in batch and "track" not in batch)
+    lon, lat = places.degrees(
+        np.where(values.denials(batch["valid"]), np.nan, x) if "valid" in batch else x, y
+    )
     columns = {
         "own_source": np.where(is_shared, 0, source_id),
         "track": tracks.astype(np.int32),
         "driver": drivers.fill_null(""),
         "trip": trips.fill_null(""),
-        "time_s": pa.array(times.seconds, from_pandas=True),  # null, as Parquet's statistics overlook NaN
+        "time_s": pa.array(times.seconds, from_pandas=True),
+        "elapsed_s": pa.array(times.elapsed_s, from_pandas=True),
+        "is_dated": np.full(count, reading.is_dated),
         "fold_s": times.fold_s,
         "lon": lon,
         "lat": lat,

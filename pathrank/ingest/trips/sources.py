@@ -2,29 +2,27 @@
 
 import glob
 import hashlib
-from collections.abc import Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import unquote
 
 from pathrank.db import Connection
 from pathrank.errors import InputError
+from pathrank.ingest.formats.database import TABLE_PREFIX, database_table, find_relation, is_table
 from pathrank.ingest.formats.delimited import open_table
 from pathrank.ingest.formats.documents import JSON_SUFFIXES, json_table, read_json
 from pathrank.ingest.formats.files import format_suffix
 from pathrank.ingest.formats.frames import Frame, frame_name, frame_table
-from pathrank.ingest.formats.layers import (
-    LAYER_SUFFIXES,
-    TABLE_PREFIX,
-    database_table,
-    find_relation,
-    layer_table,
-)
+from pathrank.ingest.formats.layers import LAYER_SUFFIXES, layer_table
 from pathrank.ingest.formats.parquet import PARQUET_SUFFIXES
 from pathrank.ingest.formats.tables import Table, with_constants
 from pathrank.ingest.formats.tracks import gpx_table, is_nmea, kml_table, nmea_table, plt_table
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.trips.reading import vocabulary_for
+from pathrank.ingest.trips.unread import UNREAD_FORMATS, refuse_known_json
 from pathrank.progress import say
 
 Source = Path | str | Frame  # text is a file or a pattern, and after `expand` a table with its prefix
@@ -34,51 +32,63 @@ SUFFIXES_IN_FOLDERS = (
     *(*PARQUET_SUFFIXES, *JSON_SUFFIXES, *LAYER_SUFFIXES),
 )
 NOTES = ("readme", "license", "licence", "labels")  # GeoLife has labels.txt beside its tracks
-GPSBABEL = "Convert it with `gpsbabel -i {} -f FILE -o gpx -F FILE.gpx`."
-UNREAD_FORMATS = {
-    ".fit": "a Garmin FIT file. " + GPSBABEL.format("garmin_fit"),
-    ".tcx": "a Garmin TCX file. " + GPSBABEL.format("gtrnctr"),
-    ".gdb": "a Garmin MapSource file. " + GPSBABEL.format("gdb"),
-    ".sbp": "a NaviGPS log. " + GPSBABEL.format("sbp"),
-    ".ubx": "a u-blox binary log. Have u-center save its NMEA sentences.",
-    **dict.fromkeys((".feather", ".arrow", ".orc", ".avro"), "not read. Save it as Parquet."),
-    **dict.fromkeys(
-        (".pkl", ".pickle"), "a pickle. Pass the frame to `pathrank.ingest_trips`, or save it as Parquet."
-    ),
-    **dict.fromkeys(
-        (".sqlite", ".gml", ".tab", ".mif"), "not read. Convert it with `ogr2ogr FILE.gpkg FILE`."
-    ),
-}
+COMPANIONS = {".shp": (".dbf", ".prj", ".cpg"), ".gpkg": (".gpkg-wal",)}
+AT = " at "  # between a table and the address of its database
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def expand(sources: Source | Iterable[Source]) -> list[Source]:
-    """Each file or table once, in a fixed order, and then the frames."""
-    files: list[Path | str] = []
-    frames = []
+@dataclass(frozen=True, eq=False)
+class Input:
+    source: Source
+    folder: Path | None = None  # in which the file was found, if the user named only that or a pattern
+    address: str | None = None  # of the other database that holds the table
+
+    @cached_property
+    def name(self) -> str:
+        """As it is stored."""
+        if isinstance(self.source, Frame):
+            return frame_name(self.source)
+        if isinstance(self.source, Path):
+            return str(self.source.resolve()).encode(errors="replace").decode()
+        return f"{self.source}{AT}{self.address}" if self.address else self.source
+
+    @property
+    def has_own_name(self) -> bool:
+        return not isinstance(self.source, Frame)
+
+
+Sources = Source | Iterable[Source | Input]
+
+
+def expand(sources: Sources) -> list[Input]:
+    """Each file or table once, in a fixed order."""
+    inputs: dict[object, Input] = {}
     for source in [sources] if isinstance(sources, Source) else sources:
-        if isinstance(source, Frame):
-            frames.append(source)
-            continue
-        if str(source).startswith(TABLE_PREFIX):
-            files.append(str(source))
-            continue
-        path = Path(source).expanduser()
-        found = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-        if not found:
-            raise InputError.at(source, "there is no such file.")
-        for match in found:
-            files += _files_in(match) if match.is_dir() else [match]
-    for name in map(full_name, files):
-        if (printable := name.encode(errors="replace").decode()) != name:
-            raise InputError.at(printable, "its name is not UTF-8. Rename it.")
-    return [*{full_name(file): file for file in files}.values(), *frames]
+        for one in [source] if isinstance(source, Input) else _inputs_of(source):
+            key = one.name if one.has_own_name else id(one)
+            if key not in inputs or not one.folder:
+                inputs[key] = one
+    return list(inputs.values())
 
 
-def full_name(source: Source) -> str:
+def _inputs_of(source: Source) -> Iterator[Input]:
     if isinstance(source, Frame):
-        return frame_name(source)
-    return str(source.resolve()) if isinstance(source, Path) else source
+        yield Input(source)
+    elif is_table(str(source)):
+        yield Input(str(source))
+    elif (path := Path(source).expanduser()).exists() and not path.is_dir():
+        yield Input(path)
+    else:
+        found = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        inputs = [
+            Input(file, match if match.is_dir() else match.parent)
+            for match in found
+            for file in (_files_in(match) if match.is_dir() else [match])
+        ]
+        if not inputs:
+            empty = "holds no CSV, TSV, Parquet, GPX, KML, NMEA or GeoJSON file."
+            raise InputError.at(source, empty if found else "there is no such file.")
+        yield from inputs
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -91,8 +101,6 @@ def _files_in(folder: Path) -> list[Path]:
     ]
     files = [file for file in visible if format_suffix(file) in SUFFIXES_IN_FOLDERS or _is_nmea_log(file)]
     unread = [file for file in visible if format_suffix(file) in UNREAD_FORMATS]
-    if not files and not unread:
-        raise InputError.at(folder, "holds no CSV, TSV, Parquet, GPX, KML, NMEA or GeoJSON file.")
     if files and unread:
         why = UNREAD_FORMATS[format_suffix(unread[0])]
         say(f"Passing over {len(unread):,} of the files in {folder}. {unread[0].name} is {why}")
@@ -100,20 +108,36 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _is_nmea_log(file: Path) -> bool:
-    return format_suffix(file) in (".nmea", ".nma", ".log", ".txt") and is_nmea(file)
+    with suppress(InputError):  # which reading the file meets again, and reports
+        return format_suffix(file) in (".nmea", ".nma", ".log", ".txt") and is_nmea(file)
+    return False
 
 
 def digest_of(file: Source) -> str | None:
-    """None where one file does not hold it all, as with a Shapefile's attributes."""
-    if not isinstance(file, Path) or format_suffix(file) in LAYER_SUFFIXES:
+    """Of a file, with those beside it that hold parts of it."""
+    if not isinstance(file, Path):
         return None
     if not file.is_file():
         raise InputError.at(file, "is not a regular file. Save what the pipe holds first.")
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    if str(file.resolve()).encode(errors="replace").decode() != str(file.resolve()):
+        raise InputError.at(Input(file).name, "its name is not UTF-8. Rename it.")
+    digest = hashlib.sha256()
+    parts = (
+        file.with_suffix(spell(one))
+        for one in COMPANIONS.get(file.suffix.lower(), ())
+        for spell in (str, str.upper)
+    )
+    for part in [file, *filter(Path.is_file, parts)]:
+        try:
+            with part.open("rb") as stream:
+                hashlib.file_digest(stream, lambda: digest)
+        except OSError as error:
+            raise InputError.at(part, f"cannot be read: {error.strerror}.") from error
+    return digest.hexdigest()
 
 
 def open_source(conn: Connection, source: Source, options: TripOptions) -> Table:
+    """`conn` is to the database of the user's tables."""
     if isinstance(source, Frame):
         return frame_table(source)
     if isinstance(source, str):
@@ -135,10 +159,18 @@ def _open_file(file: Path, options: TripOptions) -> Table:
     if suffix in TRACK_READERS:
         return TRACK_READERS[suffix](file)
     if suffix in JSON_SUFFIXES:
-        return json_table(file, read_json(file, options.encoding))
+        unfinished: set[int] = set()
+        refuse_known_json(file, document := read_json(file, options.value("encoding"), unfinished))
+        return replace(json_table(file, document), unfinished_lines=unfinished)
     if _is_nmea_log(file):
         return nmea_table(file)
-    return open_table(file, vocabulary_for(options), encoding=options.encoding, header=options.header)
+    return open_table(
+        file,
+        vocabulary_for(options),
+        encoding=options.value("encoding"),
+        header=options.header,
+        may_be_unfinished=True,
+    )
 
 
 def _only_layer(file: Path, layers: Mapping[str, str]) -> str:

@@ -11,7 +11,7 @@ export async function modelView(state, { map, network, signal }) {
   const answering = models.find((model) => model.answers);
   const active = models.find((model) => model.is_active);
   const isAmbiguous = (model) => models.some((other) => other !== model && other.name === model.name);
-  const judged = models.filter((model) => model.figures.test && model.figures.baselines)
+  const judged = models.filter((model) => model.training_figures.test && model.training_figures.baselines)
     .map((model) => (isAmbiguous(model) ? { ...model, name: `${model.name}, id ${model.id}` } : model));
   const head = [
     el("h2", `“${answering.name}” answers here`),
@@ -22,21 +22,20 @@ export async function modelView(state, { map, network, signal }) {
   }
 
   // Only models that were judged on the same trips share a plot, and those have the same baselines.
-  const trials = Map.groupBy(judged.toSorted((a, b) => b.answers - a.answers || b.id - a.id), ({ figures }) => JSON.stringify(figures.baselines));
+  const trials = Map.groupBy(judged.toSorted((a, b) => b.answers - a.answers || b.id - a.id), (model) => JSON.stringify(model.training_figures.baselines));
   const [peers, ...others] = trials.values();
-  const { validation, baselines } = answering.figures;
   return [
     ...head,
-    el("p.byline", `Mean similarity to the driven route, 0 to 1, on ${plural(peers[0].figures.test.trips, "held-out trip")}.`),
+    el("p.byline", `Mean similarity to the driven route, 0 to 1, on ${plural(peers[0].training_figures.test.trips, "held-out trip")}, at the last full training.`),
     el("h3", "The first route, against the fastest"),
     firstRoutes(peers, answering),
     el("h3", "The best of three, against the first"),
-    plot(peers.map((model) => ({ ...model, value: model.figures.test.best_of_3, reference: model.figures.test.top1 }))),
-    ...others.flatMap((trial) => [el("h3", `The first route, on another ${plural(trial[0].figures.test.trips, "trip")}`), firstRoutes(trial, answering)]),
+    plot(peers.map((model) => ({ ...model, value: model.training_figures.test.best_of_3, reference: model.training_figures.test.top1 }))),
+    ...others.flatMap((trial) => [el("h3", `The first route, on another ${plural(trial[0].training_figures.test.trips, "trip")}`), firstRoutes(trial, answering)]),
     peers[0].answers && el("h3", "The model that answers"),
     peers[0].answers && facts(
       ["Learned from", `${count(answering.trips_seen)} trips`],
-      ["Validation", `${validation.top1.toFixed(2)}, against ${baselines.fastest.validation.toFixed(2)} for the fastest route`],
+      ownFigure(answering.figures),
     ),
     el("p.note", "The figures come from the last full training, by a fit that saw no test trip. ", el("code", "pathrank evaluate"), " gives more, with intervals."),
     ...byDay(days),
@@ -44,12 +43,17 @@ export async function modelView(state, { map, network, signal }) {
   ];
 }
 
+function ownFigure({ validation, baselines, trial }) {
+  if (validation) return ["Validation", `${validation.top1.toFixed(2)}, against ${baselines.fastest.validation.toFixed(2)} for the fastest route`];
+  return ["In its update's trial", trial ? `${trial.top1.toFixed(2)}, on ${plural(trial.trips, "new trip")}` : "no new trip was held out"];
+}
+
 function firstRoutes(models, answering) {
-  const { baselines } = models[0].figures;
+  const { baselines } = models[0].training_figures;
   const reference = baselines.fastest.test;
   return plot([
     ...Object.entries(baselines).map(([name, { test }]) => ({ name, value: test, reference, isBaseline: true, answers: name === answering.name })),
-    ...models.map((model) => ({ ...model, value: model.figures.test.top1, reference })),
+    ...models.map((model) => ({ ...model, value: model.training_figures.test.top1, reference })),
   ]);
 }
 

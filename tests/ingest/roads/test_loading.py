@@ -96,7 +96,7 @@ def test_replacing_takes_a_flag_and_keeps_trips_and_queries(db):
         store_roads(db, grid(2, 2))
     assert row_counts(db) == before
 
-    store_roads(db, grid(2, 2), replace=True)
+    store_roads(db, grid(2, 2), replace=True, force=True)
     assert row_counts(db)["edge"] == fresh["edge"]
     trips = db.execute("SELECT name, split FROM trip ORDER BY id").fetchall()
     assert trips == [("used", "test"), ("lost", None)]
@@ -111,7 +111,7 @@ def test_a_load_that_is_interrupted_leaves_the_old_roads(conn, monkeypatch):
     before = row_counts(conn), edges(conn)
     monkeypatch.setattr("pathrank.upkeep.newer_map.store_base_costs", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        store_roads(conn, grid(2, 2), replace=True)
+        store_roads(conn, grid(2, 2), replace=True, force=True)
     assert (row_counts(conn), edges(conn)) == before
 
 

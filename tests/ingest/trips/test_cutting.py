@@ -144,11 +144,11 @@ def test_a_repeated_hour_that_cannot_be_untangled_is_counted(town, tmp_path):
     assert outcomes(town) == {"stored": 20, "unclear hour": 120}
 
 
-def test_a_file_that_fails_stores_nothing(town, tmp_path):
+def test_a_named_file_that_fails_stores_nothing(town, tmp_path):
     write_csv(tmp_path / "1.csv", [{"trip_id": 1, "edge_ids": "h0 v1"}])
     write_csv(tmp_path / "2.csv", [*drive(0), drive(200)[0] | {"lat": "north"}])
     with pytest.raises(InputError, match=r"2\.csv, line 8: lat is 'north'"):
-        ingest_trips(town, tmp_path)
+        ingest_trips(town, [tmp_path / "1.csv", tmp_path / "2.csv"])
     assert column(town, "SELECT count(*) FROM trip UNION ALL SELECT count(*) FROM trip_source") == [0, 0]
 
 

@@ -71,7 +71,7 @@ def test_later_files_keep_the_driver_double_nothing_and_stay_forgotten(town, tmp
     assert ingest_trips(town, grown).trips_added == 1
     assert drivers(town) == ["anna"] * 3 + ["bo"] * 2
     forget(town, driver="anna")
-    assert ingest_trips(town, grown).rows == {"forgotten": 18}
+    assert ingest_trips(town, write_log(grown, 0, 5000, 9000, 12_000)).rows == {"forgotten": 24}
 
 
 def test_it_can_be_turned_off(town, tmp_path):

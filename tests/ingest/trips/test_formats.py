@@ -234,7 +234,7 @@ REFUSED = {
     "no column for longitude.*--header": ("a.csv", TEXT.split("\n", 1)[1]),
     "no column for times or trip ids": ("a.csv", "wann,lon,lat\n1,10,50\n"),
     "have the same name": ("a.csv", "time,lon,lat,lat\n"),
-    "line 10: has 2 cells": ("a.csv", TEXT + "José,2024-07"),
+    "line 10: has 2 cells": ("a.csv", TEXT + "José,2024-07\n"),
     "line 2: has 6 cells": ("a.csv", TEXT.replace(".", ",")),
     "line 3: a quotation mark": ("a.csv", f'time,lon,lat\n{START},10,50\n"{START},10,50\n{START},10,50\n'),
     "line 2: .*could be 7 May 2024.* or 5 July 2024": ("a.csv", TEXT.replace("2024-07-15T", "07/05/2024 ")),
@@ -297,5 +297,6 @@ def test_porto_as_published(conn, real_data):
     )
     report = ingest_trips(conn, real_data / "porto" / "trips.csv")
     assert (report.trips_added, report.rows) == (1500, {"stored": 1500})
-    steps_s = "SELECT DISTINCT extract(epoch FROM arrive_at - depart_at) / (ST_NPoints(fixes) - 1) FROM trip"
-    assert column(conn, f"{steps_s} WHERE ST_NPoints(fixes) > 1") == [15]
+    steps_s = "SELECT extract(epoch FROM arrive_at - depart_at) / (ST_NPoints(fixes) - 1) FROM trip"
+    assert column(conn, f"{steps_s} WHERE ST_NPoints(fixes) > 1").count(15) > 1470
+    assert report.fixes["false position"] < 30

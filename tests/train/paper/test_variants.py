@@ -101,10 +101,7 @@ def test_a_worse_model_does_not_become_active_and_nothing_is_trained_twice(fleet
     count = scalar(fleet, "SELECT count(*) FROM model")
     command(line)
     assert scalar(fleet, "SELECT count(*) FROM model") == count
-    # Beating the fastest route is not enough.
-    fleet.execute(
-        """UPDATE model SET verdict = NULL, figures = figures || '{"beats_fastest": true}' WHERE name = 'blind'"""
-    )
+    fleet.execute("UPDATE model SET verdict = NULL WHERE name = 'blind'")
     assert "did worse than the active model" in command(line)
     assert get_model(fleet).name == "paper"
 

@@ -1,0 +1,13 @@
+ALTER TABLE pathrank.trip ADD is_surplus boolean DEFAULT false NOT NULL;
+COMMENT ON COLUMN pathrank.trip.is_surplus IS 'Its vehicle, route or day has its share of trips without it, so nothing learns from it.';
+COMMENT ON COLUMN pathrank.trip.split IS '''training'', ''validation'' or ''test''; set by whole days, on usable trips that are no surplus.';
+
+ALTER TABLE pathrank.model ADD saw_undone_fixes boolean DEFAULT false NOT NULL;
+COMMENT ON COLUMN pathrank.model.saw_undone_fixes IS 'One of its trips has since lost the fixes of a load that was undone.';
+
+-- An update's versions had copies of the figures of their full training, whose twin keeps them.
+UPDATE pathrank.model SET figures = '{}'
+FROM pathrank.model AS twin
+WHERE twin.id = model.held_out_id AND twin.created_at < model.created_at;
+-- Test trips took part in this lead.
+UPDATE pathrank.model SET figures = figures - 'lead_over_costs' WHERE figures ? 'lead_over_costs';
