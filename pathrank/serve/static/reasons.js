@@ -11,6 +11,7 @@ export const BREAKS = {
 const FLAWS = {
   "no fixes": "it has no GPS fixes",
   "too few fixes": "it has under three fixes in different places, so its route would be a guess",
+  "dated in the future": "it is dated after the moment it was loaded, so its tracker’s clock is wrong",
   "too short": "it covers too little road to show a choice of route",
   "forbidden road": "it drove a road that this database’s vehicle may not use",
   "round trip": "it ends close to where it began, and none of its legs shows a choice of route",
