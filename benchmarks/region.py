@@ -7,10 +7,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import Delaunay, distance_matrix
 
-from pathrank.network.area import METRES_A_DEGREE
+from pathrank.network.area import METRES_PER_DEGREE
 
 BLOCK_M = 110
-EDGES_A_JUNCTION = 3.3  # about, as some streets are one-way or missing
+EDGES_PER_JUNCTION = 3.3  # about, as some streets are one-way or missing
 JUNCTIONS_A_KM2 = 22  # over the whole region
 
 Road = tuple[str, str, np.ndarray]  # class, oneway, points in metres
@@ -56,7 +56,7 @@ class City:
 
 
 def region_roads(edge_count: int, city: City | None = None) -> list[Road]:
-    random, junctions = np.random.default_rng(0), edge_count / EDGES_A_JUNCTION
+    random, junctions = np.random.default_rng(0), edge_count / EDGES_PER_JUNCTION
     side_m = 1000 * np.sqrt(junctions / JUNCTIONS_A_KM2)
     # Sizes fall off by rank, as real towns' do.
     shares = 1 / (np.arange(int(junctions / 1200)) + 4)
@@ -100,7 +100,7 @@ class Plane:
     def __init__(self, lon: float, lat: float) -> None:
         self.centre, self.scale = (
             np.array([lon, lat]),
-            METRES_A_DEGREE * np.array([np.cos(np.radians(lat)), 1]),
+            METRES_PER_DEGREE * np.array([np.cos(np.radians(lat)), 1]),
         )
 
     def metres(self, lon_lat: np.ndarray) -> np.ndarray:

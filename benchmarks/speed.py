@@ -11,7 +11,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import speed_candidates, speed_jobs, speed_queries, speed_region, speed_training
+from benchmarks import speed_candidates, speed_jobs, speed_queries, speed_region
 from benchmarks.accuracy import CITIES
 
 ROWS = {
@@ -25,7 +25,6 @@ ROWS = {
         speed_region.inside,
         speed_jobs.update,
         speed_jobs.history,
-        speed_training.training,
     )
 }
 

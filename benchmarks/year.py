@@ -162,7 +162,7 @@ def play(
     folder: Path,
     *,
     days: int,
-    trips_a_day: int,
+    trips_per_day: int,
     first_days: int,
     month_days: int,
     bad_every_days: int,
@@ -182,7 +182,7 @@ def play(
     def add_days(first_day: int, day_count: int, bad_day: str | None = None) -> Path:
         trips: list[SimulatedTrip] = []
         for day in range(first_day, first_day + day_count):
-            for trip in traffic.trips(trips_a_day, range(day % DAY_COUNT, day % DAY_COUNT + 1)):
+            for trip in traffic.trips(trips_per_day, range(day % DAY_COUNT, day % DAY_COUNT + 1)):
                 trips.append(trip._replace(depart_at=trip.depart_at + timedelta(day - day % DAY_COUNT)))
         first_number = len(expected) + 1
         expected.update(enumerate(trips, first_number))
@@ -287,7 +287,7 @@ if __name__ == "__main__":
                     "year",
                     Path(scratch),
                     days=given.days,
-                    trips_a_day=given.trips,
+                    trips_per_day=given.trips,
                     first_days=28,
                     month_days=30,
                     bad_every_days=12,

@@ -1,4 +1,4 @@
-"""Adam, by torch's own functions. Its optimizer classes import its compiler, which takes a small fleet's whole fit."""
+"""AdamW through torch's own function. Its class `AdamW` imports torch's compiler, which costs each process 2 s."""
 
 from collections.abc import Iterable
 

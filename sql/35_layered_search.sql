@@ -3,7 +3,7 @@
 
 CREATE FUNCTION pathrank._search_layers(
     routing pathrank.routing, terminals pathrank.terminal_arc[], turns text, first_layer integer, last_layer integer,
-    guide_per_m float8, layers_a_call integer DEFAULT 1
+    guide_per_m float8, layers_per_call integer DEFAULT 1
 ) RETURNS TABLE (path pathrank.arc_path, path_cost float8)
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -19,8 +19,8 @@ DECLARE
     layers text;
     pairs text;
 BEGIN
-    FOR layer IN first_layer..last_layer BY layers_a_call LOOP
-        layers := format('%s, %s', layer, least(last_layer, layer + layers_a_call - 1));
+    FOR layer IN first_layer..last_layer BY layers_per_call LOOP
+        layers := format('%s, %s', layer, least(last_layer, layer + layers_per_call - 1));
         pairs := format(
             'SELECT origin + %1$s * layer AS source, 2 * (origin + 1) + %1$s * layer AS target '
             'FROM unnest(%2$L::bigint[]) AS origin, generate_series(%3$s) AS layer', stride, origins, layers

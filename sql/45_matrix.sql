@@ -110,7 +110,7 @@ DECLARE
     most_pairs CONSTANT bigint := 4000000;
     most_places CONSTANT integer := 10000;
     -- pgRouting holds about 700 bytes for each pair until it returns.
-    origins_a_search CONSTANT integer := 100000 / greatest(cardinality(destinations), 1);
+    origins_per_search CONSTANT integer := 100000 / greatest(cardinality(destinations), 1);
     routing routing := _active_routing(depart_at);
     timing timing := _timing_at(depart_at);
     starts place_snap[];
@@ -136,8 +136,8 @@ BEGIN
         SELECT greatest(1, 5 * (max(nearest[0]) - min(nearest[0])), 5 * (max(nearest[1]) - min(nearest[1])))
         FROM unnest(starts || ends)
     );
-    FOR batch_start IN 1..cardinality(origins) BY origins_a_search LOOP
-        batch := ARRAY(SELECT one FROM unnest(starts) AS one WHERE number - batch_start BETWEEN 0 AND origins_a_search - 1);
+    FOR batch_start IN 1..cardinality(origins) BY origins_per_search LOOP
+        batch := ARRAY(SELECT one FROM unnest(starts) AS one WHERE number - batch_start BETWEEN 0 AND origins_per_search - 1);
         keys := NULL;
         sums := NULL;
         WHILE cardinality(batch) > 0 AND cardinality(ends) > 0 LOOP
@@ -162,7 +162,7 @@ BEGIN
             SELECT here.number, there.number AS other, here.nearest <-> there.nearest <= 1e-5 AS is_one_place
             FROM (
                 SELECT DISTINCT ON (number) number, nearest
-                FROM generate_series(batch_start, least(batch_start + origins_a_search - 1, cardinality(origins))) AS number
+                FROM generate_series(batch_start, least(batch_start + origins_per_search - 1, cardinality(origins))) AS number
                 LEFT JOIN unnest(batch) USING (number)
             ) AS here, (
                 SELECT DISTINCT ON (number) number, nearest

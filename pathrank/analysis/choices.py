@@ -18,7 +18,7 @@ from pathrank.history.plan import make_plan
 from pathrank.progress import progress
 from pathrank.rankers.baselines.path_size_logit import fit_logit
 
-QUERIES_A_BATCH = 200
+QUERIES_PER_BATCH = 200
 CLASSES = ("motorway", "primary", "secondary", "residential")
 CHOICE_SCHEMA = pa.schema(
     [
@@ -56,7 +56,7 @@ def choice_batches(conn: Connection, most_trips: int | None, workers: int | None
     set_id = candidate_set(conn, ingest_cost_set(conn), StrategyOptions().stored())
     query_ids = sorted(search_trips(conn, set_id, trip_ids[:most_trips], workers=workers).query_ids)
     with progress("Describing alternatives", len(query_ids)) as advance:
-        for batch in in_batches(query_ids, QUERIES_A_BATCH):
+        for batch in in_batches(query_ids, QUERIES_PER_BATCH):
             params = {"candidate_set_id": set_id, "query_ids": batch}
             yield as_batch(
                 conn.execute(query("choices.alternatives"), params, binary=True).fetchall(), CHOICE_SCHEMA

@@ -16,7 +16,7 @@ from pathrank.history.plan import FEWEST_TRIPS, Part, make_plan
 from pathrank.progress import printable
 from pathrank.rankers.models import Model
 
-TRIPS_A_BATCH = 1000
+TRIPS_PER_BATCH = 1000
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def find_detours(conn: Connection, *, workers: int | None = None) -> DetourRepor
 @contextmanager
 def comparing_new_trips(conn: Connection, model: Model, workers: int | None) -> Iterator[None]:
     """By the costs of a model that has not learned from them. Idle cores begin while the block runs."""
-    batches = in_batches(scalar(conn, query("detours.new"), [model.id]), TRIPS_A_BATCH)
+    batches = in_batches(scalar(conn, query("detours.new"), [model.id]), TRIPS_PER_BATCH)
     task = partial(_compare_batch, model.cost_set_id)
     with meanwhile(conn, task, batches, label="Batches of trips compared", workers=workers):
         yield
@@ -92,7 +92,7 @@ def comparing_new_trips(conn: Connection, model: Model, workers: int | None) -> 
 
 
 def _compare(conn: Connection, cost_set_id: int, trip_ids: list[int], workers: int | None) -> None:
-    task, batches = partial(_compare_batch, cost_set_id), in_batches(trip_ids, TRIPS_A_BATCH)
+    task, batches = partial(_compare_batch, cost_set_id), in_batches(trip_ids, TRIPS_PER_BATCH)
     run_batches(conn, task, batches, label="Comparing trips", workers=workers, in_server=True)
 
 

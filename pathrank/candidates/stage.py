@@ -24,10 +24,10 @@ Strategy = dict[str, Any]
 DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 15, "past_paths": 8}
 # Some training trips are asked with headings, so that a ranker is right with and without.
 TRAINING_STRATEGY: Strategy = DEFAULT_STRATEGY | {"trip_headings": True}
-QUERIES_A_CALL = 1000
+QUERIES_PER_CALL = 1000
 # A small fold would load the graph for each time slot's few queries. The noise dwarfs what the slots differ by.
 SMALL_FOLD_STRATEGY: Strategy = TRAINING_STRATEGY | {"any_time": True}
-QUERIES_A_SLOW_BATCH = 100  # the top-k strategies share no work between queries
+QUERIES_PER_SLOW_BATCH = 100  # the top-k strategies share no work between queries
 FEWEST_QUERIES_TO_SPREAD = 10
 
 
@@ -95,7 +95,9 @@ def cross_fitted_samples(conn: Connection, plan: Plan, *, workers: int | None = 
         return Searched(set_id, trip_queries(conn, trip_ids.tolist()))
 
     held_out = sample(plan.held_out, plan.held_out.searches_for)  # together, to share the calls
-    strategy = TRAINING_STRATEGY if len(plan.folds[0].searches_for) > QUERIES_A_CALL else SMALL_FOLD_STRATEGY
+    strategy = (
+        TRAINING_STRATEGY if len(plan.folds[0].searches_for) > QUERIES_PER_CALL else SMALL_FOLD_STRATEGY
+    )
     training = [sample(fold, fold.searches_for, strategy) for fold in plan.folds]
     search_all(conn, [held_out, *training], workers=workers)
     return Samples(training, sample(plan.held_out, plan.validation), sample(plan.held_out, plan.test))
@@ -155,7 +157,7 @@ def _calls(conn: Connection, wanted: Sequence[Searched]) -> list[Searched]:
         set_id, params = one.candidate_set_id, [one.query_ids, one.candidate_set_id]
         conn.execute(query("candidates.drop_outdated"), params)
         strategy = scalar(conn, "SELECT strategy ->> 'name' FROM candidate_set WHERE id = %s", [set_id])
-        most = QUERIES_A_CALL if strategy == "layers" else QUERIES_A_SLOW_BATCH
+        most = QUERIES_PER_CALL if strategy == "layers" else QUERIES_PER_SLOW_BATCH
         for (ids,) in conn.execute(query("candidates.unsearched"), params).fetchall():
             # Even batches: a short last one would pay for loading the graph with few queries.
             calls += [

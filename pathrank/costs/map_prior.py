@@ -12,22 +12,22 @@ from scipy.spatial import KDTree
 
 from pathrank.arrays import Floats, Ints
 from pathrank.costs.search import Steps, cheapest_steps, new_router
+from pathrank.costs.sets import COST_SMOOTHING_S
 from pathrank.history.routes import History
 from pathrank.network.graph import RoadGraph
 
-JOURNEYS_A_STEP = 24
+JOURNEYS_PER_STEP = 24
 SAME_PLACE_M = 300
-USUAL_DETOUR, ODD_DETOUR = (
-    0.1,
-    0.3,
-)  # log ratios of time on the map, at which a route counts not at all and once
+# Log ratios of time on the map: a detour has no weight up to the first, and a weight of 1 at the second.
+USUAL_DETOUR, ODD_DETOUR = 0.1, 0.3
+GUIDE_QUANTILE = 0.25  # of the trips' seconds per metre, as the heuristic of A*
 
 
 class Journeys(NamedTuple):
     slot: Ints
     by_map: Steps
     by_costs: Steps
-    oddness: Floats  # how far the route by the costs goes out of the map's way
+    detour_weight: Floats  # how far the route by the costs goes out of the map's way
 
 
 class MapPrior:
@@ -43,32 +43,36 @@ class MapPrior:
         self.map_s, self.penalty_s = (
             values.astype(np.float32) for values in (graph.travel_time_s, graph.turn_penalty_s)
         )
-        self.map_per_m = float(np.quantile(history.totals(self.map_s) / history.totals(graph.length_m), 0.25))
+        self.map_per_m = float(
+            np.quantile(history.totals(self.map_s) / history.totals(graph.length_m), GUIDE_QUANTILE)
+        )
 
     def journeys(self, edge_cost_s: Floats, turn_cost_s: Floats, guide_per_m: float) -> Journeys:
         """New ones, as long as the fleet's trips and at its hours, in any place and direction."""
-        like = self.random.integers(len(self.slots), size=JOURNEYS_A_STEP)
-        start = self.random.integers(len(self.edges), size=JOURNEYS_A_STEP)
-        angle = self.random.uniform(0, 2 * np.pi, JOURNEYS_A_STEP)
+        like = self.random.integers(len(self.slots), size=JOURNEYS_PER_STEP)
+        start = self.random.integers(len(self.edges), size=JOURNEYS_PER_STEP)
+        angle = self.random.uniform(0, 2 * np.pi, JOURNEYS_PER_STEP)
         away_m = self.spans_m[like, None] * np.c_[np.cos(angle), np.sin(angle)]
         ends = self.edges[start], self.edges[self.places.query(self.places.data[start] + away_m)[1]]
-        slot, windows = self.slots[like], np.zeros(JOURNEYS_A_STEP, np.int64)
+        slot, windows = self.slots[like], np.zeros(JOURNEYS_PER_STEP, np.int64)
         by_costs = cheapest_steps(self.router, edge_cost_s, turn_cost_s, slot, *ends, windows, guide_per_m)
         by_map = cheapest_steps(
             self.router, self.map_s[None], self.penalty_s, 0 * slot, *ends, windows, self.map_per_m
         )
-        detour = np.log((self._time_s(by_costs) + 30) / (self._time_s(by_map) + 30))
-        oddness = (detour - USUAL_DETOUR).clip(0) / (ODD_DETOUR - USUAL_DETOUR)
+        detour = np.log(
+            (self._time_s(by_costs) + COST_SMOOTHING_S) / (self._time_s(by_map) + COST_SMOOTHING_S)
+        )
+        detour_weight = (detour - USUAL_DETOUR).clip(0) / (ODD_DETOUR - USUAL_DETOUR)
         # Where real trips have the same ends, there is nothing to imagine.
         trips = self.trips.query_ball_point(
             np.hstack(self._ends_m(*ends)), SAME_PLACE_M, p=np.inf, return_length=True
         )
-        return Journeys(slot, by_map, by_costs, oddness / (1 + trips))
+        return Journeys(slot, by_map, by_costs, detour_weight / (1 + trips))
 
     def _ends_m(self, first: Ints, last: Ints) -> tuple[Floats, Floats]:
         return self.graph.point_xy_m[self.graph.point_starts[first]], self.router.end_xy_m[last]
 
     def _time_s(self, steps: Steps) -> Floats:
-        path = np.repeat(np.arange(JOURNEYS_A_STEP), np.diff(steps.starts))
+        path = np.repeat(np.arange(JOURNEYS_PER_STEP), np.diff(steps.starts))
         step_s = self.map_s[self.graph.turn_to[steps.turn]]
-        return self.map_s[steps.first_edge] + np.bincount(path, step_s, JOURNEYS_A_STEP)
+        return self.map_s[steps.first_edge] + np.bincount(path, step_s, JOURNEYS_PER_STEP)

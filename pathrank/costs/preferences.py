@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from pathrank.arrays import Floats, Ints
 from pathrank.costs.map_prior import MapPrior
 from pathrank.costs.search import NOISE_WINDOWS, Steps, cheapest_steps, driven_steps, new_router
-from pathrank.costs.sets import SLOT_COUNT
+from pathrank.costs.sets import COST_SMOOTHING_S, LEAST_TIME_S, SLOT_COUNT
 from pathrank.history.routes import History
 from pathrank.network.area import Area, whole_area
 from pathrank.network.attributes import edge_attributes, turn_attributes
@@ -22,9 +22,15 @@ from pathrank.network.graph import ROAD_CLASSES, RoadGraph, stored_edges
 from pathrank.network.stretches import streets, stretches
 from pathrank.optimizer import Adam
 
-TRIPS_A_STEP = 96  # or more, until every trip is in some step
-FEWEST_STEPS, MOST_STEPS = 80, 400
-NOISE = 0.55  # without it, the fit would stop as soon as the driven route won by a hair
+TRIPS_PER_STEP = 96  # or more, until every trip is in some step
+FEWEST_BATCHES, LEAST_BATCH_TRIPS = 4, 16  # a small history gets smaller batches
+FEWEST_STEPS, MOST_STEPS, TRIPS_PER_ADDED_STEP = 80, 400, 40
+LEARNING_RATE = 0.4  # divided by the square root of the number of steps, and falling linearly to 0
+TIME_ELASTICITY = 0.5  # of an edge's cost with respect to its observed time, where the fit starts
+# A turn costs TURN_SCALE_S * softplus(TURN_TERM_SCALE * its terms + TURN_START_LOGIT), which starts at 1.6 s.
+TURN_SCALE_S, TURN_TERM_SCALE, TURN_START_LOGIT = 8, 2, -1.5
+SCALING_ROUTES = 5000  # the sample on which costs are scaled to seconds
+NOISE = 0.55  # without it, the fit would stop as soon as the driven route was barely the cheapest
 GUIDE_SHARE = 0.8  # of the mean cost of a metre, as A*'s heuristic
 ODD_TRIP_EXCESS = 0.3  # a trip dearer than the router's route by this log ratio counts half
 # The weight of each term's pull toward zero, in trips.
@@ -43,8 +49,8 @@ MAP_PRIOR = 500  # the weight of the imagined journeys
 class CostModel(nn.Module):
     def __init__(self, graph: RoadGraph, travel_time_s: Floats, typical: float | None = None) -> None:
         super().__init__()
-        ingest_s = np.maximum(graph.travel_time_s, 0.01)
-        slowness = np.log(np.maximum(travel_time_s, 0.01) / ingest_s)
+        ingest_s = np.maximum(graph.travel_time_s, LEAST_TIME_S)
+        slowness = np.log(np.maximum(travel_time_s, LEAST_TIME_S) / ingest_s)
         self.typical = typical = (
             float(np.median(slowness[0, stored_edges(graph)])) if typical is None else typical
         )
@@ -84,12 +90,17 @@ class CostModel(nn.Module):
             + self.by_edge.index_select(0, self.original)
         )
         by_slot = (
-            (0.5 + self.slowness_weight) * self.slowness
+            (TIME_ELASTICITY + self.slowness_weight) * self.slowness
             + self.by_slot_class.index_select(1, self.road_class)
             + self.by_slot_stretch.index_select(1, self.stretch)
         )
-        turn_level = 2 * (self.turn_attributes @ self.turn_weights + self.turn_bias + self.by_turn) - 1.5
-        return torch.exp(any_time + by_slot), 8 * nn.functional.softplus(turn_level) + self.penalty_s
+        turn_logit = (
+            TURN_TERM_SCALE * (self.turn_attributes @ self.turn_weights + self.turn_bias + self.by_turn)
+            + TURN_START_LOGIT
+        )
+        return torch.exp(any_time + by_slot), TURN_SCALE_S * nn.functional.softplus(
+            turn_logit
+        ) + self.penalty_s
 
     @torch.no_grad()
     def beyond(self, area: Area, graph: RoadGraph, travel_time_s: Floats) -> "CostModel":
@@ -121,9 +132,11 @@ def fit_preferences(
     within = history._replace(edge_ids=area.renumbered(history.edge_ids))
     model, count = CostModel(area.graph, travel_time_s[:, area.edge_ids]), len(history.trip_id)
     priors = {name: PRIORS.get(name, ATTRIBUTE_PRIOR) for name, _ in model.named_parameters()}
-    step_count = int(np.clip(count // 40, FEWEST_STEPS // 2 if is_rough else FEWEST_STEPS, MOST_STEPS))
+    step_count = int(
+        np.clip(count // TRIPS_PER_ADDED_STEP, FEWEST_STEPS // 2 if is_rough else FEWEST_STEPS, MOST_STEPS)
+    )
     map_prior = MapPrior(area.graph, within) if (area.graph.component == 1).any() and not is_rough else None
-    routes = descend(area.graph, within, model, priors, step_count, map_prior)[:5000]
+    routes = descend(area.graph, within, model, priors, step_count, map_prior)[:SCALING_ROUTES]
     if area.graph is not graph:
         model = model.beyond(area, graph, travel_time_s)
     begins, ends = between_junctions(history)
@@ -141,7 +154,9 @@ def descend(
 ) -> Ints:
     """Fit a model that gives costs as CostModel does. Returns the routes in a random order."""
     random, count = np.random.default_rng(0), len(history.trip_id)
-    batch_size = max(min(TRIPS_A_STEP, count // 4 + 16), math.ceil(count / step_count))
+    batch_size = max(
+        min(TRIPS_PER_STEP, count // FEWEST_BATCHES + LEAST_BATCH_TRIPS), math.ceil(count / step_count)
+    )
     order = np.concatenate(
         [random.permutation(count) for _ in range(math.ceil(batch_size * step_count / count))]
     )
@@ -166,9 +181,9 @@ def descend(
             random.integers(NOISE_WINDOWS, size=batch_size),
             guide_per_m,
         )
-        # The 30 s keep very short trips from ruling the fit.
         excess = torch.log(
-            (driven_s + 30) / (_path_costs(graph, edge_cost_s, turn_cost_s, found, slots) + 30)
+            (driven_s + COST_SMOOTHING_S)
+            / (_path_costs(graph, edge_cost_s, turn_cost_s, found, slots) + COST_SMOOTHING_S)
         )
         weight = 1 / (1 + (excess.detach().clamp(min=0) / ODD_TRIP_EXCESS) ** 2)
         loss = (weight * excess).mean()
@@ -178,21 +193,21 @@ def descend(
         for name, values in model.named_parameters():
             assert values.grad is not None
             values.grad.add_(values.detach(), alpha=priors[name] / count)
-        optimizer.step(0.4 / math.sqrt(step_count) * (1 - step / step_count))
+        optimizer.step(LEARNING_RATE / math.sqrt(step_count) * (1 - step / step_count))
     return order[:count]
 
 
 def _map_loss(
     graph: RoadGraph, prior: MapPrior, edge_cost_s: Tensor, turn_cost_s: Tensor, guide_per_m: float
 ) -> Tensor:
-    """How much dearer the map's route seems than an odd one that the costs prefer."""
-    slots, *paths, oddness = prior.journeys(
+    """How much dearer the map's fastest route seems than a detour that the costs prefer."""
+    slots, *paths, detour_weight = prior.journeys(
         edge_cost_s.detach().numpy(), turn_cost_s.detach().numpy(), guide_per_m
     )
     by_map_s, by_costs_s = (
-        _path_costs(graph, edge_cost_s, turn_cost_s, steps, slots) + 30 for steps in paths
+        _path_costs(graph, edge_cost_s, turn_cost_s, steps, slots) + COST_SMOOTHING_S for steps in paths
     )
-    return (torch.as_tensor(oddness).float() * torch.log(by_map_s / by_costs_s)).mean()
+    return (torch.as_tensor(detour_weight).float() * torch.log(by_map_s / by_costs_s)).mean()
 
 
 @torch.no_grad()

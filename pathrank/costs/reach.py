@@ -23,7 +23,7 @@ from pathrank.network.graph import RoadGraph
 
 FIRST_RADIUS_M, GROWTH = 1000.0, 3  # of the trees, round after round
 # Fewer trees miss more turns that matter in only some layers of noise. More make a far query slower.
-TREES_AN_EDGE, LARGE_TREES_AN_EDGE, LARGE_RADIUS_M = 50, 12, 10_000
+TREES_PER_EDGE, LARGE_TREES_PER_EDGE, LARGE_RADIUS_M = 50, 12, 10_000
 NOISE = 0.7
 SAMPLED_ROUTES = 2000
 
@@ -39,7 +39,7 @@ def turn_reach(graph: RoadGraph, edge_cost_s: Floats, turn_cost_s: Floats) -> Fl
     while radius_m < 2 * max(width_m, FIRST_RADIUS_M):
         roots = random.permutation(np.flatnonzero(graph.component)).astype(np.int32)
         windows = random.integers(NOISE_WINDOWS, size=len(roots), dtype=np.int32)
-        trees = LARGE_TREES_AN_EDGE if radius_m > LARGE_RADIUS_M else TREES_AN_EDGE
+        trees = LARGE_TREES_PER_EDGE if radius_m > LARGE_RADIUS_M else TREES_PER_EDGE
         _raise_reach(
             reach_m, router, graph.length_m, edge_cost_s, turn_cost_s, roots, windows, radius_m, trees
         )
@@ -100,13 +100,13 @@ def _raise_reach(
     roots: Ints,
     windows: Ints,
     radius_m: float,
-    trees_an_edge: int,
+    trees_per_edge: int,
 ) -> None:
     settled, came_by, turn_from = router.settled, router.came_by, router.turn_from
     behind_m, ahead_m = np.zeros(len(length_m)), np.zeros(len(length_m))
     trees = np.zeros(len(length_m), np.int32)
     for tree, root in enumerate(roots):
-        if trees[root] >= trees_an_edge:  # in the country, nearly every edge is a root
+        if trees[root] >= trees_per_edge:  # in the country, nearly every edge is a root
             continue
         count = grow_tree(router, edge_cost_s, turn_cost_s, windows[tree], root, np.int32(0), 0.0, radius_m)
         for edge in settled[:count]:

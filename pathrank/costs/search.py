@@ -10,7 +10,8 @@ from pathrank.network.graph import RoadGraph
 from pathrank.network.heap import EDGE_MASK, pop, push
 from pathrank.network.stretches import stretches
 
-KEYS_A_SECOND = 64
+HEAP_KEY_SCALE = 64  # the heap orders whole numbers, so costs are compared to 1/64 s
+SETTLED = -1  # in place of a cost: no way to the edge can then be cheaper
 NOISE_WINDOWS = 2**16
 
 
@@ -79,22 +80,24 @@ def grow_tree(
 
     Returns how many edges were settled. The tree's roots have -1 for `came_by`.
     """
-    turn_starts, _, turn_to, stretch_id, source, target, exit_starts, exits = router[:8]
-    xy, noise, cost, came_by, settled, heap = router[8:]
+    turn_starts, turn_to, stretch_id = router.turn_starts, router.turn_to, router.stretch_id
+    source, target, exit_starts, exits = router.source, router.target, router.exit_starts, router.exits
+    xy, noise, heap = router.end_xy_m, router.noise, router.heap
+    cost, came_by, settled = router.cost, router.came_by, router.settled
     goal, goal_x, goal_y = target[last] if last else -1, xy[last or first, 0], xy[last or first, 1]
     size = count = 0
     for edge in exits[exit_starts[source[first]] : exit_starts[source[first] + 1]]:
         cost[edge], came_by[edge] = edge_cost_s[edge] * noise[window + stretch_id[edge]], -1
         ahead_m = np.hypot(xy[edge, 0] - goal_x, xy[edge, 1] - goal_y)
-        push(heap, size, KEYS_A_SECOND * (cost[edge] + guide_per_m * ahead_m), edge)
+        push(heap, size, HEAP_KEY_SCALE * (cost[edge] + guide_per_m * ahead_m), edge)
         size += 1
     while size:
         size -= 1
         edge = pop(heap, size)
         so_far = cost[edge]
-        if so_far < 0:
+        if so_far == SETTLED:
             continue
-        cost[edge], settled[count], count = -1, edge, count + 1
+        cost[edge], settled[count], count = SETTLED, edge, count + 1
         if target[edge] == goal:
             break
         if not last and (xy[edge, 0] - goal_x) ** 2 + (xy[edge, 1] - goal_y) ** 2 > radius_m**2:
@@ -105,7 +108,7 @@ def grow_tree(
             if further < cost[onto]:
                 ahead_m = np.sqrt((xy[onto, 0] - goal_x) ** 2 + (xy[onto, 1] - goal_y) ** 2)
                 cost[onto], came_by[onto] = further, turn
-                push(heap, size, KEYS_A_SECOND * (further + guide_per_m * ahead_m), onto)
+                push(heap, size, HEAP_KEY_SCALE * (further + guide_per_m * ahead_m), onto)
                 size += 1
     for index in range(size):
         cost[heap[index] & EDGE_MASK] = np.inf

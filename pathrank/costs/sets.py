@@ -11,12 +11,16 @@ from pathrank.db import Connection, query, scalar
 from pathrank.db.bulk import Columns, copy_arrays
 from pathrank.errors import PathRankError
 from pathrank.history.plan import Part
-from pathrank.network.area import METRES_A_DEGREE, Area
+from pathrank.network.area import METRES_PER_DEGREE, Area
 from pathrank.network.graph import RoadGraph, load_graph, stored_edges
 from pathrank.network.stretches import stretches
 
 # As in sql/30_time_slots.sql. In arrays, slot s of the database is row s - 1.
 SLOT_COUNT = 6
+COST_SMOOTHING_S = (
+    30  # added before a ratio of costs is taken, so that seconds count for little on a very short trip
+)
+LEAST_TIME_S = 0.01  # keeps the logarithm of an edge's time finite
 # As in the band of turn_cost.
 BAND_M = 500
 MAIN_TURN_M = 100  # as in pathrank._main_turns()
@@ -111,7 +115,7 @@ def _plane_points(graph: RoadGraph, lon_lat: Floats) -> Floats:
     east_deg = (lon_lat[:, 0] - graph.centre_lon + 180) % 360 - 180
     north_deg = lon_lat[:, 1] - graph.centre_lat
     plane = np.column_stack([east_deg * np.cos(np.radians(graph.centre_lat)), north_deg])
-    return (plane * METRES_A_DEGREE).astype(np.float32)
+    return (plane * METRES_PER_DEGREE).astype(np.float32)
 
 
 def load_costs(conn: Connection, cost_set_id: int, graph: RoadGraph | None = None) -> Costs:

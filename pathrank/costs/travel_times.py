@@ -17,7 +17,8 @@ from pathrank.network.graph import RoadGraph
 
 FOLDS = 5
 HELD_OUT_TRIPS = 2000  # folds are left out in turn until this many trips have been
-ROUNDS = 4
+ROUNDS = 4  # Gauss-Newton steps
+GUIDE_SHARE = 0.6  # of the mean cost of a metre, as the heuristic of A*
 
 
 class HeldOut(NamedTuple):
@@ -131,7 +132,7 @@ def _range_between_points(
     edge_ids, begins, ends, _, expected_s, errors, variance = trips
     driven, zeros = driven_steps(graph, edge_ids, begins, ends), np.zeros(len(begins), np.int64)
     guide_per_m = (
-        0.6 * _totals(graph, driven, edge_cost_s).sum() / _totals(graph, driven, graph.length_m).sum()
+        GUIDE_SHARE * _totals(graph, driven, edge_cost_s).sum() / _totals(graph, driven, graph.length_m).sum()
     )
     router = new_router(graph, 0, np.random.default_rng(0))
     cheapest = cheapest_steps(

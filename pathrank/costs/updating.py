@@ -9,24 +9,30 @@ import torch
 from torch import Tensor, nn
 
 from pathrank.arrays import Bools, Floats, Ints
-from pathrank.costs.preferences import FEWEST_STEPS, MOST_STEPS, PRIORS, descend
+from pathrank.costs.preferences import (
+    FEWEST_STEPS,
+    MOST_STEPS,
+    PRIORS,
+    TIME_ELASTICITY,
+    TRIPS_PER_ADDED_STEP,
+    TURN_SCALE_S,
+    descend,
+)
 from pathrank.costs.reach import driven_reach
 from pathrank.costs.search import driven_steps
-from pathrank.costs.sets import SLOT_COUNT, Costs
+from pathrank.costs.sets import LEAST_TIME_S, SLOT_COUNT, Costs
 from pathrank.history.routes import History
 from pathrank.network.graph import RoadGraph
 from pathrank.network.stretches import stretches
 
 HALF_LIFE_DAYS = 30
 # What each old trip on a road or turn adds to its term's prior, as a share of that prior.
-FIRMNESS_A_TRIP = 0.1
+PRIOR_PRECISION_PER_TRIP = 0.1
 # Roads that no one drove also owe their costs to old trips, which passed them by.
-# Half of this learns sooner, but then a day of a few dozen trips changes one route in twenty.
-LEAST_FIRMNESS = 20
+# A lower value learns sooner, but lets a day of a few dozen trips change many routes.
+LEAST_PRIOR_PRECISION = 20
 LEAST_COST_CHANGE, LEAST_TIME_CHANGE = 0.04, 0.05  # as logarithms
-TIME_ELASTICITY = 0.5  # as where the fit of CostModel starts
 TRIPS_TO_MOVE_A_COST = 3  # on other roads, times only follow those of their class
-TURN_SCALE_S = 8
 
 
 def age_weights(history: History) -> Floats:
@@ -36,7 +42,7 @@ def age_weights(history: History) -> Floats:
 
 
 class CostShift(nn.Module):
-    """Each term is in units of its own leeway, so that one prior and one learning rate suit them all."""
+    """Each term is in units of its prior's standard deviation, so that one learning rate suits them all."""
 
     def __init__(self, graph: RoadGraph, start: Costs, old: History, weights: Floats) -> None:
         super().__init__()
@@ -46,12 +52,12 @@ class CostShift(nn.Module):
         on_turn = np.bincount(steps.turn, np.repeat(weights, lengths - 1), len(graph.turn_to))
         on_stretch = np.zeros(stretch.max() + 1)
         np.maximum.at(on_stretch, stretch, on_edge)
-        self.leeways = [
-            torch.as_tensor((LEAST_FIRMNESS + FIRMNESS_A_TRIP * trips) ** -0.5).float()
+        self.prior_std = [
+            torch.as_tensor((LEAST_PRIOR_PRECISION + PRIOR_PRECISION_PER_TRIP * trips) ** -0.5).float()
             for trips in (on_stretch, on_edge, on_turn)
         ]
         self.by_stretch, self.by_edge, self.by_turn = (
-            nn.Parameter(torch.zeros_like(one)) for one in self.leeways
+            nn.Parameter(torch.zeros_like(one)) for one in self.prior_std
         )
         self.stretch, self.original = (
             torch.as_tensor(stretch).long(),
@@ -66,7 +72,7 @@ class CostShift(nn.Module):
     def forward(self, least_change: float = 0) -> tuple[Tensor, Tensor]:
         """Seconds by (slot, edge) and by turn."""
         by_stretch, by_edge, by_turn = map(
-            torch.mul, self.leeways, (self.by_stretch, self.by_edge, self.by_turn)
+            torch.mul, self.prior_std, (self.by_stretch, self.by_edge, self.by_turn)
         )
         shift = by_stretch.index_select(0, self.stretch) + by_edge.index_select(0, self.original)
         shift, by_turn = (change * (change.abs() >= least_change) for change in (shift, by_turn))
@@ -80,7 +86,7 @@ def update_costs(
     graph: RoadGraph, start: Costs, history: History, is_new: Bools, travel_time_s: Floats, trip_count: Ints
 ) -> Costs:
     """`travel_time_s` and `trip_count` are those of the whole history."""
-    slowing = np.log(np.maximum(travel_time_s, 0.01) / np.maximum(start.travel_time_s, 0.01))
+    slowing = np.log(np.maximum(travel_time_s, LEAST_TIME_S) / np.maximum(start.travel_time_s, LEAST_TIME_S))
     edge_cost_s = start.edge_cost_s * np.exp(
         TIME_ELASTICITY
         * slowing
@@ -94,7 +100,7 @@ def update_costs(
     if not is_new.any():
         return costs
     model = CostShift(graph, costs, history.subset(~is_new), age_weights(history)[~is_new])
-    step_count = int(np.clip(is_new.sum() // 40, FEWEST_STEPS // 2, MOST_STEPS))
+    step_count = int(np.clip(is_new.sum() // TRIPS_PER_ADDED_STEP, FEWEST_STEPS // 2, MOST_STEPS))
     new = history.subset(is_new)
     descend(graph, new, model, PRIORS, step_count)
     with torch.no_grad():

@@ -11,7 +11,7 @@ from psycopg import sql
 from pathrank.arrays import Ints
 from pathrank.db.connection import Connection
 
-ROWS_A_WRITE = 20_000
+ROWS_PER_WRITE = 20_000
 SIGNATURE, END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 INTEGER_OID, REAL_OID = 23, 700
 
@@ -28,8 +28,8 @@ def copy_arrays(conn: Connection, table: str, keys: Ints, columns_of: Callable[[
     )
     with conn.cursor().copy(statement) as copy:
         copy.write(SIGNATURE)
-        for start in range(0, len(keys), ROWS_A_WRITE):
-            columns = columns_of(keys[start : start + ROWS_A_WRITE])
+        for start in range(0, len(keys), ROWS_PER_WRITE):
+            columns = columns_of(keys[start : start + ROWS_PER_WRITE])
             words = np.hstack([_field(values) for values in columns.values()])
             rows = np.empty(len(words), [("field_count", ">i2"), ("words", ">i4", words.shape[1:])])
             rows["field_count"], rows["words"] = len(columns), words

@@ -10,7 +10,7 @@ from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.export.tables import GEOMETRY, check_file, write_table
 from pathrank.progress import progress
 
-ROWS_A_BATCH = 2000
+ROWS_PER_BATCH = 2000
 TRIP_SCHEMA = pa.schema(
     [
         *((name, pa.string()) for name in ("trip_id", "driver_id")),
@@ -27,7 +27,7 @@ def trip_batches(conn: Connection) -> Iterator[pa.RecordBatch]:
     count = scalar(conn, "SELECT count(*) FROM matched_path")
     with conn.transaction(), conn.cursor("trips", binary=True) as cursor, progress("Trips", count) as advance:
         cursor.execute(query("exports.trips"))
-        while rows := cursor.fetchmany(ROWS_A_BATCH):
+        while rows := cursor.fetchmany(ROWS_PER_BATCH):
             yield as_batch(rows, TRIP_SCHEMA)
             advance(len(rows))
 

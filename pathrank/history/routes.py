@@ -10,7 +10,7 @@ from pathrank.db import Connection, query
 from pathrank.history.splits import SPLITS
 from pathrank.network.graph import RoadGraph
 
-TRIPS_A_COUNT = 20_000
+TRIPS_PER_COUNT = 20_000
 
 
 class History(NamedTuple):
@@ -78,8 +78,8 @@ def load_history(
 def count_trips(conn: Connection, graph: RoadGraph, trip_ids: Ints) -> Ints:
     """By edge, how many of these trips drove it. Only a batch of them is in memory."""
     counts = np.zeros(len(graph.length_m), np.int32)
-    for start in range(0, len(trip_ids), TRIPS_A_COUNT):
-        counts += trip_counts(graph, load_history(conn, trip_ids[start : start + TRIPS_A_COUNT].tolist()))
+    for start in range(0, len(trip_ids), TRIPS_PER_COUNT):
+        counts += trip_counts(graph, load_history(conn, trip_ids[start : start + TRIPS_PER_COUNT].tolist()))
     return counts
 
 

@@ -9,7 +9,7 @@ from pathrank.match.records import Records
 from pathrank.match.routes import MatchedRoute, piece_route
 from pathrank.match.settings import BREAK_REASONS, NO_ROUTE, MatchSettings
 from pathrank.match.tracks import ASSUMED_M_S, INDEPENDENT_S, LONGEST_STEP_S, Matches, match_tracks
-from pathrank.network.area import METRES_A_DEGREE
+from pathrank.network.area import METRES_PER_DEGREE
 from pathrank.network.graph import RoadGraph, to_metres
 
 SPACING_M = 50.0
@@ -63,7 +63,7 @@ def match_earlier_lines(matcher: Matcher, multilines: Records) -> Matches:
     """As far as the roads allow, and like paths that came matched: with no times and no fixes."""
     parts, trip = shapely.get_parts(multilines, return_index=True)
     lon_lat, part = shapely.get_coordinates(
-        shapely.segmentize(parts, SPACING_M / METRES_A_DEGREE), return_index=True
+        shapely.segmentize(parts, SPACING_M / METRES_PER_DEGREE), return_index=True
     )
     steps_s = np.where(np.diff(part, prepend=-1) > 0, 2 * matcher.settings.max_gap_s, INDEPENDENT_S)
     matches = match_tracks(matcher, lon_lat, np.cumsum(steps_s), starts_of(np.bincount(trip[part])))

@@ -46,7 +46,7 @@ LABEL = np.dtype(
     ],
     align=True,
 )
-KEYS_A_NAT = 2**18
+HEAP_KEY_SCALE = 2**18
 
 
 class Scratch(NamedTuple):
@@ -96,14 +96,14 @@ def search(network: MatchingGraph, scratch: Scratch, step: Hop) -> None:
             label["search"], label["score"], label["reach_m"] = step.number, score, reach_m
             label["origin"], label["before"] = source, 0
             ahead_m = np.sqrt((edge["end_x"] - step.x) ** 2 + (edge["end_y"] - step.y) ** 2)
-            push(queue, size, KEYS_A_NAT * (score - base + pace * ahead_m), state["edge"])
+            push(queue, size, HEAP_KEY_SCALE * (score - base + pace * ahead_m), state["edge"])
             size += 1
 
     bound, is_bound_stale = 0.0, True
     while size:
         if is_bound_stale:
             bound, is_bound_stale = _last_useful_key(states, step, pace) - base, False
-        if queue[0] >> EDGE_BITS >= KEYS_A_NAT * bound:
+        if queue[0] >> EDGE_BITS >= HEAP_KEY_SCALE * bound:
             break
         size -= 1
         here = pop(queue, size)
@@ -132,7 +132,7 @@ def search(network: MatchingGraph, scratch: Scratch, step: Hop) -> None:
             if key < bound and reach_m >= max(ahead_m - network.radius_m, 0.0):
                 label["search"], label["score"], label["reach_m"] = step.number, score, reach_m
                 label["origin"], label["before"] = settled["origin"], here
-                push(queue, size, KEYS_A_NAT * key, there)
+                push(queue, size, HEAP_KEY_SCALE * key, there)
                 size += 1
 
     for target in range(step.first_target, step.end_target):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pathrank.arrays import Ints, starts_of
-from pathrank.network.graph import RoadGraph, once_a_graph
+from pathrank.network.graph import RoadGraph, cached_per_graph
 
-METRES_A_DEGREE = 111_195
+METRES_PER_DEGREE = 111_195
 # A larger part is not worth cutting out.
 MOST_SHARE = 0.5
 
@@ -28,11 +28,11 @@ def whole_area(graph: RoadGraph) -> Area:
     return Area(graph, np.arange(len(graph.length_m)), np.arange(len(graph.turn_to)))
 
 
-@once_a_graph
+@cached_per_graph
 def area_around(graph: RoadGraph, bounds: Bounds, margin_m: float) -> Area:
     """The edges with a point near the bounds. All, if those are most."""
     low, high = np.reshape(bounds, (2, 2))
-    margin_deg = margin_m / METRES_A_DEGREE / np.array([np.cos(np.radians(graph.centre_lat)), 1])
+    margin_deg = margin_m / METRES_PER_DEGREE / np.array([np.cos(np.radians(graph.centre_lat)), 1])
     is_near = ((graph.point_lon_lat >= low - margin_deg) & (graph.point_lon_lat <= high + margin_deg)).all(
         axis=1
     )

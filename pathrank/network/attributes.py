@@ -3,7 +3,7 @@
 import numpy as np
 
 from pathrank.arrays import Floats
-from pathrank.network.graph import ROAD_CLASSES, RoadGraph, once_a_graph
+from pathrank.network.graph import ROAD_CLASSES, RoadGraph, cached_per_graph
 from pathrank.network.stretches import streets
 
 # 0 for a motorway, 1 for the smallest roads.
@@ -11,7 +11,7 @@ _MINORNESS = {"motorway": 0.0, "trunk": 0.15, "primary": 0.3, "secondary": 0.45,
 MINORNESS = np.array([_MINORNESS.get(name.removesuffix("_link"), 1.0) for name in ROAD_CLASSES])
 
 
-@once_a_graph
+@cached_per_graph
 def edge_attributes(graph: RoadGraph) -> Floats:
     """(edge, attribute). The road class is not among them: its users embed it."""
     length_m = np.maximum(graph.length_m, 1)
@@ -31,7 +31,7 @@ def edge_attributes(graph: RoadGraph) -> Floats:
     return np.stack(columns, axis=1, dtype=np.float32)
 
 
-@once_a_graph
+@cached_per_graph
 def turn_attributes(graph: RoadGraph) -> Floats:
     """(turn, attribute)."""
     angle_deg, onward = graph.turn_angle_deg.astype(np.float32), ~graph.turn_is_u_turn

@@ -153,7 +153,7 @@ def _read_graph(conn: Connection) -> RoadGraph:
     )
 
 
-def once_a_graph(work: Callable[..., Result]) -> Callable[..., Result]:
+def cached_per_graph(work: Callable[..., Result]) -> Callable[..., Result]:
     """Remember the last two results of a function of a graph and further arguments. No caller may change them."""
     known: deque[tuple[RoadGraph, object, Result]] = deque(maxlen=2)
     turn = threading.Lock()

@@ -11,7 +11,7 @@ from pathrank.network.graph import RoadGraph, stored_edges, to_metres
 
 SPACING_M = 10
 FARTHEST_M = 15
-METRES_A_RADIAN = 20  # how a difference of heading counts against one of place
+METRES_PER_RADIAN = 20  # how a difference of heading counts against one of place
 
 
 class Overlap(NamedTuple):
@@ -54,7 +54,7 @@ def _samples(graph: RoadGraph, edges: Ints, plane: RoadGraph) -> tuple[Ints, Flo
     behind, ahead = (
         np.interp(start_m + (end_m - start_m) * (part + side) / count, along_m, xy_m) for side in (0, 1)
     )
-    middle, heading = (behind + ahead) / 2, METRES_A_RADIAN * np.exp(1j * np.angle(ahead - behind))
+    middle, heading = (behind + ahead) / 2, METRES_PER_RADIAN * np.exp(1j * np.angle(ahead - behind))
     return (
         edge,
         graph.length_m[edge] / count,

@@ -8,26 +8,26 @@ import numpy as np
 import scipy  # its parts then load when they are used
 
 from pathrank.arrays import Ints
-from pathrank.network.graph import RoadGraph, once_a_graph
+from pathrank.network.graph import RoadGraph, cached_per_graph
 
 STRAIGHT_DEG = 35
 STRETCH_M = 500
 
 
-@once_a_graph
+@cached_per_graph
 def streets(graph: RoadGraph) -> Ints:
     """A number for each edge, shared along the straightest continuation."""
     return _joined(graph, _continuations(graph))
 
 
-@once_a_graph
+@cached_per_graph
 def stretches(graph: RoadGraph) -> Ints:
     """The same within a square cell."""
     turns, cell = _continuations(graph), np.floor(graph.point_xy_m[graph.point_starts[1:] - 1] / STRETCH_M)
     return _joined(graph, turns[(cell[graph.turn_from[turns]] == cell[graph.turn_to[turns]]).all(axis=1)])
 
 
-@once_a_graph
+@cached_per_graph
 def _continuations(graph: RoadGraph) -> Ints:
     """The turns that are the straightest way both out of an edge and into one."""
     bend_deg = np.abs(graph.turn_angle_deg)

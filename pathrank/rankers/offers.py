@@ -15,6 +15,8 @@ from pathrank.rankers.choices import Choices
 MOST_SIMILARITY = 0.85
 LEAST_OWN_ROAD_M = 50
 MOST_COST_RATIO = 1.5
+USUAL_OFFERS = 3  # the k for which scores and chances are calibrated
+TIE_BREAK_WEIGHT = 0.001  # of the score, among routes that serve equally many drivers
 
 
 class Offers(NamedTuple):
@@ -50,7 +52,7 @@ def choose_offers(choices: Choices, prediction: Prediction, k: int) -> Offers:
         served = np.maximum(served, alike)
         if weight is not None:
             gain = np.einsum("qij,qj->qi", np.maximum(choices.similarity, served[:, None]), weight)
-            gain = gain + 0.001 * merit  # among routes that serve no one more
+            gain = gain + TIE_BREAK_WEIGHT * merit
 
     probability = np.full(is_open.shape, np.nan)
     if weight is not None:

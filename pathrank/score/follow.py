@@ -14,7 +14,7 @@ from pathrank.rankers.models import Model, find_model, get_model
 from pathrank.score.stored import DEFAULT_K, PASSING_ERRORS, Scorer, check_k, first_line, unranked
 
 # Few, as an UPDATE of a query waits for the batch that holds it, and so does a query asked meanwhile.
-QUERIES_A_BATCH = 200
+QUERIES_PER_BATCH = 200
 # No notice comes when a row that someone else held is let go.
 LOOK_EVERY_S = 5
 RECONNECT_EVERY_S = 1
@@ -73,7 +73,7 @@ class Follower:
                 self.scorer = Scorer(conn, model)
                 self.backlog, self.tried, self.is_caught_up = [], set(), False
                 say(f"Ranking by {model.name!r}.")
-            claimed = conn.execute(query("follow.new"), [QUERIES_A_BATCH]).fetchall()
+            claimed = conn.execute(query("follow.new"), [QUERIES_PER_BATCH]).fetchall()
             if not claimed and not self.is_caught_up:
                 claimed = conn.execute(
                     query("follow.claim"), [self._next_of_backlog(conn, model), model.id]
@@ -88,5 +88,5 @@ class Follower:
         if not self.backlog:
             self.backlog = [query_id for query_id in unranked(conn, model) if query_id not in self.tried]
             self.is_caught_up = not self.backlog
-        batch, self.backlog = self.backlog[:QUERIES_A_BATCH], self.backlog[QUERIES_A_BATCH:]
+        batch, self.backlog = self.backlog[:QUERIES_PER_BATCH], self.backlog[QUERIES_PER_BATCH:]
         return batch

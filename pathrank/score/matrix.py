@@ -14,7 +14,7 @@ from pathrank.limits import MOST_MATRIX_PAIRS, MOST_MATRIX_PLACES, MOST_REACH_S
 from pathrank.network.local_time import on_local_clock
 from pathrank.progress import progress
 
-PAIRS_A_STATEMENT = 200_000
+PAIRS_PER_STATEMENT = 200_000
 Places = Sequence[Sequence[float]] | Floats
 
 
@@ -119,5 +119,5 @@ def _degrees(places: Places) -> Floats:
 
 
 def _batches(origins: int, destinations: int) -> Iterator[slice]:
-    size = PAIRS_A_STATEMENT // max(destinations, 1)
+    size = PAIRS_PER_STATEMENT // max(destinations, 1)
     return (slice(first, first + size) for first in range(0, origins if destinations else 0, size))

@@ -24,7 +24,7 @@ from pathrank.rankers.registry import load_ranker
 
 DEFAULT_K = 3
 TRIPS_RANKED_BY_DEFAULT = 5000
-QUERIES_A_COMMIT = 125
+QUERIES_PER_COMMIT = 125
 # These say nothing against the query at hand. A foreign key fails when a model is deleted while it ranks.
 PASSING_ERRORS = OperationalError, PathRankError, errors.ForeignKeyViolation
 
@@ -73,7 +73,7 @@ class Scorer:
     def _rank_together(self, conn: Connection, query_ids: list[int], k: int, workers: int | None) -> None:
         conn.execute("SELECT _apply_closures(%s::bigint[])", [query_ids])
         search(conn, self.model.candidate_set_id, query_ids, workers=workers)
-        batches = in_batches(query_ids, QUERIES_A_COMMIT)
+        batches = in_batches(query_ids, QUERIES_PER_COMMIT)
         run_on_threads(conn, partial(self._rank_batch, k=k), batches, label="Ranking", workers=workers)
 
     def _rank_batch(self, conn: Connection, query_ids: list[int], k: int) -> None:

@@ -24,7 +24,7 @@ from pathrank.rankers.baselines.totals import PathTotals
 from pathrank.rankers.choices import Choices
 from pathrank.rankers.models import Model
 from pathrank.rankers.stream import stream
-from pathrank.train.driver import Learned, Lesson, top1_table
+from pathrank.train.driver import Learned, TrainingSpec, top1_table
 from pathrank.train.named import sampled_plan, sampled_trips, train_named
 
 # As for the fastest and the shortest route.
@@ -71,17 +71,17 @@ def train_baselines(
 
     def on_candidates(
         name: str, kind: str, fit: Callable[[Connection, Sequence[Searched], Ints], Learned]
-    ) -> Lesson:
+    ) -> TrainingSpec:
         def learn(conn: Connection, plan: Plan, samples: Samples) -> Learned:
             return fit(conn, samples.training, plan.training)
 
         def learn_all(conn: Connection, plan: Plan, samples: Samples, first: Learned) -> Learned:
             return fit(conn, samples.all(), sampled_trips(plan))
 
-        return Lesson(name, kind, learn, learn_all if refit else None)
+        return TrainingSpec(name, kind, learn, learn_all if refit else None)
 
-    lessons = [
-        Lesson(
+    specs = [
+        TrainingSpec(
             "most-travelled",
             "most_travelled",
             lambda conn, plan, _: _count_trips(conn, plan, plan.held_out.learns_from),
@@ -95,10 +95,10 @@ def train_baselines(
     with exclusive(conn):
         plan = sampled_plan(conn, most_trips, most_held_out)
         nothing = Learned(LeastCost(), {}, None, plan.training[:0])
-        untrained = Lesson("least-fuel", "least_cost", lambda *_: nothing, None)
+        untrained = TrainingSpec("least-fuel", "least_cost", lambda *_: nothing, None)
         no_training = replace(plan, training=plan.training[:0])
         models = [train_named(conn, untrained, None, no_training, LEAST_FUEL.stored(), workers)]
-        models += [train_named(conn, lesson, seed, plan, stored_strategy, workers) for lesson in lessons]
+        models += [train_named(conn, spec, seed, plan, stored_strategy, workers) for spec in specs]
     return BaselinesReport(models)
 
 

@@ -20,7 +20,7 @@ from pathrank.rankers.default.trust import fewest_precedents
 from pathrank.rankers.models import Model, find_model
 from pathrank.rankers.stream import stream, unchanged
 from pathrank.seeding import repeatable
-from pathrank.train.driver import Learned, Lesson, train_models
+from pathrank.train.driver import Learned, TrainingSpec, train_models
 from pathrank.train.loop import Schedule, fit, fit_once_more
 
 DEFAULT_NAME, COSTS_NAME = "default", "costs"
@@ -41,9 +41,9 @@ def _train(
 ) -> list[Model]:
     prior = fit_cost_ranker(stream(conn, samples.training, unchanged, seed=seed))
     schedule = Schedule(seed=seed)
-    lessons = [
-        Lesson(COSTS_NAME, "costs", partial(_learn_costs, prior, seed), _refit_costs),
-        Lesson(
+    specs = [
+        TrainingSpec(COSTS_NAME, "costs", partial(_learn_costs, prior, seed), _refit_costs),
+        TrainingSpec(
             DEFAULT_NAME,
             "sequence",
             partial(_learn_network, prior, schedule),
@@ -52,7 +52,7 @@ def _train(
     ]
     final_set_id = candidate_set(conn, cost_set_of(conn, plan.final), DEFAULT_STRATEGY)
     return train_models(
-        conn, lessons, plan, samples, digest=digest, workers=workers, refitted_set_id=final_set_id
+        conn, specs, plan, samples, digest=digest, workers=workers, refitted_set_id=final_set_id
     )
 
 

@@ -22,7 +22,7 @@ class Learned(NamedTuple):
     trip_ids: Ints  # all that it saw, in fitting or in choosing
 
 
-class Lesson(NamedTuple):
+class TrainingSpec(NamedTuple):
     """How one model learns: first without the test trips, then, given that result, from all."""
 
     name: str
@@ -33,7 +33,7 @@ class Lesson(NamedTuple):
 
 def train_models(
     conn: Connection,
-    lessons: Sequence[Lesson],
+    specs: Sequence[TrainingSpec],
     plan: Plan,
     samples: Samples,
     *,
@@ -45,15 +45,14 @@ def train_models(
 
     Both rank the candidate set of the test sample, unless the refit has its own.
     """
-    firsts = [lesson.learn(conn, plan, samples) for lesson in lessons]
+    firsts = [spec.learn(conn, plan, samples) for spec in specs]
     baselines = _baseline_top1(conn, plan, workers)
     judged = [
         _figures(conn, first.ranker, samples, baselines) | {"history_trips": len(plan.final.learns_from)}
         for first in firsts
     ]
     refits = [
-        one.refit and one.refit(conn, plan, samples, first)
-        for one, first in zip(lessons, firsts, strict=True)
+        one.refit and one.refit(conn, plan, samples, first) for one, first in zip(specs, firsts, strict=True)
     ]
 
     def store(
@@ -75,7 +74,7 @@ def train_models(
 
     models = []
     with conn.transaction():
-        for (name, kind, *_), first, refit, figures in zip(lessons, firsts, refits, judged, strict=True):
+        for (name, kind, *_), first, refit, figures in zip(specs, firsts, refits, judged, strict=True):
             twin = store(name + HELD_OUT_SUFFIX, kind, first, figures) if refit else None
             models.append(store(name, kind, refit or first, figures, twin))
     return models

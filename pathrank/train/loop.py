@@ -18,6 +18,7 @@ from pathrank.train.epochs import Prepare, epochs
 
 # An nn.Module with `loss(batch)` to descend and `error(batch)` to stop by. A batch is a named tuple of tensors.
 Network = Any
+MOST_GRADIENT_NORM = 1
 
 
 @dataclass(frozen=True)
@@ -30,23 +31,25 @@ class Schedule:
     seed: int = 0
 
 
-class Descent:
+class Trainer:
     """Trains a network, on a GPU where there is one, and keeps a running average of its weights."""
 
-    def __init__(self, network: Network, schedule: Schedule, steps_an_epoch: int) -> None:
+    def __init__(self, network: Network, schedule: Schedule, steps_per_epoch: int) -> None:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.network = network.to(self.device)
         self.optimizer, self.learning_rate = (
             Adam(network.parameters(), schedule.weight_decay),
             schedule.learning_rate,
         )
-        self.average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(1 - 2 / (steps_an_epoch + 2)))
+        self.average = AveragedModel(
+            network, multi_avg_fn=get_ema_multi_avg_fn(1 - 2 / (steps_per_epoch + 2))
+        )
 
     def learn(self, batches: Iterable[Any], advance: Callable[[int], None]) -> None:
         self.network.train()
         for batch in batches:
             self.network.loss(self._on_device(batch)).backward()
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1)
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), MOST_GRADIENT_NORM)
             self.optimizer.step(self.learning_rate)
             self.average.update_parameters(self.network)
             advance(1)
@@ -77,17 +80,19 @@ def fit(
     Returns their epoch, which is 0 if training did not help.
     """
     steps = _steps(training, schedule)
-    descent = Descent(network, schedule, steps)
+    trainer = Trainer(network, schedule, steps)
     with (
-        epochs(conn, training, prepare, batch_queries=schedule.batch_queries, seed=schedule.seed) as lessons,
-        epochs(conn, [validation], prepare) as checks,
+        epochs(
+            conn, training, prepare, batch_queries=schedule.batch_queries, seed=schedule.seed
+        ) as batches_by_epoch,
+        epochs(conn, [validation], prepare) as validation_batches,
     ):
-        best_error, best_epoch, best_weights = descent.error(next(checks)), 0, descent.weights()
+        best_error, best_epoch, best_weights = trainer.error(next(validation_batches)), 0, trainer.weights()
         for epoch in range(1, schedule.most_epochs + 1):
             with progress(f"Training, epoch {epoch}", steps) as advance:
-                descent.learn(next(lessons), advance)
-            if (latest := descent.error(next(checks))) < best_error:
-                best_error, best_epoch, best_weights = latest, epoch, descent.weights()
+                trainer.learn(next(batches_by_epoch), advance)
+            if (latest := trainer.error(next(validation_batches))) < best_error:
+                best_error, best_epoch, best_weights = latest, epoch, trainer.weights()
             elif epoch - best_epoch >= schedule.patience:
                 break
     network.load_state_dict(best_weights)
@@ -100,11 +105,11 @@ def fit_once_more(
 ) -> None:
     """One more epoch, with nothing to judge it by."""
     steps = _steps(samples, schedule)
-    descent = Descent(network, schedule, steps)
+    trainer = Trainer(network, schedule, steps)
     batches = stream(conn, samples, prepare, batch_queries=schedule.batch_queries, seed=schedule.seed)
     with progress("Training on all samples", steps) as advance:
-        descent.learn(batches, advance)
-    network.load_state_dict(descent.weights())
+        trainer.learn(batches, advance)
+    network.load_state_dict(trainer.weights())
     network.cpu()
 
 

@@ -15,7 +15,7 @@ from pathrank.db import Connection, query
 from pathrank.errors import PathRankError
 from pathrank.history.plan import FEWEST_TRIPS, Plan, make_plan
 from pathrank.rankers.models import BASELINES, HELD_OUT_SUFFIX, Model, find_model
-from pathrank.train.driver import Lesson, train_models
+from pathrank.train.driver import TrainingSpec, train_models
 
 FITTED_BASELINES = ("least-fuel", "most-travelled", "linear", "boosted-trees", "path-size-logit")
 BUILT_IN_NAMES = (*BASELINES, *FITTED_BASELINES, "costs", "default")
@@ -84,12 +84,17 @@ def strategy_report(conn: Connection, samples: Samples) -> StrategyReport:
 
 
 def train_named(
-    conn: Connection, lesson: Lesson, settings: object, plan: Plan, strategy: Strategy, workers: int | None
+    conn: Connection,
+    spec: TrainingSpec,
+    settings: object,
+    plan: Plan,
+    strategy: Strategy,
+    workers: int | None,
 ) -> Model:
     """Train it, unless that is done. `settings` is all that the result depends on besides trips and candidates."""
-    sizes, name = (len(plan.training), len(plan.validation), len(plan.test)), lesson.name
-    digest = plan.final.digest(sizes, sorted(strategy.items()), settings, not lesson.refit)
+    sizes, name = (len(plan.training), len(plan.validation), len(plan.test)), spec.name
+    digest = plan.final.digest(sizes, sorted(strategy.items()), settings, not spec.refit)
     if (latest := find_model(conn, name=name)) and latest == find_model(conn, name=name, fingerprint=digest):
         return latest
     samples = search_samples(conn, plan, strategy, workers)
-    return train_models(conn, [lesson], plan, samples, digest=digest, workers=workers)[0]
+    return train_models(conn, [spec], plan, samples, digest=digest, workers=workers)[0]

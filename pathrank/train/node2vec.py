@@ -8,7 +8,7 @@ from numba import njit
 from pathrank.arrays import Floats, Ints, starts_of
 from pathrank.progress import progress
 
-WALKS_A_VERTEX = 10
+WALKS_PER_VERTEX = 10
 WALK_LENGTH = 40
 WINDOW = 5
 NEGATIVES = 5
@@ -96,13 +96,13 @@ def node2vec(graph: WalkGraph, size: int, *, p: float, q: float, seed: int) -> F
     random, count = np.random.default_rng(seed), len(graph.starts) - 1
     vectors = (random.random((count, size), np.float32) - 0.5) / size
     contexts = np.zeros_like(vectors)
-    with progress("node2vec", WALKS_A_VERTEX * count) as advance:
-        for done in range(WALKS_A_VERTEX):
+    with progress("node2vec", WALKS_PER_VERTEX * count) as advance:
+        for done in range(WALKS_PER_VERTEX):
             for first in np.array_split(random.permutation(count), count // 2000 + 1):
                 walks = biased_walks(
                     graph, first, random.random((len(first), WALK_LENGTH - 1)), float(p), float(q)
                 )
-                rate = LEARNING_RATE * (1 - done / WALKS_A_VERTEX)
+                rate = LEARNING_RATE * (1 - done / WALKS_PER_VERTEX)
                 _skip_gram(walks, vectors, contexts, rate, int(random.integers(2**31)))
                 advance(len(first))
     vectors -= vectors.mean(axis=0)

@@ -18,7 +18,7 @@ from pathrank.rankers.paper.network import PaperNetwork, PaperRanker, PathReader
 from pathrank.rankers.paper.options import PaperSettings, Variant, WalkWeight
 from pathrank.rankers.stream import stream
 from pathrank.seeding import repeatable
-from pathrank.train.driver import Learned, Lesson
+from pathrank.train.driver import Learned, TrainingSpec
 from pathrank.train.loop import Schedule, fit, fit_once_more
 from pathrank.train.named import (
     sampled_trips,
@@ -45,11 +45,11 @@ def fit_variant(
 ) -> Model:
     """Train a variant on the costs from ingest, unless that is done for these trips and settings."""
     schedule = replace(SCHEDULE, most_epochs=settings.most_epochs, seed=seed)
-    lesson = Lesson(
+    spec = TrainingSpec(
         name, "paper", partial(_learn, settings, schedule), partial(_refit, schedule) if refit else None
     )
     with repeatable(seed):
-        return train_named(conn, lesson, (settings, schedule), plan, strategy, workers)
+        return train_named(conn, spec, (settings, schedule), plan, strategy, workers)
 
 
 def _learn(

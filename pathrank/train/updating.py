@@ -90,9 +90,9 @@ def train_successors(conn: Connection, base: Model, plan: Plan, workers: int | N
     store_set = partial(_store_set, conn, base, by_network.features.costs[base.cost_set_id], digest=digest)
 
     with repeatable(seed=0):
-        tuned, lessons = by_network.network, unseen[~np.isin(unseen, held_out)]
-        if network.settings["epochs"] and len(lessons):
-            searched = search_trips(conn, base.candidate_set_id, lessons)
+        tuned, training = by_network.network, unseen[~np.isin(unseen, held_out)]
+        if network.settings["epochs"] and len(training):
+            searched = search_trips(conn, base.candidate_set_id, training)
             tuned = _tuned_network(conn, by_network, history, searched)
         is_learned = ~np.isin(history.trip_id, held_out)
         incumbent = by_costs if base.kind == "costs" else by_network
@@ -173,12 +173,12 @@ def _store_version(
 
 
 def _tuned_network(
-    conn: Connection, ranker: SequenceRanker, history: History, lessons: Searched
+    conn: Connection, ranker: SequenceRanker, history: History, training: Searched
 ) -> SequenceNetwork:
     """One epoch on new trips, whose candidates come from costs that never saw them. It counts by their share."""
     network = copy.deepcopy(ranker.network)
-    fit_once_more(conn, network, ranker.features, [lessons], SCHEDULE)
-    share = len(lessons) / (len(lessons) + min(age_weights(history).sum(), MOST_TRAINING_TRIPS))
+    fit_once_more(conn, network, ranker.features, [training], SCHEDULE)
+    share = len(training) / (len(training) + min(age_weights(history).sum(), MOST_TRAINING_TRIPS))
     for new, old in zip(network.parameters(), ranker.network.parameters(), strict=True):
         new.data = torch.lerp(old.data, new.data, float(share))
     return network
@@ -195,9 +195,9 @@ def _store_set(
     is_new = np.isin(history.trip_id, new)
     times = learn_travel_times(graph, load_pieces(conn, trip_ids))
     # What all roads share is no reason to change a cost, and is followed however small it is.
-    level = np.median((times.edge_s + 1e-6) / (start.travel_time_s + 1e-6), axis=1, keepdims=True)
-    costs = update_costs(graph, start, history, is_new, times.edge_s / level, counts)
-    costs = with_times(graph, costs._replace(travel_time_s=level * costs.travel_time_s), times)
+    common_factor = np.median((times.edge_s + 1e-6) / (start.travel_time_s + 1e-6), axis=1, keepdims=True)
+    costs = update_costs(graph, start, history, is_new, times.edge_s / common_factor, counts)
+    costs = with_times(graph, costs._replace(travel_time_s=common_factor * costs.travel_time_s), times)
     conn.execute("DELETE FROM cost_set WHERE fingerprint = %s", [digest])  # left by an update that was killed
     cost_per_m = scalar(conn, "SELECT cost_per_m FROM cost_set WHERE id = %s", [base.cost_set_id])
     return store_costs(

@@ -95,13 +95,15 @@ def test_the_coefficients_are_the_likeliest_for_the_exported_choices(town_conn, 
         if not one.added.any()
     ]
 
-    def surprise(in_errors):
+    def negative_log_likelihood(in_errors):
         values = ours + errors * in_errors
         return sum(logsumexp(terms @ values) - terms[chosen] @ values for terms, chosen in sets)
 
     # Held one standard error away, a coefficient lowers the best log-likelihood by about a half.
-    held = minimize(lambda others: surprise(np.r_[1, others]), np.zeros(len(TERMS) - 1), tol=1e-2).fun
-    assert held - surprise(0) == pytest.approx(0.5, abs=0.08)
+    held = minimize(
+        lambda others: negative_log_likelihood(np.r_[1, others]), np.zeros(len(TERMS) - 1), tol=1e-2
+    ).fun
+    assert held - negative_log_likelihood(0) == pytest.approx(0.5, abs=0.08)
     assert fitted["left_turns"][2] > fitted["right_turns"][2] > 0  # as the simulated drivers feel
 
 

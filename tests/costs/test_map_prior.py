@@ -33,7 +33,7 @@ def test_a_shuttle_keeps_its_habit_and_bends_few_other_routes(conn, monkeypatch)
             router, edge_s, turn_s[0], history.slot[:1], driven[:1], driven[-1:], np.zeros(1, int), 0.0
         )
         others = MapPrior(graph, history)
-        odd = np.mean([others.journeys(edge_s, turn_s[0], 0.0).oddness > 0.5 for _ in range(20)])
+        odd = np.mean([others.journeys(edge_s, turn_s[0], 0.0).detour_weight > 0.5 for _ in range(20)])
         return {*own.first_edge, *graph.turn_to[own.turn]} == set(driven), odd
 
     keeps_habit, odd_share = fit()

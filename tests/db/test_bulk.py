@@ -5,7 +5,7 @@ from pathrank.db import bulk
 
 
 def test_arrays_survive_the_way_there_and_back(conn, monkeypatch):
-    monkeypatch.setattr(bulk, "ROWS_A_WRITE", 3)
+    monkeypatch.setattr(bulk, "ROWS_PER_WRITE", 3)
     conn.execute("CREATE TEMP TABLE sample (id integer, size real, sizes real[])")
     sizes = np.random.default_rng(0).normal(size=(4, 7)).astype(np.float32).T
     bulk.copy_arrays(

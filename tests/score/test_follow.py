@@ -201,7 +201,7 @@ def test_a_row_that_someone_holds_waits_alone(streets, database):
 
 
 def test_new_queries_come_before_a_new_models_backlog(streets, monkeypatch):
-    monkeypatch.setattr(follow, "QUERIES_A_BATCH", 1)
+    monkeypatch.setattr(follow, "QUERIES_PER_BATCH", 1)
     ask(streets, "old")
     catch_up(streets)
     streets.execute(ACTIVATE_IN_SQL)

@@ -135,7 +135,7 @@ def test_each_step_is_described_by_a_move_of_its_own_query(learned, choices):
     for by_step in choices.edge_id, walk.step_turn, step_query:
         np.testing.assert_array_equal(by_step[walk.first_step][walk.step_move], by_step)
     assert len(walk.first_step) < 0.7 * len(choices.edge_id)
-    assert set(choices.starts[:-1]) <= set(walk.leg_starts)
+    assert set(choices.starts[:-1]) <= set(walk.run_starts)
 
 
 def test_the_stream_gives_each_query_once_in_a_seeded_order(learned, samples):

@@ -83,7 +83,7 @@ def test_a_flood_is_bounded_and_holds_up_no_one_else(streets, monkeypatch):
     streets.execute(
         f"RESET ROLE; INSERT INTO route_query (name, origin, destination) VALUES ('urgent', {ENDS})"
     )
-    monkeypatch.setattr(follow, "QUERIES_A_BATCH", 4)
+    monkeypatch.setattr(follow, "QUERIES_PER_BATCH", 4)
     follow.Follower().step(streets)
     assert scalar(streets, "SELECT status FROM route_query WHERE name = 'urgent'") == "ranked"
 

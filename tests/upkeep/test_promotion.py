@@ -44,17 +44,17 @@ def test_the_rule(routes, times, claim, expected):
     assert objection(Outcome(lead(routes), lead(times)), claim) == expected
 
 
-@pytest.mark.parametrize("trips_a_day", [8, 30, 300])
-def test_an_equal_model_is_rarely_promoted_in_a_month(trips_a_day):
+@pytest.mark.parametrize("trips_per_day", [8, 30, 300])
+def test_an_equal_model_is_rarely_promoted_in_a_month(trips_per_day):
     random, months = np.random.default_rng(0), 600
 
     def is_promoted(claim):
         pooled = Lead()
         for _ in range(30):
-            ahead = random.normal(0, 0.4, trips_a_day) * (
-                random.random(trips_a_day) < 0.3
+            ahead = random.normal(0, 0.4, trips_per_day) * (
+                random.random(trips_per_day) < 0.3
             )  # most routes are the same
-            pooled = pooled.pooled(Lead.of(ahead, np.zeros(trips_a_day)))
+            pooled = pooled.pooled(Lead.of(ahead, np.zeros(trips_per_day)))
             if not objection(Outcome(pooled), claim):
                 return True
         return False

@@ -7,7 +7,7 @@ def test_a_short_year_fails_no_request_and_loses_nothing(database, conn, tmp_pat
         database,
         tmp_path,
         days=5,
-        trips_a_day=16,
+        trips_per_day=16,
         first_days=8,
         month_days=2,
         bad_every_days=1,

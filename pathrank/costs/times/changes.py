@@ -35,7 +35,7 @@ def changes(fit: TimeFit, coefficients: Floats, vehicle: Ints) -> Floats:
     # A fleet with steadier times than most needs fewer trips to show a change.
     scatter = max(float(np.mean(precision * errors**2)), LEAST_SCATTER)
 
-    keys = fit.traits.street, fit.traits.stretch, np.arange(len(graph.length_m))
+    keys = fit.terms.street, fit.terms.stretch, np.arange(len(graph.length_m))
     groups = hstack([one_hot(key) for key in keys], format="csr")
     is_driven = np.bincount(shares.indices, minlength=len(graph.length_m)) > 0
     is_road = groups[[0]].sum(axis=0) == 0  # edge 0 is the padding, which stands for the trips' ends

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import aslinearoperator
 
 from pathrank.arrays import Floats, Ints
 from pathrank.costs.times.regression import Regression
-from pathrank.costs.times.terms import SLOTS, Design, Traits
+from pathrank.costs.times.terms import SLOTS, Design, NetworkTerms
 from pathrank.costs.times.timings import Timings
 from pathrank.costs.times.week import HOURS, IN_SLOT, between_hours, hour_patterns
 from pathrank.network.graph import RoadGraph
@@ -42,17 +42,17 @@ class TimeFit:
     """The parts of a time are the (edge, slot) pairs and the turns that were driven, and a trip's ends."""
 
     def __init__(self, graph: RoadGraph, timings: Timings) -> None:
-        self.graph, self.traits = graph, Traits(graph)
+        self.graph, self.terms = graph, NetworkTerms(graph)
         hours, edge_count = between_hours(timings.hour), len(graph.length_m)
         by_slot = hstack([diags_array(mix) @ timings.edges for mix in (hours @ IN_SLOT).T], format="csr")
         by_slot.eliminate_zeros()
         pairs, turn = (np.flatnonzero(np.bincount(one.indices)) for one in (by_slot, timings.turns))
         slot, edge = np.divmod(pairs, edge_count)
-        self.edges, self.turns = Design(self.traits.of_edges(edge, slot)), Design(self.traits.of_turns(turn))
+        self.edges, self.turns = Design(self.terms.of_edges(edge, slot)), Design(self.terms.of_turns(turn))
         self.edge_of_part = np.r_[edge, graph.original_id[graph.turn_from[turn]], 0]
 
         parts = hstack([by_slot[:, pairs], timings.turns[:, turn], timings.end_count[:, None]], format="csr")
-        base_s = np.r_[graph.travel_time_s[edge], self.traits.usual_delay_s[turn], END_S]
+        base_s = np.r_[graph.travel_time_s[edge], self.terms.usual_delay_s[turn], END_S]
         self.level = np.median((timings.taken_s + 1) / (parts @ base_s + 1))
 
         days, day = np.unique(timings.hour // 24, return_inverse=True)
@@ -86,16 +86,16 @@ class TimeFit:
         )
 
     def everywhere(self, coefficients: Floats) -> Fitted:
-        graph, traits = self.graph, self.traits
+        graph, terms = self.graph, self.terms
         of_edges, of_turns, (of_end, *_) = np.split(
             coefficients, np.cumsum([self.edges.matrix.shape[1], self.turns.matrix.shape[1]])
         )
         edge, turn = graph.original_id, np.arange(len(graph.turn_to))
-        by_edge = [self.edges.total(partial(traits.of_edges, slot=s), edge, of_edges) for s in range(SLOTS)]
-        by_turn = self.turns.total(traits.of_turns, turn, of_turns)
+        by_edge = [self.edges.total(partial(terms.of_edges, slot=s), edge, of_edges) for s in range(SLOTS)]
+        by_turn = self.turns.total(terms.of_turns, turn, of_turns)
         return Fitted(
             graph.travel_time_s * np.exp(by_edge),
-            traits.usual_delay_s * np.exp(by_turn),
+            terms.usual_delay_s * np.exp(by_turn),
             END_S * np.exp(of_end),
             self.level * self.lately(coefficients) * np.exp((self.by_moment @ coefficients)[:HOURS]),
         )

@@ -12,6 +12,10 @@ from pathrank.arrays import Floats, Ints
 SOLVER_STEPS = 20
 SAMPLED_ENTRIES = 500_000  # enough to scale the coefficients for the solver
 STOP_S = 180  # a section this much later than expected holds a stop
+MOST_STOPPED_SHARE = 0.6  # of a trip's sections
+MAD_TO_DEVIATION = 1.48  # from the median absolute deviation to the standard one, for normal errors
+# A section's log time has the variance SECTION_DEVIATION**2 + SECTION_VARIANCE_S / its seconds.
+SECTION_DEVIATION, SECTION_VARIANCE_S = 0.11, 7
 ODD_SECTION = 0.8  # a section off by this log ratio counts half
 ODD_TRIP_DEVIATIONS, LEAST_DEVIATION = 2.5, 0.15  # so does a trip that is off by this much as a whole
 
@@ -41,7 +45,9 @@ class Regression:
         """Each piece's log ratio of the time taken, less its stops, to the time expected."""
         is_stop = self.taken_s > expected_s + STOP_S
         # Late nearly all the way is a slow trip or a wrong clock.
-        is_stop &= (np.bincount(self.piece, is_stop) <= 0.6 * np.bincount(self.piece))[self.piece]
+        is_stop &= (np.bincount(self.piece, is_stop) <= MOST_STOPPED_SHARE * np.bincount(self.piece))[
+            self.piece
+        ]
         moving_s = np.bincount(self.piece, np.where(is_stop, expected_s, self.taken_s))
         return np.log(moving_s / np.bincount(self.piece, expected_s))
 
@@ -49,11 +55,13 @@ class Regression:
         """Each section's log error, and its precision, which is low for a stop or a clock that ran wrong."""
         errors = np.log((self.taken_s + 1) / (expected_s + 1))
         by_piece = self.piece_errors(expected_s)
-        level = np.median(by_piece)
-        oddness = (by_piece - level) / max(1.48 * np.median(np.abs(by_piece - level)), LEAST_DEVIATION)
-        trust = 1 / (1 + (oddness / ODD_TRIP_DEVIATIONS) ** 4)[self.piece]
-        trust /= 1 + ((errors - level) / ODD_SECTION) ** 2
-        return errors, trust / (0.11**2 + 7 / expected_s)
+        median_error = np.median(by_piece)
+        z_score = (by_piece - median_error) / max(
+            MAD_TO_DEVIATION * np.median(np.abs(by_piece - median_error)), LEAST_DEVIATION
+        )
+        robust_weight = 1 / (1 + (z_score / ODD_TRIP_DEVIATIONS) ** 4)[self.piece]
+        robust_weight /= 1 + ((errors - median_error) / ODD_SECTION) ** 2
+        return errors, robust_weight / (SECTION_DEVIATION**2 + SECTION_VARIANCE_S / expected_s)
 
     def fit(self, weight: Floats, rounds: int, start: Floats | None = None) -> Floats:
         coefficients = np.zeros(self.by_part.shape[1]) if start is None else start
@@ -68,15 +76,15 @@ class Regression:
         precision *= weight
         parts, by_part, by_section = self.parts.T, self.by_part.T, self.by_section.T
 
-        def pull(by_row: Floats) -> Floats:
+        def gradient_of(by_row: Floats) -> Floats:
             return by_part @ (part_s * (parts @ (by_row / sum_s))) + by_section @ by_row
 
         def curvature(step: Floats) -> Floats:
             change = self.parts @ (part_s * (self.by_part @ step)) / sum_s + self.by_section @ step
-            return step + pull(precision * change)
+            return step + gradient_of(precision * change)
 
         system = LinearOperator((len(coefficients),) * 2, curvature, dtype=float)
-        gradient = pull(precision * errors) - coefficients
+        gradient = gradient_of(precision * errors) - coefficients
         return cg(system, gradient, rtol=1e-3, maxiter=SOLVER_STEPS, M=self._scales)[0]
 
     @cached_property

@@ -16,7 +16,8 @@ from pathrank.network.stretches import streets, stretches
 
 SLOTS = 5
 BEND_S, JUNCTION_S = 0.75, 3.75  # the delays that fitting starts from
-ROWS_A_SUM = 50_000
+EXPRESSWAY_MINORNESS = 0.2  # classes below this get surfaces of their own
+ROWS_PER_SUM = 50_000
 
 
 class Term(NamedTuple):
@@ -26,8 +27,8 @@ class Term(NamedTuple):
     weights: Floats
 
 
-class Traits:
-    """The terms of a network's edges and turns. The numbers in them are standard deviations."""
+class NetworkTerms:
+    """The terms of a network's edges and turns. Each one's first number is the standard deviation of its prior."""
 
     def __init__(self, graph: RoadGraph) -> None:
         self.graph = graph
@@ -39,16 +40,16 @@ class Traits:
 
     def of_edges(self, edge: Ints, slot: Ints | int) -> Iterator[Term]:
         road_class, middle_m = self.graph.road_class[edge], self.middle_m[edge]
-        is_expressway = (MINORNESS[road_class] < 0.2).astype(np.int64)
+        is_expressway = (MINORNESS[road_class] < EXPRESSWAY_MINORNESS).astype(np.int64)
         yield _by_group(0.3, road_class)
         yield _by_value(0.2, self.edge_attributes[edge])
-        yield _by_place(0.15, middle_m / 2000, is_expressway)
-        yield _by_place(0.08, middle_m / 500, is_expressway)
+        yield _by_place(0.15, middle_m, cell_m=2000, layer=is_expressway)
+        yield _by_place(0.08, middle_m, cell_m=500, layer=is_expressway)
         yield _by_group(0.06, self.street[edge])
         yield _by_group(0.12, self.stretch[edge])
         yield _by_group(0.15, edge)
         yield _by_group(0.04, road_class * SLOTS + slot)
-        yield _by_place(0.08, middle_m / 1500, 2 * slot + is_expressway)
+        yield _by_place(0.08, middle_m, cell_m=1500, layer=2 * slot + is_expressway)
         yield _by_group(0.08, self.stretch[edge] * SLOTS + slot)
 
     def of_turns(self, turn: Ints) -> Iterator[Term]:
@@ -57,7 +58,7 @@ class Traits:
         )
         yield _by_group(0.5, np.zeros_like(turn))
         yield _by_value(0.5, self.turn_attributes[turn])
-        yield _by_place(0.3, self.middle_m[left] / 1000, np.zeros_like(turn))
+        yield _by_place(0.3, self.middle_m[left], cell_m=1000, layer=np.zeros_like(turn))
         yield _by_group(0.7, left)
         yield _by_group(0.55, left.astype(np.int64) * len(self.middle_m) + entered)
 
@@ -76,7 +77,7 @@ class Design:
 
     def total(self, terms_of: Callable[[Ints], Iterable[Term]], rows: Ints, coefficients: Floats) -> Floats:
         """The same terms summed for other rows. A coefficient that was never fitted is 0."""
-        batches = np.array_split(rows, 1 + len(rows) // ROWS_A_SUM)
+        batches = np.array_split(rows, 1 + len(rows) // ROWS_PER_SUM)
         return np.concatenate([self._sum(terms_of(batch), coefficients) for batch in batches])
 
     def _sum(self, terms: Iterable[Term], coefficients: Floats) -> Floats:
@@ -96,8 +97,9 @@ def _by_value(deviation: float, values: Floats) -> Term:
     return Term(np.indices(values.shape)[1], deviation * values)
 
 
-def _by_place(deviation: float, xy: Floats, layer: Ints) -> Term:
-    """A smooth surface for each layer, from the four corners of the unit square around each place."""
+def _by_place(deviation: float, xy_m: Floats, cell_m: float, layer: Ints) -> Term:
+    """A smooth surface for each layer, from the four corners of the grid cell around each place."""
+    xy = xy_m / cell_m
     corners = np.floor(xy)[:, None] + [[0, 0], [0, 1], [1, 0], [1, 1]]
     keys = (corners @ [2**32, 2**4] + layer[:, None]).astype(np.int64)
     return Term(keys, deviation * (1 - np.abs(corners - xy[:, None])).prod(axis=2))

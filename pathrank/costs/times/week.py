@@ -8,6 +8,10 @@ from scipy.sparse import csr_array
 from pathrank.arrays import Floats
 
 HOURS = 168
+# The parts of the prior: each one's standard deviation, and the hours over which its correlation falls to 1/e.
+DAILY_DEVIATION, DAILY_SPAN_H = 0.12, 6  # shared by all days
+DAY_KIND_DEVIATION, DAY_KIND_SPAN_H = 0.07, 4  # by the working days, or by the weekend
+WEEKLY_DEVIATION, WEEKLY_SPAN_H = 0.03, 3  # by one day alone
 _HOUR = np.arange(HOURS)
 # (hour, slot), as in pathrank._local_time_slot() and without "any time".
 IN_SLOT = np.eye(5)[
@@ -37,9 +41,9 @@ def hour_covariance() -> Floats:
     in_week, in_day = np.minimum(apart, HOURS - apart), np.minimum(apart % 24, -apart % 24)
     is_weekend = (_HOUR - 4) % HOURS >= 120  # a night belongs to the day before
     return (
-        0.12**2 * np.exp(-in_day / 6)
-        + 0.07**2 * np.exp(-in_day / 4) * (is_weekend[:, None] == is_weekend)
-        + 0.03**2 * np.exp(-in_week / 3)
+        DAILY_DEVIATION**2 * np.exp(-in_day / DAILY_SPAN_H)
+        + DAY_KIND_DEVIATION**2 * np.exp(-in_day / DAY_KIND_SPAN_H) * (is_weekend[:, None] == is_weekend)
+        + WEEKLY_DEVIATION**2 * np.exp(-in_week / WEEKLY_SPAN_H)
     )
 
 

@@ -36,7 +36,7 @@ FORMATS = {
 NOT_A_MAP = (
     "holds a history or changes, and no map. Make one with `osmium time-filter` or `osmium apply-changes`."
 )
-METRES_A_DEGREE = 111_000  # a little short, so that no way is passed over
+METRES_PER_DEGREE = 111_000  # a little short, so that no way is passed over
 
 Point = tuple[int, int, int]  # node, longitude and latitude in steps
 
@@ -175,7 +175,7 @@ def _pieces(way: osmium.osm.Way, drawn_nodes: Callable[[], dict[int, Point]]) ->
 def _cannot_reach(way: osmium.osm.Way, bbox: BoundingBox) -> bool:
     """Whether a way starts farther from the box than it is long: quicker than reading its nodes."""
     try:
-        start, reach_deg = way.nodes[0].location, haversine_distance(way.nodes) / METRES_A_DEGREE
+        start, reach_deg = way.nodes[0].location, haversine_distance(way.nodes) / METRES_PER_DEGREE
         lon, lat = start.lon, start.lat
     except (osmium.InvalidLocationError, IndexError):
         return False

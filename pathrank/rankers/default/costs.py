@@ -13,12 +13,13 @@ import scipy  # its optimizers then load only for a fit
 from scipy.special import expit, log_softmax, logit, softmax
 
 from pathrank.arrays import Floats
+from pathrank.costs.sets import COST_SMOOTHING_S
 from pathrank.db import Connection
 from pathrank.rankers.base import Prediction
 from pathrank.rankers.choices import Choices
 from pathrank.rankers.default.chance import USUAL_WEIGHTS, fit_chance, with_chance
 from pathrank.rankers.models import Model
-from pathrank.rankers.offers import choose_offers
+from pathrank.rankers.offers import USUAL_OFFERS, choose_offers
 
 MOST_FITTED_QUERIES = 4000
 NEAREST_TEMPERATURE = 0.05  # candidates this close in label share the credit for being the one driven
@@ -26,6 +27,8 @@ NEAREST_TEMPERATURE = 0.05  # candidates this close in label share the credit fo
 ORDER_WEIGHT = 3.0
 VOTING_LAYERS = 7  # in rank_routes()
 PRIOR_WEIGHT = 0.1  # holds the fit to its starting values, which matters only with few trips
+NO_PATH_LOGIT = -1e4  # for the padding of a query that has fewer candidates than others
+JUST_BELOW = 0.999  # as a factor on a score
 
 
 @dataclass(frozen=True)
@@ -45,13 +48,13 @@ class CostRanker:
 
     def scored(self, choices: Choices, utility: Floats) -> Prediction:
         weight = softmax(utility, axis=1)
-        level = self.overlap_weight * overlap(choices, weight) + self.offset(choices)
-        return Prediction(expit(level), is_score=True, weight=weight[choices.is_path])
+        logits = self.overlap_weight * overlap(choices, weight) + self.offset(choices)
+        return Prediction(expit(logits), is_score=True, weight=weight[choices.is_path])
 
     def utility(self, choices: Choices) -> Floats:
         """(query, place); the logit's input."""
         by_path = self.vote_weight * choices.log_votes() - self.cost_weight * _excess(choices)
-        return np.where(choices.is_path, choices.padded(by_path), -1e4)
+        return np.where(choices.is_path, choices.padded(by_path), NO_PATH_LOGIT)
 
     def offset(self, choices: Choices) -> Floats:
         """By path, the terms of the score's logit other than the overlap."""
@@ -75,10 +78,10 @@ class RankRoutesTwin:
     def predict(self, choices: Choices) -> Prediction:
         voted = choices._replace(votes=_first_votes(choices))
         has_votes = voted.padded(voted.votes > 0)
-        prediction = self.ranker.scored(voted, np.where(has_votes, self.ranker.utility(voted), -1e4))
+        prediction = self.ranker.scored(voted, np.where(has_votes, self.ranker.utility(voted), NO_PATH_LOGIT))
         # The later layers only add routes for a large k, so none of theirs may come first.
         best = (voted.padded(prediction.merit) * has_votes).max(axis=1)[voted.path_query()]
-        score = np.where(voted.votes > 0, prediction.merit, np.minimum(prediction.merit, 0.999 * best))
+        score = np.where(voted.votes > 0, prediction.merit, np.minimum(prediction.merit, JUST_BELOW * best))
         bits = choices.layer_bits.astype(np.int64)
         first_layer = np.where(bits > 0, np.log2(np.maximum(bits & -bits, 1)), np.inf)
         prediction = prediction._replace(merit=score, least_k=np.where(voted.votes > 0, 1, first_layer / 2))
@@ -95,8 +98,7 @@ def overlap(choices: Choices, weight: Floats) -> Floats:
 
 
 def _excess(choices: Choices) -> Floats:
-    # The 30 s keep a few seconds from counting for much on a very short trip.
-    return np.log((choices.cost + 30) / (choices.of_cheapest(choices.cost) + 30))
+    return np.log((choices.cost + COST_SMOOTHING_S) / (choices.of_cheapest(choices.cost) + COST_SMOOTHING_S))
 
 
 def fit_cost_ranker(batches: Iterable[Choices]) -> CostRanker:
@@ -114,7 +116,7 @@ def fit_cost_ranker(batches: Iterable[Choices]) -> CostRanker:
 
 def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
     nearest = [
-        softmax(np.where(one.is_path, one.padded(one.label) / NEAREST_TEMPERATURE, -1e4), axis=1)
+        softmax(np.where(one.is_path, one.padded(one.label) / NEAREST_TEMPERATURE, NO_PATH_LOGIT), axis=1)
         for one in sample
     ]
     first = np.array([start.cost_weight, start.vote_weight])
@@ -122,12 +124,14 @@ def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
     def ranker(values: Floats) -> CostRanker:
         return replace(start, cost_weight=float(values[0]), vote_weight=float(values[1]))
 
-    def surprise(values: Floats) -> float:
+    def negative_log_likelihood(values: Floats) -> float:
         log_weights = (log_softmax(ranker(values).utility(one), axis=1) for one in sample)
         total = sum(-(target * log).sum() for target, log in zip(nearest, log_weights, strict=True))
         return float(total + PRIOR_WEIGHT * ((values - first) ** 2).sum())
 
-    return ranker(scipy.optimize.minimize(surprise, first, bounds=[(0, 100), (0, 10)], tol=1e-7).x)
+    return ranker(
+        scipy.optimize.minimize(negative_log_likelihood, first, bounds=[(0, 100), (0, 10)], tol=1e-7).x
+    )
 
 
 def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
@@ -163,12 +167,12 @@ def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
 
 def _calibrated(ranker: CostRanker, sample: list[Choices]) -> CostRanker:
     """Scale and shift the scores' logits to suit the routes that are offered. No order changes."""
-    offers = [choose_offers(one, ranker.predict(one), 3) for one in sample]
-    level = logit(np.concatenate([offered.score for offered in offers]).clip(1e-6, 1 - 1e-6))
+    offers = [choose_offers(one, ranker.predict(one), USUAL_OFFERS) for one in sample]
+    logits = logit(np.concatenate([offered.score for offered in offers]).clip(1e-6, 1 - 1e-6))
     label = np.concatenate([one.label[offered.path] for one, offered in zip(sample, offers, strict=True)])
 
     def errors(values: Floats) -> Floats:
-        return np.r_[expit(values[0] * level + values[1]) - label, PRIOR_WEIGHT * (values - [1, 0])]
+        return np.r_[expit(values[0] * logits + values[1]) - label, PRIOR_WEIGHT * (values - [1, 0])]
 
     slope, shift = scipy.optimize.least_squares(errors, [1, 0], bounds=([0.5, -np.inf], np.inf)).x.tolist()
     return replace(

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from torch import Tensor
 
 from pathrank.arrays import Floats, Ints
-from pathrank.costs.sets import SLOT_COUNT, Costs, load_costs
+from pathrank.costs.sets import COST_SMOOTHING_S, LEAST_TIME_S, SLOT_COUNT, Costs, load_costs
 from pathrank.db import Connection
 from pathrank.history.routes import History
 from pathrank.network.attributes import edge_attributes, turn_attributes
@@ -25,15 +25,21 @@ MOVE_FEATURES = 6 + 11 + len(ROAD_CLASSES) + 10 + 3 * GROUPS
 CHOICE_FEATURES = 13 + 2 * BOTH_END_GROUPS + 3 * GROUPS + 2
 QUERY_FEATURES = 4 + SLOT_COUNT + GROUPS + 2
 
+# Stored networks were trained on these values. The other factors below only bring each feature to about 1.
+PSEUDO_COUNT = 0.5  # trips, added to both sides of a share
+NEAR_END_M = 200  # nearness to a path's end falls to 1/e over this distance
+LENGTH_SMOOTHING_M = 100  # added before a ratio of lengths is taken
+LOG_RATIO_SCALE = 5
+
 
 class Features(NamedTuple):
-    """Moves and legs are as in walk.py."""
+    """Moves and runs are as in walk.py."""
 
     moves: Tensor  # (move, MOVE_FEATURES), in half precision as it is most of a batch
     step_move: Tensor  # (step)
     step_length: Tensor  # (step), as a share of the query's cheapest path
-    leg_starts: Tensor  # (leg), its first step
-    leg_counts: Tensor  # (path)
+    run_starts: Tensor  # (run), its first step
+    run_counts: Tensor  # (path)
     paths: Tensor  # (path, CHOICE_FEATURES), relative to the rivals
     queries: Tensor  # (query, QUERY_FEATURES)
     is_path: Tensor  # (query, place)
@@ -88,21 +94,21 @@ class FeatureMaker:
         step_m = (graph.length_m[choices.edge_id] * choices.share).astype(np.float32)
         done_m = np.cumsum(step_m, dtype=np.float64) - step_m
         done_m = done_m[step] - done_m[choices.starts[path]]
-        time_s = costs.travel_time_s[slot, edge] + 0.01
+        time_s = costs.travel_time_s[slot, edge] + LEAST_TIME_S
         turn_cost_s = np.where(turn < 0, 0, costs.turn_cost_s[slot, np.maximum(turn, 0)])
         on_edge, on_turn = evidence.on_edge[step].clip(0), evidence.on_turn[step].clip(0)
-        edge_share = on_edge / (evidence.weight[query] + 0.5)
+        edge_share = on_edge / (evidence.weight[query] + PSEUDO_COUNT)
         # Of the past trips on the edge before, the share that turned this way; 1 where there were none.
         before = np.where(turn[:, None] < 0, 0, evidence.on_edge[step - 1].clip(0))
-        surprise = np.log(np.minimum((on_turn + 0.5) / (before + 0.5), 1))
+        turn_log_probability = np.log(np.minimum((on_turn + PSEUDO_COUNT) / (before + PSEUDO_COUNT), 1))
         log_count = np.log1p(on_edge)
         measures = [
-            np.log((costs.edge_cost_s[slot, edge] + 0.01) / time_s),
-            np.log(time_s / (graph.travel_time_s[edge] + 0.01)),
+            np.log((costs.edge_cost_s[slot, edge] + LEAST_TIME_S) / time_s),
+            np.log(time_s / (graph.travel_time_s[edge] + LEAST_TIME_S)),
             np.log1p(turn_cost_s / 5),
             walk.rival_share,
-            np.exp(-done_m / 200),
-            np.exp((done_m + step_m[step] - path_m) / 200),
+            np.exp(-done_m / NEAR_END_M),
+            np.exp((done_m + step_m[step] - path_m) / NEAR_END_M),
             done_m / (path_m + 1),
             *self._bearings(choices, edge, query),
         ]
@@ -112,7 +118,7 @@ class FeatureMaker:
                 self.turn_attributes[turn],
                 np.transpose(measures),
                 edge_share,
-                surprise / 2,
+                turn_log_probability / 2,
                 log_count / 4,
             ],
             dtype=np.float32,
@@ -128,19 +134,19 @@ class FeatureMaker:
             metres = csr_array((step_m, walk.step_move, choices.starts))
             return metres @ by_move / (choices.length_m[:, None] + 1)
 
-        cheapest_m = choices.padded(choices.length_m)[:, 0] + 100
+        cheapest_m = choices.padded(choices.length_m)[:, 0] + LENGTH_SMOOTHING_M
         totals = [
-            choices.length_m + 100,
+            choices.length_m + LENGTH_SMOOTHING_M,
             choices.totals(costs.travel_time_s) + 10,
             choices.totals(graph.fuel_ml) + 10,
         ]
         log_totals = against_cheapest(np.log(np.column_stack(totals)))
         shared = overlap(choices, weight)
-        both_ends = evidence.similarity / (evidence.weight[path_query, :BOTH_END_GROUPS, None] + 0.5)
+        both_ends = evidence.similarity / (evidence.weight[path_query, :BOTH_END_GROUPS, None] + PSEUDO_COUNT)
         paths = np.column_stack(
             [
-                5 * log_totals,
-                5 * against_cheapest(np.log(choices.cost + 30)),
+                LOG_RATIO_SCALE * log_totals,
+                LOG_RATIO_SCALE * against_cheapest(np.log(choices.cost + COST_SMOOTHING_S)),
                 np.log1p(against_cheapest(choices.cost).clip(0) / 30),
                 choices.log_votes(),
                 np.log1p(choices.start_gap_m / 10),
@@ -151,17 +157,19 @@ class FeatureMaker:
                 2 * shared,
                 4 * both_ends.reshape(len(path_query), -1),
                 4 * against_cheapest(mean_along(edge_share)),
-                against_cheapest(sum_along(surprise)) / 4,
+                against_cheapest(sum_along(turn_log_probability)) / 4,
                 against_cheapest(mean_along(log_count)),
                 np.log1p(np.nan_to_num(np.c_[choices.start_error_deg, choices.end_error_deg]) / 10),
             ]
         )
-        crow_m = np.linalg.norm(choices.origin_xy_m - choices.destination_xy_m, axis=1) + 100
+        straight_m = (
+            np.linalg.norm(choices.origin_xy_m - choices.destination_xy_m, axis=1) + LENGTH_SMOOTHING_M
+        )
         log_km = np.log(cheapest_m / 1000)
         queries = np.column_stack(
             [
                 log_km,
-                np.log(cheapest_m / crow_m),
+                np.log(cheapest_m / straight_m),
                 np.log(choices.is_path.sum(axis=1)) / 2,
                 choices.padded(shared).max(axis=1),
                 np.eye(SLOT_COUNT)[choices.slot],
@@ -178,15 +186,15 @@ class FeatureMaker:
             moves=floats(moves).half(),
             step_move=torch.as_tensor(walk.step_move),
             step_length=floats(step_m / cheapest_m[query][walk.step_move]),
-            leg_starts=torch.as_tensor(walk.leg_starts),
-            leg_counts=torch.as_tensor(np.diff(np.searchsorted(walk.leg_starts, choices.starts))),
+            run_starts=torch.as_tensor(walk.run_starts),
+            run_counts=torch.as_tensor(np.diff(np.searchsorted(walk.run_starts, choices.starts))),
             paths=floats(paths),
             queries=floats(queries),
             is_path=torch.as_tensor(choices.is_path),
             similarity=floats(choices.similarity),
             utility=floats(utility),
             offset=floats(choices.padded(self.prior.offset(choices))),
-            totals=floats(5 * log_totals),
+            totals=floats(LOG_RATIO_SCALE * log_totals),
             label=floats(choices.padded(choices.label)),
             precedents=floats(evidence.weight[:, SAME_ENDS]),
         )

@@ -10,8 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
+from pathrank.rankers.default.costs import NO_PATH_LOGIT
 from pathrank.rankers.default.features import CHOICE_FEATURES, MOVE_FEATURES, QUERY_FEATURES, Features
 from pathrank.rankers.default.recurrence import mean_states
+
+# These bring a run's sums to about 1.
+LENGTH_SCALE, USUAL_RUN_STEPS = 4, 16
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class SequenceNetwork(nn.Module):
         super().__init__()
         self.settings, width = settings, settings.width
         self.read_move = nn.Sequential(nn.Linear(MOVE_FEATURES, width), nn.ReLU())
+        # Reads a run. Stored weights fix its name.
         self.read_leg = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU())
         self.gru = nn.GRU(width, width // 2, batch_first=True, bidirectional=True)
         self.read_path = nn.Sequential(
@@ -63,23 +68,23 @@ class SequenceNetwork(nn.Module):
         rivals = (padded(hidden) * weight).sum(dim=1)
         context = torch.cat([hidden, rivals[path_query], batch.queries[path_query]], dim=1)
         shift, slope = padded(self.score_head(context)).unbind(dim=2)
-        level = (self.overlap_weight + slope) * overlap + batch.offset + shift
-        return Output(level.sigmoid(), log_weight, self.totals_head(encoded))
+        logit = (self.overlap_weight + slope) * overlap + batch.offset + shift
+        return Output(logit.sigmoid(), log_weight, self.totals_head(encoded))
 
     def _encode(self, batch: Features) -> Tensor:
         """(path, 3 × width)."""
         move = self.read_move(batch.moves.float())
         # Roads count by their length, and turns by their number.
         by_length, by_number = (
-            embedding_bag(batch.step_move, move, batch.leg_starts, mode="sum", per_sample_weights=weights)
-            for weights in (4 * batch.step_length, None)
+            embedding_bag(batch.step_move, move, batch.run_starts, mode="sum", per_sample_weights=weights)
+            for weights in (LENGTH_SCALE * batch.step_length, None)
         )
-        legs = torch.cat([by_length, by_number / 16], dim=1)  # (leg, 2 × width)
-        counts = batch.leg_counts
-        totals = legs.new_zeros(len(counts), legs.shape[1]).index_add(
-            0, torch.repeat_interleave(counts), legs
+        runs = torch.cat([by_length, by_number / USUAL_RUN_STEPS], dim=1)  # (run, 2 × width)
+        counts = batch.run_counts
+        totals = runs.new_zeros(len(counts), runs.shape[1]).index_add(
+            0, torch.repeat_interleave(counts), runs
         )
-        return torch.cat([totals, mean_states(self.gru, self.read_leg(legs), counts)], dim=1)
+        return torch.cat([totals, mean_states(self.gru, self.read_leg(runs), counts)], dim=1)
 
     def loss(self, batch: Features) -> Tensor:
         output, settings = self(batch), self.settings
@@ -94,7 +99,9 @@ class SequenceNetwork(nn.Module):
             dim=1
         )
         nearest = (
-            (batch.label / self.settings.choice_temperature).masked_fill(~batch.is_path, -1e4).softmax(dim=1)
+            (batch.label / self.settings.choice_temperature)
+            .masked_fill(~batch.is_path, NO_PATH_LOGIT)
+            .softmax(dim=1)
         )
         choice_error = -(nearest * output.log_weight).sum(dim=1)
         return (score_error + self.settings.choice_weight * choice_error).mean()

@@ -19,6 +19,12 @@ from pathrank.rankers.choices import Choices
 
 NEAR_JUNCTIONS = 48
 FARTHEST_M = 1200.0
+# Where junctions are sparse, this share of the distance to the nearest, up to so many metres, does not count.
+NEAREST_DISCOUNT, MOST_DISCOUNTED_M = 0.8, 150
+# The widths of the kernels that weigh a past trip by how far it passes from the query's ends.
+CLOSE_M, LEAST_WIDE_M, MOST_WIDE_M, ROUTE_TO_WIDE_RATIO = 60, 150.0, 400.0, 10
+BEYOND_SHARE = 1 / 8  # in the group WIDER, a metre driven beyond the ends counts as this much distance
+LEAST_WEIGHT = 1e-3
 # These bound the work for a query, whatever the size of the fleet.
 MOST_VISITS = 24_000
 MOST_ONE_END_TRIPS = 500
@@ -88,11 +94,9 @@ class Precedents:
     def evidence(self, choices: Choices, step_turn: Ints) -> Evidence:
         ends = np.stack([choices.origin_xy_m, choices.destination_xy_m], axis=1)
         distance_m, nearest = self.tree.query(ends, NEAR_JUNCTIONS, distance_upper_bound=FARTHEST_M)
-        junction = np.append(self.visited, 0)[
-            nearest
-        ]  # (query, end, nearness); 0 goes with an infinite distance
-        # Where junctions are sparse, "near" is counted from the nearest one.
-        distance_m = distance_m - 0.8 * np.minimum(distance_m[:, :, :1], 150)
+        # By (query, end, nearness). Junction 0 goes with an infinite distance.
+        junction = np.append(self.visited, 0)[nearest]
+        distance_m = distance_m - NEAREST_DISCOUNT * np.minimum(distance_m[:, :, :1], MOST_DISCOUNTED_M)
         return _evidence(self.index, self.graph.length_m, choices, step_turn, distance_m, junction)
 
 
@@ -178,12 +182,12 @@ def _compare(
 def _both_end_weights(apart_m: Floats, beyond_m: Floats, is_driver: Bools, wide_m: float) -> Floats:
     """(route, both-end group), by how far it passes from the query's ends and how far it goes beyond them."""
     weights = np.empty((len(apart_m), BOTH_END_GROUPS))
-    weights[:, CLOSE] = np.exp(-0.5 * (apart_m / 60) ** 2)
+    weights[:, CLOSE] = np.exp(-0.5 * (apart_m / CLOSE_M) ** 2)
     weights[:, WIDE] = np.exp(-0.5 * (apart_m / wide_m) ** 2)
-    weights[:, WIDER] = np.exp(-(apart_m + beyond_m / 8) / wide_m)
+    weights[:, WIDER] = np.exp(-(apart_m + beyond_m * BEYOND_SHARE) / wide_m)
     weights[:, SAME_ENDS] = np.exp(-(apart_m + beyond_m) / wide_m)
     weights[:, SAME_DRIVER_ENDS] = weights[:, WIDE] * is_driver
-    return weights * (weights > 1e-3)
+    return weights * (weights > LEAST_WEIGHT)
 
 
 @njit(cache=True, nogil=True)
@@ -221,7 +225,7 @@ def _evidence(
         weight[row, FLEET] = len(history.trip_id) - len(legs)
         leaving = _passing(index, distance_m[row, 0], junction[row, 0], own, step_at[0], gap_m[0])
         arriving = _passing(index, distance_m[row, 1], junction[row, 1], own, step_at[1], gap_m[1])
-        wide_m = min(max(whole_m[0] / 10, 150.0), 400.0)
+        wide_m = min(max(whole_m[0] / ROUTE_TO_WIDE_RATIO, LEAST_WIDE_M), MOST_WIDE_M)
 
         routes = leaving[step_at[1][leaving] > step_at[0][leaving]]
         apart_m = np.hypot(gap_m[0][routes], gap_m[1][routes])

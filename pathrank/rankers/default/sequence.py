@@ -7,6 +7,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from pathrank.costs.sets import COST_SMOOTHING_S
 from pathrank.db import Connection, query, scalar
 from pathrank.history.routes import History, load_history
 from pathrank.rankers.base import Prediction
@@ -35,9 +36,12 @@ class SequenceRanker:
             output = self.network.eval()(batch)
         share = trust(batch.precedents.numpy(), self.fewest_precedents)[choices.path_query()]
         # The costs were no better tested on such queries, so the map's times count beside them.
-        prior, map_s = self.features.prior, choices.totals(self.features.graph.travel_time_s) + 30
-        doubt = choices.padded((1 - share) * prior.cost_weight * np.log(map_s))
-        by_costs = prior.scored(choices, batch.utility.numpy() - doubt)
+        prior, map_s = (
+            self.features.prior,
+            choices.totals(self.features.graph.travel_time_s) + COST_SMOOTHING_S,
+        )
+        map_penalty = choices.padded((1 - share) * prior.cost_weight * np.log(map_s))
+        by_costs = prior.scored(choices, batch.utility.numpy() - map_penalty)
         assert by_costs.weight is not None
         score, weight = (
             share * learned.numpy()[choices.is_path] + (1 - share) * usual

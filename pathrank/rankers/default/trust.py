@@ -11,10 +11,8 @@ import numpy as np
 from pathrank.arrays import Floats
 
 QUERIES_TO_TRUST = 300
-ALIKE_FACTOR, ALIKE_TRIPS = (
-    2,
-    0.1,
-)  # up to this many times the precedents, and this many more, is about as few
+# A training query counts as alike if it had at most this many times the precedents, plus this many.
+ALIKE_FACTOR, ALIKE_TRIPS = 2, 0.1
 
 
 def fewest_precedents(by_training_query: Floats) -> list[float]:

@@ -18,7 +18,7 @@ from pathrank.db.workers import run_batches
 from pathrank.errors import PathRankError
 from pathrank.queries import Query
 from pathrank.score.asked import rank_queries
-from pathrank.score.stored import QUERIES_A_COMMIT, score_queries
+from pathrank.score.stored import QUERIES_PER_COMMIT, score_queries
 from tests.cli.operation.tools import (
     ROOT,
     Gate,
@@ -43,7 +43,7 @@ STAGES = [
     ("turn_cost", 1, "SELECT count(DISTINCT cost_set_id) = 2 FROM edge_cost"),
     ("candidate_path", 2, f"SELECT sum(found_count) = ({PATHS}) FROM candidate_search"),
     ("model", 2, "SELECT array_agg(name ORDER BY is_active) = '{shortest, fastest}' FROM model"),
-    ("ranked_path", 1, f"SELECT count(DISTINCT query_id) = {QUERIES_A_COMMIT} FROM ranked_path"),
+    ("ranked_path", 1, f"SELECT count(DISTINCT query_id) = {QUERIES_PER_COMMIT} FROM ranked_path"),
 ]
 
 
