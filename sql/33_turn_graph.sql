@@ -1,6 +1,6 @@
 -- The graph that pgRouting searches. A vertex is "at the end of an edge", and an arc is a permitted turn
 -- together with the edge that it enters. Each query adds a vertex for its origin and one for its destination.
--- Only numbers are ever written into pgRouting's inner queries.
+-- Values enter pgRouting's inner queries only as numbers or quoted literals.
 
 CREATE TYPE pathrank.routing AS (
     cost_set_id integer,
@@ -138,11 +138,12 @@ COMMENT ON FUNCTION pathrank._cost_noise IS
     'A fixed factor between 0.43 and 2.3 for each key and layer: one driver''s view of a street. 1 in layer 0. '
     'Each even layer is the opposite of the one before, so a street that one shuns, the other seeks.';
 
-CREATE FUNCTION pathrank._arcs_query(routing pathrank.routing, terminals pathrank.terminal_arc[], turns text) RETURNS text
-LANGUAGE plpgsql IMMUTABLE SET search_path FROM CURRENT AS $$
+CREATE FUNCTION pathrank._arcs_query(routing pathrank.routing, terminals pathrank.terminal_arc[], turns tid[]) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     step_cost text := format('step_cost_s[%s]', routing.slot);
-    tables text := format('(%s) AS turn_cost', turns);
+    -- As a subquery, the list is hidden from the planner, which would think a long one dearer than a full scan.
+    tables text := format('(SELECT * FROM turn_cost WHERE ctid = ANY ((SELECT %L::tid[])::tid[])) AS turn_cost', turns);
 BEGIN
     IF routing.measure <> 'cost' THEN
         tables := tables || ' JOIN edge ON edge.id = to_edge';
@@ -168,7 +169,7 @@ BEGIN
     );
 END $$;
 COMMENT ON FUNCTION pathrank._arcs_query IS
-    'pgRouting''s edges SQL over the rows of turn_cost that a query gives. In place of :layers go the first and the last '
+    'pgRouting''s edges SQL over these rows of turn_cost. In place of :layers go the first and the last '
     'layer of cost noise, each of which gets a copy of the graph.';
 
 CREATE FUNCTION pathrank._has_needless_loop(edge_ids integer[]) RETURNS boolean

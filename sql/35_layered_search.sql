@@ -1,13 +1,36 @@
 -- Candidates from fixed layers of cost noise. Each layer is one imagined driver's view of the roads, so the paths found
--- resemble a sample of real choices. A query searches a graph clipped to it, or many share one, and find the same.
+-- resemble a sample of real choices. The queries of a call share one graph, and a single query is a batch of one.
+
+CREATE TYPE pathrank.search AS (
+    query_number integer, ends lseg, terminals pathrank.terminal_arc[], span_m float8, cheapest pathrank.arc_path, cheapest_cost float8
+);
+COMMENT ON TYPE pathrank.search IS
+    'A query: its two points on the plane, the arcs that tie them in, the span of its region and, once found, its cheapest path.';
+
+CREATE FUNCTION pathrank._searches(origins geometry[], destinations geometry[], terminals pathrank.terminal_arc[])
+RETURNS pathrank.search[]
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT (number, ends, arcs, first_detour * length(ends) + first_slack_m, NULL, NULL)::search
+        FROM (
+            SELECT number, lseg(_plane_point(origins[number]), _plane_point(destinations[number])) AS ends, array_agg(arc) AS arcs
+            FROM unnest(terminals) AS arc, _vertex_query(greatest(source, target)) AS number
+            GROUP BY number
+            HAVING count(start_fraction) > 0 AND count(end_fraction) > 0
+        ) AS tied, _search_settings
+    );
+END $$;
+COMMENT ON FUNCTION pathrank._searches IS 'The queries that have roads at both ends.';
 
 CREATE FUNCTION pathrank._search_layers(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], turns text, first_layer integer, last_layer integer,
-    guide_per_m float8, layers_per_call integer DEFAULT 1
+    routing pathrank.routing, searches pathrank.search[], turns tid[], first_layer integer, last_layer integer, guide_per_m float8
 ) RETURNS TABLE (path pathrank.arc_path, path_cost float8)
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     stride CONSTANT bigint := _in_layer(0, 1);
+    terminals terminal_arc[] := ARRAY(SELECT unnest(one.terminals) FROM unnest(searches) AS one);
+    layers_per_call integer := (SELECT 1 + turns_per_call / cardinality(searches) / (1 + cardinality(turns)) FROM _search_settings);
     -- pgr_aStar drops its heuristic once it has seen the goal, and then floods the graph until the goal is the
     -- cheapest vertex. So the goal lies one free arc beyond the destination, and is seen only on arrival.
     arcs text := _arcs_query(routing, terminals || ARRAY(
@@ -43,147 +66,128 @@ COMMENT ON FUNCTION pathrank._search_layers IS
 
 CREATE FUNCTION pathrank._pace(routing pathrank.routing, OUT least_per_m float8, OUT guide_per_m float8, OUT is_learned boolean)
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+DECLARE
+    least_fuel_ml_per_m CONSTANT float8 := 0.03;
 BEGIN
-    SELECT _measured_cost(routing.measure, cost_per_m, 1, 0.03), purpose <> 'ingest' AND routing.measure = 'cost'
+    SELECT _measured_cost(routing.measure, cost_per_m, 1, least_fuel_ml_per_m), purpose <> 'ingest' AND routing.measure = 'cost'
     INTO least_per_m, is_learned FROM cost_set WHERE id = routing.cost_set_id;
-    -- About the usual cost of a metre. It halves A*'s work, and the paths are as like the drivers'.
-    guide_per_m := least_per_m * CASE WHEN is_learned THEN 1.3 ELSE 1 END;
+    guide_per_m := least_per_m * (SELECT CASE WHEN is_learned THEN usual_cost_factor ELSE 1 END FROM _search_settings);
 END $$;
-COMMENT ON FUNCTION pathrank._pace IS 'The costs of a metre that bound a search, and that guide the layers of noise.';
+COMMENT ON FUNCTION pathrank._pace IS 'The lowest cost of a metre, which bounds an exact search, and the usual one, which guides the others.';
 
-CREATE FUNCTION pathrank._search_outward(
-    routing pathrank.routing, terminals pathrank.terminal_arc[], ends lseg, is_exact boolean,
-    OUT path pathrank.arc_path, OUT path_cost float8
-)
+CREATE FUNCTION pathrank._exact_within_m(routing pathrank.routing) RETURNS float8
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN CASE WHEN routing.measure <> 'cost' THEN 'Infinity' WHEN (_pace(routing)).is_learned THEN -1
+                ELSE (SELECT far_m FROM _search_settings) END;
+END $$;
+COMMENT ON FUNCTION pathrank._exact_within_m IS 'Between ends no farther apart than this, no turn is left out for its reach.';
+
+CREATE FUNCTION pathrank._search_outward(routing pathrank.routing, searches pathrank.search[], is_exact boolean)
+RETURNS SETOF pathrank.search
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    pace record := _pace(routing);
-    span_m float8 := 1.7 * length(ends) + 800;
-    needed_m float8;
-    hit record;
+    setting _search_settings := (SELECT one FROM _search_settings AS one);
+    cost_per_m float8 := (SELECT CASE WHEN is_exact THEN least_per_m ELSE guide_per_m END FROM _pace(routing));
+    turns tid[];
+    done search[];
 BEGIN
-    LOOP
-        SELECT * INTO hit FROM _search_layers(routing, terminals, CASE
-            WHEN span_m IS NULL THEN _turns_in_box(routing.cost_set_id, NULL, 0)
-            WHEN is_exact THEN _turns_at(_turns_near(routing.cost_set_id, ends, span_m))
-            ELSE _turns_at(
-                _main_turns(routing.cost_set_id, ends, length(ends), span_m - length(ends), 0.3)
-                || _turns_near(routing.cost_set_id, lseg(ends[0], ends[0]), 500)
-                || _turns_near(routing.cost_set_id, lseg(ends[1], ends[1]), 500)
-            )
-        END, 0, 0, NULL);
-        -- A cheaper path cannot be longer than this one's cost allows.
-        needed_m := hit.path_cost / CASE WHEN is_exact THEN pace.least_per_m ELSE pace.guide_per_m END;
-        EXIT WHEN span_m IS NULL OR needed_m <= span_m;
-        is_exact := is_exact OR needed_m IS NULL;
-        span_m := coalesce(needed_m + 1, (
-            -- From here on the ellipse holds every road, the bands being 500 m high.
-            SELECT CASE WHEN 3 * span_m < length(ends) + 2000 * (max(band) - min(band) + 2) THEN 3 * span_m END
-            FROM turn_cost WHERE cost_set_id = routing.cost_set_id
+    WHILE cardinality(searches) > 0 LOOP
+        turns := _turns_in(routing.cost_set_id, ARRAY(
+            SELECT CASE WHEN is_exact THEN _whole_region(ends, span_m)
+                        ELSE (ends, length(ends), span_m, setting.reach_share, setting.near_end_m)::region END
+            FROM unnest(searches)
         ));
+        SELECT array_agg((query_number, ends, terminals, span_m, path, path_cost)::search) FILTER (WHERE is_done),
+               array_agg((query_number, ends, terminals, wider_m, NULL, NULL)::search) FILTER (WHERE NOT is_done)
+        INTO done, searches
+        -- A full join cannot be a nested loop, which the planner, blind to these sizes, would sometimes choose.
+        FROM unnest(searches) FULL JOIN _search_layers(routing, searches, turns, 0, 0, NULL) ON query_number = (path).query_number,
+             LATERAL (
+                 -- A cheaper path cannot be longer than this one's cost allows.
+                 SELECT coalesce(path_cost / cost_per_m <= span_m, NOT is_exact) OR span_m >= setting.whole_map_m AS is_done,
+                        coalesce(path_cost / cost_per_m + 1, CASE
+                            WHEN span_m < length(ends) + setting.far_m THEN setting.widening * span_m ELSE setting.whole_map_m
+                        END) AS wider_m
+             ) AS judged;
+        RETURN QUERY SELECT * FROM unnest(done);
     END LOOP;
-    path := hit.path;
-    path_cost := hit.path_cost;
 END $$;
 COMMENT ON FUNCTION pathrank._search_outward IS
-    'One query''s cheapest path, in a clipped graph that widens until no better one can lie outside it. Unless it '
-    'is to be exact, side streets far from both ends are left out for as long as a path is found.';
-
-CREATE FUNCTION pathrank._cheapest_alone(routing pathrank.routing, INOUT asked pathrank.search)
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
-DECLARE
-    is_exact boolean := routing.measure <> 'cost' OR NOT ((_pace(routing)).is_learned OR _is_far(asked.ends));
-    open_routing routing := routing;
-    hit record;
-BEGIN
-    -- Reaches know nothing of closures. So a search is exact if they bar the way that it would take without them.
-    IF NOT is_exact THEN
-        open_routing.closed_edges := '{}';
-    END IF;
-    hit := _search_outward(open_routing, asked.terminals, asked.ends, is_exact);
-    IF open_routing <> routing AND EXISTS (
-        SELECT FROM turn WHERE id = ANY ((hit.path).arc_ids) AND to_edge = ANY (routing.closed_edges)
-    ) THEN
-        hit := _search_outward(routing, asked.terminals, asked.ends, true);
-    END IF;
-    asked.cheapest := hit.path;
-    asked.cheapest_cost := hit.path_cost;
-END $$;
-COMMENT ON FUNCTION pathrank._cheapest_alone IS 'A query with its cheapest path, from a graph clipped to it.';
+    'The queries with their cheapest paths, each from a region that widens until no better path can lie outside it. '
+    'Unless the search is to be exact, turns are left out by their reach, and a region that holds no path is given up.';
 
 CREATE FUNCTION pathrank._with_cheapest(routing pathrank.routing, searches pathrank.search[]) RETURNS pathrank.search[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    pace record := _pace(routing);
-    near search[] := ARRAY(SELECT asked FROM unnest(searches) AS asked WHERE NOT _is_far(ends));
-    bounds box := _bounds_of(near, CASE WHEN pace.is_learned THEN 1.7 ELSE 6 END);
-    turns text := _turns_in_box(routing.cost_set_id, bounds, 0);
-    done search[] := '{}';
-    numbers integer[];
-BEGIN
-    IF _is_worth_sharing(turns, cardinality(near)) THEN
-        done := ARRAY(
-            SELECT (query_number, ends, terminals, path, path_cost)::search
-            FROM _search_layers(
-                routing, ARRAY(SELECT unnest(terminals) FROM unnest(near)), turns, 0, 0,
-                CASE WHEN pace.is_learned THEN 0.8 * pace.least_per_m END
-            )
-            FULL JOIN unnest(near) ON query_number = (path).query_number
-            -- Unless a cheaper path may lie outside the box.
-            WHERE coalesce(_ellipse_bounds(ends, length(ends) + abs(path_cost / pace.guide_per_m - length(ends))) <@ bounds, false)
-        );
-    END IF;
-    numbers := ARRAY(SELECT query_number FROM unnest(done));
-    RETURN done || ARRAY(
-        SELECT alone FROM unnest(searches) AS asked, _cheapest_alone(routing, asked) AS alone
-        WHERE asked.query_number <> ALL (numbers) AND alone.cheapest_cost IS NOT NULL
+    exact_within_m float8 := _exact_within_m(routing);
+    -- Reaches know nothing of closures. So a search is exact if they bar the way that it would take without them.
+    done search[] := ARRAY(
+        SELECT one
+        FROM _search_outward(
+            (routing.cost_set_id, routing.slot, routing.measure, '{}'),
+            ARRAY(SELECT one FROM unnest(searches) AS one WHERE length(ends) > exact_within_m), false
+        ) AS one
+        WHERE cheapest_cost IS NOT NULL AND (routing.closed_edges = '{}' OR NOT EXISTS (
+            SELECT FROM turn WHERE id = ANY ((cheapest).arc_ids) AND to_edge = ANY (routing.closed_edges)
+        ))
     );
+    others search[] := ARRAY(SELECT one FROM unnest(searches) AS one WHERE query_number NOT IN (SELECT query_number FROM unnest(done)));
+BEGIN
+    RETURN done || ARRAY(SELECT one FROM _search_outward(routing, others, true) AS one WHERE cardinality(others) > 0 AND cheapest_cost IS NOT NULL);
 END $$;
 COMMENT ON FUNCTION pathrank._with_cheapest IS 'Those of the queries that have a path, each with its cheapest.';
+
+CREATE FUNCTION pathrank._turns_round_closures(routing pathrank.routing, searches pathrank.search[]) RETURNS tid[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    setting _search_settings := (SELECT one FROM _search_settings AS one);
+BEGIN
+    RETURN CASE WHEN routing.closed_edges <> '{}' THEN _turns_in(routing.cost_set_id, _circles(ARRAY(
+        SELECT xy
+        FROM edge, LATERAL (VALUES (ST_StartPoint(geom)), (ST_EndPoint(geom))) AS its (junction), _plane_point(junction) AS xy
+        WHERE id = ANY (routing.closed_edges) AND xy <@ ANY (ARRAY(
+            SELECT _ellipse_bounds(ends, setting.closure_detour * length(ends) + setting.closure_slack_m) FROM unnest(searches)
+        ))
+    ), setting.closure_radius_m, 'Infinity')) END;
+END $$;
+COMMENT ON FUNCTION pathrank._turns_round_closures IS
+    'All turns near the closed edges that these queries may meet, where side streets become the way round.';
 
 CREATE FUNCTION pathrank._noisy_paths(routing pathrank.routing, searches pathrank.search[], layers integer)
 RETURNS SETOF pathrank.arc_path
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    guide_per_m float8 := (_pace(routing)).guide_per_m;
-    -- The fleet's usual pace would make a search along motorways greedy.
-    usual search[] := ARRAY(
-        SELECT one FROM unnest(searches) AS one
-        WHERE NOT _is_far(ends) AND cheapest_cost >= 0.75 * guide_per_m * length(ends)
-    );
-    numbers integer[] := '{}';
-    asked search;
-    bounds box := _bounds_of(usual, 1.7);
+    setting _search_settings := (SELECT one FROM _search_settings AS one);
+    usual_per_m float8 := (_pace(routing)).guide_per_m;
+    batch record;
     turns tid[];
-    inner_m float8;
 BEGIN
-    IF _is_worth_sharing(_turns_in_box(routing.cost_set_id, bounds, 100), cardinality(usual)) THEN
-        numbers := ARRAY(SELECT query_number FROM unnest(usual));
+    -- A call of pgr_aStar has one guide. The usual one would make a search along motorways greedy.
+    FOR batch IN
+        SELECT CASE WHEN cheapest_cost < setting.guide_share * usual_per_m * length(ends)
+                    THEN setting.guide_share * cheapest_cost / length(ends) ELSE usual_per_m END AS guide_per_m,
+               array_agg(one) AS searches
+        FROM unnest(searches) AS one
+        GROUP BY 1
+    LOOP
+        WITH step AS MATERIALIZED (
+            SELECT query_number, ends, turn.*
+            FROM unnest(batch.searches), unnest((cheapest).arc_ids[2:cardinality((cheapest).arc_ids) - 1]) AS arc (id), LATERAL (
+                SELECT ctid AS address, (point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]) AS by_way_m
+                FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = arc.id::integer LIMIT 1
+            ) AS turn
+        )
         -- With the cheapest paths' own turns, every layer has a way through.
-        turns := _turns_of(routing.cost_set_id, ARRAY(SELECT cheapest FROM unnest(usual))) || _turns_round_closures(routing, bounds);
-        turns := ARRAY(SELECT ctid FROM turn_cost WHERE ctid = ANY (turns) AND (reach_m < 100 OR NOT point(x_m, y_m) <@ bounds));
-        RETURN QUERY
-        SELECT (path).* FROM _search_layers(
-            routing, ARRAY(SELECT unnest(terminals) FROM unnest(usual)),
-            _turns_in_box(routing.cost_set_id, bounds, 100) || ' UNION ALL ' || _turns_at(turns), 1, layers - 1, guide_per_m
-        );
-    END IF;
-    FOREACH asked IN ARRAY searches LOOP
-        CONTINUE WHEN asked.query_number = ANY (numbers);
-        turns := _turns_of(routing.cost_set_id, ARRAY[asked.cheapest]);
-        SELECT greatest(length(asked.ends), max((point(x_m, y_m) <-> (asked.ends)[0]) + (point(x_m, y_m) <-> (asked.ends)[1])))
-        INTO inner_m FROM turn_cost WHERE ctid = ANY (turns);
-        turns := turns || _main_turns(
-                     routing.cost_set_id, asked.ends, inner_m, 0.12 * inner_m + 550, CASE WHEN _is_far(asked.ends) THEN 0.9 ELSE 0.3 END
-                 )
-              || _turns_round_closures(routing, _ellipse_bounds(asked.ends, 2 * length(asked.ends) + 3000));
-        RETURN QUERY
-        SELECT (path).* FROM _search_layers(
-            routing, asked.terminals, _turns_at(turns), 1, layers - 1,
-            CASE WHEN asked.cheapest_cost < 0.75 * guide_per_m * length(asked.ends) THEN 0.75 * asked.cheapest_cost / length(asked.ends)
-                 ELSE guide_per_m END,
-            1 + 20000 / (1 + cardinality(turns))
-        );
+        SELECT ARRAY(SELECT DISTINCT address FROM step) || _turns_in(routing.cost_set_id, array_agg((
+            ends, core_m, (1 + setting.margin_share) * core_m + setting.margin_slack_m,
+            CASE WHEN length(ends) > setting.far_m THEN setting.far_reach_share ELSE setting.reach_share END, 0
+        )::region)) || _turns_round_closures(routing, batch.searches)
+        INTO turns
+        FROM unnest(batch.searches)
+        FULL JOIN (SELECT query_number, max(by_way_m) AS farthest_m FROM step GROUP BY 1) AS path USING (query_number),
+        LATERAL (SELECT greatest(length(ends), farthest_m) AS core_m) AS its;
+        RETURN QUERY SELECT (path).* FROM _search_layers(routing, batch.searches, turns, 1, layers - 1, batch.guide_per_m);
     END LOOP;
 END $$;
 COMMENT ON FUNCTION pathrank._noisy_paths IS 'Each query''s path in each layer after the first.';
@@ -195,17 +199,12 @@ CREATE FUNCTION pathrank._layered_candidates(
 ) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
-    terminals terminal_arc[] := _terminal_arcs(origins, destinations, routing, 30, from_rules, to_rules);
-    searches search[] := ARRAY(
-        SELECT (number, lseg(_plane_point(origins[number]), _plane_point(destinations[number])), array_agg(arc), NULL, NULL)::search
-        FROM unnest(terminals) AS arc, _vertex_query(greatest(source, target)) AS number
-        GROUP BY number
-        HAVING count(start_fraction) > 0 AND count(end_fraction) > 0
+    terminals terminal_arc[] := _terminal_arcs(
+        origins, destinations, routing, (SELECT snap_slack_m FROM _search_settings), from_rules, to_rules
     );
-    paths arc_path[];
+    searches search[] := _with_cheapest(routing, _searches(origins, destinations, terminals));
+    paths arc_path[] := ARRAY(SELECT cheapest FROM unnest(searches));
 BEGIN
-    searches := _with_cheapest(routing, searches);
-    paths := ARRAY(SELECT cheapest FROM unnest(searches));
     IF layers > 1 THEN
         paths := paths || ARRAY(SELECT _noisy_paths(routing, searches, layers));
     END IF;

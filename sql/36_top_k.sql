@@ -128,7 +128,10 @@ DECLARE
     within candidate[];
     kept candidate[];
 BEGIN
-    SELECT * INTO cheapest FROM _as_candidates(ARRAY[(_search_outward(routing, terminals, ends, true)).path], routing, terminals);
+    SELECT * INTO cheapest FROM _as_candidates(ARRAY(
+        SELECT one.cheapest FROM _search_outward(routing, _searches(ARRAY[origin], ARRAY[destination], terminals), true) AS one
+        WHERE cheapest_cost IS NOT NULL
+    ), routing, terminals);
     IF cheapest.cost IS NULL THEN
         RETURN '{}';
     END IF;
@@ -137,7 +140,7 @@ BEGIN
     -- No path drives past its destination, or comes by its origin again.
     routing.closed_edges := routing.closed_edges || ARRAY(SELECT DISTINCT edge_id FROM unnest(terminals));
     corridor := _corridor_query(
-        replace(_arcs_query(routing, terminals, _turns_at(_turns_near(routing.cost_set_id, ends, span_m))), ':layers', '0, 0'),
+        replace(_arcs_query(routing, terminals, _turns_in(routing.cost_set_id, ARRAY[_whole_region(ends, span_m)])), ':layers', '0, 0'),
         most_cost
     );
     -- pgr_KSP cannot carry on where it stopped, so it is asked again for more.

@@ -34,20 +34,28 @@ RETURN ARRAY(
     FROM unnest(places) WITH ORDINALITY AS given (place, number),
          pathrank._snap_ends(
              CASE WHEN are_origins THEN pathrank._as_lon_lat(place) END,
-             CASE WHEN NOT are_origins THEN pathrank._as_lon_lat(place) END, closed_edges, 30, rules[number], rules[number]
+             CASE WHEN NOT are_origins THEN pathrank._as_lon_lat(place) END, closed_edges,
+             (SELECT snap_slack_m FROM pathrank._search_settings), rules[number], rules[number]
          ),
          LATERAL (SELECT pathrank._gap_cost(gap_m) + pathrank._heading_cost(heading_error_deg) AS misfit) AS judged
 );
 COMMENT ON FUNCTION pathrank._snap_places IS 'Each place snapped as the origin or the destination of a query would be.';
 
 CREATE FUNCTION pathrank._packed_arcs(
-    starts pathrank.place_snap[], ends pathrank.place_snap[], routing pathrank.routing, timing pathrank.timing, unit float8
+    starts pathrank.place_snap[], ends pathrank.place_snap[], routing pathrank.routing, timing pathrank.timing, unit float8,
+    turns tid[]
 ) RETURNS TABLE (id bigint, source bigint, target bigint, cost float8)
 LANGUAGE plpgsql STABLE STRICT
 SET search_path FROM CURRENT SET jit = off SET enable_nestloop = off SET enable_mergejoin = off SET work_mem = '64MB'
-SET plan_cache_mode = force_custom_plan AS $$
+SET enable_seqscan = off SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     other_set_id integer := nullif(timing.cost_set_id, routing.cost_set_id);
+    -- As subqueries, the lists are hidden from the planner, which would take long over them.
+    edge_ids integer[] := ARRAY(
+        SELECT to_edge FROM turn_cost WHERE ctid = ANY ((SELECT turns)::tid[])
+        UNION SELECT edge_id FROM unnest(starts || ends)
+        EXCEPT SELECT unnest(routing.closed_edges)
+    );
 BEGIN
     RETURN QUERY
     -- The times are mostly those of the set that is searched, and the planner then drops the outer joins.
@@ -56,14 +64,17 @@ BEGIN
                _edge_time(coalesce(timed.travel_time_s, felt.travel_time_s), timing.slot_weights) AS time_s, length_m
         FROM edge
         JOIN edge_cost AS felt ON felt.cost_set_id = routing.cost_set_id AND felt.edge_id = edge.id
-        LEFT JOIN edge_cost AS timed ON timed.cost_set_id = other_set_id AND timed.edge_id = edge.id
-        WHERE edge.id <> ALL (routing.closed_edges)
+        LEFT JOIN edge_cost AS timed
+            ON timed.cost_set_id = other_set_id AND timed.edge_id = edge.id AND timed.edge_id = ANY ((SELECT edge_ids)::integer[])
+        WHERE edge.id = ANY ((SELECT edge_ids)::integer[]) AND felt.edge_id = ANY ((SELECT edge_ids)::integer[])
     ), move AS MATERIALIZED (
         SELECT felt.from_edge, felt.to_edge, felt.cost_s[routing.slot] AS turn_cost_s,
-               timing.turn_factor * coalesce(timed.delay_s, felt.delay_s) AS delay_s
+               timing.turn_factor * coalesce(
+                   (SELECT timed.delay_s FROM turn_cost AS timed WHERE timed.cost_set_id = other_set_id AND timed.turn_id = felt.turn_id),
+                   felt.delay_s
+               ) AS delay_s
         FROM turn_cost AS felt
-        LEFT JOIN turn_cost AS timed ON timed.cost_set_id = other_set_id AND timed.turn_id = felt.turn_id
-        WHERE felt.cost_set_id = routing.cost_set_id
+        WHERE felt.ctid = ANY ((SELECT turns)::tid[])
     ), first_part AS MATERIALIZED (
         SELECT _origin_vertex(number) AS vertex, edge_id, fraction, gap_cost, cost_s, time_s, length_m
         FROM unnest(starts) JOIN road USING (edge_id)
@@ -91,7 +102,7 @@ BEGIN
     FROM first_part AS head JOIN last_part AS tail USING (edge_id), LATERAL (SELECT tail.fraction - head.fraction) AS part (share)
     WHERE share > 0;
 END $$;
-COMMENT ON FUNCTION pathrank._packed_arcs IS 'The turn graph with these places tied in, as pgRouting reads it.';
+COMMENT ON FUNCTION pathrank._packed_arcs IS 'These turns with these places tied in, as pgRouting reads it.';
 
 CREATE FUNCTION pathrank._active_routing(depart_at timestamptz) RETURNS pathrank.routing
 LANGUAGE sql STABLE PARALLEL SAFE
@@ -111,14 +122,26 @@ DECLARE
     most_places CONSTANT integer := 10000;
     -- pgRouting holds about 700 bytes for each pair until it returns.
     origins_per_search CONSTANT integer := 100000 / greatest(cardinality(destinations), 1);
+    width_per_unit_m CONSTANT float8 := 20000;  -- a guess that spares most matrices a second search
     routing routing := _active_routing(depart_at);
     timing timing := _timing_at(depart_at);
+    setting _search_settings := (SELECT one FROM _search_settings AS one);
+    pace record := _pace(routing);
     starts place_snap[];
     ends place_snap[];
     batch place_snap[];
-    keys bigint[];
-    sums float8[];
+    places point[];
+    width_m float8;
+    is_exact boolean;
+    span_m float8;
+    needed_m float8;
+    turns tid[];
     unit float8;
+    wider_turns tid[];
+    times_s float8[];
+    lengths_m float8[];
+    most_packed float8;
+    lacks_path boolean;
 BEGIN
     IF greatest(cardinality(origins), cardinality(destinations)) > most_places
         OR cardinality(origins)::bigint * cardinality(destinations) > most_pairs THEN
@@ -131,25 +154,56 @@ BEGIN
     END IF;
     starts := _snap_places(origins, true, routing.closed_edges, from_rules);
     ends := _snap_places(destinations, false, routing.closed_edges, to_rules);
-    -- A guess that spares most matrices a second search: 1 across 20 km.
-    unit := (
-        SELECT greatest(1, 5 * (max(nearest[0]) - min(nearest[0])), 5 * (max(nearest[1]) - min(nearest[1])))
-        FROM unnest(starts || ends)
-    );
+    places := ARRAY(SELECT _plane_point(ST_SetSRID(nearest::geometry, 4326)) FROM unnest(starts || ends));
+    width_m := (SELECT coalesce(point(min(xy[0]), min(xy[1])) <-> point(max(xy[0]), max(xy[1])), 0) FROM unnest(places) AS xy);
+    is_exact := width_m <= _exact_within_m(routing) OR routing.closed_edges <> '{}';  -- reaches know nothing of closures
+    span_m := setting.matrix_detour * width_m + setting.first_slack_m;
+    unit := greatest(1, width_m / width_per_unit_m);
+    turns := _turns_in(routing.cost_set_id, _circles(places, span_m / 2, CASE WHEN is_exact THEN 'Infinity' ELSE setting.near_end_m END));
     FOR batch_start IN 1..cardinality(origins) BY origins_per_search LOOP
         batch := ARRAY(SELECT one FROM unnest(starts) AS one WHERE number - batch_start BETWEEN 0 AND origins_per_search - 1);
-        keys := NULL;
-        sums := NULL;
-        WHILE cardinality(batch) > 0 AND cardinality(ends) > 0 LOOP
-            SELECT array_agg(_vertex_query(start_vid) * 2 ^ 16 + _vertex_query(end_vid - 1)), array_agg(agg_cost)
-            INTO keys, sums
-            FROM pgr_dijkstraCost(
-                format('SELECT * FROM _packed_arcs(%L, %L, %L, %L, %s)', batch, ends, routing, timing, unit),
-                ARRAY(SELECT DISTINCT _origin_vertex(number) FROM unnest(batch)),
-                ARRAY(SELECT DISTINCT _origin_vertex(number) + 1 FROM unnest(ends))
+        LOOP
+            SELECT array_agg(CASE WHEN is_one_place THEN 0 WHEN total > 0 THEN route.time_s + timing.ends_s END ORDER BY key),
+                   array_agg(CASE WHEN is_one_place THEN 0 ELSE route.length_m END ORDER BY key),
+                   max(total) FILTER (WHERE NOT is_one_place), coalesce(bool_or(total IS NULL AND NOT is_one_place), false)
+            INTO times_s, lengths_m, most_packed, lacks_path
+            FROM (
+                SELECT (here.number::bigint << 16) + there.number AS key, here.nearest <-> there.nearest <= 1e-5 AS is_one_place
+                FROM (
+                    SELECT DISTINCT ON (number) number, nearest
+                    FROM generate_series(batch_start, least(batch_start + origins_per_search - 1, cardinality(origins))) AS number
+                    LEFT JOIN unnest(batch) USING (number)
+                ) AS here, (
+                    SELECT DISTINCT ON (number) number, nearest
+                    FROM generate_series(1, cardinality(destinations)) AS number LEFT JOIN unnest(ends) USING (number)
+                ) AS there
+            ) AS pair
+            -- A full join cannot be a nested loop, which the planner, blind to these sizes, would sometimes choose.
+            FULL JOIN (
+                SELECT (_vertex_query(start_vid)::bigint << 16) + _vertex_query(end_vid - 1), agg_cost
+                FROM pgr_dijkstraCost(
+                    format('SELECT * FROM _packed_arcs(%L, %L, %L, %L, %s, %L)', batch, ends, routing, timing, unit, turns),
+                    ARRAY(SELECT DISTINCT _origin_vertex(number) FROM unnest(batch)),
+                    ARRAY(SELECT DISTINCT _origin_vertex(number) + 1 FROM unnest(ends))
+                )
+                WHERE cardinality(batch) > 0 AND cardinality(ends) > 0
+            ) AS found (key, total) USING (key), _unpacked(total, unit) AS route;
+            IF most_packed >= 2 ^ 53 THEN
+                unit := 1.1 * unit * most_packed / 2 ^ 53;
+                CONTINUE;
+            END IF;
+            -- A cheaper path cannot be longer than the dearest one's cost allows. A missing one may lie anywhere.
+            is_exact := is_exact OR lacks_path;
+            needed_m := CASE WHEN lacks_path THEN setting.whole_map_m ELSE (
+                SELECT cost_s / CASE WHEN is_exact THEN pace.least_per_m ELSE pace.guide_per_m END FROM _unpacked(most_packed, unit)
+            ) END;
+            EXIT WHEN needed_m IS NULL OR needed_m <= span_m;
+            span_m := needed_m;
+            wider_turns := _turns_in(
+                routing.cost_set_id, _circles(places, span_m / 2, CASE WHEN is_exact THEN 'Infinity' ELSE setting.near_end_m END)
             );
-            EXIT WHEN NOT EXISTS (SELECT FROM unnest(sums) AS total WHERE total >= 2 ^ 53);
-            unit := 1.1 * unit * (SELECT max(total) FROM unnest(sums) AS total) / 2 ^ 53;
+            EXIT WHEN cardinality(wider_turns) <= cardinality(turns);
+            turns := wider_turns;
         END LOOP;
         IF _is_deleted(routing.cost_set_id, timing.cost_set_id) THEN
             RETURN QUERY SELECT here + batch_start - 1, there, time_s, metres FROM _ask_again(format(
@@ -158,23 +212,8 @@ BEGIN
             RETURN;
         END IF;
         RETURN QUERY
-        WITH pair AS MATERIALIZED (
-            SELECT here.number, there.number AS other, here.nearest <-> there.nearest <= 1e-5 AS is_one_place
-            FROM (
-                SELECT DISTINCT ON (number) number, nearest
-                FROM generate_series(batch_start, least(batch_start + origins_per_search - 1, cardinality(origins))) AS number
-                LEFT JOIN unnest(batch) USING (number)
-            ) AS here, (
-                SELECT DISTINCT ON (number) number, nearest
-                FROM generate_series(1, cardinality(destinations)) AS number LEFT JOIN unnest(ends) USING (number)
-            ) AS there
-        )
-        -- A full join cannot be a nested loop, which the planner, blind to these sizes, would sometimes choose.
-        SELECT number, other, CASE WHEN is_one_place THEN 0 WHEN total > 0 THEN route.time_s + timing.ends_s END,
-               CASE WHEN is_one_place THEN 0 ELSE route.length_m END
-        FROM pair FULL JOIN unnest(keys, sums) AS found (key, total) ON key = (number::bigint << 16) + other,
-             _unpacked(total, unit) AS route
-        ORDER BY 1, 2;
+        SELECT batch_start + (place::integer - 1) / cardinality(destinations), 1 + (place::integer - 1) % cardinality(destinations), time_s, metres
+        FROM unnest(times_s, lengths_m) WITH ORDINALITY AS pair (time_s, metres, place);
     END LOOP;
 END $$;
 COMMENT ON FUNCTION pathrank._matrix IS 'travel_time_matrix(), with a rule for snapping each place.';
@@ -188,55 +227,3 @@ END;
 COMMENT ON FUNCTION pathrank.travel_time_matrix IS
     'The time and length of the route that drivers would take, for every pair of positions in the two arrays, from 1. '
     'Null where there is no route, and 0 from a place to itself. At most 4,000,000 pairs; read-only.';
-
-CREATE FUNCTION pathrank.reachable_area(origin geometry, seconds float8, depart_at timestamptz DEFAULT NULL) RETURNS geometry
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off AS $$
-DECLARE
-    widest_gap_m CONSTANT float8 := 250;  -- between roads, that the outline spans
-    margin_m CONSTANT float8 := 25;
-    routing routing := _active_routing(depart_at);
-    timing timing := _timing_at(depart_at);
-    starts place_snap[] := _snap_places(ARRAY[origin], true, routing.closed_edges, '{}');
-    driving_s float8 := greatest(seconds - timing.ends_s, 0);
-    most_cost_s float8 := 3 * seconds + 1000;  -- a road may feel much longer than it takes, or lie behind a gate
-    unit float8 := greatest(1, most_cost_s / 4000);
-    east_m float8 := 111195 * cosd(starts[1].nearest[1]);
-    points geometry;
-BEGIN
-    IF seconds IS NULL OR NOT (seconds > 0 AND seconds <= 7200) THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'seconds must be above 0, and at most the limit of 7,200';
-    ELSIF cardinality(starts) = 0 THEN
-        RETURN NULL;
-    END IF;
-    points := (
-        SELECT ST_Collect(ST_Points(ST_Segmentize(ST_Scale(
-            CASE WHEN fraction = 0 AND late_s <= 0 THEN geom
-                 ELSE _line_part(geom, fraction, greatest(fraction, least(1, 1 - late_s / whole_s))) END, east_m, 111195
-        ), widest_gap_m / 4)))
-        FROM (
-            SELECT node::integer, 0, time_s
-            FROM pgr_drivingDistance(
-                format('SELECT * FROM _packed_arcs(%L, ''{}'', %L, %L, %s)', starts, routing, timing, unit),
-                _origin_vertex(1), _packed(most_cost_s, 0, 0, unit)
-            ), _unpacked(agg_cost, unit)
-            WHERE node < _origin_vertex(0)
-            UNION ALL
-            SELECT edge_id, fraction, NULL FROM unnest(starts) WHERE gap_cost < 1
-        ) AS reached (edge_id, fraction, end_s)
-        JOIN edge_cost ON cost_set_id = timing.cost_set_id AND edge_cost.edge_id = reached.edge_id
-        JOIN edge ON edge.id = reached.edge_id
-        CROSS JOIN LATERAL (SELECT greatest(_edge_time(edge_cost.travel_time_s, timing.slot_weights), 1e-6)) AS its (whole_s)
-        CROSS JOIN LATERAL (SELECT coalesce(end_s, (1 - fraction) * whole_s) - driving_s) AS at_end (late_s)
-        WHERE late_s <= whole_s
-    );
-    -- The hull's parameter is a share of the longest side in the points' triangulation, which is one of the convex hull.
-    IF _is_deleted(routing.cost_set_id, timing.cost_set_id) THEN
-        RETURN (SELECT area FROM _ask_again(format('SELECT reachable_area(%L, %L, %L)', origin, seconds, depart_at)) AS again (area geometry));
-    END IF;
-    RETURN ST_Scale(ST_Buffer(ST_ConcaveHull(ST_CollectionExtract(points, 1), (
-        SELECT widest_gap_m / greatest(max(ST_Length(geom)), widest_gap_m) FROM ST_DumpSegments(ST_ConvexHull(points))
-    )), margin_m, 2), 1 / east_m, 1 / 111195.0);
-END $$;
-COMMENT ON FUNCTION pathrank.reachable_area IS
-    'A polygon around the roads that travel_time_matrix() puts within so many seconds of the origin, up to 7,200. '
-    'Null if no road is near; read-only.';

@@ -23,7 +23,7 @@ COST_SMOOTHING_S = (
 LEAST_TIME_S = 0.01  # keeps the logarithm of an edge's time finite
 # As in the band of turn_cost.
 BAND_M = 500
-MAIN_TURN_M = 100  # as in pathrank._main_turns()
+MAIN_TURN_M = 100  # least_reach_m in pathrank._search_settings
 
 
 class Costs(NamedTuple):

@@ -1,12 +1,19 @@
 """What a fleet's dirty data needs. The folder of the same name has the SQL, a file for each topic."""
 
-from pathrank.db import revising
+from pathrank.db import code, revising
 
 revision = "0003"
 down_revision = "0002"
 
 
+REMOVED_FUNCTIONS = (
+    "_is_far _bounds_of _bands_of _turns_in_box _is_worth_sharing _turns_at _turns_near _main_turns _turns_of "
+    "_cheapest_alone"
+)
+
+
 def upgrade() -> None:
+    code.set_aside(revising.connection(), REMOVED_FUNCTIONS.split())
     revising.run_folder(__file__)
 
 
