@@ -1,6 +1,6 @@
 """How close are the ranked routes to those really driven?
 
-    python -m benchmarks.accuracy DATA_FOLDER [--city porto] [--part scores|headings|agreement|away|history]
+    python -m benchmarks.accuracy DATA_FOLDER [--city porto] [--part scores|headings|agreement|away]
 
 Prints the figures of docs/accuracy.md. Databases whose names start with --prefix are kept, and finished work is not
 done again.
@@ -19,26 +19,15 @@ import shapely
 
 from benchmarks.scorer import score
 from pathrank import Answer, Route, TripOptions, connect, rank_queries, read_queries, run, write_answers
-from pathrank.candidates.stage import candidate_set, cross_fitted_samples
-from pathrank.costs.base import store_base_costs
-from pathrank.costs.sets import cost_set_of, load_costs, store_costs
-from pathrank.costs.stage import learn_costs
-from pathrank.costs.times.errors import time_errors
-from pathrank.db import Connection, database_url, query, scalar
-from pathrank.db.connection import open_connection
-from pathrank.evaluate.measures import calibration
-from pathrank.evaluate.trial import top1_by_trip
-from pathrank.history.plan import make_plan
+from pathrank.candidates.stage import candidate_set
+from pathrank.costs.sets import load_costs, store_costs
+from pathrank.db import Connection
 from pathrank.network.graph import load_graph, stored_edges
 from pathrank.progress import say
 from pathrank.queries import Query
 from pathrank.rankers.models import find_model, get_model, store_model
-from pathrank.rankers.offers import choose_offers
-from pathrank.rankers.registry import load_ranker
-from pathrank.rankers.stream import stream, unchanged
 from pathrank.score.stored import Scorer
 from pathrank.serve.ranking import NoRoute, fresh_candidates, rank_candidates
-from pathrank.upkeep.retrain import train_default
 
 CITIES = {
     "porto": ("roads.osm.pbf", "trips.csv", None),
@@ -47,18 +36,11 @@ CITIES = {
     "porto_2014": ("roads.geojson.gz", "paths.csv.gz", None),
     "chicago": ("roads.geojson", "days", None),
 }
-PARTS = "scores", "headings", "agreement", "away", "history"
 OBSERVED = "fastest-by-observed-times"
 QUERIES_ASKED_ALONE = 200
-HISTORY_SIZES = 100, 1000, 10_000
 RANK_ROUTES = """
     SELECT rank, ranker, score, probability, length_m, travel_time_s, fuel_ml, ST_AsBinary(geom)
     FROM rank_routes(ST_Point(%s, %s, 4326), ST_Point(%s, %s, 4326), %s, %s)
-"""
-KEEP_SOME_TRIPS = """
-    TRUNCATE cost_set, route_query CASCADE;
-    DELETE FROM trip WHERE id NOT IN (SELECT id FROM trip WHERE status = 'usable' ORDER BY md5(name) LIMIT {count});
-    UPDATE trip SET split = NULL;
 """
 
 
@@ -174,43 +156,7 @@ def print_away(conn: Connection, city: Path) -> None:
         )
 
 
-def print_test_figures(conn: Connection, city: Path) -> None:
-    plan = make_plan(conn)
-    test, firsts = cross_fitted_samples(conn, plan).test, []
-    for name in "costs", "default":
-        ranker = load_ranker(conn, get_model(conn, f"{name}-held-out"))
-        firsts.append(top1_by_trip(conn, ranker, test))
-        pairs = []
-        for choices in stream(conn, [test], unchanged):
-            offers = choose_offers(choices, ranker.predict(choices), 3)
-            pairs.append([offers.score, choices.label[offers.path]])
-        fifths = calibration(*np.hstack(pairs))
-        gap = max(abs(fifth["score"] - fifth["similarity"]) for fifth in fifths)
-        print(
-            f"{city.name}, {name} on test trips: top1 {firsts[-1].mean():.3f}, worst fifth off by {gap:.3f}"
-        )
-    gain = firsts[1] - firsts[0]
-    print(f"{city.name}, gain over the costs: {gain.mean():+.3f} ± {gain.std() / len(gain) ** 0.5:.3f}")
-    print(f"{city.name}, travel times: {time_errors(conn, cost_set_of(conn, plan.held_out))}", flush=True)
-
-
-def print_small_histories(database: str, city: Path, usable: int) -> None:
-    """Each size is a random part of the matched history, learned from afresh."""
-    with open_connection(database_url("postgres")) as admin:
-        for count in (size for size in reversed(HISTORY_SIZES) if size <= usable):
-            smaller = f"{database}_{count}"
-            if not scalar(admin, "SELECT true FROM pg_database WHERE datname = %s", [smaller]):
-                admin.execute(f'CREATE DATABASE "{smaller}" TEMPLATE "{database}"')
-            with connect(smaller) as conn:
-                if scalar(conn, "SELECT count(*) FROM trip") != count:
-                    with conn.transaction():
-                        conn.execute(KEEP_SOME_TRIPS.format(count=count))
-                        conn.execute(query("costs.add_baselines"), [store_base_costs(conn)])
-                    conn.execute("VACUUM ANALYZE")
-                learn_costs(conn)
-                active = train_default(conn).active
-                figures = scored(city, rank_queries(conn, city_queries(city)))
-                print(f"{city.name}, {count:,} trips, {active.name}: {figures}", flush=True)
+PARTS = {"scores": print_scores, "headings": print_headings, "agreement": print_agreement, "away": print_away}
 
 
 def main() -> None:
@@ -220,25 +166,13 @@ def main() -> None:
     parser.add_argument("--part", choices=PARTS, action="append")
     parser.add_argument("--prefix", default="accuracy")
     arguments = parser.parse_args()
-    parts = arguments.part or PARTS
     for name in arguments.city or CITIES:
         city, database = arguments.data.resolve() / name, f"{arguments.prefix}_{name}"
         roads, trips, flag = CITIES[name]
         with connect(database) as conn:
             say(str(run(conn, city / roads, city / trips, trip_options=TripOptions(trip_flag=flag))))
-            usable = scalar(conn, "SELECT count(DISTINCT trip_id) FROM driven_route")
-            if "scores" in parts:
-                print_scores(conn, city)
-                print_test_figures(conn, city)
-            for part, report in (
-                ("headings", print_headings),
-                ("agreement", print_agreement),
-                ("away", print_away),
-            ):
-                if part in parts:
-                    report(conn, city)
-        if "history" in parts:
-            print_small_histories(database, city, usable)
+            for part in arguments.part or PARTS:
+                PARTS[part](conn, city)
 
 
 if __name__ == "__main__":

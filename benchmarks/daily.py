@@ -1,7 +1,7 @@
-"""Daily use on real data: python -m benchmarks.daily DATA_FOLDER {days,bad-days,maps} [--peer CHECKOUT]
+"""Daily use on real data: python -m benchmarks.daily DATA_FOLDER {days,bad-days,maps}
 
-`days` learns all but the last five of Chicago's days, and adds those one by one. The peer is the whole job of
-another checkout on the first days. `bad-days` gives Chicago simulated floods of trips, and undoes a load late.
+`days` learns all but the last five of Chicago's days, and adds those one by one.
+`bad-days` gives Chicago simulated floods of trips, and undoes a load late.
 `maps` changes the maps of Shanghai and Porto under a trained model.
 """
 
@@ -33,8 +33,8 @@ UPDATES = 5
 class Fleet:
     """A database of its own, and the commands on it."""
 
-    def __init__(self, name: str, folder: Path, checkout: Path = Path(__file__).parents[1]) -> None:
-        self.name, self.folder, self.checkout = name, folder, checkout
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name, self.folder = name, folder
 
     def cpu_s(self, *arguments: object) -> float:
         """Run a command. The time includes its start, its workers and the server's sessions."""
@@ -46,7 +46,7 @@ class Fleet:
 
         started = so_far()
         command = [sys.executable, "-m", "pathrank", *map(str, arguments), "--database", self.name]
-        subprocess.run(command, cwd=self.checkout, check=True, stdout=sys.stderr)
+        subprocess.run(command, check=True, stdout=sys.stderr)
         return so_far() - started
 
     def value(self, statement: str) -> object:
@@ -70,22 +70,21 @@ class Fleet:
     def copy(self, name: str) -> "Fleet":
         with open_connection(pathrank.database_url("postgres")) as admin:
             admin.execute(f"CREATE DATABASE {name} TEMPLATE {self.name}")
-        return Fleet(name, self.folder, self.checkout)
+        return Fleet(name, self.folder)
 
 
-def days(data: Path, folder: Path, peer: Path | None) -> None:
+def days(data: Path, folder: Path) -> None:
     city, size = data / "chicago", "SELECT pg_database_size(current_database())"
     files, roads = sorted((city / "days").glob("*.csv")), city / "roads.geojson"
     daily, at_once = Fleet("daily", folder), Fleet("at_once", folder)
-    daily.cpu_s("run", roads, *files[:-UPDATES])
+    run_s = daily.cpu_s("run", roads, *files[:-UPDATES])
     first_size = daily.value(size)
-    peer_s = Fleet("peer", folder, peer).cpu_s("run", roads, *files[:-UPDATES]) if peer else np.nan
     first = before = daily.first_routes(city / "random_pairs.csv")
     for file in files[-UPDATES:]:
         cpu_s, after = daily.cpu_s("update", file), daily.first_routes(city / "random_pairs.csv")
         kept, kept_of_first = (np.mean([after[name] == old[name] for name in old]) for old in (before, first))
         print(
-            f"{file.stem}: {cpu_s:.1f} s of CPU, {cpu_s / peer_s:.2f} of the peer's {peer_s:.0f} s;",
+            f"{file.stem}: {cpu_s:.1f} s of CPU, {cpu_s / run_s:.2f} of the first run's {run_s:.0f} s;",
             f"{kept:.1%} of first routes kept ({kept_of_first:.1%} since the start);",
             f"{daily.value(size) / first_size:.2f} of the first size",
         )
@@ -201,19 +200,14 @@ def maps(data: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    parts = {"days": days, "bad-days": bad_days, "maps": maps}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", choices=["days", "bad-days", "maps"])
-    parser.add_argument("--peer", type=Path)
+    parser.add_argument("part", choices=parts)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.setdefault("PATHRANK_HOME", f"{scratch}/home")
         try:
-            if options.part == "days":
-                days(options.data.resolve(), Path(scratch), options.peer)
-            elif options.part == "bad-days":
-                bad_days(options.data.resolve(), Path(scratch))
-            else:
-                maps(options.data.resolve(), Path(scratch))
+            parts[options.part](options.data.resolve(), Path(scratch))
         finally:
             embedded.stop()

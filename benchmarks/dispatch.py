@@ -16,20 +16,14 @@ import psutil
 import shapely
 
 import pathrank
-from benchmarks.real_osrm import serving_export
-from benchmarks.scorer import score
+from benchmarks.accuracy import scored
 from benchmarks.speed_meters import Stopwatch
 from pathrank import Answer, Query, Route
 from pathrank.db import Connection
+from tests.real_osrm import serving_export
 
 SIDE, LARGE_SIDE, COMPARED_PAIRS, REPEATS = 100, 1000, 200, 3
 FIRST_ROUTE = "SELECT travel_time_s FROM rank_routes(ST_Point(%s, %s), ST_Point(%s, %s), k => 1)"
-
-
-def scored(city: Path, answers: list[Answer]) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        pathrank.write_answers(answers, routes := Path(folder) / "routes.geojson")
-        return score(city / "truth.geojson", routes)
 
 
 def ends(queries: list[Query], count: int) -> tuple[np.ndarray, np.ndarray]:

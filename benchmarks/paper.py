@@ -92,28 +92,14 @@ def header(*cells: str) -> str:
 
 
 def claim_row(evaluation: Evaluation, claim: str, winner: str, loser: str) -> str:
-    leads = [evaluation.estimate(winner, measure, less=loser) for measure in ("top1", "kendall_tau", "mae")]
+    leads = [evaluation.estimate(winner, measure, less=loser) for measure in ("top1", "mae")]
     return row(claim, *(f"{lead:+.3f}" for lead in leads))
 
 
-def model_row(evaluation: Evaluation, name: str) -> str:
-    def value(measure: str, group: str = "all") -> str:
-        estimate = evaluation.estimate(name, measure, group)
-        return "" if estimate is None else f"{estimate.value:.3f}"
-
-    lead = "" if name == "fastest" else f"{evaluation.estimate(name, 'top1', less='fastest'):+.3f}"
-    others = map(value, ("best_of_3", "best_candidate", "mae", "kendall_tau"))
-    return row(name, value("top1"), lead, value("top1", "new_ends"), *others)
-
-
 def print_models(evaluation: Evaluation, training_trips: int) -> None:
-    trips = evaluation.heading()["trips"]
-    print(f"\n{training_trips:,} training trips; {trips['all']:,} test trips, {trips['new_ends']:,} new.\n")
-    print(
-        header("Model", "`top1`", "Lead over fastest", "New ends", "Best of 3", "Best candidate", "MAE", "τ")
-    )
-    for name in evaluation.trials:
-        print(model_row(evaluation, name), flush=True)
+    print(f"\n{training_trips:,} training trips; {evaluation.heading()['trips']['all']:,} test trips.\n")
+    print(header("", *evaluation.trials))
+    print(row("`top1`", *(f"{evaluation.estimate(name, 'top1').value:.3f}" for name in evaluation.trials)))
 
 
 def compare_models(conn: Connection, city: City, workers: int | None) -> list[str]:
@@ -148,7 +134,6 @@ def compare_strategies(conn: Connection, city: City, workers: int | None) -> str
             )
         )
     evaluation = evaluate(conn, names, most_trips=city.strategy_held_out, workers=workers)
-    print_models(evaluation, city.strategy_trips)
     return claim_row(evaluation, *STRATEGY_CLAIM)
 
 
@@ -165,7 +150,7 @@ def main() -> None:
             load(conn, options.data_folder / name, options.workers)
             claims = compare_models(conn, CITIES[name], options.workers)
             strategy_claim = compare_strategies(conn, CITIES[name], options.workers)
-        print("", header("Claim", "`top1`", "τ", "MAE"), strategy_claim, *claims, sep="\n", flush=True)
+        print("", header("Claim", "`top1`", "MAE"), strategy_claim, *claims, sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,9 @@
 
     python -m benchmarks.speed DATA_FOLDER [ROW ...] [--peer CHECKOUT] [--city NAME]
 
-The rows are those of docs/speed.md; by default, all. The peer is another checkout of PathRank. Rows work in
-databases of the embedded server, whose names start with --prefix, and which stay for later rows and runs. Linux only,
-as CPU times include the server's processes.
+The rows are those of docs/speed.md; by default, all. The row `jobs` can also run a peer: another checkout of PathRank.
+Rows work in databases of the embedded server, whose names start with --prefix, and which stay for later rows and runs.
+Linux only, as CPU times include the server's processes.
 """
 
 import argparse
@@ -24,7 +24,6 @@ ROWS = {
         speed_region.far,
         speed_region.inside,
         speed_jobs.update,
-        speed_jobs.history,
     )
 }
 

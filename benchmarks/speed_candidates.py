@@ -10,7 +10,6 @@ import httpx
 import numpy as np
 
 import pathrank
-from benchmarks.real_osrm import serving_export
 from benchmarks.speed_jobs import Bench
 from benchmarks.speed_queries import KSP, Trip, sample_trips
 from pathrank.candidates.stage import DEFAULT_STRATEGY, candidate_set, search, trip_queries
@@ -19,6 +18,7 @@ from pathrank.history.plan import make_plan
 from pathrank.match import match_line
 from pathrank.network.graph import load_graph
 from pathrank.rankers.models import Model
+from tests.real_osrm import serving_export
 
 # Every path is taken to start and end where the trip did, if it has that edge.
 SIMILARITY = """

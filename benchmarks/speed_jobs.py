@@ -1,4 +1,4 @@
-"""The whole job on each city, a day's update, and learning from a history ten times as long."""
+"""The whole job on each city, and a day's update."""
 
 import subprocess
 import sys
@@ -16,20 +16,6 @@ from pathrank.db.connection import open_connection
 
 DAY_S = 86_400
 CHECKOUT = Path(__file__).parents[1]
-# The copies are older than the trips that times are learned from, so they need no fixes and no matched paths.
-REPEAT_HISTORY = """
-    DROP INDEX driven_route_edge_ids_idx;
-    CREATE TEMPORARY TABLE repeat AS
-    SELECT id AS original_id, id + copy * (SELECT max(id) FROM trip) AS trip_id, copy * interval '3 weeks' AS earlier
-    FROM trip, generate_series(1, 9) AS copy WHERE status = 'usable';
-    INSERT INTO trip (id, name, driver_id, depart_at, arrive_at, status, split)
-    SELECT trip_id, 'copy ' || trip_id, driver_id, depart_at - earlier, arrive_at - earlier, status, split
-    FROM repeat JOIN trip ON id = original_id;
-    INSERT INTO driven_route (trip_id, leg, edge_ids, start_fraction, end_fraction, origin, destination, start_s)
-    SELECT repeat.trip_id, leg, edge_ids, start_fraction, end_fraction, origin, destination, start_s
-    FROM repeat JOIN driven_route ON driven_route.trip_id = original_id;
-    ANALYZE trip, driven_route;
-"""
 
 
 def command(database: str, *arguments: object) -> list[str]:
@@ -87,18 +73,6 @@ def jobs(bench: Bench) -> None:
                 print(f"  accuracy: {score(folder / 'truth.geojson', routes)}")
         if bench.peer:
             print(f"{city}, times as fast: {meters[1].spent.over(meters[0].spent)}")
-
-
-def history(bench: Bench) -> None:
-    database, meters = bench.new_database("history", bench.learned("san_francisco")), []
-    for change in "SELECT", REPEAT_HISTORY:
-        with connect(database) as conn:
-            conn.execute("UPDATE cost_set SET fingerprint = 'old ' || id WHERE purpose <> 'ingest'")
-            conn.execute(change)
-            trips = scalar(conn, "SELECT count(DISTINCT trip_id) FROM driven_route")
-        meters.append(measured(database, "costs"))
-        print(f"pathrank costs on {trips:,} trips: {meters[-1]}")
-    print(f"Ten times the trips: {meters[1].over(meters[0])}")
 
 
 def update(bench: Bench) -> None:

@@ -10,11 +10,11 @@ import httpx
 import numpy as np
 
 import pathrank
-from benchmarks.real_osrm import serving_export
-from benchmarks.serve_load import serving
 from benchmarks.speed_jobs import Bench, command
 from pathrank.db import Connection, connect
 from pathrank.queries import Query
+from tests.real_osrm import serving_export
+from tests.serving import serving
 
 SAMPLE, COMMANDS = 100, 5
 KSP = """
@@ -102,16 +102,11 @@ def query(bench: Bench) -> None:
     for pair in ("pgr_KSP", "rank_routes"), ("HTTP", "rank_routes"), ("rank_routes", "OSRM"):
         print_ratio(figures, *pair)
 
-    def by_command(ending: str, model: str) -> Callable[[Trip], object]:
+    def by_command(model: str) -> Callable[[Trip], object]:
+        rank = command(database, "rank", "--by", model)
         return lambda trip: subprocess.run(
-            command(
-                database + ending, "rank", f"--from={trip.points[0]}", f"--to={trip.points[1]}", "--by", model
-            ),
-            cwd=bench.checkouts()[ending],
-            check=True,
-            capture_output=True,
+            [*rank, f"--from={trip.points[0]}", f"--to={trip.points[1]}"], check=True, capture_output=True
         )
 
     print(f"rank --from --to, from start to exit, {COMMANDS} times")
-    models = [(ending, model) for ending in bench.checkouts() for model in ("default", "costs")]
-    in_turn({model + ending: by_command(ending, model) for ending, model in models}, trips[:COMMANDS])
+    in_turn({model: by_command(model) for model in ("default", "costs")}, trips[:COMMANDS])

@@ -26,6 +26,12 @@ FAR_PAIRS = """
     WHERE ST_DistanceSphere(a.at, b.at) > %s
     ORDER BY a.number LIMIT %s
 """
+PLACES = """
+    SELECT ARRAY(SELECT ST_StartPoint(geom) FROM edge WHERE component = 1 ORDER BY md5(id::text) LIMIT 30)::text
+"""
+MATRIX = "SELECT * FROM travel_time_matrix(%(places)s::geometry[], %(places)s::geometry[])"
+AREA = "SELECT reachable_area((%(places)s::geometry[])[1], 180)"
+REPEATS = 5
 SIZE = "SELECT count(*), (SELECT count(*) FROM pathrank.turn) FROM pathrank.edge"
 
 
@@ -35,18 +41,11 @@ def write_features(file: Path, features: list[dict]) -> Path:
 
 
 def roads(bench: Bench) -> None:
-    meters = []
     with tempfile.TemporaryDirectory() as folder:
-        file = write_features(
-            Path(folder) / "region.geojson", region_features(region_roads(EDGES), Plane(10, 50))
-        )
-        for ending, checkout in bench.checkouts().items():
-            meters.append(
-                measured(bench.new_database("region" + ending), "ingest", "roads", file, checkout=checkout)
-            )
-            print(f"Loading a generated region{ending}: {meters[-1]}\n{meters[-1].report}")
-    if bench.peer:
-        print(f"Against the peer: {meters[0].over(meters[1])}")
+        features = region_features(region_roads(EDGES), Plane(10, 50))
+        file = write_features(Path(folder) / "region.geojson", features)
+        job = measured(bench.new_database("region"), "ingest", "roads", file)
+    print(f"Loading a generated region: {job}\n{job.report}")
 
 
 def far(bench: Bench) -> None:
@@ -92,3 +91,12 @@ def inside(bench: Bench) -> None:
                 region = region_roads(int(1.08 * (TIMES_THE_CITY - 1) * edges), City(plane.metres(ends)))
                 around = region_features(region, plane)
     print(f"Inside the region: {meters[1].over(meters[0])}")
+    with connect(f"{bench.prefix}_alone") as alone, connect(f"{bench.prefix}_inside") as within:
+        places = scalar(alone, PLACES)
+        for statement in MATRIX, AREA:
+            print(statement)
+            ways = {
+                name: lambda asked, conn=conn: conn.execute(*asked).fetchall()
+                for name, conn in (("alone", alone), ("inside", within))
+            }
+            print_ratio(in_turn(ways, [(statement, {"places": places})] * REPEATS), "inside", "alone")

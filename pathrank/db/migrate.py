@@ -15,7 +15,7 @@ from pathrank.db.statements import RESOURCES, query, scalar
 from pathrank.errors import PathRankError
 
 OLDEST_POSTGRES = 15
-OLDEST_EXTENSIONS = {"postgis": (3, 1), "pgrouting": (3, 4)}
+OLDEST_EXTENSIONS = {"postgis": (3, 2), "pgrouting": (3, 4)}
 
 
 def alembic_config(url: str) -> Config:

@@ -7,11 +7,11 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 import pathrank
-from benchmarks.detours import found, plant
 from pathrank.analysis.choices import TERMS
 from pathrank.analysis.detours import _compare_batch
 from pathrank.costs.sets import ingest_cost_set
 from pathrank.db import scalar
+from tests.analysis.planted_detours import found, plant
 from tests.manual.examples import examples
 from tests.networks import grid, lon_lat, road, store_roads
 

@@ -10,9 +10,9 @@ import httpx
 import numpy as np
 import pytest
 
-from benchmarks.real_osrm import osrm_programs, serving_export
 from pathrank import InputError, export_osrm, travel_time_matrix
 from tests.networks import grid, lon_lat, restriction, road, store_osm, store_roads
+from tests.real_osrm import osrm_programs, serving_export
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def path_with_programs():
 
 def shell(script, folder, **variables):
     """Run it with this Python's `pathrank`, and return what it printed."""
-    script = f'pathrank() {{ "{sys.executable}" -m pathrank "$@"; }}\n{script}'
+    script = f'pathrank() {{ "{sys.executable}" -m pathrank "$@"; }}\npython() {{ "{sys.executable}" "$@"; }}\n{script}'
     environment = os.environ | {"PYTHONPATH": str(DOCS.parent), "PATH": path_with_programs()} | variables
     done = subprocess.run(
         ["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True

@@ -72,3 +72,11 @@ def test_the_page_on_daily_use(town_conn, own_files):
             assert shell(text, own_files)
         else:
             assert town_conn.execute(text).rowcount == 7
+
+
+def test_the_module_ingests_as_the_command_does(conn, own_files):
+    (script,) = [text for _, text in examples("trips.md") if "python -m pathrank.ingest" in text]
+    said = shell(script, own_files)
+    (count,) = conn.execute("SELECT count(*) FROM trip").fetchone()
+    assert count > 100
+    assert f"Added {count:,} trips" in said

@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing
 import httpx
 import pytest
 
-from benchmarks.serve_load import serving
 from pathrank.db import connect
 from pathrank.serve.app import create_server, listen
 from pathrank.serve.guard import Access
 from pathrank.serve.service import Service
+from tests.serving import serving
 
 SOUTH_WEST, NORTH_EAST = (-5.006, 45.496), (-4.994, 45.504)
 ENDS = {"from": "-5.006,45.496", "to": "-4.994,45.504"}

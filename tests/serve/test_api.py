@@ -2,13 +2,14 @@
 
 import json
 import math
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
+import httpx
 import pyogrio
 import pytest
 import shapely
 
-from benchmarks.serve_load import ask, questions
 from pathrank.db import scalar
 from pathrank.queries import Query
 from pathrank.rankers.models import get_model
@@ -165,9 +166,22 @@ def test_openapi_describes_both_routing_endpoints(http):
 
 
 def test_eight_clients_at_once_get_the_answers_of_one(url, served):
-    paths = questions(served, 6)
-    alone = [(200, reply.body) for reply in ask(url, paths, 1)]
-    assert [(reply.status, reply.body) for reply in ask(url, 8 * paths, 8)] == 8 * alone
+    asked = """
+        SELECT ST_X(origin) || ',' || ST_Y(origin), ST_X(destination) || ',' || ST_Y(destination), driver_id
+        FROM route_query WHERE status = 'ranked' AND driver_id IS NOT NULL ORDER BY id LIMIT 3
+    """
+    paths = []
+    for origin, destination, driver in served.execute(asked):
+        paths.append(
+            f"/route/v1/driving/{origin};{destination}?alternatives=true&steps=true&driver_id={driver}"
+        )
+        paths.append(
+            f"/api/routes?from={origin}&to={destination}&driver={driver}&at=2024-03-05T08:00&why=true"
+        )
+    with httpx.Client(base_url=url, timeout=60, trust_env=False) as http, ThreadPoolExecutor(8) as pool:
+        alone = [http.get(path).raise_for_status().content for path in paths]
+        assert len(set(alone)) == 6
+        assert [reply.content for reply in pool.map(http.get, 8 * paths)] == 8 * alone
 
 
 @pytest.mark.parametrize("section", ["Routes as GeoJSON", "Routes for OSRM clients"])

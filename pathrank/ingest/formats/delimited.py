@@ -1,4 +1,7 @@
-"""CSV and its kin. Every cell stays text, and no row is dropped unless it is empty or repeats the header."""
+"""CSV and its kin. Every cell stays text, and no row is dropped unless it is empty or repeats the header.
+
+Arrow is several times as fast as `csv`, but cannot fill a short row or give a line number after a quoted line break.
+"""
 
 import csv
 from collections.abc import Collection, Generator, Iterator

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import polyline
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 WKT = re.compile(r"(?:srid=\d+;)?\s*((?:multi)?(?:point|linestring)\b.*)", re.IGNORECASE | re.DOTALL)
 WKB_HEX = re.compile(r"(?:\\x)?(0[01](?:[0-9a-f]{2}){8,})", re.IGNORECASE)
-ENCODED_POLYLINE = re.compile(r"[?-~]*[?-^]")
+ENCODED_POLYLINE = re.compile(r"(?:(?:[_-~]{0,6}[?-^]){2})++")  # pairs of numbers; the package checks nothing
 PLAIN_WKT_POINT = r"^POINT ?\((?P<x>-?\d+\.?\d*) (?P<y>-?\d+\.?\d*)\)$"
 POINT, LINE, MULTIPLE = 1, 2, (4, 5)  # kinds in WKB
 EWKB_Z, EWKB_M, EWKB_SRID = 0x8000_0000, 0x4000_0000, 0x2000_0000
@@ -155,15 +156,7 @@ def decode_polyline(text: str, precision: int) -> Floats:
     """Rows of longitude and latitude from Google's encoding. Raises ValueError."""
     if not ENCODED_POLYLINE.fullmatch(text):
         raise ValueError("it is none of these, or is cut short")
-    codes = np.frombuffer(text.encode(), np.uint8).astype(np.int64) - 63
-    ends = np.flatnonzero(codes < 32) + 1
-    lengths = np.diff(ends, prepend=0)
-    if len(ends) % 2 or lengths.max() > 7:
-        raise ValueError("it is none of these, or is cut short")
-    places = np.arange(len(codes)) - np.repeat(ends - lengths, lengths)
-    zigzag = np.add.reduceat((codes & 31) << 5 * places, ends - lengths)
-    steps = (zigzag >> 1) ^ -(zigzag & 1)
-    return steps.reshape(-1, 2).cumsum(axis=0)[:, ::-1] / 10**precision
+    return np.array(polyline.decode(text, precision, geojson=True))
 
 
 def _from_text(text: str) -> Floats:

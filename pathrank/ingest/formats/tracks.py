@@ -1,4 +1,7 @@
-"""What GPS receivers and their programs write: GPX, KML, NMEA and PLT, as tables of text with a row a point."""
+"""What GPS receivers and their programs write: GPX, KML, NMEA and PLT, as tables of text with a row a point.
+
+GDAL reads GPX and KML too, but cannot say on which line a bad point stands.
+"""
 
 import csv
 import zipfile

@@ -2,7 +2,9 @@
 
 import pytest
 
-from benchmarks.legal_routes import (
+from pathrank.db import scalar
+from pathrank.upkeep.roads import ingest_roads
+from tests.ingest.roads.traffic_law import (
     FAULTS,
     TRUCK,
     TrafficLaw,
@@ -12,8 +14,6 @@ from benchmarks.legal_routes import (
     pairs_at_limits,
     without_rules,
 )
-from pathrank.db import scalar
-from pathrank.upkeep.roads import ingest_roads
 from tests.networks import lon_lat, restriction, road, write_osm
 
 

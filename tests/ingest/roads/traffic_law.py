@@ -1,18 +1,13 @@
-"""Do routes obey the one-way streets, turn restrictions and, for a truck, the limits of real OpenStreetMap extracts?
-
-    python -m benchmarks.legal_routes DATA_FOLDER [--pairs 2000]
+"""A judge of whether routes obey the one-way streets, turn restrictions and size limits of an OpenStreetMap file.
 
 `TrafficLaw` reads the OSM file itself and sees only the coordinates of each route, so it shares no code,
 tables or ids with ingest. As a control, the same pairs are routed on the map with its rules removed,
 and for the truck on the network of a car.
 """
 
-import argparse
 import json
 import random
 import re
-import sys
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -21,8 +16,7 @@ from typing import Any
 
 import osmium
 
-from pathrank.db import Connection, connect
-from pathrank.upkeep.roads import ingest_roads
+from pathrank.db import Connection
 
 Point = tuple[float, float]
 Step = tuple[Point, Point]
@@ -186,44 +180,3 @@ def without_rules(file: Path, folder: Path) -> Path:
         for item in items:
             writer.add(item.replace(tags=dict(item.tags) | {"oneway": "no"}) if item.is_way() else item)
     return copy
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_folder", type=Path)
-    parser.add_argument("--pairs", type=int, default=2000, help="random pairs for each extract")
-    parser.add_argument("--database", default="benchmark_legal_routes", help="it must hold no roads")
-    options = parser.parse_args()
-
-    columns = ("routes", "restricted", *FAULTS)
-    print(
-        "| Extract | Vehicle | Network | Pairs | "
-        + " | ".join(columns)
-        + " |\n"
-        + "|---" * (len(columns) + 4)
-        + "|"
-    )
-    fault_count = 0
-    with connect(options.database) as conn, tempfile.TemporaryDirectory() as folder:
-        for file in sorted((options.data_folder / "osm").iterdir()):
-            laws = {"car": TrafficLaw(file), "truck": TrafficLaw(file, TRUCK)}
-            pairs = draw_pairs(laws["car"], options.pairs) + pairs_at_limits(laws["truck"], laws["car"])
-            trials: list[tuple[str, Path, dict[str, Any], list[str]]] = [
-                ("car", file, {}, ["car", "truck"]),
-                ("truck", file, TRUCK, ["truck"]),
-                ("without rules", without_rules(file, Path(folder)), {}, ["car"]),
-            ]
-            for network, roads, sizes, vehicles in trials:
-                with conn.transaction(force_rollback=True):
-                    ingest_roads(conn, roads, **sizes)
-                    routes = find_routes(conn, pairs)
-                for vehicle in vehicles:
-                    counts = judge_routes(laws[vehicle], routes)
-                    cells = " | ".join(f"{counts[column]:,}" for column in columns)
-                    print(f"| {file.name} | {vehicle} | {network} | {len(pairs):,} | {cells} |", flush=True)
-                    fault_count += sum(counts[fault] for fault in FAULTS) if network == vehicle else 0
-    sys.exit(1 if fault_count else 0)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,23 +1,11 @@
-"""Are planted detours found? python -m benchmarks.detours [ROADS TRIPS]
-
-With no files, it uses the simulated town. Of the matched trips, 2% and all of one driver's are replaced by a
-route half as long again between the same ends.
-"""
-
-import os
-import sys
-import tempfile
-from pathlib import Path
+"""Detours to be found: 2% of the matched trips, and all of one driver's, take a route half as long again."""
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 import pathrank
-from pathrank.costs.stage import learn_sets
-from pathrank.db import Connection, embedded, scalar
-from pathrank.demo.town import write_town
-from pathrank.history.plan import make_plan
+from pathrank.db import Connection, scalar
 from pathrank.network.graph import load_graph
 
 LONGER = 1.5
@@ -79,24 +67,3 @@ def found(conn: Connection, planted: list[int], habitual: str) -> tuple[float, s
         )
         unusual = "SELECT count(*) FROM trip_detour WHERE unusualness >= 0.95 AND trip_id = ANY (%s)"
         return scalar(conn, unusual, [planted]) / len(planted), first
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ.setdefault("PATHRANK_HOME", f"{scratch}/home")
-        roads, trips_file = sys.argv[1:] or write_town(Path(scratch))
-        try:
-            with pathrank.connect(f"detours_{Path(trips_file).stem}") as connection:
-                pathrank.ingest_roads(connection, roads)
-                pathrank.ingest_trips(connection, trips_file)
-                pathrank.match_trips(connection)
-                with_detour, driver_id = plant(connection)
-                learn_sets(connection, [make_plan(connection).final], 1)  # for the travel times
-                print(pathrank.find_detours(connection))
-                share_found, first = found(connection, with_detour, driver_id)
-                print(
-                    f"{share_found:.0%} of {len(with_detour)} planted detours are among the most unusual 5%."
-                )
-                print(f"The driver who always detours is {driver_id}, and {first} comes first.")
-        finally:
-            embedded.stop()
