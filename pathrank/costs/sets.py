@@ -17,13 +17,10 @@ from pathrank.network.stretches import stretches
 
 # As in sql/30_time_slots.sql. In arrays, slot s of the database is row s - 1.
 SLOT_COUNT = 6
-COST_SMOOTHING_S = (
-    30  # added before a ratio of costs is taken, so that seconds count for little on a very short trip
-)
+# Added before a ratio of costs is taken, so that seconds count for little on a very short trip.
+COST_SMOOTHING_S = 30
 LEAST_TIME_S = 0.01  # keeps the logarithm of an edge's time finite
-# As in the band of turn_cost.
-BAND_M = 500
-MAIN_TURN_M = 100  # least_reach_m in pathrank._search_settings
+MOST_SAVED_SHARE = 0.95  # of an edge's time, by a turn that is quicker than usual
 
 
 class Costs(NamedTuple):
@@ -57,8 +54,9 @@ def store_costs(
         if costs.reach_m is None
         else costs.reach_m
     )
+    ((band_m, least_reach_m),) = conn.execute("SELECT band_m, least_reach_m FROM _search_settings")
     end_xy_m = _plane_points(graph, graph.point_lon_lat[graph.point_starts[1:] - 1])
-    band, delay_s = np.floor(end_xy_m[:, 1] / BAND_M).astype(np.int32), _turn_delays(graph, costs)
+    band, delay_s = np.floor(end_xy_m[:, 1] / band_m).astype(np.int32), _turn_delays(graph, costs)
 
     def edge_columns(edges: Ints) -> Columns:
         return {
@@ -90,7 +88,7 @@ def store_costs(
         }
 
     # The rows that one query reads then share pages.
-    turn_order = np.lexsort((end_xy_m[graph.turn_from, 0], band[graph.turn_from], reach_m < MAIN_TURN_M))
+    turn_order = np.lexsort((end_xy_m[graph.turn_from, 0], band[graph.turn_from], reach_m < least_reach_m))
     profile = costs.time_profile and Jsonb(costs.time_profile)
     with conn.transaction():
         cost_set_id: int = scalar(
@@ -108,7 +106,7 @@ def _turn_delays(graph: RoadGraph, costs: Costs) -> Floats:
     if costs.turn_delay_s is None or costs.time_profile is None:
         return np.zeros(len(graph.turn_to), np.float32)
     least_s = (costs.travel_time_s.T / costs.time_profile["slot_factors"]).min(axis=1)
-    return np.maximum(costs.turn_delay_s, -0.95 * least_s[graph.turn_from])
+    return np.maximum(costs.turn_delay_s, -MOST_SAVED_SHARE * least_s[graph.turn_from])
 
 
 def _plane_points(graph: RoadGraph, lon_lat: Floats) -> Floats:

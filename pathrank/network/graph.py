@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 from uuid import UUID
 
 import numpy as np
@@ -14,7 +14,7 @@ from pathrank.arrays import Bools, Floats, Ints, starts_of
 from pathrank.db import Connection, query, scalar
 from pathrank.errors import PathRankError
 
-Result = TypeVar("Result")
+Work = TypeVar("Work", bound=Callable[..., object])
 
 STORED_EDGE = np.dtype(
     [
@@ -153,18 +153,18 @@ def _read_graph(conn: Connection) -> RoadGraph:
     )
 
 
-def cached_per_graph(work: Callable[..., Result]) -> Callable[..., Result]:
+def cached_per_graph(work: Work) -> Work:
     """Remember the last two results of a function of a graph and further arguments. No caller may change them."""
-    known: deque[tuple[RoadGraph, object, Result]] = deque(maxlen=2)
-    turn = threading.Lock()
+    known: deque[tuple[RoadGraph, object, object]] = deque(maxlen=2)
+    lock = threading.Lock()
 
     @wraps(work)
-    def remembered(graph: RoadGraph, *arguments: object) -> Result:
-        with turn:
+    def remembered(graph: RoadGraph, *arguments: object) -> object:
+        with lock:
             for its_graph, its_arguments, result in known:
                 if its_graph is graph and its_arguments == arguments:
                     return result
             known.append((graph, arguments, result := work(graph, *arguments)))
             return result
 
-    return remembered
+    return cast(Work, remembered)

@@ -140,7 +140,7 @@ def _challenge(conn: Connection, models: Sequence[Model], plan: Plan, workers: i
     incumbents = {"the fastest route": fastest}
     if active.id != fastest.id and not is_stale:
         incumbents["the active model"] = active
-    fit, remarks = [], []
+    eligible, remarks = [], []
     for model in models:
         for label, incumbent in incumbents.items():
             outcome = Outcome.of(record(model.id), record(incumbent.id))
@@ -149,10 +149,10 @@ def _challenge(conn: Connection, models: Sequence[Model], plan: Plan, workers: i
                 remarks.append(f"On the validation trips, {model.name!r} {why} {label} ({outcome}).")
                 break
         else:
-            fit.append(model)
+            eligible.append(model)
     winner = max(
-        fit, key=lambda model: record(model.id).similarity.mean(), default=fastest if is_stale else None
+        eligible, key=lambda model: record(model.id).similarity.mean(), default=fastest if is_stale else None
     )
-    if winner and len(fit) > 1:
+    if winner and len(eligible) > 1:
         remarks.append(f"On the validation trips, {winner.name!r} did best.")
     conclude(conn, models, winner, " ".join(remarks), workers)
