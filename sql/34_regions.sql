@@ -23,10 +23,10 @@ LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN ARRAY(
         -- Places in one square share a circle, which is wider by the square's side.
-        SELECT (lseg(middle, middle), span_m, span_m, reach_share, _circles.near_end_m + least_cell_m)::region
-        FROM _search_settings,
-             LATERAL (SELECT DISTINCT round(xy[0] / least_cell_m), round(xy[1] / least_cell_m) FROM unnest(places) AS xy) AS square (east, north),
-             LATERAL (SELECT point(least_cell_m * east, least_cell_m * north), 2 * radius_m + least_cell_m) AS circle (middle, span_m)
+        SELECT (lseg(middle, middle), span_m, span_m, reach_share, _circles.near_end_m + side_m)::region
+        FROM _search_settings, LATERAL (SELECT greatest(least_cell_m, radius_m / most_columns)) AS grid (side_m),
+             LATERAL (SELECT DISTINCT round(xy[0] / side_m), round(xy[1] / side_m) FROM unnest(places) AS xy) AS square (east, north),
+             LATERAL (SELECT point(side_m * east, side_m * north), 2 * (radius_m + side_m)) AS circle (middle, span_m)
     );
 END $$;
 COMMENT ON FUNCTION pathrank._circles IS 'Regions around places on the plane. They hold any path between two of them that is at most twice the radius long.';
