@@ -158,7 +158,11 @@ def test_the_grant_gives_rankings_and_no_trips(asked):
         AND has_any_column_privilege(oid, 'SELECT')
     """
     roads_and_costs = {"network", "edge", "turn", "cost_set", "edge_cost", "turn_cost", "sql_ranker"}
-    assert {name for (name,) in asked.execute(readable)} == roads_and_costs | {"asked_query", "asked_ranking"}
+    assert {name for (name,) in asked.execute(readable)} == roads_and_costs | {
+        "_search_settings",
+        "asked_query",
+        "asked_ranking",
+    }
     with_owners_rights = """
         SELECT proname FROM pg_proc
         WHERE pronamespace = 'pathrank'::regnamespace AND prosecdef AND has_function_privilege(oid, 'EXECUTE')
