@@ -23,7 +23,6 @@ ROWS = {
         speed_region.roads,
         speed_region.far,
         speed_region.inside,
-        speed_jobs.update,
     )
 }
 

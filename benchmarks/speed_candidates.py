@@ -118,7 +118,7 @@ def aequilibrae(conn: Connection, trips: list[Trip], model: Model) -> None:
 def candidates(bench: Bench) -> None:
     with connect(bench.learned("porto")) as conn:
         trips = sample_trips(conn, "test")
-        models = [pathrank.get_model(conn, name) for name in ("fastest", "costs-held-out")]
+        model = pathrank.get_model(conn, "costs-held-out")
         print(f"Candidates in Porto on one core, with their similarity to {len(trips)} test trips")
 
         def ksp(trip: Trip) -> Paths:
@@ -126,7 +126,6 @@ def candidates(bench: Bench) -> None:
 
         # Times are of a sample of all trips, as ours is of all.
         ksp_ms = report(conn, "pgr_KSP", trips, list(map(ksp, trips)), timed(ksp, sample_trips(conn))[1])
-        print(f"  times as fast: {ksp_ms / ours(conn, trips, models[1].cost_set_id):.1f}")
+        print(f"  times as fast: {ksp_ms / ours(conn, trips, model.cost_set_id):.1f}")
         for peer in osrm, aequilibrae:
-            for model in models:
-                peer(conn, trips, model)
+            peer(conn, trips, model)

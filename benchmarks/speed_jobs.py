@@ -1,4 +1,4 @@
-"""The whole job on each city, and a day's update."""
+"""The whole job on each city."""
 
 import subprocess
 import sys
@@ -6,15 +6,12 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-import pyarrow.parquet as pq
-
 from benchmarks.accuracy import CITIES
 from benchmarks.scorer import score
 from benchmarks.speed_meters import JobMeter
 from pathrank.db import connect, database_url, scalar
 from pathrank.db.connection import open_connection
 
-DAY_S = 86_400
 CHECKOUT = Path(__file__).parents[1]
 
 
@@ -73,18 +70,3 @@ def jobs(bench: Bench) -> None:
                 print(f"  accuracy: {score(folder / 'truth.geojson', routes)}")
         if bench.peer:
             print(f"{city}, times as fast: {meters[1].spent.over(meters[0].spent)}")
-
-
-def update(bench: Bench) -> None:
-    """The whole job on all of San Francisco's fixes but those of the last 24 hours, and then an update with those."""
-    city, database = bench.data / "san_francisco", bench.new_database("update")
-    fixes = pq.read_table(sorted(city.glob("fixes-*.parquet")))
-    time_s = fixes["time"].to_numpy()
-    is_new = time_s > time_s.max() - DAY_S
-    with tempfile.TemporaryDirectory() as folder:
-        pq.write_table(fixes.filter(~is_new), old := Path(folder) / "old.parquet")
-        pq.write_table(fixes.filter(is_new), new := Path(folder) / "new.parquet")
-        whole = measured(database, "run", city / "roads.geojson", old, "--trip-flag", "occupied")
-        day = measured(database, "update", new, "--trip-flag", "occupied")
-    print(f"The whole job in San Francisco: {whole}\n{whole.stages()}\nA day's update: {day}\n{day.report}")
-    print(f"The update over the whole job: {day.spent.over(whole.spent)}")
