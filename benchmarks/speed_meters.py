@@ -25,9 +25,6 @@ class Spent:
     wall_s: float
     cpu_s: float
 
-    def __truediv__(self, count: int) -> "Spent":
-        return Spent(self.wall_s / count, self.cpu_s / count)
-
     def over(self, other: "Spent") -> str:
         return f"{self.wall_s / other.wall_s:.2f} by wall time, {self.cpu_s / other.cpu_s:.2f} by CPU time"
 

@@ -34,7 +34,7 @@ COMMENT ON FUNCTION pathrank._circles IS 'Regions around places on the plane. Th
 CREATE FUNCTION pathrank._cell_distance(middle point, half point, place point) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN point(greatest(0, abs(place[0] - middle[0]) - half[0]), greatest(0, abs(place[1] - middle[1]) - half[1])) <-> point(0, 0);
-COMMENT ON FUNCTION pathrank._cell_distance IS 'From a place to the nearest point of a cell. The operator <-> takes several times as long for a box.';
+COMMENT ON FUNCTION pathrank._cell_distance IS 'From a place to the nearest point of a cell.';
 
 CREATE FUNCTION pathrank._turns_in(cost_set_id integer, regions pathrank.region[]) RETURNS tid[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan

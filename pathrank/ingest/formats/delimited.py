@@ -1,6 +1,6 @@
 """CSV and its kin. Every cell stays text, and no row is dropped unless it is empty or repeats the header.
 
-Arrow is several times as fast as `csv`, but cannot fill a short row or give a line number after a quoted line break.
+Arrow is faster than `csv`, but cannot fill a short row or give a line number after a quoted line break.
 """
 
 import csv
