@@ -44,7 +44,8 @@ def area_around(graph: RoadGraph, bounds: Bounds, margin_m: float) -> Area:
     number = ((np.cumsum(is_kept) - 1) * is_kept).astype(np.int32)
     counts, turn_from = np.diff(graph.point_starts), number[graph.turn_from[turns]]
     points = np.repeat(is_kept, counts)
-    same = "source", "target", "component", "road_class", "length_m", "travel_time_s", "fuel_ml"
+    same = ["source", "target", "component", "road_class", "length_m"]
+    same += ["travel_time_s", "fuel_ml", "least_time_s", "is_ferry"]
     part = graph._replace(
         **{name: getattr(graph, name)[edges] for name in same},
         reverse_id=number[graph.reverse_id[edges]],

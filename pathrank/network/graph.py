@@ -21,7 +21,8 @@ STORED_EDGE = np.dtype(
         ("id", ">i4"),
         *((name, ">i8") for name in ("source", "target")),
         *((name, ">i4") for name in ("reverse_id", "original_id", "component", "road_class")),
-        *((name, ">f8") for name in ("length_m", "travel_time_s", "fuel_ml")),
+        *((name, ">f8") for name in ("length_m", "travel_time_s", "fuel_ml", "least_time_s")),
+        ("is_ferry", "?"),
         ("point_count", ">i4"),
     ]
 )
@@ -64,6 +65,8 @@ class RoadGraph(NamedTuple):
     length_m: Floats
     travel_time_s: Floats
     fuel_ml: Floats
+    least_time_s: Floats  # at the highest speed that a heavy vehicle may drive; 0 for others
+    is_ferry: Bools
     point_starts: Ints  # edge e has the points point_starts[e]:point_starts[e + 1]
     point_lon_lat: Floats
     point_xy_m: Floats
@@ -137,7 +140,7 @@ def _read_graph(conn: Connection) -> RoadGraph:
     return RoadGraph(
         source=by_id("source", NO_JUNCTION),
         target=by_id("target", NO_JUNCTION),
-        **{name: by_id(name) for name in RoadGraph._fields[2:9]},
+        **{name: by_id(name) for name in RoadGraph._fields[2:11]},
         point_starts=starts_of(by_id("point_count")),
         point_lon_lat=lon_lat,
         point_xy_m=to_metres(centre_lon, centre_lat, lon_lat),

@@ -5,7 +5,8 @@ FROM generate_series(1, (SELECT max(id) FROM edge), 50000) AS first, LATERAL (
     SELECT string_agg(
                int4send(id) || int8send(source) || int8send(target) || int4send(coalesce(reverse_id, 0)) || int4send(original_id)
                || int4send(coalesce(component, 0)) || int4send(coalesce(array_position(%s::text[], road_class) - 1, 0))
-               || float8send(length_m) || float8send(travel_time_s) || float8send(fuel_ml) || int4send(ST_NPoints(geom)), ''
+               || float8send(length_m) || float8send(travel_time_s) || float8send(fuel_ml) || float8send(least_time_s)
+               || boolsend(is_ferry) || int4send(ST_NPoints(geom)), ''
            ),
            string_agg(substring(ST_AsBinary(geom, 'NDR') FROM 10), '')
     FROM (SELECT * FROM edge WHERE id BETWEEN first AND first + 49999 ORDER BY id) AS in_order

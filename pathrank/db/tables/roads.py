@@ -1,12 +1,13 @@
 """The road network, as ingest leaves it."""
 
+from datetime import date
 from uuid import UUID
 
 from geoalchemy2 import WKBElement
 from sqlalchemy import BigInteger, CheckConstraint, Index
 from sqlalchemy.orm import Mapped
 
-from pathrank.db.tables.base import Base, column, geometry
+from pathrank.db.tables.base import Base, column, geometry, identity, owner
 
 
 class RoadNetwork(Base):
@@ -65,6 +66,11 @@ class Edge(Base):
         "Why the vehicle may not use it: 'height', 'width', 'length', 'weight' or 'access'; null where it may. "
         "Trips are matched to such an edge, but no turn leads onto it or off it."
     )
+    is_toll: Mapped[bool] = column("The vehicle pays a toll here.", default="false")
+    is_ferry: Mapped[bool] = column("A ferry or a car train.", default="false")
+    least_time_s: Mapped[float] = column(
+        "Time at the highest speed that a heavy vehicle may drive here; 0 for others.", default="0"
+    )
 
 
 class Turn(Base):
@@ -98,4 +104,38 @@ class ForbiddenTurn(Base):
     penalty_s: Mapped[float] = column("As in turn, and more at the border of what is permitted.")
     forbidden_by: Mapped[str | None] = column(
         "As in edge, for a barrier between the edges; null where there is none."
+    )
+
+
+class Schedule(Base):
+    __tablename__ = "schedule"
+    __table_args__ = ({"comment": "The times at which some of the map's rules hold."},)
+
+    id: Mapped[int] = column("Key. A newer map numbers them anew.", primary_key=True, autoincrement=False)
+    hours: Mapped[str] = column("In words and OSM's opening hours, in local time.")
+
+
+class ScheduleSpan(Base):
+    __tablename__ = "schedule_span"
+    __table_args__ = ({"comment": "A part of the day, and the days on which a schedule holds in it."},)
+
+    schedule_id: Mapped[int] = owner("Refers to schedule.id.", "schedule.id", primary_key=True)
+    from_minute: Mapped[int] = column("Its start on the local clock, from midnight.", primary_key=True)
+    to_minute: Mapped[int] = column("Its end; at most 1440.", primary_key=True)
+    first_day: Mapped[date] = column("The day of bit 0.")
+    days: Mapped[bytes] = column("A bit for each day of 28 years, after which the calendar repeats.")
+
+
+class TimedBan(Base):
+    __tablename__ = "timed_ban"
+    __table_args__ = ({"comment": "An edge or a turn that the vehicle may not use at certain times."},)
+
+    id: Mapped[int] = identity("Key.")
+    edge_id: Mapped[int] = column("The edge that is closed, or that the turn enters.")
+    from_edge: Mapped[int | None] = column(
+        "The edge that the turn leaves; null where the whole edge is closed."
+    )
+    schedule_id: Mapped[int] = owner("When it holds.", "schedule.id", index=True)
+    penalty_s: Mapped[float | None] = column(
+        "What the turn then costs more, as it is for local traffic only; null for a ban."
     )
