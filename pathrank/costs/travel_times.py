@@ -11,7 +11,7 @@ from pathrank.costs.times import ranges
 from pathrank.costs.times.changes import changes
 from pathrank.costs.times.fit import Fitted, TimeFit
 from pathrank.costs.times.timings import Pieces, Timings, cut_into_sections
-from pathrank.costs.times.week import IN_SLOT, between_hours, hour_variances
+from pathrank.costs.times.week import IN_SLOT, between_hours, hour_trips, hour_variances
 from pathrank.match.routes import DETOUR_RATIO, DETOUR_SLACK_M
 from pathrank.network.graph import RoadGraph
 
@@ -187,6 +187,7 @@ def _by_slot(graph: RoadGraph, timings: Timings, fitted: Fitted) -> TravelTimes:
         "usual_trip_s": float(np.median(np.bincount(timings.piece, timings.taken_s))),
         "ends_s": float(2 * usual * fitted.end_s),
         "hour_factors": hour_factor.round(4).tolist(),
+        "hour_trips": hour_trips(timings.hour, timings.piece).tolist(),
         "slot_factors": [1.0, *slot_factor.round(4).tolist()],
         "any_time_variance": float(np.average(np.log(hour_factor) ** 2, weights=traffic)),
     }

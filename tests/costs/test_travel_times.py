@@ -208,6 +208,26 @@ def test_eight_in_ten_new_trips_fall_in_the_range(streets):
     assert np.mean((along["low"] < scaled) & (scaled < along["high"])) == pytest.approx(0.8, abs=0.05)
 
 
+@pytest.mark.parametrize("stretch", [1, 0.1, 4, 60])
+def test_means_add_up_to_the_time_taken_despite_wrong_clocks(streets, stretch):
+    """One trip in five is held up, so medians add up to too little."""
+    random = np.random.default_rng(1)
+    trips = streets.trips(1000, lambda path, hour: BLOCK_S * (1.5 if random.random() < 0.2 else 1))
+    sound = cut_into_sections(streets.graph, trips)
+    trips.times_s.values[trips.times_s.starts[-41] :] *= stretch
+    times = streets.learn(trips)
+    median_share = section_times(times, sound).sum() / sound.taken_s.sum()
+    assert median_share < 0.96
+    assert median_share * times.profile["along_route"]["mean_factor"] == pytest.approx(1, abs=0.02)
+
+
+def test_an_hour_rests_on_that_hour_of_days_of_its_kind(streets):
+    times = streets.learn(streets.trips(50, days=3, hours=(8, 8.5)))
+    by_day = np.reshape(times.profile["hour_trips"], (7, 24))
+    assert by_day[:, 8].tolist() == [50] * 5 + [0] * 2
+    assert not np.delete(by_day, 8, axis=1).any()
+
+
 @pytest.mark.parametrize("count", [0, 1, 3])
 def test_very_few_trips_give_times_but_no_range(streets, count):
     times = streets.learn(streets.trips(count) if count else pieces([], np.zeros(0), []))

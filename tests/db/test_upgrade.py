@@ -109,7 +109,7 @@ def test_every_row_is_kept_and_the_schema_is_todays(old, url, new_database):
         """SELECT table_name, string_agg(quote_ident(column_name), ', ') FROM information_schema.columns
            JOIN pg_tables ON (schemaname, tablename) = (table_schema, table_name)
            WHERE table_schema = 'pathrank' AND table_name <> 'alembic_version'
-             AND column_name NOT IN ('weights', 'figures')
+             AND column_name NOT IN ('weights', 'figures', 'time_profile')
            GROUP BY 1"""
     ).fetchall()
 
@@ -245,6 +245,17 @@ def test_an_updates_version_loses_its_ancestors_figures(old, url):
     upgrade(url)
     assert get_model(old).figures == {}
     assert get_model(old, "default-held-out").figures["test"]["trips"] > 10
+
+
+def test_stored_times_gain_their_means_and_trip_counts(old, url, release):
+    upgrade(url)
+    stored = "SELECT time_profile, cardinality(trip_ids) FROM cost_set WHERE time_profile ? 'along_route'"
+    rows = old.execute(stored).fetchall()
+    assert rows or release == "0.1.0"  # which learned no ranges
+    for profile, trip_count in rows:
+        assert 0.95 < profile["along_route"]["mean_factor"] < profile["between_points"]["mean_factor"] < 1.3
+        by_day = np.reshape(profile["hour_trips"], (7, 24))
+        assert trip_count <= by_day[[0, 6]].sum() < 1.5 * trip_count
 
 
 def test_a_stored_trip_from_the_future_teaches_no_more(old, url):

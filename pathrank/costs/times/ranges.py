@@ -6,23 +6,27 @@ import numpy as np
 from scipy.optimize import nnls
 
 from pathrank.arrays import Floats
+from pathrank.costs.times.regression import z_scores
 
 FEWEST_TRIPS = 20
 # That of a route whose roads have fewer trips than this; as in pathrank._path_times().
 UNDRIVEN_DEVIATION, KNOWN_TRIPS = 0.2, 3
 USUAL_ROUTE_DEVIATION = 0.12  # for a fleet that drives only rounds, and so shows no choice between two points
+WRONG_CLOCK_DEVIATIONS = 4  # a trip that is off by more is left out of the mean
 
 
 class TimeRange(NamedTuple):
     """A time T has the variance `variance + variance_s / T` in its logarithm, plus that of its hour and roads.
 
     The 10th and 90th percentiles lie `low` and `high` standard deviations from it.
+    The mean is T times `mean_factor`.
     """
 
     variance: float
     variance_s: float
     low: float
     high: float
+    mean_factor: float
 
 
 def fit_range(errors: Floats, expected_s: Floats, other_variance: Floats) -> TimeRange:
@@ -34,7 +38,9 @@ def fit_range(errors: Floats, expected_s: Floats, other_variance: Floats) -> Tim
     low, high = np.quantile(
         scaled, [0.1, 0.9], method="weibull"
     )  # which is right for a new trip, however few
-    return TimeRange(float(variance), float(variance_s), min(float(low), 0.0), max(float(high), 0.0))
+    is_credible = np.abs(z_scores(errors)) < WRONG_CLOCK_DEVIATIONS
+    mean_factor = np.average(np.exp(errors[is_credible]), weights=expected_s[is_credible])
+    return TimeRange(*map(float, (variance, variance_s, min(low, 0), max(high, 0), mean_factor)))
 
 
 def widened(along: TimeRange) -> TimeRange:

@@ -20,6 +20,12 @@ ODD_SECTION = 0.8  # a section off by this log ratio counts half
 ODD_TRIP_DEVIATIONS, LEAST_DEVIATION = 2.5, 0.15  # so does a trip that is off by this much as a whole
 
 
+def z_scores(errors: Floats) -> Floats:
+    """How many standard deviations each log error lies from the median, as judged by the ordinary ones."""
+    centred = errors - np.median(errors)
+    return centred / max(MAD_TO_DEVIATION * np.median(np.abs(centred)), LEAST_DEVIATION)
+
+
 @dataclass(frozen=True)
 class Regression:
     """A section takes `exp(by_section @ c) * (parts @ (base_s * exp(by_part @ c)))`, for coefficients c.
@@ -55,12 +61,8 @@ class Regression:
         """Each section's log error, and its precision, which is low for a stop or a clock that ran wrong."""
         errors = np.log((self.taken_s + 1) / (expected_s + 1))
         by_piece = self.piece_errors(expected_s)
-        median_error = np.median(by_piece)
-        z_score = (by_piece - median_error) / max(
-            MAD_TO_DEVIATION * np.median(np.abs(by_piece - median_error)), LEAST_DEVIATION
-        )
-        robust_weight = 1 / (1 + (z_score / ODD_TRIP_DEVIATIONS) ** 4)[self.piece]
-        robust_weight /= 1 + ((errors - median_error) / ODD_SECTION) ** 2
+        robust_weight = 1 / (1 + (z_scores(by_piece) / ODD_TRIP_DEVIATIONS) ** 4)[self.piece]
+        robust_weight /= 1 + ((errors - np.median(by_piece)) / ODD_SECTION) ** 2
         return errors, robust_weight / (SECTION_DEVIATION**2 + SECTION_VARIANCE_S / expected_s)
 
     def fit(self, weight: Floats, rounds: int, start: Floats | None = None) -> Floats:

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from scipy.sparse import csr_array
 
-from pathrank.arrays import Floats
+from pathrank.arrays import Floats, Ints
 
 HOURS = 168
 # The parts of the prior: each one's standard deviation, and the hours over which its correlation falls to 1/e.
@@ -29,6 +29,13 @@ def between_hours(hour: Floats) -> csr_array:
     hours = np.column_stack([before, before + 1]).astype(int) % HOURS
     weights = np.column_stack([1 - part, part])
     return csr_array((weights.ravel(), hours.ravel(), 2 * np.arange(len(hour) + 1)), (len(hour), HOURS))
+
+
+def hour_trips(hour: Floats, trip: Ints) -> Ints:
+    """By hour, the trips that drove in it on the same kind of day: a working day, or Saturday and Sunday."""
+    kind_and_hour = _HOUR % 24 + 24 * (_HOUR >= 120)
+    driven = np.unique(trip * HOURS + kind_and_hour[(hour // 1).astype(int) % HOURS])
+    return np.bincount(driven % HOURS, minlength=HOURS)[kind_and_hour]
 
 
 @cache
