@@ -55,15 +55,9 @@ def run(
     trips: Sources,
     *,
     trip_options: TripOptions | None = None,
-    bbox: tuple[float, float, float, float] | None = None,
-    replace: bool = False,
     workers: int | None = None,
     afresh: bool = False,
-    height_m: float | None = None,
-    width_m: float | None = None,
-    length_m: float | None = None,
-    weight_t: float | None = None,
-    force: bool = False,
+    **road_options: Any,
 ) -> RunReport:
     """From files of roads and trips to ranked routes in `ranked_path`. On a trained database, it updates.
 
@@ -71,8 +65,8 @@ def run(
     ----------
     conn
         From `connect`.
-    roads, bbox, replace, force, height_m, width_m, length_m, weight_t
-        As for `ingest_roads`, where `roads` is the `source`.
+    roads
+        The `source` of `ingest_roads`.
     trips
         Files, folders, patterns, tables or frames.
     trip_options
@@ -81,6 +75,8 @@ def run(
         Batches to work on at once; by default one a core.
     afresh
         Whether a trained database learns from all trips anew.
+    **road_options
+        Keywords of `ingest_roads`, such as bbox, replace, force, height_m, width_m, length_m and weight_t.
 
     Returns
     -------
@@ -101,20 +97,10 @@ def run(
     from_database = options["from_database"] if is_table(roads) else None
     if from_database and not any(is_table(one.source) for one in files):
         options["from_database"] = None
-    of_roads: dict[str, Any] = {
-        "bbox": bbox,
-        "replace": replace,
-        "force": force,
-        "from_database": from_database,
-        "height_m": height_m,
-        "width_m": width_m,
-        "length_m": length_m,
-        "weight_t": weight_t,
-    }
     with exclusive(conn):
         # A fault in the trips must not leave the old map replaced.
-        with conn.transaction() if replace else nullcontext():
-            timed("roads", partial(ingest_roads, conn, roads, **of_roads))
+        with conn.transaction() if road_options.get("replace") else nullcontext():
+            timed("roads", partial(ingest_roads, conn, roads, from_database=from_database, **road_options))
             timed("trips", partial(ingest_trips, conn, files, **options))
         timed("match", partial(match_trips, conn, workers=workers))
         report.summary.append(describe_trips(conn))

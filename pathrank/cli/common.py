@@ -5,7 +5,7 @@ import gc
 import inspect
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from functools import wraps
 from typing import Annotated, Any
 
@@ -36,45 +36,48 @@ Afresh = Annotated[
     bool, typer.Option("--afresh", help="Learn from all trips anew, and not from the active model.")
 ]
 
-CLUSTER_OPTIONS = {
-    "scheduler": Annotated[
-        str | None,
-        typer.Option(
-            metavar="ADDRESS", help="Run the batches on this Dask cluster.", rich_help_panel="Many machines"
-        ),
-    ],
-    "replica": Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="URL", help="Search on this read replica. Repeatable.", rich_help_panel="Many machines"
-        ),
-    ],
-}
+Command = Callable[..., None]
 
 
-def with_cluster_options(command: Callable[..., None]) -> Callable[..., None]:
-    @wraps(command)
-    def wrapper(*, scheduler: str | None, replica: list[str] | None, **arguments: Any) -> None:
-        with use_cluster(scheduler, replicas=replica or ()):
-            command(**arguments)
+def with_options(name: str, build: Callable[..., Any], **annotations: Any) -> Callable[[Command], Command]:
+    """Give a command the parameters of `build` as options. It gets what `build` makes of them as `name`.
 
-    signature = inspect.signature(command)
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in CLUSTER_OPTIONS.items()
+    `annotations` stand in for those of `build`.
+    """
+    options = [
+        one.replace(kind=one.KEYWORD_ONLY, annotation=annotations.get(one.name, one.annotation))
+        for one in inspect.signature(build).parameters.values()
     ]
-    wrapper.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *added])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = command.__annotations__ | CLUSTER_OPTIONS
-    return wrapper
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def wrapper(**arguments: Any) -> None:
+            built = build(**{option.name: arguments.pop(option.name) for option in options})
+            command(**arguments, **{name: built})
+
+        parameters = [
+            one for one in inspect.signature(command).parameters.values() if one.name != name
+        ] + options
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {one.name: one.annotation for one in parameters}
+        return wrapper
+
+    return decorate
 
 
-def with_printable_output(command: Callable[..., None]) -> Callable[..., None]:
-    @wraps(command)
-    def wrapper(**arguments: Any) -> None:
-        with redirect_stdout(PrintableOutput(sys.stdout)):
-            command(**arguments)
+def _cluster_option(metavar: str, help_text: str) -> Any:
+    return typer.Option(metavar=metavar, help=help_text, rich_help_panel="Many machines")
 
-    return wrapper
+
+def _cluster(
+    scheduler: Annotated[
+        str | None, _cluster_option("ADDRESS", "Run the batches on this Dask cluster.")
+    ] = None,
+    replica: Annotated[
+        list[str] | None, _cluster_option("URL", "Search on this read replica. Repeatable.")
+    ] = None,
+) -> AbstractContextManager[object]:
+    return use_cluster(scheduler, replicas=replica or ())
 
 
 class App(typer.Typer):
@@ -82,11 +85,17 @@ class App(typer.Typer):
 
     def command(self, *arguments: Any, **options: Any) -> Callable[[Any], Any]:
         register = super().command(*arguments, **options)
-        return lambda command: register(
-            with_printable_output(
-                with_cluster_options(command) if Workers in command.__annotations__.values() else command
-            )
-        )
+
+        def decorate(command: Command) -> Command:
+            @wraps(command)
+            def wrapper(cluster: AbstractContextManager[object] | None = None, **given: Any) -> None:
+                with redirect_stdout(PrintableOutput(sys.stdout)), cluster or nullcontext():
+                    command(**given)
+
+            has_workers = Workers in command.__annotations__.values()
+            return register(with_options("cluster", _cluster)(wrapper) if has_workers else wrapper)
+
+        return decorate
 
 
 def new_app(description: str) -> typer.Typer:

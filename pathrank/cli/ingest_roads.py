@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pathrank.cli.common import Database
+from pathrank.cli.common import Database, with_options
 from pathrank.ingest.options import FROM_DATABASE_HELP
 
 Bbox = Annotated[
@@ -29,13 +29,25 @@ def _size(help_text: str) -> Any:
     return typer.Option(help=help_text, show_default="as stored, or a car's", rich_help_panel="The vehicle")
 
 
-HeightM = Annotated[float | None, _size("Its height in metres. Routes keep off roads that it may not use.")]
-WidthM = Annotated[float | None, _size("Its width in metres.")]
-LengthM = Annotated[float | None, _size("Its length in metres.")]
-WeightT = Annotated[float | None, _size("Its laden weight in tonnes. Above 3.5, the rules for trucks hold.")]
+def _road_options(
+    bbox: Bbox = None,
+    replace: Replace = False,
+    force: Force = False,
+    height_m: Annotated[
+        float | None, _size("Its height in metres. Routes keep off roads that it may not use.")
+    ] = None,
+    width_m: Annotated[float | None, _size("Its width in metres.")] = None,
+    length_m: Annotated[float | None, _size("Its length in metres.")] = None,
+    weight_t: Annotated[
+        float | None, _size("Its laden weight in tonnes. Above 3.5, the rules for trucks hold.")
+    ] = None,
+) -> dict[str, Any]:
+    """As keywords for `ingest_roads`."""
+    sizes = {"height_m": height_m, "width_m": width_m, "length_m": length_m, "weight_t": weight_t}
+    return {"bbox": _parse_bbox(bbox), "replace": replace, "force": force} | sizes
 
 
-def parse_bbox(text: str | None) -> tuple[float, float, float, float] | None:
+def _parse_bbox(text: str | None) -> tuple[float, float, float, float] | None:
     if text is None:
         return None
     try:
@@ -45,6 +57,10 @@ def parse_bbox(text: str | None) -> tuple[float, float, float, float] | None:
     return west, south, east, north
 
 
+with_road_options = with_options("road_options", _road_options)
+
+
+@with_road_options
 def roads(
     source: Annotated[
         str,
@@ -53,9 +69,7 @@ def roads(
             show_default=False,
         ),
     ],
-    bbox: Bbox = None,
-    replace: Replace = False,
-    force: Force = False,
+    road_options: dict[str, Any],
     layer: Annotated[str | None, typer.Option(help="The layer of roads, in a file that has several.")] = None,
     crs: Annotated[
         str | None, typer.Option(help="The coordinate system, such as EPSG:32629, if the file lacks it.")
@@ -68,10 +82,6 @@ def roads(
             "others. Repeatable; ROLE= ignores a column.",
         ),
     ] = None,
-    height_m: HeightM = None,
-    width_m: WidthM = None,
-    length_m: LengthM = None,
-    weight_t: WeightT = None,
     from_database: Annotated[str | None, typer.Option(metavar="URL", help=FROM_DATABASE_HELP)] = None,
     database: Database = None,
 ) -> None:
@@ -79,24 +89,9 @@ def roads(
     from pathrank.db import connect
     from pathrank.upkeep.roads import ingest_roads
 
-    box = parse_bbox(bbox)
     if any("=" not in pair for pair in column or []):
         raise typer.BadParameter("give ROLE=NAME, such as oneway=DIRECTION", param_hint="--column")
     columns = dict(pair.split("=", 1) for pair in column or [])
     with connect(database) as conn:
-        report = ingest_roads(
-            conn,
-            source,
-            bbox=box,
-            replace=replace,
-            layer=layer,
-            crs=crs,
-            columns=columns,
-            height_m=height_m,
-            width_m=width_m,
-            length_m=length_m,
-            weight_t=weight_t,
-            force=force,
-            from_database=from_database,
-        )
-        print(report)
+        road_options |= {"layer": layer, "crs": crs, "columns": columns, "from_database": from_database}
+        print(ingest_roads(conn, source, **road_options))

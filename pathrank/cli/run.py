@@ -3,13 +3,13 @@
 import shlex
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from pathrank.cli.common import Afresh, Database, Workers
 from pathrank.cli.ingest import TripSources, with_trip_options
-from pathrank.cli.ingest_roads import Bbox, Force, HeightM, LengthM, Replace, WeightT, WidthM, parse_bbox
+from pathrank.cli.ingest_roads import with_road_options
 from pathrank.db import Connection, connect, query, scalar
 from pathrank.ingest.options import TripOptions
 from pathrank.progress import say
@@ -18,41 +18,23 @@ DEMO_DATABASE = "demo"
 
 
 @with_trip_options
+@with_road_options
 def run(
     roads: Annotated[str, typer.Argument(help="An OSM or vector file of roads.", show_default=False)],
     trips: TripSources,
     *,
     trip_options: TripOptions,
-    bbox: Bbox = None,
-    replace: Replace = False,
-    force: Force = False,
+    road_options: dict[str, Any],
     afresh: Afresh = False,
-    height_m: HeightM = None,
-    width_m: WidthM = None,
-    length_m: LengthM = None,
-    weight_t: WeightT = None,
     workers: Workers = None,
     database: Database = None,
 ) -> None:
     """Do the whole job on your files. Run it again to resume, or to add trips."""
-    box = parse_bbox(bbox)
     from pathrank import pipeline
 
     with connect(database) as conn:
         report = pipeline.run(
-            conn,
-            roads,
-            trips,
-            trip_options=trip_options,
-            bbox=box,
-            replace=replace,
-            force=force,
-            workers=workers,
-            afresh=afresh,
-            height_m=height_m,
-            width_m=width_m,
-            length_m=length_m,
-            weight_t=weight_t,
+            conn, roads, trips, trip_options=trip_options, workers=workers, afresh=afresh, **road_options
         )
         print(f"\n{report}\n{_what_to_try(conn, database)}")
 

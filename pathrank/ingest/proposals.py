@@ -22,6 +22,7 @@ from pathrank.ingest.formats.times import Clock, instant, zone_named
 from pathrank.ingest.formats.tracks import gpx_table
 from pathrank.ingest.queries import OPTIONAL
 from pathrank.limits import MOST_FIXES_IN_TRIP
+from pathrank.network.area import METRES_PER_DEGREE
 
 SAME_PLACE_M = 100.0  # routers snap one point to different roads
 VOCABULARY = {
@@ -184,7 +185,7 @@ def _with_query_ids(proposals: list[Proposal]) -> Iterator[Proposal]:
             continue
         ends = query_ends[len(query_ids)] = proposal.lon_lat[[0, -1]]
         apart = (query_ends[: len(query_ids) + 1] - ends) * (np.cos(np.radians(ends[0, 1])), 1)
-        apart_m = geometries.METRES_PER_DEGREE * np.linalg.norm(apart, axis=2).max(axis=1)
+        apart_m = METRES_PER_DEGREE * np.linalg.norm(apart, axis=2).max(axis=1)
         first_near = int(np.argmax(apart_m <= SAME_PLACE_M))  # at the latest, its own
         if first_near == len(query_ids):
             query_ids.append(next(free_ids))

@@ -1,11 +1,11 @@
 """Delete trips with all that was derived from them, and find the models that learned from them."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from pathrank.db import Connection, exclusive, query
+from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.errors import PathRankError
 from pathrank.ingest.trips.undo import find_load, take_back_fixes
 from pathrank.ingest.trips.withholding import withhold_names
@@ -14,13 +14,15 @@ from pathrank.upkeep.stale import delete_models, stale_ids
 
 @dataclass(frozen=True)
 class ForgetReport:
-    trips: int
-    queries: int  # that were asked for the driver
-    cost_sets: int
-    deleted_models: list[str]
-    stale_models: list[str]  # kept, though they learned from trips that are gone
-    active_was_stale: bool
-    is_dry_run: bool
+    trips: int = 0
+    queries: int = 0  # that were asked for the driver
+    cost_sets: int = 0
+    deleted_models: list[str] = field(default_factory=list)
+    stale_models: list[str] = field(
+        default_factory=list
+    )  # kept, though they learned from trips that are gone
+    active_was_stale: bool = False
+    is_dry_run: bool = False
     load_id: int | None = None  # that was undone, in whole or in part
     shortened_trips: int = 0  # that lost its fixes and kept others
     is_of_table: bool = False
@@ -102,52 +104,51 @@ def forget(
         raise PathRankError(
             "--load and --source undo a load. Give either alone, without --driver, --since and --before."
         )
+    with exclusive(conn):
+        with conn.transaction(force_rollback=dry_run):
+            report = ForgetReport()
+            if is_personal:
+                report = _forget_trips(conn, driver, since, before)
+            elif choices:
+                report = _undo_load(conn, load, source)
+            if report.trips or report.shortened_trips:
+                conn.execute("DELETE FROM edge_use")  # the next update counts again
+            report = _with_stale_models(conn, report, delete=models)
+        if not dry_run:  # statistics hold sample values
+            conn.execute("ANALYZE trip, route_query, matched_path, driven_route, trip_source")
+    return replace(report, is_dry_run=dry_run)
+
+
+def _forget_trips(
+    conn: Connection, driver: str | None, since: datetime | None, before: datetime | None
+) -> ForgetReport:
     if any(moment and not moment.tzinfo for moment in (since, before)):
         raise PathRankError("since and before need a time zone.")
     if since and before and since >= before:
         raise PathRankError("--since must be earlier than --before.")
+    chosen = {"driver": driver, "since": since, "before": before, "source_ids": None}
+    ((trips, emptied_ids),) = conn.execute(query("forget.trips"), chosen)
+    queries = conn.execute(query("forget.asked_queries"), chosen).rowcount
+    conn.execute(query("forget.remember"), chosen)
+    withhold_names(conn, emptied_ids)
+    return ForgetReport(trips, queries)
 
-    with exclusive(conn):
-        with conn.transaction(force_rollback=dry_run):
-            load_id, source_ids, is_of_table, shortened = None, None, False, []
-            if choices and not is_personal:
-                load_id, source_ids, is_of_table = find_load(conn, load, source)
-                shortened = take_back_fixes(conn, source_ids)
-            chosen = {"driver": driver, "since": since, "before": before, "source_ids": source_ids}
-            trips = queries = 0
-            if choices:
-                ((trips, emptied_ids),) = conn.execute(query("forget.trips"), chosen)
-                if trips or shortened:
-                    conn.execute("DELETE FROM edge_use")  # the next update counts again
-            if is_personal:
-                queries = conn.execute(query("forget.asked_queries"), chosen).rowcount
-                conn.execute(query("forget.remember"), chosen)
-                withhold_names(conn, emptied_ids)
-            elif choices:
-                conn.execute(
-                    query("loads.mark_undone"), chosen | {"load_id": load_id, "shortened_ids": shortened}
-                )
-                withhold_names(conn)
-            stale = stale_ids(conn)
-            ((names, active_was_stale),) = conn.execute(query("forget.model_names"), [stale])
-            cost_sets = delete_models(conn, stale if models else [])
-            if models and active_was_stale:
-                conn.execute(query("forget.fall_back"))
-        if not dry_run:
-            conn.execute(
-                "ANALYZE trip, route_query, matched_path, driven_route, trip_source"
-            )  # statistics hold sample values
-    names = list(dict.fromkeys(names))
-    deleted, kept = (names, []) if models else ([], names)
-    return ForgetReport(
-        trips,
-        queries,
-        cost_sets,
-        deleted,
-        kept,
-        active_was_stale,
-        dry_run,
-        load_id,
-        len(shortened),
-        is_of_table,
-    )
+
+def _undo_load(conn: Connection, load: int | str | None, source: Path | str | None) -> ForgetReport:
+    load_id, source_ids, is_of_table = find_load(conn, load, source)
+    shortened = take_back_fixes(conn, source_ids)
+    chosen = {"driver": None, "since": None, "before": None, "source_ids": source_ids}
+    trips = scalar(conn, query("forget.trips"), chosen)
+    conn.execute(query("loads.mark_undone"), chosen | {"load_id": load_id, "shortened_ids": shortened})
+    withhold_names(conn)
+    return ForgetReport(trips, load_id=load_id, shortened_trips=len(shortened), is_of_table=is_of_table)
+
+
+def _with_stale_models(conn: Connection, report: ForgetReport, *, delete: bool) -> ForgetReport:
+    stale = stale_ids(conn)
+    ((names, active_was_stale),) = conn.execute(query("forget.model_names"), [stale])
+    names, cost_sets = list(dict.fromkeys(names)), delete_models(conn, stale if delete else [])
+    if delete and active_was_stale:
+        conn.execute(query("forget.fall_back"))
+    report = replace(report, cost_sets=cost_sets, active_was_stale=active_was_stale)
+    return replace(report, deleted_models=names) if delete else replace(report, stale_models=names)

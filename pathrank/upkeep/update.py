@@ -100,29 +100,41 @@ def update_models(conn: Connection, *, afresh: bool, workers: int | None) -> lis
         return [f"{error} Nothing was learned.", describe_active(get_model(conn))]
     active, newest = get_model(conn), find_model(conn, name=DEFAULT_NAME)
     base = active if active.name in (COSTS_NAME, DEFAULT_NAME) else newest
-    reason = _reason_to_relearn(conn, active, base, plan) if base else "No model has been trained yet"
-    afresh = afresh or bool(reason or scalar(conn, query("update.is_undecided")))
     if base:
-        _score_new_trips(conn, active, base, plan, workers)
-        count = len(plan.history.sample(novelty(conn, base, plan.history).is_new))
-        with comparing_new_trips(conn, base, workers):
-            successors = train_successors(conn, base, plan, workers) if count and not afresh else None
-    if base is None or afresh:
-        say(f"{reason}, so learning starts afresh." if reason else "Learning afresh.")
-        say(str(learn_costs(conn, workers=workers)))
-        lines = [str(train_default(conn, workers=workers))]
-    elif successors:
-        verdict = _hand_over(conn, active, successors, workers)
-        lines = [f"{count:,} trips are new to {base.name!r}. {verdict}", describe_active(get_model(conn))]
+        lines = _carry_on(conn, active, base, plan, workers, afresh=afresh)
     else:
-        table = top1_table(model_pair(conn, base)) if "test" in base.figures else ""
-        lines = [table, "No trip is new to the model.", describe_active(active)]
+        lines = _learn_afresh(conn, "No model has been trained yet", workers)
     delete_succeeded(conn)
     if not scalar(conn, "SELECT count(*) FROM edge_use") or get_model(conn).id != active.id:
         count_road_use(conn, plan.history)
     if newest and get_model(conn, DEFAULT_NAME).id != newest.id:
         prune(conn, earlier=EARLIER_VERSIONS_KEPT)
     return lines
+
+
+def _carry_on(
+    conn: Connection, active: Model, base: Model, plan: Plan, workers: int | None, *, afresh: bool
+) -> list[str]:
+    """Judge `base` on the trips that are new to it, and then learn them: from `base`, or if need be afresh."""
+    reason = _reason_to_relearn(conn, active, base, plan)
+    afresh = afresh or bool(reason or scalar(conn, query("update.is_undecided")))
+    _score_new_trips(conn, active, base, plan, workers)
+    count = len(plan.history.sample(novelty(conn, base, plan.history).is_new))
+    with comparing_new_trips(conn, base, workers):
+        successors = train_successors(conn, base, plan, workers) if count and not afresh else None
+    if afresh:
+        return _learn_afresh(conn, reason, workers)
+    if successors:
+        verdict = _hand_over(conn, active, successors, workers)
+        return [f"{count:,} trips are new to {base.name!r}. {verdict}", describe_active(get_model(conn))]
+    table = top1_table(model_pair(conn, base)) if "test" in base.figures else ""
+    return [table, "No trip is new to the model.", describe_active(active)]
+
+
+def _learn_afresh(conn: Connection, reason: str | None, workers: int | None) -> list[str]:
+    say(f"{reason}, so learning starts afresh." if reason else "Learning afresh.")
+    say(str(learn_costs(conn, workers=workers)))
+    return [str(train_default(conn, workers=workers))]
 
 
 def _hand_over(conn: Connection, active: Model, successors: Successors, workers: int | None) -> str:

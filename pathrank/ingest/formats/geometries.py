@@ -28,7 +28,6 @@ PLAIN_WKT_POINT = r"^POINT ?\((?P<x>-?\d+\.?\d*) (?P<y>-?\d+\.?\d*)\)$"
 POINT, LINE, MULTIPLE = 1, 2, (4, 5)  # kinds in WKB
 EWKB_Z, EWKB_M, EWKB_SRID = 0x8000_0000, 0x4000_0000, 0x2000_0000
 MOST_WKB_POINT_BYTES = 41
-METRES_PER_DEGREE = 111_195.0
 NOT_A_LINE = "which is not a point or a line (WKT, WKB, GeoJSON, [[lon, lat], ...] or an encoded polyline)"
 LAT_LON = re.compile(r"([+-]?\d+\.\d+)\s*[,; ]\s*([+-]?\d+\.\d+)")
 Box = tuple[float, float, float, float]  # west, south, east, north

@@ -8,8 +8,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from pathrank.arrays import Bools, Floats, Ints
-from pathrank.ingest.formats.geometries import METRES_PER_DEGREE
 from pathrank.ingest.roads.lines import place_keys
+from pathrank.network.area import METRES_PER_DEGREE
 
 TOUCHING_M = 0.5
 CLEARANCE_M = 3.0  # the least height of one road above another

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pathrank.arrays import Bools, Floats
-from pathrank.ingest.formats.geometries import METRES_PER_DEGREE
 from pathrank.ingest.trips.motion import distances_m
+from pathrank.network.area import METRES_PER_DEGREE
 
 TOP_M_S, ACCELERATION_M_S2 = 55.0, 3.0  # no car in traffic does more
 GPS_SLACK_M = 100.0

@@ -1,5 +1,6 @@
 """The record of loads, in `trip_source`: what was read before and how, and what was set aside."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from pathrank.db import Connection, query, scalar
 from pathrank.errors import InputError
 from pathrank.ingest.formats.tables import Table, plain_name
 from pathrank.ingest.options import TripOptions
-from pathrank.ingest.trips.sources import Input
+from pathrank.ingest.trips.sources import Input, stored_path
 
 
 class Earlier(NamedTuple):
@@ -78,4 +79,4 @@ def _column_names(table: Table) -> list[str]:
 
 def _inside(folder: Path) -> str:
     """What the names of its files start with."""
-    return str(folder.resolve() / "_")[:-1].encode(errors="replace").decode()
+    return stored_path(folder).rstrip(os.sep) + os.sep

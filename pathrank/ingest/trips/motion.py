@@ -7,7 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from pathrank.arrays import Bools, Floats, Ints
-from pathrank.ingest.formats.geometries import METRES_PER_DEGREE
+from pathrank.network.area import METRES_PER_DEGREE
 
 STOP_RADIUS_M = 60.0
 DRIFT_RADIUS_M = 250.0

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from pathrank.arrays import Floats
 from pathrank.db import Connection, query, scalar
-from pathrank.ingest.formats.geometries import METRES_PER_DEGREE
+from pathrank.network.area import METRES_PER_DEGREE
 
 FEWEST_PLACES = 40
 NEAR_ROADS_M = 400  # a fix that is farther from every road lies outside the map, and says nothing

@@ -10,6 +10,7 @@ from pathrank.errors import InputError
 from pathrank.ingest.formats.database import (
     TABLE_PREFIX,
     Bookmark,
+    Relation,
     bookmark_of,
     database_table,
     find_relation,
@@ -72,9 +73,8 @@ class ReadSource:
             is_vouched_for=(reading.options.crs or "").upper() == "EPSG:4326",
             is_sequel=opened.is_sequel,
             is_read_whole=not (unfinished and isinstance(file, Path) and is_fresh(file)),
-            bookmark=None
-            if places.is_elsewhere
-            else opened.bookmark,  # a larger map may have a use for its rows
+            # A larger map may have a use for the rows that lie elsewhere.
+            bookmark=None if places.is_elsewhere else opened.bookmark,
         )
 
 
@@ -82,28 +82,30 @@ def open_input(
     ledger: Ledger, tables: Connection, given: Input, asked: TripOptions, zone: ZoneInfo
 ) -> Opened:
     """`tables` is the connection to the user's tables, and `zone` that of the roads."""
+    source = given.source
+    found = find_relation(tables, source.removeprefix(TABLE_PREFIX)) if isinstance(source, str) else source
     table, earlier = None, ledger.of_same_name(given)
     if earlier is None:
         with suppress(InputError) if given.folder else nullcontext():  # it may open with its folder's options
-            table = open_source(tables, given.source, asked)
+            table = open_source(tables, found, asked)
         earlier = ledger.of_same_columns(given, table)
     options = asked.completed_by(earlier.options) if earlier else asked
     remarks = []
     if earlier and options != asked:
         table, remarks = None, [f"read as in load {earlier.load_id}, with {options.as_flags()}."]
     try:
-        table = table or open_source(tables, given.source, options)
+        table = table or open_source(tables, found, options)
         opened = Opened(given, choose_reading(table, options, zone_named(options.time_zone or zone)), remarks)
     except InputError as error:
         raise InputError(" It was ".join([str(error), *remarks])) from error
-    if isinstance(given.source, str):
-        _keep_to_new_rows(ledger.conn, tables, given.source.removeprefix(TABLE_PREFIX), opened)
+    if isinstance(found, Relation):
+        _keep_to_new_rows(ledger.conn, tables, found, opened)
     return opened
 
 
-def _keep_to_new_rows(conn: Connection, tables: Connection, name: str, opened: Opened) -> None:
+def _keep_to_new_rows(conn: Connection, tables: Connection, relation: Relation, opened: Opened) -> None:
     """The columns were chosen on the whole table, and that still tells days from months."""
-    reading, relation = opened.reading, find_relation(tables, name)
+    reading = opened.reading
     # Without dates, later rows could not be joined to their trips, nor told from copies.
     if reading.is_dated and "time" in reading.columns:
         opened.bookmark = bookmark_of(tables, relation)

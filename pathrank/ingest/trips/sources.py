@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from pathrank.db import Connection
 from pathrank.errors import InputError
-from pathrank.ingest.formats.database import TABLE_PREFIX, database_table, find_relation, is_table
+from pathrank.ingest.formats.database import Relation, database_table, is_table
 from pathrank.ingest.formats.delimited import open_table
 from pathrank.ingest.formats.documents import JSON_SUFFIXES, json_table, read_json
 from pathrank.ingest.formats.files import format_suffix
@@ -49,7 +49,7 @@ class Input:
         if isinstance(self.source, Frame):
             return frame_name(self.source)
         if isinstance(self.source, Path):
-            return str(self.source.resolve()).encode(errors="replace").decode()
+            return stored_path(self.source)
         return f"{self.source}{AT}{self.address}" if self.address else self.source
 
     @property
@@ -58,6 +58,10 @@ class Input:
 
 
 Sources = Source | Iterable[Source | Input]
+
+
+def stored_path(path: Path) -> str:
+    return str(path.resolve()).encode(errors="replace").decode()
 
 
 def expand(sources: Sources) -> list[Input]:
@@ -119,8 +123,8 @@ def digest_of(file: Source) -> str | None:
         return None
     if not file.is_file():
         raise InputError.at(file, "is not a regular file. Save what the pipe holds first.")
-    if str(file.resolve()).encode(errors="replace").decode() != str(file.resolve()):
-        raise InputError.at(Input(file).name, "its name is not UTF-8. Rename it.")
+    if stored_path(file) != str(file.resolve()):
+        raise InputError.at(stored_path(file), "its name is not UTF-8. Rename it.")
     digest = hashlib.sha256()
     parts = (
         file.with_suffix(spell(one))
@@ -136,12 +140,12 @@ def digest_of(file: Source) -> str | None:
     return digest.hexdigest()
 
 
-def open_source(conn: Connection, source: Source, options: TripOptions) -> Table:
+def open_source(conn: Connection, source: Path | Frame | Relation, options: TripOptions) -> Table:
     """`conn` is to the database of the user's tables."""
     if isinstance(source, Frame):
         return frame_table(source)
-    if isinstance(source, str):
-        return database_table(conn, find_relation(conn, source.removeprefix(TABLE_PREFIX)))
+    if isinstance(source, Relation):
+        return database_table(conn, source)
     table = _open_file(source, options)
     # A partitioned data set keeps some columns in the names of its folders: vehicle_id=van1/part-0.parquet.
     pairs = (folder.split("=", 1) for folder in source.absolute().parent.parts if "=" in folder)
