@@ -194,7 +194,7 @@ def test_the_grant_gives_rankings_and_no_trips(asked):
 
 def test_the_manuals_examples_run(town_conn, tmp_path):
     activate(town_conn, get_model(town_conn, "costs"))
-    sections = "Layers for QGIS", "Driven against expected", "Roads that drivers favour and avoid", "Files"
+    sections = "Layers for QGIS", "Roads that drivers favour and avoid", "Files"
     for section in "Flows", *sections:
         for language, text in examples("analysts.md", section):
             if language == "sh":

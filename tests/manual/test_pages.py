@@ -35,13 +35,11 @@ def test_documented_sql(town_conn, page):
 
 def test_the_page_on_dispatch(town_conn, tmp_path):
     town_conn.execute("SET search_path = public")
-    for language, text in examples("dispatch.md"):
+    for language, text in examples("dispatch.md"):  # tests/serve runs the one in Python
         if language == "sh":
             shell(text, tmp_path)
         elif language == "sql":
             assert None not in town_conn.execute(text).fetchone()
-        elif "vroom" not in text:  # which tests/serve runs
-            exec(text, {})
     assert len((tmp_path / "matrix.csv").read_text().splitlines()) == 10
     assert (tmp_path / "fleet" / "build.sh").exists()
 
@@ -56,10 +54,16 @@ def test_the_python_example(town_conn, own_files, monkeypatch, capsys):
     assert (own_files / "routes.gpkg").exists()
 
 
-def test_links_lead_somewhere():
-    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+def test_links_lead_to_a_page_and_a_heading():
+    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md", DOCS.parent / "CHANGELOG.md"]:
+        for link in re.findall(r"\]\((?!https?:)([^)]+)", page.read_text(encoding="utf-8")):
+            file, _, anchor = link.partition("#")
+            target = page.parent / (file or page.name)
+            assert target.exists(), f"{page.name} links to {link}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+                assert anchor in anchors, f"{page.name} links to {link}"
 
 
 def test_the_page_on_daily_use(town_conn, own_files):
