@@ -26,8 +26,8 @@ from pathrank.network.graph import load_graph, stored_edges
 from pathrank.progress import say
 from pathrank.queries import Query
 from pathrank.rankers.models import find_model, get_model, store_model
+from pathrank.score.fresh import NoRoute, as_question, rank_fresh
 from pathrank.score.stored import Scorer
-from pathrank.serve.ranking import NoRoute, fresh_candidates, rank_candidates
 
 CITIES = {
     "porto": ("roads.osm.pbf", "trips.csv", None),
@@ -120,12 +120,7 @@ def print_agreement(conn: Connection, city: Path, count: int = QUERIES_ASKED_ALO
 
     def as_served(one: Query) -> Answer:
         try:
-            return Answer(
-                one,
-                rank_candidates(
-                    scorer, fresh_candidates(conn, scorer, one), 3, depart_at=one.depart_at
-                ).routes(conn),
-            )
+            return Answer(one, rank_fresh(conn, scorer, as_question(one), 3).routes(conn))
         except NoRoute:
             return Answer(one)
 

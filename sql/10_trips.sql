@@ -5,11 +5,7 @@ JOIN pathrank.source_count AS counted ON counted.source_id = source.id;
 
 COMMENT ON VIEW pathrank.ingested_rows IS 'What became of every row of every file of trips.';
 COMMENT ON COLUMN pathrank.ingested_rows.source IS 'The file''s path, or the table''s name.';
-COMMENT ON COLUMN pathrank.ingested_rows.loaded_at IS 'When it was loaded.';
-COMMENT ON COLUMN pathrank.ingested_rows.outcome IS '''stored'', or why the rows were left out.';
 COMMENT ON COLUMN pathrank.ingested_rows.row_count IS 'Rows with this outcome.';
-COMMENT ON COLUMN pathrank.ingested_rows.fix_count IS 'Fixes with this outcome.';
-COMMENT ON COLUMN pathrank.ingested_rows.source_id IS 'Refers to trip_source.id.';
 
 CREATE VIEW pathrank.trip_fix AS
 SELECT trip.name AS trip_name,
@@ -23,7 +19,6 @@ CROSS JOIN LATERAL ST_DumpPoints(trip.fixes) AS fix;
 
 COMMENT ON VIEW pathrank.trip_fix IS 'A row for each stored GPS fix.';
 COMMENT ON COLUMN pathrank.trip_fix.trip_name IS 'Your id of the trip.';
-COMMENT ON COLUMN pathrank.trip_fix.driver_id IS 'Your id of the driver or vehicle.';
 COMMENT ON COLUMN pathrank.trip_fix.position IS 'Position in the trip, from 1.';
 COMMENT ON COLUMN pathrank.trip_fix.recorded_at IS 'Its time, or the departure where only that is known.';
 COMMENT ON COLUMN pathrank.trip_fix.geom IS 'Where it was.';

@@ -21,16 +21,12 @@ JOIN pathrank.edge ON edge.id = step.edge_id;
 
 COMMENT ON VIEW pathrank.matched_edge IS 'Each edge that a trip drove, with its times, by your own ids.';
 COMMENT ON COLUMN pathrank.matched_edge.trip_name IS 'Your id of the trip.';
-COMMENT ON COLUMN pathrank.matched_edge.driver_id IS 'Your id of the driver or vehicle.';
 COMMENT ON COLUMN pathrank.matched_edge.piece IS 'The unbroken piece of the trip, from 1.';
 COMMENT ON COLUMN pathrank.matched_edge.position IS 'Position in the piece, from 1.';
-COMMENT ON COLUMN pathrank.matched_edge.road_id IS 'Your id of the road, or the OSM way.';
 COMMENT ON COLUMN pathrank.matched_edge.entered_at IS 'Interpolated between fixes; null without times.';
 COMMENT ON COLUMN pathrank.matched_edge.left_at IS 'Interpolated between fixes; null without times.';
 COMMENT ON COLUMN pathrank.matched_edge.duration_s IS 'Time on the edge, stops included.';
 COMMENT ON COLUMN pathrank.matched_edge.length_m IS 'The edge''s length, less what lies beyond the piece''s ends.';
-COMMENT ON COLUMN pathrank.matched_edge.confidence IS 'The piece''s confidence, 0 to 1.';
-COMMENT ON COLUMN pathrank.matched_edge.trip_id IS 'Refers to trip.id.';
 COMMENT ON COLUMN pathrank.matched_edge.edge_id IS 'Refers to edge.id.';
 
 CREATE FUNCTION pathrank._is_same_line(one geometry, other geometry, within_deg float8) RETURNS boolean

@@ -19,13 +19,8 @@ WHERE coalesce(edge.forbidden_by, barrier.forbidden_by) IS NOT NULL;
 
 COMMENT ON VIEW pathrank.forbidden_passage IS 'Each time that a trip drove an edge, or passed a barrier, that its vehicle may not.';
 COMMENT ON COLUMN pathrank.forbidden_passage.trip_name IS 'Your id of the trip.';
-COMMENT ON COLUMN pathrank.forbidden_passage.driver_id IS 'Your id of the driver or vehicle.';
 COMMENT ON COLUMN pathrank.forbidden_passage.entered_at IS 'When it entered the edge; null without times.';
-COMMENT ON COLUMN pathrank.forbidden_passage.road_id IS 'Your id of the road, or the OSM way.';
 COMMENT ON COLUMN pathrank.forbidden_passage.road_name IS 'The road''s name.';
 COMMENT ON COLUMN pathrank.forbidden_passage.forbidden_by IS '''height'', ''width'', ''length'', ''weight'' or ''access''.';
 COMMENT ON COLUMN pathrank.forbidden_passage.is_barrier IS 'Whether the edge is permitted, and the barrier at its end is not.';
-COMMENT ON COLUMN pathrank.forbidden_passage.confidence IS 'That of the match, 0 to 1.';
-COMMENT ON COLUMN pathrank.forbidden_passage.trip_id IS 'Refers to trip.id.';
 COMMENT ON COLUMN pathrank.forbidden_passage.edge_id IS 'Refers to edge.id.';
-COMMENT ON COLUMN pathrank.forbidden_passage.geom IS 'The edge''s line.';

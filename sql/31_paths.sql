@@ -114,15 +114,6 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._path_times IS 'The median time of a path, and the range that 8 trips in 10 fall in.';
 
-CREATE FUNCTION pathrank._path_sums(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
-RETURNS TABLE (length_m float8, travel_time_s float8, fuel_ml float8)
-LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
-BEGIN ATOMIC
-    SELECT sum((to_fraction - from_fraction) * edge.length_m), sum(time_s), sum((to_fraction - from_fraction) * edge.fuel_ml)
-    FROM pathrank._piece_times(edge_ids, start_fraction, end_fraction, timing) JOIN pathrank.edge ON edge.id = edge_id;
-END;
-COMMENT ON FUNCTION pathrank._path_sums IS 'Those of a path''s totals that are quick to get; null for no path.';
-
 CREATE FUNCTION pathrank._trip_times(trip_id bigint, cost_set_id integer)
 RETURNS TABLE (taken_s float8, travel_time_s float8, travel_time_p10_s float8, travel_time_p90_s float8, ingest_s float8)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1

@@ -56,25 +56,21 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN coalesce(error_deg ^ 2 / 60, 0);
 COMMENT ON FUNCTION pathrank._heading_cost IS
     'The cost of a road that differs this much from a heading: 4 s at 15 degrees, which GPS may be off by, and 60 s at 60.';
 
-CREATE FUNCTION pathrank._terminal_arcs(
-    origins geometry[], destinations geometry[], routing pathrank.routing, slack_m float8,
-    from_rules pathrank.snap_rule[], to_rules pathrank.snap_rule[]
-) RETURNS pathrank.terminal_arc[]
+CREATE FUNCTION pathrank._terminal_arcs(asked pathrank.question[], routing pathrank.routing, slack_m float8)
+RETURNS pathrank.terminal_arc[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN (
         -- No step joins two lists of terminals: the planner cannot know their size, and would loop over both.
         WITH near AS MATERIALIZED (
-            SELECT _origin_vertex(number) AS vertex, snap.*,
+            SELECT _origin_vertex(ordinality) AS vertex, snap.*,
                    _plane_point(CASE WHEN is_origin THEN origin ELSE destination END) AS xy,
                    misfit - min(misfit) OVER by_end AS gap_cost,
                    row_number() OVER (by_end ORDER BY gap_m, snap.edge_id) = 1 AS is_nearest
-            FROM unnest(origins, destinations) WITH ORDINALITY AS asked (origin, destination, number)
-            CROSS JOIN LATERAL _snap_ends(
-                origin, destination, routing.closed_edges, slack_m, from_rules[number], to_rules[number]
-            ) AS snap
+            FROM unnest(asked) WITH ORDINALITY
+            CROSS JOIN LATERAL _snap_ends(origin, destination, routing.closed_edges, slack_m, from_rule, to_rule) AS snap
             CROSS JOIN LATERAL (SELECT _gap_cost(gap_m) + _heading_cost(heading_error_deg) AS misfit) AS judged
-            WINDOW by_end AS (PARTITION BY number, is_origin)
+            WINDOW by_end AS (PARTITION BY ordinality, is_origin)
         ), terminal AS MATERIALIZED (
             SELECT judged.*, road.*
             FROM (

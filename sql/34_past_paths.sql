@@ -2,10 +2,12 @@
 -- belongs to one pair of places, or a way round something that the map lacks.
 
 CREATE FUNCTION pathrank._past_paths(
-    terminals pathrank.terminal_arc[], routing pathrank.routing, most integer, own_trip_ids bigint[], driver_ids text[]
+    questions pathrank.question[], terminals pathrank.terminal_arc[], routing pathrank.routing, most integer
 ) RETURNS SETOF pathrank.arc_path
 LANGUAGE plpgsql STABLE STRICT ROWS 4
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+DECLARE
+    most_trips CONSTANT integer := 200;  -- the newest, of those that pass both ends
 BEGIN
     RETURN QUERY
     -- Joining an empty array unpacks the stored one once, and width_bucket() then bisects it.
@@ -36,10 +38,10 @@ BEGIN
             FROM (
                 SELECT edge_ids, trip_id FROM driven_route
                 WHERE edge_ids && first_edges AND edge_ids && last_edges
-                  AND trip_id IS DISTINCT FROM own_trip_ids[number]
+                  AND trip_id IS DISTINCT FROM questions[number].trip_id
                   AND trip_id = (SELECT ids FROM known)[width_bucket(trip_id, (SELECT ids FROM known))]
                 ORDER BY -trip_id  -- not DESC, which would tempt the planner to walk the primary key
-                LIMIT 200
+                LIMIT most_trips
             ) AS newest
             OFFSET 0
         ) AS passing (edge_ids, trip_id, driver_id, head, tail)
@@ -47,7 +49,7 @@ BEGIN
         GROUP BY 1
         -- A copied path shows where someone went, so it must be more than one trip's and more than one driver's.
         HAVING count(DISTINCT trip_id) > 1 AND (
-            count(DISTINCT driver_id) <> 1 OR count(*) FILTER (WHERE driver_id = driver_ids[number]) > 0
+            count(DISTINCT driver_id) <> 1 OR count(*) FILTER (WHERE driver_id = questions[number].driver_id) > 0
         )
         -- A trip that began and ended here counts for more than one that passed through.
         ORDER BY sum(1 / (cardinality(edge_ids) - tail + head)::numeric) DESC, 1
@@ -56,5 +58,5 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._past_paths IS
     'For each query, the paths most often driven from its origin''s roads to its destination''s by the trips that '
-    'the costs learned from. The nth of own_trip_ids does not count for the nth query. A path that one driver alone '
+    'the costs learned from. A question''s own trip does not count. A path that one driver alone '
     'took is only for that driver.';

@@ -7,14 +7,13 @@ CREATE TYPE pathrank.search AS (
 COMMENT ON TYPE pathrank.search IS
     'A query: its two points on the plane, the arcs that tie them in, the span of its region and, once found, its cheapest path.';
 
-CREATE FUNCTION pathrank._searches(origins geometry[], destinations geometry[], terminals pathrank.terminal_arc[])
-RETURNS pathrank.search[]
+CREATE FUNCTION pathrank._searches(asked pathrank.question[], terminals pathrank.terminal_arc[]) RETURNS pathrank.search[]
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN ARRAY(
         SELECT (number, ends, arcs, first_detour * length(ends) + first_slack_m, NULL, NULL)::search
         FROM (
-            SELECT number, lseg(_plane_point(origins[number]), _plane_point(destinations[number])) AS ends, array_agg(arc) AS arcs
+            SELECT number, lseg(_plane_point(asked[number].origin), _plane_point(asked[number].destination)) AS ends, array_agg(arc) AS arcs
             FROM unnest(terminals) AS arc, _vertex_query(greatest(source, target)) AS number
             GROUP BY number
             HAVING count(start_fraction) > 0 AND count(end_fraction) > 0
@@ -192,27 +191,22 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._noisy_paths IS 'Each query''s path in each layer after the first.';
 
-CREATE FUNCTION pathrank._layered_candidates(
-    origins geometry[], destinations geometry[], routing pathrank.routing, layers integer,
-    most_past_paths integer DEFAULT 0, own_trip_ids bigint[] DEFAULT '{}', driver_ids text[] DEFAULT '{}',
-    from_rules pathrank.snap_rule[] DEFAULT '{}', to_rules pathrank.snap_rule[] DEFAULT '{}'
-) RETURNS SETOF pathrank.candidate
+CREATE FUNCTION pathrank._layered_candidates(asked pathrank.question[], routing pathrank.routing, layers integer, most_past_paths integer)
+RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
-    terminals terminal_arc[] := _terminal_arcs(
-        origins, destinations, routing, (SELECT snap_slack_m FROM _search_settings), from_rules, to_rules
-    );
-    searches search[] := _with_cheapest(routing, _searches(origins, destinations, terminals));
+    terminals terminal_arc[] := _terminal_arcs(asked, routing, (SELECT snap_slack_m FROM _search_settings));
+    searches search[] := _with_cheapest(routing, _searches(asked, terminals));
     paths arc_path[] := ARRAY(SELECT cheapest FROM unnest(searches));
 BEGIN
     IF layers > 1 THEN
         paths := paths || ARRAY(SELECT _noisy_paths(routing, searches, layers));
     END IF;
     IF most_past_paths > 0 THEN
-        paths := paths || ARRAY(SELECT _past_paths(terminals, routing, most_past_paths, own_trip_ids, driver_ids));
+        paths := paths || ARRAY(SELECT _past_paths(asked, terminals, routing, most_past_paths));
     END IF;
     RETURN QUERY SELECT * FROM _as_candidates(paths, routing, terminals);
 END $$;
 COMMENT ON FUNCTION pathrank._layered_candidates IS
-    'The cheapest path for each pair of points in EPSG:4326, those that further layers of cost noise find, and those '
+    'The cheapest path for each question, those that further layers of cost noise find, and those '
     'of past trips.';

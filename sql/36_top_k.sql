@@ -1,12 +1,9 @@
 -- The paper's candidates: paths in order of cost, from pgr_KSP on the turn graph, thinned out by similarity.
 
-CREATE FUNCTION pathrank._nearest_terminals(
-    origin geometry, destination geometry, routing pathrank.routing,
-    from_rule pathrank.snap_rule, to_rule pathrank.snap_rule
-) RETURNS pathrank.terminal_arc[]
+CREATE FUNCTION pathrank._nearest_terminals(asked pathrank.question, routing pathrank.routing) RETURNS pathrank.terminal_arc[]
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    terminals terminal_arc[] := _terminal_arcs(ARRAY[origin], ARRAY[destination], routing, 0, ARRAY[from_rule], ARRAY[to_rule]);
+    terminals terminal_arc[] := _terminal_arcs(ARRAY[asked], routing, 0);
     starts_at_junction boolean := EXISTS (SELECT FROM unnest(terminals) WHERE start_fraction = 0);
     ends_at_junction boolean := EXISTS (SELECT FROM unnest(terminals) WHERE end_fraction = 1);
     direct_edges integer[] := ARRAY(SELECT edge_id FROM unnest(terminals) WHERE start_fraction < end_fraction);
@@ -109,15 +106,15 @@ END $$;
 COMMENT ON FUNCTION pathrank._different_paths IS
     'Going through paths in the order given, the first k whose similarity to each one kept is below the threshold.';
 
-CREATE FUNCTION pathrank._top_k_paths(
-    origin geometry, destination geometry, routing pathrank.routing,
-    k integer, threshold float8, most_paths integer, most_cost_ratio float8,
-    from_rule pathrank.snap_rule, to_rule pathrank.snap_rule
-) RETURNS pathrank.candidate[]
+CREATE FUNCTION pathrank._top_k_paths(asked pathrank.question, routing pathrank.routing, strategy jsonb)
+RETURNS pathrank.candidate[]
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
-    terminals terminal_arc[] := _nearest_terminals(origin, destination, routing, from_rule, to_rule);
-    ends lseg := lseg(_plane_point(origin), _plane_point(destination));
+    k integer := strategy -> 'k';
+    threshold float8 := CASE WHEN strategy ->> 'name' = 'top_k' THEN 1 ELSE (strategy -> 'threshold')::float8 END;
+    most_paths integer := strategy -> 'most_paths';
+    terminals terminal_arc[] := _nearest_terminals(asked, routing);
+    ends lseg := lseg(_plane_point(asked.origin), _plane_point(asked.destination));
     least_per_m float8 := (_pace(routing)).least_per_m;
     cheapest candidate;
     most_cost float8;
@@ -129,13 +126,13 @@ DECLARE
     kept candidate[];
 BEGIN
     SELECT * INTO cheapest FROM _as_candidates(ARRAY(
-        SELECT one.cheapest FROM _search_outward(routing, _searches(ARRAY[origin], ARRAY[destination], terminals), true) AS one
+        SELECT one.cheapest FROM _search_outward(routing, _searches(ARRAY[asked], terminals), true) AS one
         WHERE cheapest_cost IS NOT NULL
     ), routing, terminals);
     IF cheapest.cost IS NULL THEN
         RETURN '{}';
     END IF;
-    most_cost := most_cost_ratio * cheapest.cost + 0.1;
+    most_cost := (strategy -> 'most_cost_ratio')::float8 * cheapest.cost + 0.1;
     span_m := 1.05 * (most_cost / least_per_m + cheapest.start_gap_m + cheapest.end_gap_m);
     -- No path drives past its destination, or comes by its origin again.
     routing.closed_edges := routing.closed_edges || ARRAY(SELECT DISTINCT edge_id FROM unnest(terminals));

@@ -20,20 +20,14 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._path_cost IS 'What a search would find any path to cost, its turns included.';
 
-CREATE FUNCTION pathrank._multi_cost_paths(
-    origin geometry, destination geometry, routing pathrank.routing,
-    k integer, threshold float8, most_paths integer, most_cost_ratio float8,
-    from_rule pathrank.snap_rule, to_rule pathrank.snap_rule
-) RETURNS pathrank.candidate[]
+CREATE FUNCTION pathrank._multi_cost_paths(asked pathrank.question, routing pathrank.routing, strategy jsonb)
+RETURNS pathrank.candidate[]
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     in_turn candidate[] := ARRAY(
         SELECT path
         FROM unnest('{cost,distance,fuel}'::text[]) WITH ORDINALITY AS listed (measure, place),
-             unnest(_top_k_paths(
-                 origin, destination, (routing.cost_set_id, routing.slot, measure, routing.closed_edges),
-                 k, threshold, most_paths, most_cost_ratio, from_rule, to_rule
-             )) AS path
+             unnest(_top_k_paths(asked, (routing.cost_set_id, routing.slot, measure, routing.closed_edges), strategy)) AS path
         ORDER BY row_number() OVER (PARTITION BY place ORDER BY path.position), place
     );
 BEGIN
@@ -42,7 +36,7 @@ BEGIN
             1, position, votes, _path_cost(edge_ids, start_fraction, end_fraction, routing),
             start_fraction, end_fraction, start_gap_m, end_gap_m, edge_ids, start_error_deg, end_error_deg, layer_bits
         )::candidate
-        FROM unnest(_different_paths(in_turn, k, threshold))
+        FROM unnest(_different_paths(in_turn, (strategy -> 'k')::integer, (strategy -> 'threshold')::float8))
     );
 END $$;
 COMMENT ON FUNCTION pathrank._multi_cost_paths IS

@@ -1,33 +1,19 @@
 -- The one door to every way of making candidates.
 
-CREATE FUNCTION pathrank._enumerated_candidates(
-    origins geometry[], destinations geometry[], routing pathrank.routing, strategy jsonb,
-    from_rules pathrank.snap_rule[], to_rules pathrank.snap_rule[]
-) RETURNS SETOF pathrank.candidate
+CREATE FUNCTION pathrank._enumerated_candidates(asked pathrank.question[], routing pathrank.routing, strategy jsonb)
+RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 DECLARE
-    k integer := strategy -> 'k';
-    threshold float8 := CASE WHEN strategy ->> 'name' = 'top_k' THEN 1 ELSE (strategy -> 'threshold')::float8 END;
-    most_paths integer := strategy -> 'most_paths';
-    most_cost_ratio float8 := strategy -> 'most_cost_ratio';
     pair record;
     paths candidate[];
 BEGIN
     FOR pair IN
-        SELECT origin, destination, from_rules[number] AS from_rule, to_rules[number] AS to_rule,
-               array_agg(number::integer) AS numbers
-        FROM unnest(origins, destinations) WITH ORDINALITY AS asked (origin, destination, number)
-        GROUP BY 1, 2, 3, 4
+        SELECT asked[min(ordinality)] AS question, array_agg(ordinality::integer) AS numbers
+        FROM unnest(asked) WITH ORDINALITY
+        GROUP BY origin, destination, from_rule, to_rule
     LOOP
-        IF strategy ->> 'name' = 'multi_cost' THEN
-            paths := _multi_cost_paths(
-                pair.origin, pair.destination, routing, k, threshold, most_paths, most_cost_ratio, pair.from_rule, pair.to_rule
-            );
-        ELSE
-            paths := _top_k_paths(
-                pair.origin, pair.destination, routing, k, threshold, most_paths, most_cost_ratio, pair.from_rule, pair.to_rule
-            );
-        END IF;
+        paths := CASE WHEN strategy ->> 'name' = 'multi_cost' THEN _multi_cost_paths(pair.question, routing, strategy)
+                      ELSE _top_k_paths(pair.question, routing, strategy) END;
         RETURN QUERY
         SELECT number, (row_number() OVER (PARTITION BY number ORDER BY cost, edge_ids))::integer, votes, cost,
                start_fraction, end_fraction, start_gap_m, end_gap_m, edge_ids, start_error_deg, end_error_deg, layer_bits
@@ -37,28 +23,41 @@ END $$;
 COMMENT ON FUNCTION pathrank._enumerated_candidates IS
     'The candidates of the strategies top_k, diversified and multi_cost. Queries with the same ends share a search.';
 
-CREATE FUNCTION pathrank._find_candidates(
-    origins geometry[], destinations geometry[], cost_set_id integer, slot integer, strategy jsonb,
-    closed_edges integer[] DEFAULT '{}', own_trip_ids bigint[] DEFAULT '{}', driver_ids text[] DEFAULT '{}',
-    from_rules pathrank.snap_rule[] DEFAULT '{}', to_rules pathrank.snap_rule[] DEFAULT '{}'
-) RETURNS SETOF pathrank.candidate
+CREATE FUNCTION pathrank._search(asked pathrank.question[], routing pathrank.routing, strategy jsonb) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
-DECLARE
-    routing routing := (cost_set_id, slot, strategy ->> 'measure', closed_edges);
 BEGIN
     CASE strategy ->> 'name'
     WHEN 'layers' THEN
         RETURN QUERY SELECT * FROM _layered_candidates(
-            origins, destinations, routing, (strategy -> 'layers')::integer,
-            coalesce((strategy -> 'past_paths')::integer, 0), own_trip_ids, driver_ids, from_rules, to_rules
+            asked, routing, (strategy -> 'layers')::integer, coalesce((strategy -> 'past_paths')::integer, 0)
         );
     WHEN 'top_k', 'diversified', 'multi_cost' THEN
-        RETURN QUERY SELECT * FROM _enumerated_candidates(origins, destinations, routing, strategy, from_rules, to_rules);
+        RETURN QUERY SELECT * FROM _enumerated_candidates(asked, routing, strategy);
     ELSE
         RAISE invalid_parameter_value USING MESSAGE = format('no strategy is named %L', strategy ->> 'name'),
             HINT = 'The strategies are layers, top_k, diversified and multi_cost.';
     END CASE;
 END $$;
-COMMENT ON FUNCTION pathrank._find_candidates IS
-    'Candidates for pairs of points in EPSG:4326, by a strategy as candidate_set stores it. Where a pair '
-    'is a trip''s ends, own_trip_ids names the trip, so that its own path is not taken for a precedent.';
+COMMENT ON FUNCTION pathrank._search IS 'Candidates on one state of the roads, by a strategy as candidate_set stores it.';
+
+CREATE FUNCTION pathrank._find_candidates(asked pathrank.question[], cost_set_id integer, strategy jsonb) RETURNS SETOF pathrank.candidate
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    has_slots boolean := NOT strategy ? 'any_time' AND (SELECT purpose <> 'ingest' FROM cost_set WHERE id = cost_set_id);
+    batch record;
+    path candidate;
+BEGIN
+    FOR batch IN
+        SELECT CASE WHEN has_slots THEN time_slot(depart_at) ELSE 1 END AS slot,
+               _edges_of_roads(closed_roads) || CASE WHEN is_past IS NOT TRUE THEN closed_edges(depart_at) END AS closed_edges,
+               array_agg(asked[ordinality]) AS questions, array_agg(ordinality) AS numbers
+        FROM unnest(asked) WITH ORDINALITY
+        GROUP BY 1, 2
+    LOOP
+        FOR path IN SELECT * FROM _search(batch.questions, (cost_set_id, batch.slot, strategy ->> 'measure', batch.closed_edges), strategy) LOOP
+            path.query_number := batch.numbers[path.query_number];
+            RETURN NEXT path;
+        END LOOP;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION pathrank._find_candidates IS 'Candidates for any questions. Those of one time slot and one state of the roads share a search.';

@@ -1,9 +1,20 @@
--- From one query's candidates to the few worth offering. pathrank/rankers/offers.py is the same in Python.
+-- From one query's candidates to the few worth offering, for every ranker and interface.
 
-CREATE FUNCTION pathrank._shared_lengths(candidates pathrank.candidate[]) RETURNS float8[]
+CREATE TYPE pathrank.choice_set AS (
+    similarity float8[], lengths_m float8[], costs float8[], layer_bits integer[], has_from_heading boolean[], has_to_heading boolean[]
+);
+COMMENT ON TYPE pathrank.choice_set IS 'One query''s candidates, cheapest first, with the similarity of each two.';
+
+CREATE TYPE pathrank.judgement AS (merits float8[], weights float8[], chance_weights float8[], may_offer boolean[]);
+COMMENT ON TYPE pathrank.judgement IS
+    'What a ranker makes of a choice set. A weight is the share of drivers expected nearest to a candidate. All but merits may be null.';
+
+CREATE FUNCTION pathrank._choice_set(candidates pathrank.candidate[]) RETURNS pathrank.choice_set
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    shared_m float8[] := array_fill(0, ARRAY[cardinality(candidates), cardinality(candidates)]);
+    count integer := cardinality(candidates);
+    shared_m float8[] := array_fill(0, ARRAY[count, count]);
+    similarity float8[] := shared_m;
     run record;
     a integer;
     b integer;
@@ -32,77 +43,114 @@ BEGIN
             END LOOP;
         END LOOP;
     END LOOP;
-    RETURN shared_m;
+    FOR a IN 1..count LOOP
+        FOR b IN 1..count LOOP
+            similarity[a][b] := least(1, shared_m[a][b] / greatest(shared_m[a][a] + shared_m[b][b] - shared_m[a][b], 1e-9));
+        END LOOP;
+    END LOOP;
+    RETURN (
+        SELECT (
+            similarity, array_agg(shared_m[ordinality][ordinality]), array_agg(cost), array_agg(layer_bits),
+            array_agg(start_error_deg IS NOT NULL), array_agg(end_error_deg IS NOT NULL)
+        )::choice_set
+        FROM unnest(candidates) WITH ORDINALITY
+    );
 END $$;
-COMMENT ON FUNCTION pathrank._shared_lengths IS 'The metres that each two candidates share; on the diagonal, their lengths.';
 
-CREATE FUNCTION pathrank._choose_routes(
-    candidates pathrank.candidate[], k integer, most_similarity float8, ranker jsonb, by_score boolean DEFAULT true
-) RETURNS TABLE (rank integer, place integer, score float8, probability float8, chance float8)
+CREATE FUNCTION pathrank._logistic(log_odds float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 1 / (1 + exp(-log_odds));
+
+CREATE FUNCTION pathrank._log_km(length_m float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN ln(length_m / 1000 + 0.1);
+
+CREATE FUNCTION pathrank._layers_for(k integer) RETURNS integer
+-- The layers that rank_routes() searches. Only those for the usual k vote, so asking for more routes changes no score.
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 2 * greatest(k, 3) + 1;
+
+CREATE FUNCTION pathrank._judge_by_costs(choices pathrank.choice_set, model jsonb, layers integer DEFAULT NULL)
+RETURNS pathrank.judgement
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    count integer := cardinality(candidates);
-    shared_m float8[] := _shared_lengths(candidates);
-    alike float8[] := shared_m;
-    is_open boolean[] := array_fill(true, ARRAY[count]);
-    served float8[] := array_fill(0, ARRAY[count]);  -- each candidate's similarity to the offer most like it
-    served_by integer[];
-    weight float8[];
-    overlap float8;
-    same_weight float8[] := array_fill(0, ARRAY[count]);  -- of the candidates that are all but the same route
-    log_km float8 := ln(shared_m[1][1] / 1000 + 0.1);
-    for_chance jsonb := coalesce(ranker -> 'chance_weights', '[0.6, 0.6, -0.05, -1.0]');
+    cost_smoothing_s CONSTANT float8 := 30;  -- so that seconds count for little on a very short trip
+    just_below CONSTANT float8 := 0.999;
+    similarity float8[] := choices.similarity;
+    overlap_weight float8 := model -> 'overlap_weight';
+    weights float8[];
     scores float8[];
+    may_offer boolean[];
+    overlap float8;
     best_score float8;
+BEGIN
+    IF model IS NULL THEN
+        RETURN (ARRAY(SELECT -cost FROM unnest(choices.costs) AS cost), NULL, NULL, NULL)::judgement;
+    END IF;
+    SELECT array_agg(odds / total), array_agg(log_odds), array_agg(layers IS NULL OR bits & ((1::bigint << layers) - 1) > 0)
+    INTO weights, scores, may_offer
+    FROM (
+        SELECT bits, odds, sum(odds) OVER () AS total,
+               (model -> 'bias')::float8 - (model -> 'excess_weight')::float8 * sqrt(excess)
+               + (model -> 'length_weight')::float8 * _log_km(choices.lengths_m[1])
+               + (model -> 'from_heading_weight')::float8 * has_from::integer + (model -> 'to_heading_weight')::float8 * has_to::integer AS log_odds
+        FROM unnest(choices.costs, choices.layer_bits, choices.has_from_heading, choices.has_to_heading) AS path (cost, bits, has_from, has_to),
+             LATERAL (SELECT bit_count((bits & ((1 << _layers_for(1)) - 1))::bit(31)), ln((cost + cost_smoothing_s) / (choices.costs[1] + cost_smoothing_s))) AS its (votes, excess),
+             LATERAL (SELECT sign(votes) * exp(greatest(
+                 -500, (model -> 'vote_weight')::float8 * ln(greatest(votes, 1)) - (model -> 'cost_weight')::float8 * excess
+             ))) AS logit (odds)
+    ) AS judged;
+    FOR a IN 1..cardinality(weights) LOOP
+        overlap := 0;
+        FOR b IN 1..cardinality(weights) LOOP
+            overlap := overlap + weights[b] * similarity[a][b];
+        END LOOP;
+        scores[a] := _logistic(scores[a] + overlap_weight * overlap);
+        best_score := greatest(best_score, CASE WHEN weights[a] > 0 THEN scores[a] END);
+    END LOOP;
+    FOR a IN 1..cardinality(weights) LOOP
+        IF weights[a] = 0 THEN
+            scores[a] := least(scores[a], just_below * best_score);  -- a path with no vote never comes first
+        END IF;
+    END LOOP;
+    RETURN (scores, weights, translate(model ->> 'chance_weights', '[]', '{}'), may_offer)::judgement;
+END $$;
+COMMENT ON FUNCTION pathrank._judge_by_costs IS
+    'The model `costs`, with the weights that pathrank/rankers/default/costs.py fits; with none, the cheapest is best. '
+    'Given a number of layers, only their paths may be offered.';
+
+CREATE FUNCTION pathrank._choose_routes(
+    choices pathrank.choice_set, judged pathrank.judgement, k integer, threshold float8 DEFAULT NULL, by_cost boolean DEFAULT false
+) RETURNS TABLE (place integer, rank integer, merit float8, weight float8, probability float8, chance float8, chance_inputs float8[])
+LANGUAGE plpgsql IMMUTABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    most_similarity CONSTANT float8 := coalesce(threshold, 0.85);
+    least_own_road_m CONSTANT float8 := 50;  -- that a further route has beside each one before it
+    most_cost_ratio CONSTANT float8 := 1.5;
+    tie_break_weight CONSTANT float8 := 0.001;  -- of the merit, among routes that serve equally many drivers
+    odds_smoothing CONSTANT float8 := 0.02;  -- keeps the log odds of 0 and 1 finite
+    similarity float8[] := choices.similarity;
+    lengths_m float8[] := choices.lengths_m;
+    weights float8[] := judged.weights;
+    merits float8[] := judged.merits;
+    count integer := coalesce(cardinality(merits), 0);
+    is_open boolean[] := coalesce(judged.may_offer, array_fill(true, ARRAY[count]));
+    served float8[] := array_fill(-1, ARRAY[count]);  -- each candidate's similarity to the offer most like it
+    served_by integer[];
     offered integer[] := '{}';
     gain float8;
     best_gain float8;
     best integer;
+    same_weight float8;
 BEGIN
-    IF count = 0 THEN
-        RETURN;
-    END IF;
-    SELECT array_agg(odds / total ORDER BY position) INTO weight
-    FROM (
-        SELECT position, odds, sum(odds) OVER () AS total
-        -- Only the first seven layers vote, so that asking for more routes changes no score.
-        FROM unnest(candidates), bit_count(layer_bits::bit(7)) AS first_votes, LATERAL (
-            SELECT sign(first_votes) * exp(greatest(-500, (ranker -> 'vote_weight')::float8 * ln(greatest(first_votes, 1))
-                - (ranker -> 'cost_weight')::float8 * ln((cost + 30) / (candidates[1].cost + 30)))) AS odds
-        ) AS voted
-    ) AS logit;
-    FOR a IN 1..count LOOP
-        overlap := 0;
-        FOR b IN 1..count LOOP
-            alike[a][b] := least(1, shared_m[a][b] / greatest(shared_m[a][a] + shared_m[b][b] - shared_m[a][b], 1e-9));
-            overlap := overlap + weight[b] * alike[a][b];
-            same_weight[a] := same_weight[a] + weight[b] * greatest(0, 5 * alike[a][b] - 4);
-        END LOOP;
-        scores[a] := 1 / (1 + exp(-(
-            (ranker -> 'overlap_weight')::float8 * overlap + (ranker -> 'bias')::float8
-            - (ranker -> 'excess_weight')::float8 * sqrt(ln((candidates[a].cost + 30) / (candidates[1].cost + 30)))
-            + (ranker -> 'length_weight')::float8 * log_km
-            + (candidates[a].start_error_deg IS NOT NULL)::integer * coalesce((ranker -> 'from_heading_weight')::float8, 0)
-            + (candidates[a].end_error_deg IS NOT NULL)::integer * coalesce((ranker -> 'to_heading_weight')::float8, 0)
-        )));
-        best_score := greatest(best_score, CASE WHEN weight[a] > 0 THEN scores[a] END);
-    END LOOP;
-    FOR a IN 1..count LOOP
-        IF weight[a] = 0 THEN
-            scores[a] := least(scores[a], 0.999 * best_score);
-        END IF;
-    END LOOP;
-    by_score := by_score AND ranker IS NOT NULL;
-
     WHILE cardinality(offered) < k AND true = ANY (is_open) LOOP
         best_gain := '-Infinity';
         FOR a IN 1..count LOOP
             CONTINUE WHEN NOT is_open[a];
-            gain := CASE WHEN NOT by_score THEN 0 WHEN offered = '{}' THEN scores[a] ELSE 0.001 * scores[a] END;
-            FOR b IN 1..count LOOP
-                EXIT WHEN NOT by_score OR offered = '{}';
-                gain := gain + weight[b] * greatest(alike[a][b], served[b]);
-            END LOOP;
+            gain := CASE WHEN by_cost THEN -a ELSE merits[a] END;
+            IF NOT by_cost AND weights IS NOT NULL AND offered <> '{}' THEN
+                gain := tie_break_weight * gain;
+                FOR b IN 1..count LOOP
+                    gain := gain + weights[b] * greatest(similarity[a][b], served[b]);
+                END LOOP;
+            END IF;
             IF gain > best_gain THEN
                 best := a;
                 best_gain := gain;
@@ -110,26 +158,42 @@ BEGIN
         END LOOP;
         offered := offered || best;
         FOR a IN 1..count LOOP
-            is_open[a] := is_open[a] AND a <> best AND alike[best][a] < most_similarity
-                AND shared_m[a][a] - shared_m[best][a] >= 50 AND candidates[a].cost <= 1.5 * candidates[1].cost;
-            IF served_by[a] IS NULL OR alike[best][a] > served[a] THEN
-                served[a] := alike[best][a];
+            is_open[a] := is_open[a] AND a <> best AND similarity[best][a] < most_similarity
+                AND lengths_m[a] - similarity[best][a] / (1 + similarity[best][a]) * (lengths_m[a] + lengths_m[best]) >= least_own_road_m
+                AND choices.costs[a] <= most_cost_ratio * choices.costs[1];
+            IF similarity[best][a] > served[a] THEN
+                served[a] := similarity[best][a];
                 served_by[a] := best;
             END IF;
         END LOOP;
     END LOOP;
+    offered := ARRAY(SELECT offer FROM unnest(offered) AS offer ORDER BY CASE WHEN NOT by_cost THEN merits[offer] END DESC, offer);
 
-    RETURN QUERY
-    SELECT (row_number() OVER (ORDER BY CASE WHEN by_score THEN scores[offer] END DESC, offer))::integer, offer, scores[offer],
-           (SELECT sum(share) FROM unnest(weight, served_by) AS rival (share, nearest)
-            WHERE nearest = offer AND ranker IS NOT NULL),
-           CASE WHEN ranker IS NOT NULL THEN least(scores[offer], 1 / (1 + exp(-(
-               (for_chance -> 0)::float8 * ln((same_weight[offer] + 0.02) / (1.02 - same_weight[offer]))
-               + (for_chance -> 1)::float8 * ln((scores[offer] + 0.02) / (1.02 - scores[offer]))
-               + (for_chance -> 2)::float8 * log_km + (for_chance -> 3)::float8
-           )))) END
-    FROM unnest(offered) AS offer;
+    FOR a IN 1..count LOOP
+        place := a;
+        rank := array_position(offered, a);
+        merit := merits[a];
+        weight := weights[a];
+        probability := 0 * weight;
+        same_weight := 0;
+        FOR b IN 1..coalesce(cardinality(weights), 0) LOOP
+            probability := probability + weights[b] * (served_by[b] = a)::integer;
+            same_weight := same_weight + weights[b] * greatest(0, 5 * similarity[a][b] - 4);  -- half at a similarity of 0.9
+        END LOOP;
+        -- Weights add up to 1, but a driver often takes no candidate. So the chance is a logistic regression.
+        IF judged.chance_weights IS NOT NULL THEN
+            chance_inputs := ARRAY[
+                ln((same_weight + odds_smoothing) / (1 + odds_smoothing - same_weight)),
+                ln((merit + odds_smoothing) / (1 + odds_smoothing - merit)), _log_km(lengths_m[1]), 1
+            ];
+            chance := least(merit, _logistic(
+                judged.chance_weights[1] * chance_inputs[1] + judged.chance_weights[2] * chance_inputs[2]
+                + judged.chance_weights[3] * chance_inputs[3] + judged.chance_weights[4]
+            ));
+        END IF;
+        RETURN NEXT;
+    END LOOP;
 END $$;
 COMMENT ON FUNCTION pathrank._choose_routes IS
-    'Up to k different routes among candidates in order of cost, scored by the weights of a model of the kind '
-    '''costs''. They are the cheapest where those are null, or by_score is false.';
+    'A row for each candidate, with a rank for up to k. The best comes first. Each further one is that which brings the '
+    'offer closest to the drivers not yet served, so near-copies of a good route give way to the real alternatives.';

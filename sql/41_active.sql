@@ -1,7 +1,7 @@
 -- What is in force now.
 
 CREATE VIEW pathrank.sql_ranker AS
-SELECT model.id AS model_id, model.name, model.settings -> 'weights_in_sql' AS settings, cost_set_id,
+SELECT model.id AS model_id, model.name, model.settings -> 'weights' AS settings, cost_set_id,
        strategy ->> 'measure' AS measure
 FROM pathrank.model AS active
 JOIN pathrank.model ON model.name = 'fastest' OR model.id = active.id AND model.kind = 'least_cost'
@@ -15,7 +15,6 @@ COMMENT ON VIEW pathrank.sql_ranker IS
 COMMENT ON COLUMN pathrank.sql_ranker.model_id IS 'Refers to model.id.';
 COMMENT ON COLUMN pathrank.sql_ranker.name IS 'Its name, such as ''costs'' or ''fastest''.';
 COMMENT ON COLUMN pathrank.sql_ranker.settings IS 'The weights that turn costs into scores; null for a baseline.';
-COMMENT ON COLUMN pathrank.sql_ranker.cost_set_id IS 'The active cost set.';
 COMMENT ON COLUMN pathrank.sql_ranker.measure IS 'What its searches make least: ''cost'', ''distance'' or ''fuel''.';
 
 CREATE VIEW pathrank.active_edge_cost AS
@@ -27,14 +26,7 @@ JOIN pathrank.edge ON edge.id = edge_id
 CROSS JOIN pathrank.time_slot_name
 WHERE felt.cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker) AND timed.cost_set_id = (SELECT pathrank._time_set());
 COMMENT ON VIEW pathrank.active_edge_cost IS 'The active cost set''s edges, a row for each time slot.';
-COMMENT ON COLUMN pathrank.active_edge_cost.edge_id IS 'Refers to edge.id.';
-COMMENT ON COLUMN pathrank.active_edge_cost.road_id IS 'Your id of the road, or the OSM way.';
-COMMENT ON COLUMN pathrank.active_edge_cost.source IS 'The junction where the edge starts.';
-COMMENT ON COLUMN pathrank.active_edge_cost.target IS 'The junction where the edge ends.';
-COMMENT ON COLUMN pathrank.active_edge_cost.slot IS 'As from pathrank.time_slot(); 1 is any time.';
-COMMENT ON COLUMN pathrank.active_edge_cost.cost_s IS 'How long the edge feels to drivers.';
 COMMENT ON COLUMN pathrank.active_edge_cost.travel_time_s IS 'How long it takes on average in the slot, with the usual wait at its end.';
-COMMENT ON COLUMN pathrank.active_edge_cost.trip_count IS 'How many trips drove it, at any time.';
 
 CREATE VIEW pathrank.active_turn_cost AS
 SELECT turn_id, from_edge, to_edge, slot, cost_s[slot] AS cost_s, step_cost_s[slot] AS step_cost_s,
@@ -44,14 +36,6 @@ CROSS JOIN pathrank.time_slot_name
 WHERE cost_set_id = (SELECT cost_set_id FROM pathrank.sql_ranker);
 COMMENT ON VIEW pathrank.active_turn_cost IS
     'The active cost set''s turns, a row for each time slot: the arcs of a graph whose vertices are edges.';
-COMMENT ON COLUMN pathrank.active_turn_cost.turn_id IS 'Refers to turn.id.';
-COMMENT ON COLUMN pathrank.active_turn_cost.from_edge IS 'The edge that is left.';
-COMMENT ON COLUMN pathrank.active_turn_cost.to_edge IS 'The edge that is entered.';
-COMMENT ON COLUMN pathrank.active_turn_cost.slot IS 'As from pathrank.time_slot(); 1 is any time.';
-COMMENT ON COLUMN pathrank.active_turn_cost.cost_s IS 'Cost of the turn alone.';
-COMMENT ON COLUMN pathrank.active_turn_cost.step_cost_s IS 'Cost of the turn plus that of the entered edge.';
-COMMENT ON COLUMN pathrank.active_turn_cost.delay_s IS
-    'How much longer than usual the edge that is left takes before this turn, at any time; negative if less.';
 
 CREATE VIEW pathrank.current_ranking AS
 SELECT ranked_path.id, route_query.name AS query_name, driver_id, depart_at, rank, score, probability,
@@ -61,25 +45,5 @@ FROM pathrank.ranked_path
 JOIN pathrank.route_query ON route_query.id = query_id AND leg = 0
 WHERE model_id = (SELECT id FROM pathrank.model WHERE is_active);
 COMMENT ON VIEW pathrank.current_ranking IS 'The active model''s routes for each query, with your own names.';
-COMMENT ON COLUMN pathrank.current_ranking.id IS 'Key; that of ranked_path.';
 COMMENT ON COLUMN pathrank.current_ranking.query_name IS 'Your id of the query, or of its trip.';
-COMMENT ON COLUMN pathrank.current_ranking.driver_id IS 'Your id of the driver.';
-COMMENT ON COLUMN pathrank.current_ranking.depart_at IS 'When to leave; null for any time.';
-COMMENT ON COLUMN pathrank.current_ranking.rank IS '1 is the best.';
-COMMENT ON COLUMN pathrank.current_ranking.score IS 'Expected similarity, 0 to 1, to the route that a driver would take.';
-COMMENT ON COLUMN pathrank.current_ranking.probability IS 'Share of drivers expected on this route or one most like it.';
-COMMENT ON COLUMN pathrank.current_ranking.length_m IS 'Length.';
-COMMENT ON COLUMN pathrank.current_ranking.travel_time_s IS 'Expected time.';
-COMMENT ON COLUMN pathrank.current_ranking.fuel_ml IS 'Estimated fuel.';
-COMMENT ON COLUMN pathrank.current_ranking.ranker IS 'The model''s name.';
-COMMENT ON COLUMN pathrank.current_ranking.in_sample IS 'The model saw this trip, so its ranking is flattered.';
-COMMENT ON COLUMN pathrank.current_ranking.query_id IS 'Refers to route_query.id.';
-COMMENT ON COLUMN pathrank.current_ranking.trip_id IS 'Refers to trip.id; null for an asked query.';
-COMMENT ON COLUMN pathrank.current_ranking.model_id IS 'Refers to model.id.';
-COMMENT ON COLUMN pathrank.current_ranking.edge_ids IS 'The edges, in order.';
-COMMENT ON COLUMN pathrank.current_ranking.geom IS 'From the snapped origin to the snapped destination.';
 COMMENT ON COLUMN pathrank.current_ranking.ogc_fid IS 'The key again, under the name that GDAL looks for.';
-COMMENT ON COLUMN pathrank.current_ranking.chance IS 'That a driver takes this very route; it does not depend on the other routes.';
-COMMENT ON COLUMN pathrank.current_ranking.known_share IS 'The share of its length that at least 3 trips drove.';
-COMMENT ON COLUMN pathrank.current_ranking.travel_time_p10_s IS '1 trip in 10 takes less; null until times are learned.';
-COMMENT ON COLUMN pathrank.current_ranking.travel_time_p90_s IS '1 trip in 10 takes more; null until times are learned.';

@@ -19,17 +19,7 @@ FROM pathrank.route_query
 WHERE trip_id IS NULL AND pathrank._is_shown(driver_id, asked_by);
 COMMENT ON VIEW pathrank.asked_query IS 'The rows of route_query that users asked. It takes INSERT, UPDATE and DELETE.';
 COMMENT ON COLUMN pathrank.asked_query.ogc_fid IS 'Key, under the name that GDAL looks for; equal to id.';
-COMMENT ON COLUMN pathrank.asked_query.id IS 'That of route_query.';
 COMMENT ON COLUMN pathrank.asked_query.name IS 'Your id of the query.';
-COMMENT ON COLUMN pathrank.asked_query.origin IS 'Where to start.';
-COMMENT ON COLUMN pathrank.asked_query.destination IS 'Where to go.';
-COMMENT ON COLUMN pathrank.asked_query.depart_at IS 'When to leave; null for any time.';
-COMMENT ON COLUMN pathrank.asked_query.driver_id IS 'Who drives; null or unknown for the whole fleet.';
-COMMENT ON COLUMN pathrank.asked_query.trip_count IS 'How many trips the query stands for, in road_flow.';
-COMMENT ON COLUMN pathrank.asked_query.status IS '''new'', ''ranked'' or ''failed''.';
-COMMENT ON COLUMN pathrank.asked_query.reason IS 'Why it has no route.';
-COMMENT ON COLUMN pathrank.asked_query.from_heading IS 'The direction of travel at the origin, in degrees clockwise from north.';
-COMMENT ON COLUMN pathrank.asked_query.to_heading IS 'The direction of travel at the destination.';
 
 CREATE VIEW pathrank.asked_ranking WITH (security_barrier) AS
 SELECT route.id AS ogc_fid, asked.id AS query_id, name AS query_name, driver_id, depart_at, rank, score, probability,
@@ -44,23 +34,7 @@ CROSS JOIN LATERAL (
 WHERE trip_id IS NULL AND pathrank._is_shown(driver_id, asked_by);
 COMMENT ON VIEW pathrank.asked_ranking IS 'The active model''s routes for the queries that users asked.';
 COMMENT ON COLUMN pathrank.asked_ranking.ogc_fid IS 'Key; ranked_path.id.';
-COMMENT ON COLUMN pathrank.asked_ranking.query_id IS 'Refers to asked_query.id.';
 COMMENT ON COLUMN pathrank.asked_ranking.query_name IS 'Your id of the query.';
-COMMENT ON COLUMN pathrank.asked_ranking.driver_id IS 'The driver that it was asked for.';
-COMMENT ON COLUMN pathrank.asked_ranking.depart_at IS 'When to leave; null for any time.';
-COMMENT ON COLUMN pathrank.asked_ranking.rank IS '1 is the best.';
-COMMENT ON COLUMN pathrank.asked_ranking.score IS 'Expected similarity, 0 to 1, to the route that a driver would take.';
-COMMENT ON COLUMN pathrank.asked_ranking.probability IS 'Share of drivers expected on this route or one most like it.';
-COMMENT ON COLUMN pathrank.asked_ranking.length_m IS 'Length.';
-COMMENT ON COLUMN pathrank.asked_ranking.travel_time_s IS 'Expected time.';
-COMMENT ON COLUMN pathrank.asked_ranking.fuel_ml IS 'Estimated fuel.';
-COMMENT ON COLUMN pathrank.asked_ranking.ranker IS 'The model''s name.';
-COMMENT ON COLUMN pathrank.asked_ranking.edge_ids IS 'The edges, in order.';
-COMMENT ON COLUMN pathrank.asked_ranking.geom IS 'From the snapped origin to the snapped destination.';
-COMMENT ON COLUMN pathrank.asked_ranking.chance IS 'That a driver takes this very route; it does not depend on the other routes.';
-COMMENT ON COLUMN pathrank.asked_ranking.known_share IS 'The share of its length that at least 3 trips drove.';
-COMMENT ON COLUMN pathrank.asked_ranking.travel_time_p10_s IS '1 trip in 10 takes less; null until times are learned.';
-COMMENT ON COLUMN pathrank.asked_ranking.travel_time_p90_s IS '1 trip in 10 takes more; null until times are learned.';
 
 CREATE FUNCTION pathrank._check_query() RETURNS trigger
 LANGUAGE plpgsql AS $$

@@ -8,23 +8,6 @@ FROM pathrank.current_ranking
 WHERE rank = 1;
 COMMENT ON VIEW pathrank.best_route IS 'The active model''s first route for each query, asked or made from a trip.';
 COMMENT ON COLUMN pathrank.best_route.ogc_fid IS 'Key; equal to query_id, so it outlasts a change of model.';
-COMMENT ON COLUMN pathrank.best_route.query_id IS 'Refers to route_query.id.';
-COMMENT ON COLUMN pathrank.best_route.query_name IS 'Your id of the query, or of its trip.';
-COMMENT ON COLUMN pathrank.best_route.driver_id IS 'Your id of the driver.';
-COMMENT ON COLUMN pathrank.best_route.depart_at IS 'When to leave; null for any time.';
-COMMENT ON COLUMN pathrank.best_route.score IS 'Expected similarity, 0 to 1, to the route that a driver would take.';
-COMMENT ON COLUMN pathrank.best_route.probability IS 'Share of drivers expected on this route or one most like it.';
-COMMENT ON COLUMN pathrank.best_route.length_m IS 'Length.';
-COMMENT ON COLUMN pathrank.best_route.travel_time_s IS 'Expected time.';
-COMMENT ON COLUMN pathrank.best_route.fuel_ml IS 'Estimated fuel.';
-COMMENT ON COLUMN pathrank.best_route.ranker IS 'The model''s name.';
-COMMENT ON COLUMN pathrank.best_route.trip_id IS 'Refers to trip.id; null for an asked query.';
-COMMENT ON COLUMN pathrank.best_route.in_sample IS 'The model saw this trip, so its ranking is flattered.';
-COMMENT ON COLUMN pathrank.best_route.geom IS 'From the snapped origin to the snapped destination.';
-COMMENT ON COLUMN pathrank.best_route.chance IS 'That a driver takes this very route; it does not depend on the other routes.';
-COMMENT ON COLUMN pathrank.best_route.known_share IS 'The share of its length that at least 3 trips drove.';
-COMMENT ON COLUMN pathrank.best_route.travel_time_p10_s IS '1 trip in 10 takes less; null until times are learned.';
-COMMENT ON COLUMN pathrank.best_route.travel_time_p90_s IS '1 trip in 10 takes more; null until times are learned.';
 
 CREATE VIEW pathrank.trip_comparison AS
 SELECT trip.id AS ogc_fid, trip.id AS trip_id, trip.name AS trip_name, trip.driver_id, trip.depart_at, trip.reason,
@@ -57,10 +40,7 @@ COMMENT ON VIEW pathrank.trip_comparison IS
     'Each matched trip (its longest piece) beside the active model''s first route between the same ends. '
     'What is expected is null until the trip is ranked, and for a round or an unused trip.';
 COMMENT ON COLUMN pathrank.trip_comparison.ogc_fid IS 'Key; equal to trip_id.';
-COMMENT ON COLUMN pathrank.trip_comparison.trip_id IS 'Refers to trip.id.';
 COMMENT ON COLUMN pathrank.trip_comparison.trip_name IS 'Your id of the trip.';
-COMMENT ON COLUMN pathrank.trip_comparison.driver_id IS 'Your id of the driver.';
-COMMENT ON COLUMN pathrank.trip_comparison.depart_at IS 'When the trip began.';
 COMMENT ON COLUMN pathrank.trip_comparison.reason IS 'Why the trip is unused, and so has no expected route.';
 COMMENT ON COLUMN pathrank.trip_comparison.driven_length_m IS 'Length of the matched path, spurs included.';
 COMMENT ON COLUMN pathrank.trip_comparison.expected_length_m IS 'Length of the first route.';
@@ -69,8 +49,6 @@ COMMENT ON COLUMN pathrank.trip_comparison.expected_time_s IS 'Expected time of 
 COMMENT ON COLUMN pathrank.trip_comparison.driven_fuel_ml IS 'Estimated fuel for the matched path, at the speeds from ingest.';
 COMMENT ON COLUMN pathrank.trip_comparison.expected_fuel_ml IS 'The same estimate for the first route.';
 COMMENT ON COLUMN pathrank.trip_comparison.similarity IS 'Of the matched path and the first route, 0 to 1.';
-COMMENT ON COLUMN pathrank.trip_comparison.in_sample IS 'The model saw this trip, so it expects what was driven more often.';
-COMMENT ON COLUMN pathrank.trip_comparison.geom IS 'The matched path.';
 
 CREATE VIEW pathrank.driver_comparison AS
 SELECT pathrank._driver_key(driver_id) AS ogc_fid, driver_id, count(*) AS trips,

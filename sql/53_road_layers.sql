@@ -31,10 +31,6 @@ WHERE edge.id = original_id;
 COMMENT ON VIEW pathrank.road_preference IS
     'Each direction of each link, and whether drivers take it more or less often than the fastest routes would.';
 COMMENT ON COLUMN pathrank.road_preference.ogc_fid IS 'Key; equal to edge_id.';
-COMMENT ON COLUMN pathrank.road_preference.edge_id IS 'Refers to edge.id.';
-COMMENT ON COLUMN pathrank.road_preference.road_id IS 'Your id of the road, or the OSM way.';
-COMMENT ON COLUMN pathrank.road_preference.name IS 'The road''s name.';
-COMMENT ON COLUMN pathrank.road_preference.road_class IS 'The OSM highway class, or ''road'' where it is unknown.';
 COMMENT ON COLUMN pathrank.road_preference.trip_count IS 'Trips that drove it. With few, felt_ratio rests on roads like it.';
 COMMENT ON COLUMN pathrank.road_preference.felt_ratio IS 'A minute here weighs as much as this many on the median road.';
 COMMENT ON COLUMN pathrank.road_preference.verdict IS
@@ -42,9 +38,6 @@ COMMENT ON COLUMN pathrank.road_preference.verdict IS
     'else ''neutral''. Null where they add up to less than 10.';
 COMMENT ON COLUMN pathrank.road_preference.driven_count IS 'Of up to 20,000 driven routes, those that took it.';
 COMMENT ON COLUMN pathrank.road_preference.fastest_count IS 'Of the fastest routes between the same ends, those that lead over it.';
-COMMENT ON COLUMN pathrank.road_preference.length_m IS 'Length.';
-COMMENT ON COLUMN pathrank.road_preference.travel_time_s IS 'Expected time.';
-COMMENT ON COLUMN pathrank.road_preference.geom IS 'The line, in the direction of travel.';
 
 CREATE VIEW pathrank.road_flow AS
 SELECT edge.id AS ogc_fid, edge.id AS edge_id, road_id, name, road_class,
@@ -64,15 +57,10 @@ LEFT JOIN pathrank.edge_cost AS observed
 WHERE edge.id = edge.original_id;
 COMMENT ON VIEW pathrank.road_flow IS 'Each direction of each link, with its predicted and its observed trips.';
 COMMENT ON COLUMN pathrank.road_flow.ogc_fid IS 'Key; equal to edge_id.';
-COMMENT ON COLUMN pathrank.road_flow.edge_id IS 'Refers to edge.id.';
-COMMENT ON COLUMN pathrank.road_flow.road_id IS 'Your id of the road, or the OSM way.';
-COMMENT ON COLUMN pathrank.road_flow.name IS 'The road''s name.';
-COMMENT ON COLUMN pathrank.road_flow.road_class IS 'The OSM highway class, or ''road'' where it is unknown.';
 COMMENT ON COLUMN pathrank.road_flow.predicted_trips IS
     'The trip_count of each asked query, spread over its routes by their probability, and summed.';
 COMMENT ON COLUMN pathrank.road_flow.observed_trips IS
     'Usable trips that drove it, as counted when costs were last learned; null until they are.';
-COMMENT ON COLUMN pathrank.road_flow.geom IS 'The line, in the direction of travel.';
 
 CREATE FUNCTION pathrank._road_tile(z integer, x integer, y integer, slot integer DEFAULT 1) RETURNS bytea
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path FROM CURRENT AS $$

@@ -21,10 +21,7 @@ JOIN pathrank.trip ON trip.id = trip_id;
 COMMENT ON VIEW pathrank.trip_detour IS
     'Each compared trip, and how far it went out of its way. `pathrank detours` and updates fill it.';
 COMMENT ON COLUMN pathrank.trip_detour.ogc_fid IS 'Key; equal to trip_id.';
-COMMENT ON COLUMN pathrank.trip_detour.trip_id IS 'Refers to trip.id.';
 COMMENT ON COLUMN pathrank.trip_detour.trip_name IS 'Your id of the trip.';
-COMMENT ON COLUMN pathrank.trip_detour.driver_id IS 'Your id of the driver.';
-COMMENT ON COLUMN pathrank.trip_detour.depart_at IS 'When the trip began.';
 COMMENT ON COLUMN pathrank.trip_detour.legs IS 'How many legs between stops were compared.';
 COMMENT ON COLUMN pathrank.trip_detour.length_m IS 'Their length.';
 COMMENT ON COLUMN pathrank.trip_detour.extra_length_m IS 'Over the fleet''s routes between the same stops.';
@@ -32,7 +29,6 @@ COMMENT ON COLUMN pathrank.trip_detour.extra_time_s IS 'The same, in usual trave
 COMMENT ON COLUMN pathrank.trip_detour.extra_fuel_ml IS 'The same, in estimated fuel.';
 COMMENT ON COLUMN pathrank.trip_detour.excess IS 'The share by which it is both longer and slower than those routes.';
 COMMENT ON COLUMN pathrank.trip_detour.unusualness IS 'The share of trips of like length that have a smaller excess.';
-COMMENT ON COLUMN pathrank.trip_detour.geom IS 'The matched path.';
 
 CREATE VIEW pathrank.driver_detour AS
 SELECT pathrank._driver_key(driver_id) AS ogc_fid, driver_id, trips, extra_length_m, extra_time_s, extra_fuel_ml, excess,
@@ -77,11 +73,7 @@ LATERAL (
                 THEN own.coefficient / time.coefficient END
 ) AS against_time (ratio);
 COMMENT ON VIEW pathrank.route_preference IS 'What drivers prefer, by the path-size logit that `pathrank preferences` fits.';
-COMMENT ON COLUMN pathrank.route_preference.term IS 'The column of `export choices` that the coefficient multiplies.';
-COMMENT ON COLUMN pathrank.route_preference.coefficient IS 'By maximum likelihood.';
-COMMENT ON COLUMN pathrank.route_preference.standard_error IS 'From the likelihood''s curvature.';
 COMMENT ON COLUMN pathrank.route_preference.equivalent IS
     'Seconds for a turn; for a class of road, minutes on a secondary or tertiary one for a minute there.';
 COMMENT ON COLUMN pathrank.route_preference.equivalent_error IS 'Its standard error.';
 COMMENT ON COLUMN pathrank.route_preference.meaning IS 'The equivalent in words.';
-COMMENT ON COLUMN pathrank.route_preference.choices IS 'How many choices it was fitted to.';

@@ -68,10 +68,11 @@ def rank(
         raise typer.BadParameter("it would overwrite the input", param_hint="--output")
     from pathrank.rankers.models import get_model
     from pathrank.score.asked import rank_queries
-    from pathrank.score.output import check_output, write_answers
+    from pathrank.score.output import SUFFIXES, write_answers
+    from pathrank.table_files import check_file
 
     if output:
-        check_output(output)
+        check_file(output, SUFFIXES)
     with connect(database) as conn:
         get_model(conn, by)
         time_zone = time_zone or scalar(conn, "SELECT time_zone FROM network")

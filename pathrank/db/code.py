@@ -40,6 +40,8 @@ def install(conn: Connection) -> None:
             set_aside(conn, [name])
             conn.execute(text)
             conn.execute(grants or "")
+        if kind == "VIEW":
+            conn.execute(scalar(conn, query("code.inherit_comments"), [name]) or "")
     # Users' views may belong to other roles, whose rights the one who logged in may have.
     conn.execute("RESET ROLE")
     for address, statement in theirs:

@@ -12,7 +12,7 @@ from pathrank.evaluate.measures import Ratio, calibration, rank_correlations
 from pathrank.network.graph import load_graph
 from pathrank.rankers.base import Ranker
 from pathrank.rankers.choices import Choices, choices_from, read_rows
-from pathrank.rankers.offers import choose_offers
+from pathrank.rankers.offers import Offers, choose_offers
 from pathrank.rankers.stream import stream, unchanged
 
 COVERED_SIMILARITY = 0.8
@@ -36,14 +36,14 @@ def try_rankers(
     sheets = [_Sheet(np.array(own.query_ids)) for _ in rankers]
     for choices in stream(conn, [own], unchanged):
         for sheet, ranker in zip(sheets, rankers, strict=True):
-            sheet.mark_offers(choices, ranker, driven_m)
+            sheet.mark_offers(choices, choose_offers(conn, ranker, choices), driven_m)
     graph = load_graph(conn)
     for batch in in_batches(own.query_ids, 128) if common_set_id else ():
         params = {"query_ids": batch, "own_set_id": own.candidate_set_id, "common_set_id": common_set_id}
         if rows := read_rows(conn, "evaluate.common_choices", params):
             choices, is_common = choices_from(graph, rows), np.array([row.is_common for row in rows])
             for sheet, ranker in zip(sheets, rankers, strict=True):
-                sheet.mark_common(choices, ranker, choices.padded(is_common))
+                sheet.mark_common(choices, choose_offers(conn, ranker, choices, 1), choices.padded(is_common))
     return [sheet.trial() for sheet in sheets]
 
 
@@ -65,10 +65,8 @@ class _Sheet:
     def _trips(self, choices: Choices) -> np.ndarray:
         return self.by_id[np.searchsorted(self.query_ids, choices.query_id, sorter=self.by_id)]
 
-    def mark_offers(self, choices: Choices, ranker: Ranker, driven_m: Floats) -> None:
-        trips, prediction = self._trips(choices), ranker.predict(choices)
-        offers = choose_offers(choices, prediction, 3)
-        first = offers.path[offers.rank == 1]
+    def mark_offers(self, choices: Choices, offers: Offers, driven_m: Floats) -> None:
+        trips, first = self._trips(choices), offers.rank == 1
         top1, length_m = choices.label[first], choices.length_m[first]
         shared_m = top1 / (1 + top1) * (length_m + driven_m[trips])
         best_candidate = choices.padded(choices.label).max(axis=1)
@@ -76,22 +74,25 @@ class _Sheet:
             "top1": top1,
             "precision": np.minimum(shared_m / np.maximum(length_m, 1e-9), 1),
             "recall": np.minimum(shared_m / np.maximum(driven_m[trips], 1e-9), 1),
-            "best_of_3": np.maximum.reduceat(choices.label[offers.path], np.flatnonzero(offers.rank == 1)),
+            "best_of_3": choices.padded(choices.label * (offers.rank > 0)).max(axis=1),
             "best_candidate": best_candidate,
             "coverage": best_candidate >= COVERED_SIMILARITY,
         }
         for name, by_trip in values.items():
             self.measures[name].part[trips] = by_trip
-        if prediction.is_score:
-            self.scores.append(offers.score)
-            self.similarities.append(choices.label[offers.path])
+        if not np.isnan(offers.score[0]):
+            self.scores.append(offers.score[offers.offered])
+            self.similarities.append(choices.label[offers.offered])
 
-    def mark_common(self, choices: Choices, ranker: Ranker, is_common: np.ndarray) -> None:
-        trips, prediction = self._trips(choices), ranker.predict(choices)
-        merit, label = choices.padded(prediction.merit), choices.padded(choices.label)
+    def mark_common(self, choices: Choices, offers: Offers, is_common: np.ndarray) -> None:
+        trips, merit, label = (
+            self._trips(choices),
+            choices.padded(offers.merit),
+            choices.padded(choices.label),
+        )
         tau, rho, can_rank = rank_correlations(merit, label, is_common)
         values = {"kendall_tau": (tau, can_rank), "spearman_rho": (rho, can_rank)}
-        if prediction.is_score:
+        if not np.isnan(offers.score[0]):
             error = (np.abs(merit - label) * is_common).sum(axis=1)
             values |= {
                 "mae": (error, is_common.sum(axis=1)),

@@ -10,14 +10,14 @@ from pathrank.db import Connection, scalar
 from pathrank.errors import PathRankError
 from pathrank.export.history import TRIP_SCHEMA, trip_batches
 from pathrank.export.matrix_file import matrix_table
-from pathrank.export.tables import GEOMETRY
 from pathrank.ingest.formats.frames import Frame
 from pathrank.ingest.queries import read_queries
 from pathrank.progress import say
 from pathrank.score.asked import rank_queries
 from pathrank.score.matrix import travel_time_matrix
-from pathrank.score.output import FIELD_TYPES, route_properties
+from pathrank.score.output import LINE, routes_table
 from pathrank.score.stored import DEFAULT_K
+from pathrank.table_files import GEOMETRY
 
 
 def rank_frame(
@@ -44,22 +44,11 @@ def rank_frame(
         A GeoDataFrame with the columns of a routes file and `road_ids`. A query with no route has no row, and
         `routes.attrs["reasons"]` says why, by its id.
     """
-    geopandas = _geopandas()
     asked = read_queries(queries, time_zone=scalar(conn, "SELECT time_zone FROM network") or "UTC")
     answers = rank_queries(conn, asked, by=by, k=k, workers=workers)
-    rows = [
-        {
-            "query_id": answer.query.name,
-            **route_properties(route),
-            "road_ids": list(route.road_ids),
-            GEOMETRY: route.line,
-        }
-        for answer in answers
-        for route in answer.routes
-    ]
-    types = {field: kind for field, kind in FIELD_TYPES.items() if field != "name"}
-    routes = geopandas.GeoDataFrame(rows, columns=[*types, "road_ids", GEOMETRY], crs=4326)
-    routes = routes.astype({field: kind for field, kind in types.items() if kind is not object})
+    road_ids = [list(route.road_ids) for answer in answers for route in answer.routes]
+    routes = _with_lines(routes_table(answers), LINE)
+    routes.insert(len(routes.columns) - 1, "road_ids", road_ids)
     routes.attrs["reasons"] = reasons = {
         answer.query.name: answer.reason for answer in answers if answer.reason
     }
@@ -110,18 +99,15 @@ def trips_frame(conn: Connection) -> Any:
     trips
         A GeoDataFrame with the columns of `export_trips`.
     """
-    geopandas = _geopandas()
-    trips = pa.Table.from_batches(trip_batches(conn), TRIP_SCHEMA).to_pandas()
-    return geopandas.GeoDataFrame(
-        trips.assign(geometry=shapely.from_wkb(trips[GEOMETRY].to_numpy())), crs=4326
-    )
+    return _with_lines(pa.Table.from_batches(trip_batches(conn), TRIP_SCHEMA), GEOMETRY)
 
 
-def _geopandas() -> Any:
+def _with_lines(table: pa.Table, column: str) -> Any:
     try:
         import geopandas
     except ImportError as error:
         raise PathRankError(
             "Frames need pandas and GeoPandas: install PathRank with its extra `frames`."
         ) from error
-    return geopandas
+    lines = shapely.from_wkb(table[column].to_numpy())
+    return geopandas.GeoDataFrame(table.drop_columns(column).to_pandas(), geometry=lines, crs=4326)

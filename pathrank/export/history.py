@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from pathrank.analysis.choices import CHOICE_SCHEMA, as_batch, choice_batches
 from pathrank.db import Connection, exclusive, query, scalar
-from pathrank.export.tables import GEOMETRY, check_file, write_table
 from pathrank.progress import progress
+from pathrank.table_files import GEOMETRY, check_file, write_table
 
 ROWS_PER_BATCH = 2000
 TRIP_SCHEMA = pa.schema(

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from pathrank.export.tables import check_file, write_table
 from pathrank.score.matrix import Matrix
+from pathrank.table_files import check_file, write_table
 
 
 def check_matrix_output(file: Path) -> None:
@@ -31,7 +31,7 @@ def write_matrix(
     file = Path(file)
     check_matrix_output(file)
     table = matrix_table(matrix, origins, destinations)
-    write_table(table.to_batches(100_000), table.schema, file, layer="matrix", is_private=False)
+    write_table(table.to_batches(100_000), table.schema, file, layer="matrix")
 
 
 def matrix_table(matrix: Matrix, origins: Sequence[object], destinations: Sequence[object]) -> pa.Table:

@@ -1,69 +1,65 @@
-"""From scored candidates to the few routes worth offering. pathrank._choose_routes() is the same in SQL.
+"""Have a ranker judge candidates, and sql/40_choosing.sql choose the few worth offering."""
 
-The best-scored comes first. Each further one is that which brings the offer closest to the drivers not yet
-served, so near-copies of a good route give way to the real alternatives.
-"""
-
-from typing import NamedTuple
+import json
+from typing import Any, NamedTuple
 
 import numpy as np
+from psycopg.types.json import Jsonb
 
 from pathrank.arrays import Floats, Ints
-from pathrank.rankers.base import Prediction
+from pathrank.db import Connection, query
+from pathrank.rankers.base import CostsInSql, Ranker
 from pathrank.rankers.choices import Choices
 
-MOST_SIMILARITY = 0.85
-LEAST_OWN_ROAD_M = 50
-MOST_COST_RATIO = 1.5
 USUAL_OFFERS = 3  # the k for which scores and chances are calibrated
-TIE_BREAK_WEIGHT = 0.001  # of the score, among routes that serve equally many drivers
+AS_SQL_ARRAYS = str.maketrans("[]", "{}")
 
 
 class Offers(NamedTuple):
-    """A row for each offered route, by query and then by rank."""
+    """By path, but for `offered`. What a ranker does not give is NaN."""
 
-    row: Ints  # the query's row in the batch
-    place: Ints  # the candidate's place among its query's, from 0
-    path: Ints  # its row among the batch's paths
-    rank: Ints
-    score: Floats  # nan where the ranker gives none
+    offered: Ints  # the paths that have a rank, by query and then by rank
+    rank: Ints  # 0 where the path is not offered
+    merit: Floats
+    score: Floats
+    weight: Floats
     probability: Floats
     chance: Floats
+    chance_inputs: Floats  # (path, input)
+
+    def figures(self, paths: Ints | list[int]) -> dict[str, list[Any]]:
+        """As users get them, with None for what is not given."""
+        columns = {
+            name: getattr(self, name)[paths].tolist() for name in ("rank", "score", "probability", "chance")
+        }
+        return {name: [None if one != one else one for one in values] for name, values in columns.items()}
 
 
-def choose_offers(choices: Choices, prediction: Prediction, k: int) -> Offers:
-    rows = np.arange(len(choices.query_id))
-    merit = np.where(choices.is_path, choices.padded(prediction.merit), -np.inf)
-    cost, length_m = choices.padded(choices.cost), choices.padded(choices.length_m)
-    weight = None if prediction.weight is None else choices.padded(prediction.weight)
-    is_open = choices.is_path.copy()
-    if prediction.least_k is not None:
-        is_open &= choices.padded(prediction.least_k) <= k
-    is_offered = np.zeros_like(is_open)
-    served = np.zeros(is_open.shape)  # each candidate's similarity to the offer most like it
-    gain = merit
-    for _ in range(min(k, is_open.shape[1])):
-        best = np.where(is_open, gain, -np.inf).argmax(axis=1)
-        is_offered[rows, best] |= is_open[rows, best]
-        alike = choices.similarity[rows, best]
-        shared_m = alike / (1 + alike) * (length_m + length_m[rows, best, None])
-        is_open &= (alike < MOST_SIMILARITY) & (length_m - shared_m >= LEAST_OWN_ROAD_M)
-        is_open &= cost <= MOST_COST_RATIO * cost[:, :1]
-        served = np.maximum(served, alike)
-        if weight is not None:
-            gain = np.einsum("qij,qj->qi", np.maximum(choices.similarity, served[:, None]), weight)
-            gain = gain + TIE_BREAK_WEIGHT * merit
+def choose_offers(conn: Connection, ranker: Ranker, choices: Choices, k: int = USUAL_OFFERS) -> Offers:
+    counts = choices.is_path.sum(axis=1)
 
-    probability = np.full(is_open.shape, np.nan)
-    if weight is not None:
-        nearest = np.where(is_offered[:, None], choices.similarity, -1).argmax(axis=2)
-        probability[:] = 0
-        np.add.at(probability, (rows[:, None], nearest), weight)
-        probability /= probability.sum(axis=1, keepdims=True)
-    by_merit = np.argsort(np.where(is_offered, -merit, np.inf), axis=1, kind="stable")
-    row, rank = np.nonzero(np.take_along_axis(is_offered, by_merit, axis=1))
-    place = by_merit[row, rank]
-    path = choices.padded(np.arange(len(choices.cost)))[row, place]
-    score = prediction.merit[path].astype(np.float64) if prediction.is_score else np.full(len(path), np.nan)
-    chance = np.full(len(path), np.nan) if prediction.chance is None else prediction.chance[path]
-    return Offers(row, place, path, rank + 1, score, probability[row, place], chance)
+    def by_query(by_path: Any) -> Any:
+        return [None] * len(counts) if by_path is None else np.split(by_path, np.cumsum(counts)[:-1])
+
+    similarities = [one[:count, :count] for one, count in zip(choices.similarity, counts, strict=True)]
+    columns = choices.length_m, choices.cost, choices.layer_bits.astype(int), *choices.has_headings().T
+    choice_sets = list(map(_sql_row, similarities, *map(by_query, columns)))
+    params, is_score = {"choice_sets": choice_sets, "k": k, "judgements": None, "model": None}, True
+    if isinstance(ranker, CostsInSql):
+        params["model"] = Jsonb(ranker.weights)
+    else:
+        merit, is_score, weight, chance_weights = ranker.predict(choices)
+        pairs = zip(by_query(merit), by_query(weight), strict=True)
+        params["judgements"] = [_sql_row(*pair, chance_weights, None) for pair in pairs]
+    table = np.array(conn.execute(query("ranking.choose"), params, binary=True).fetchall(), float)
+    rank, merit, weight, probability, chance = table.T[:5]
+    order = np.lexsort((rank, choices.path_query()))
+    score = np.where(is_score, merit, np.nan)
+    return Offers(
+        order[rank[order] > 0], rank.astype(int), merit, score, weight, probability, chance, table[:, 5:]
+    )
+
+
+def _sql_row(*arrays: Any) -> str:
+    fields = ("" if one is None else f'"{json.dumps(np.asarray(one).tolist())}"' for one in arrays)
+    return f"({','.join(fields)})".translate(AS_SQL_ARRAYS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 
 import shapely
 from psycopg.pq import TransactionStatus
+from psycopg.rows import dict_row
 
 from pathrank.db import Connection, query, scalar
 from pathrank.db.locks import Lock, holding
@@ -106,13 +107,12 @@ def _answers(
     Scorer(conn, model).rank(conn, sorted(set(query_ids)), k, workers)
     answers: dict[int, Answer] = {}
     notes = driver_notes(conn, columns["driver_id"])
-    rows = conn.execute(query("ranking.answers"), [query_ids, model.id])
-    for place, reason, *values in rows:
-        numbers, line, figures = values[:7], values[7], values[8:]
+    for row in conn.cursor(row_factory=dict_row).execute(query("ranking.answers"), [query_ids, model.id]):
+        place, reason, line = row.pop("place"), row.pop("reason"), row.pop("line")
         asked = queries[place - 1]
         answer = answers.setdefault(
             place, Answer(asked, [], None if line else reason, notes.get(asked.driver_id))
         )
         if line:
-            answer.routes.append(Route(*numbers, shapely.from_wkb(line), None, *figures))  # type: ignore[call-arg]
+            answer.routes.append(Route(**row, line=shapely.from_wkb(line)))
     return list(answers.values())

@@ -1,56 +1,38 @@
 """Write answers to a file, in the format that its suffix names."""
 
-import csv
-import io
 import json
 import re
-import shutil
-import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
-import numpy as np
+import pyarrow as pa
 import shapely
 
-from pathrank.errors import InputError
 from pathrank.score.asked import Answer, Route
+from pathrank.table_files import DECIMALS, check_file, draft_of, write_table
 
-DECIMALS = 7  # of a degree: about a centimetre
-FIELD_TYPES = {
-    "query_id": object,
-    "rank": np.int32,
-    "name": object,  # only where the routes are another router's
-    "score": float,
-    "probability": float,
-    "length_m": float,
-    "travel_time_s": float,
-    "fuel_ml": float,
-    "ranker": object,
-    "chance": float,
-    "known_share": float,
-    "travel_time_p10_s": float,
-    "travel_time_p90_s": float,
-}
-LAST_FIELD_BEFORE_WKT = "ranker"  # where the line has always stood in a CSV file
-# What a spreadsheet would run, which a plain negative number is not.
-FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)\s*[=+\-@]")
+SUFFIXES = ".geojson", ".json", ".gpkg", ".gpx", ".csv"
+LINE = "geom"
+ROUTE_SCHEMA = pa.schema(
+    [
+        ("query_id", pa.string()),
+        ("rank", pa.int32()),
+        ("name", pa.string()),  # only where the routes are another router's
+        *((name, pa.float64()) for name in ("score", "probability", "length_m", "travel_time_s", "fuel_ml")),
+        ("ranker", pa.string()),
+        (LINE, pa.binary()),
+        *(
+            (name, pa.float64())
+            for name in ("chance", "known_share", "travel_time_p10_s", "travel_time_p90_s")
+        ),
+    ]
+)
+DECIMALS_BY_UNIT = {"s": 1, "m": 1, "ml": 1, "share": 3}
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 Rows = list[tuple[dict[str, Any], shapely.LineString]]
-
-
-def check_output(file: Path) -> None:
-    """Fail before the work rather than after it."""
-    if file.suffix.lower() not in WRITERS:
-        raise InputError.at(file, f"its name must end in one of {', '.join(WRITERS)}.")
-    if not file.parent.is_dir():
-        raise InputError.at(file, "its folder does not exist.")
-    if file.exists() and not file.is_file():
-        raise InputError.at(file, "is not a file.")
-    if Path(f"{file.resolve()}-wal").exists():
-        raise InputError.at(file, "is open in another program. Close it there, or choose another name.")
 
 
 def write_answers(answers: Sequence[Answer], file: Path | str) -> None:
@@ -64,35 +46,36 @@ def write_answers(answers: Sequence[Answer], file: Path | str) -> None:
         Its name ends in `.geojson`, `.json`, `.gpkg`, `.gpx` or `.csv`. A GeoPackage keeps its layers other than
         `routes`.
     """
-    file = Path(file)
-    check_output(file)
-    suffix, file = file.suffix.lower(), file.resolve()
-    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".pathrank-") as folder:
-        draft = Path(folder) / f"routes{suffix}"
-        if file.exists():
-            shutil.copy(file, draft)  # for its permissions, and for those layers
-        WRITERS[suffix](_rows(answers), draft)
-        draft.replace(file)
+    check_file(file := Path(file), SUFFIXES)
+    if (suffix := file.suffix.lower()) in (".csv", ".gpkg"):
+        table = routes_table(answers)
+        table = table.rename_columns({LINE: "WKT"}) if suffix == ".csv" else table
+        write_table(table.to_batches(), table.schema, file, layer="routes")
+    else:
+        with draft_of(file) as draft:
+            (_write_gpx if suffix == ".gpx" else _write_geojson)(_rows(answers), draft)
+
+
+def routes_table(answers: Sequence[Answer]) -> pa.Table:
+    table = pa.Table.from_pylist([fields | {LINE: line.wkb} for fields, line in _rows(answers)], ROUTE_SCHEMA)
+    return table if table["name"].null_count < len(table) else table.drop_columns("name")
 
 
 def route_properties(route: Route) -> dict[str, Any]:
-    return {
-        "rank": route.rank,
-        **({} if route.name is None else {"name": route.name}),
-        "score": route.score,
-        "probability": route.probability,
-        "length_m": round(route.length_m, 1),
-        "travel_time_s": round(route.travel_time_s, 1),
-        "fuel_ml": round(route.fuel_ml, 1),
-        "ranker": route.ranker,
-        "chance": route.chance,
-        "known_share": None if route.known_share is None else round(route.known_share, 3),
-        **range_properties(route.travel_time_p10_s, route.travel_time_p90_s),
-    }
+    properties = {name: getattr(route, name) for name in ROUTE_SCHEMA.names if hasattr(route, name)}
+    if route.name is None:
+        del properties["name"]
+    return properties | rounded(properties)
+
+
+def rounded(figures: Mapping[str, Any]) -> dict[str, Any]:
+    """Those whose name ends in a unit."""
+    decimals = {name: DECIMALS_BY_UNIT.get(name.rpartition("_")[2]) for name in figures}
+    return {name: value and round(value, decimals[name]) for name, value in figures.items() if decimals[name]}
 
 
 def range_properties(low_s: float | None, high_s: float | None) -> dict[str, float | None]:
-    return {"travel_time_p10_s": low_s and round(low_s, 1), "travel_time_p90_s": high_s and round(high_s, 1)}
+    return rounded({"travel_time_p10_s": low_s, "travel_time_p90_s": high_s})
 
 
 def line_feature(properties: dict[str, Any], line: shapely.LineString) -> dict[str, Any]:
@@ -108,11 +91,6 @@ def _rows(answers: Sequence[Answer]) -> Rows:
     ]
 
 
-def _fields(rows: Rows) -> list[str]:
-    has_names = any("name" in properties for properties, _ in rows)
-    return [field for field in FIELD_TYPES if has_names or field != "name"]
-
-
 def _coordinates(line: shapely.LineString) -> list[list[float]]:
     return shapely.get_coordinates(line).round(DECIMALS).tolist()
 
@@ -120,23 +98,6 @@ def _coordinates(line: shapely.LineString) -> list[list[float]]:
 def _write_geojson(rows: Rows, file: Path) -> None:
     collection = {"type": "FeatureCollection", "features": [line_feature(*row) for row in rows]}
     file.write_text(json.dumps(collection), encoding="utf-8")
-
-
-def _write_geopackage(rows: Rows, file: Path) -> None:
-    from pyogrio.raw import write
-
-    fields = _fields(rows)
-    write(
-        str(file),
-        shapely.to_wkb(np.array([line for _, line in rows], object)),
-        [np.array([properties.get(field) for properties, _ in rows], FIELD_TYPES[field]) for field in fields],
-        fields,
-        layer="routes",
-        driver="GPKG",
-        geometry_type="LineString",
-        crs="EPSG:4326",
-        dataset_options={"VERSION": "1.2"},  # older QGIS and GDAL warn of later ones
-    )
 
 
 def _write_gpx(rows: Rows, file: Path) -> None:
@@ -152,29 +113,3 @@ def _write_gpx(rows: Rows, file: Path) -> None:
         for lon, lat in _coordinates(line):
             SubElement(segment, "trkpt", lat=f"{lat:.{DECIMALS}f}", lon=f"{lon:.{DECIMALS}f}")
     ElementTree(gpx).write(file, encoding="utf-8", xml_declaration=True)
-
-
-def _write_csv(rows: Rows, file: Path) -> None:
-    def as_cell(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
-
-    table, fields = io.StringIO(), _fields(rows)
-    # Text is quoted, so that a spreadsheet that splits at semicolons or tabs finds no cell inside it.
-    writer = csv.writer(table, quoting=csv.QUOTE_NONNUMERIC)
-    fields.insert(fields.index(LAST_FIELD_BEFORE_WKT) + 1, "WKT")
-    writer.writerow(fields)
-    for properties, line in rows:
-        cells = properties | {"WKT": shapely.to_wkt(line, DECIMALS)}
-        writer.writerow([as_cell(cells.get(field)) for field in fields])
-    text = table.getvalue()
-    # Excel needs the byte-order mark to read UTF-8, and many scripts trip over it.
-    file.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
-
-
-WRITERS: dict[str, Callable[[Rows, Path], None]] = {
-    ".geojson": _write_geojson,
-    ".json": _write_geojson,
-    ".gpkg": _write_geopackage,
-    ".gpx": _write_gpx,
-    ".csv": _write_csv,
-}

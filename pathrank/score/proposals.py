@@ -4,25 +4,22 @@ They are scored beside our own candidates, so a score does not depend on how goo
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import replace
 
 import numpy as np
 import shapely
 
 from pathrank.db import Connection, query, scalar
 from pathrank.ingest.proposals import Proposal
-from pathrank.match import MatchedRoute, match_line
+from pathrank.match import match_line
 from pathrank.network.forbidden import FORBIDDEN_ROAD, is_forbidden, load_matching_graph
-from pathrank.network.graph import RoadGraph, load_graph
 from pathrank.network.local_time import on_local_clock
 from pathrank.progress import progress
 from pathrank.queries import Query
-from pathrank.rankers.base import Ranker
-from pathrank.rankers.choices import choices_from, read_rows
-from pathrank.rankers.models import Model, get_model
-from pathrank.rankers.registry import load_ranker
-from pathrank.score.asked import Answer, Route, driver_notes
-from pathrank.score.stored import nan_as_none
+from pathrank.rankers.models import get_model
+from pathrank.score.asked import Answer, driver_notes
+from pathrank.score.fresh import Path, Ranking, as_question, fresh_candidates
+from pathrank.score.stored import Scorer
 
 
 def rank_proposals(conn: Connection, proposals: Sequence[Proposal], *, by: str | None = None) -> list[Answer]:
@@ -42,20 +39,19 @@ def rank_proposals(conn: Connection, proposals: Sequence[Proposal], *, by: str |
     answers
         One for each query_id, with every proposal that lies on the roads.
     """
-    model = get_model(conn, by)
-    graph, ranker = load_graph(conn), load_ranker(conn, model)
+    scorer = Scorer(conn, get_model(conn, by))
     by_query: dict[str, list[Proposal]] = {}
     for proposal in proposals:
         by_query.setdefault(proposal.query_id, []).append(proposal)
     answers = []
     with progress("Ranking", len(by_query)) as advance:
         for rivals in by_query.values():
-            answers.append(_answer(conn, graph, model, ranker, rivals))
+            answers.append(_answer(conn, scorer, rivals))
             advance(1)
     return answers
 
 
-def _permitted_path(conn: Connection, proposal: Proposal) -> MatchedRoute | str:
+def _permitted_path(conn: Connection, proposal: Proposal) -> Path | str:
     graph = load_matching_graph(conn)
     path = match_line(graph, proposal.lon_lat)
     if isinstance(path, str):
@@ -64,12 +60,14 @@ def _permitted_path(conn: Connection, proposal: Proposal) -> MatchedRoute | str:
         return FORBIDDEN_ROAD
     params = [path.edge_ids, path.start_fraction, path.end_fraction, on_local_clock(conn, proposal.depart_at)]
     closed = scalar(conn, query("closures.on_path"), params)
-    return path if closed is None else f"road {closed} is closed"
+    return (
+        Path(path.edge_ids, path.start_fraction, path.end_fraction)
+        if closed is None
+        else f"road {closed} is closed"
+    )
 
 
-def _answer(
-    conn: Connection, graph: RoadGraph, model: Model, ranker: Ranker, proposals: list[Proposal]
-) -> Answer:
+def _answer(conn: Connection, scorer: Scorer, proposals: list[Proposal]) -> Answer:
     matches = [(proposal, _permitted_path(conn, proposal)) for proposal in proposals]
     matched = [(proposal, path) for proposal, path in matches if not isinstance(path, str)]
     reason = (
@@ -81,43 +79,26 @@ def _answer(
     if not matched:
         return Answer(asked, reason=reason)
 
-    params = asdict(asked.local_to(scalar(conn, "SELECT time_zone FROM network"))) | {
-        "candidate_set_id": model.candidate_set_id,
-        "paths": ["{" + ",".join(map(str, path.edge_ids)) + "}" for _, path in matched],
-        "starts": [float(path.start_fraction) for _, path in matched],
-        "ends": [float(path.end_fraction) for _, path in matched],
-    }
-    rows = read_rows(conn, "proposals.choices", params)
-    choices = choices_from(graph, rows)
-    prediction = ranker.predict(choices)
-    path_of = {number - 1: path for path, row in enumerate(rows) for number in row.numbers}
-    paths = np.array([path_of[index] for index in range(len(matched))])
-    merit, probability = prediction.merit[paths], np.full(len(paths), np.nan)
-    if prediction.weight is not None:
-        nearest = choices.similarity[0][:, paths].argmax(axis=1)
-        probability = np.bincount(nearest, prediction.weight, len(paths)) / prediction.weight.sum()
-    scores = nan_as_none(merit if prediction.is_score else np.full(len(paths), np.nan))
-    shares, totals = nan_as_none(probability), conn.execute(query("proposals.totals"), params).fetchall()
-    chances = nan_as_none(
-        np.full(len(paths), np.nan) if prediction.chance is None else prediction.chance[paths]
+    zoned, paths = (
+        replace(asked, depart_at=on_local_clock(conn, asked.depart_at)),
+        [path for _, path in matched],
     )
-    routes = []
-    for rank, index in enumerate(np.argsort(-merit, kind="stable"), 1):
-        proposal, (length_m, time_s, fuel_ml, *figures) = matched[index][0], totals[index]
-        line = shapely.LineString(proposal.lon_lat)
-        routes.append(
-            Route(
-                rank,
-                model.name,
-                scores[index],
-                shares[index],
-                length_m,
-                time_s,
-                fuel_ml,
-                line,
-                proposal.name,
-                chances[index],
-                *figures,
-            )
+    rows = fresh_candidates(conn, scorer, as_question(zoned), paths)
+    ranking = Ranking.of(conn, scorer, rows, 1, zoned.depart_at)
+    place_of = {number: place for place, row in enumerate(rows) for number in row.numbers}
+    places, weight = np.array([place_of[number] for number in sorted(place_of)]), ranking.offers.weight
+    shares = np.bincount(ranking.choices.similarity[0][:, places].argmax(axis=1), weight, len(places))
+    routes = [
+        replace(
+            route,
+            name=one.name,
+            line=shapely.LineString(one.lon_lat),
+            probability=None if np.isnan(share) else share,
         )
+        for route, (one, _), share in zip(
+            ranking.routes(conn, places, paths), matched, (shares / weight.sum()).tolist(), strict=True
+        )
+    ]
+    best_first = np.argsort(-ranking.offers.merit[places], kind="stable")
+    routes = [replace(routes[index], rank=rank) for rank, index in enumerate(best_first, 1)]
     return Answer(asked, routes, reason, driver_notes(conn, [asked.driver_id]).get(asked.driver_id))

@@ -10,7 +10,6 @@ import numpy as np
 from psycopg import OperationalError, errors
 from psycopg.pq import TransactionStatus
 
-from pathrank.arrays import Floats
 from pathrank.candidates.stage import search, trip_queries
 from pathrank.db import Connection, exclusive, query
 from pathrank.db.workers import in_batches, run_on_threads
@@ -85,17 +84,15 @@ class Scorer:
         }
         if rows := fetch_rows(conn, model.candidate_set_id, query_ids):
             choices = choices_from(self.graph, rows)
-            offers = choose_offers(choices, self.ranker.predict(choices), k)
+            offers = choose_offers(conn, self.ranker, choices, k)
+            row, place = np.argwhere(choices.is_path)[offers.offered].T
             params |= {
                 "ranker": model.name,
                 "cost_set_id": model.cost_set_id,
-                "query_id": choices.query_id[offers.row].tolist(),
-                "position": (offers.place + 1).tolist(),
-                "rank": offers.rank.tolist(),
-                "score": nan_as_none(offers.score),
-                "probability": nan_as_none(offers.probability),
-                "chance": nan_as_none(offers.chance),
-                "in_sample": np.isin(choices.trip_id[offers.row], self.trips_seen).tolist(),
+                "query_id": choices.query_id[row].tolist(),
+                "position": (place + 1).tolist(),
+                "in_sample": np.isin(choices.trip_id[row], self.trips_seen).tolist(),
+                **offers.figures(offers.offered),
             }
         with conn.transaction():
             conn.execute(query("follow.begin"))
@@ -113,10 +110,6 @@ def _may_come_from_a_query(error: Exception) -> bool:
 
 def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0] or type(error).__name__
-
-
-def nan_as_none(values: Floats) -> list[float | None]:
-    return [None if np.isnan(value) else value for value in values.tolist()]
 
 
 @dataclass(frozen=True)

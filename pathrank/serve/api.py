@@ -12,13 +12,9 @@ from pathrank.db import Connection, query, scalar
 from pathrank.queries import Query
 from pathrank.rankers.choices import fetch_rows
 from pathrank.rankers.models import get_model
+from pathrank.score.fresh import NoRoute, Ranking, as_question, fresh_candidates
 from pathrank.score.stored import DEFAULT_K, Scorer
 from pathrank.serve import page_schemas
-from pathrank.serve.ranking import (
-    NoRoute,
-    fresh_candidates,
-    rank_candidates,
-)
 from pathrank.serve.routes import Json, Text, departure, with_totals
 from pathrank.serve.service import Served
 
@@ -126,26 +122,17 @@ def _candidates(conn: Connection, scorer: Scorer, trip_id: int) -> list[Json]:
         return []
     query_id, asked = found[0], Query(*found[1:])
     stored = fetch_rows(conn, scorer.model.candidate_set_id, [query_id] if query_id else [])
-    rows = stored or fresh_candidates(conn, scorer, asked, is_past=True)
-    ranking = rank_candidates(scorer, rows, DEFAULT_K, asked.depart_at, trip_id=trip_id)
-    best_first = (-ranking.prediction.merit).argsort(kind="stable").tolist()
-    paths = ranking.paths(best_first)
+    rows = stored or fresh_candidates(conn, scorer, as_question(asked, is_past=True, trip_id=trip_id))
+    ranking = Ranking.of(conn, scorer, rows, DEFAULT_K, asked.depart_at)
+    best_first = (-ranking.offers.merit).argsort(kind="stable")
+    paths, figures = ranking.paths(best_first), ranking.offers.figures(best_first)
     similarities = conn.execute(query("page.similarities"), ranking.as_params(paths) | {"trip_id": trip_id})
-    ranks = dict(zip(ranking.offers.path.tolist(), ranking.offers.rank.tolist(), strict=True))
-    scores = ranking.prediction.merit.tolist() if ranking.prediction.is_score else [None] * len(paths)
-    chances = [None] * len(paths) if ranking.prediction.chance is None else ranking.prediction.chance.tolist()
     return [
         with_totals(
-            {
-                "rank": ranks.get(number),
-                "score": scores[number],
-                "chance": chances[number],
-                "similarity": similarity,
-            },
-            totals,
+            {"rank": rank or None, "score": score, "chance": chance, "similarity": similarity}, totals
         )
-        for number, (similarity,), totals in zip(
-            best_first, similarities, ranking.totals(conn, paths), strict=True
+        for (similarity,), totals, rank, score, _, chance in zip(
+            similarities, ranking.totals(conn, paths), *figures.values(), strict=True
         )
     ]
 

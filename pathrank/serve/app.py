@@ -18,9 +18,9 @@ from starlette.exceptions import HTTPException
 
 from pathrank.db import query
 from pathrank.errors import PathRankError
+from pathrank.score.fresh import NoRoute
 from pathrank.serve import api, osrm, routes
 from pathrank.serve.guard import STATIC, Access, Guard, problem
-from pathrank.serve.ranking import NoRoute
 from pathrank.serve.schemas import Problem
 from pathrank.serve.service import CONNECTIONS, MOST_WAITING, Service
 

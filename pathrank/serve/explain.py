@@ -6,8 +6,9 @@ from typing import cast
 import numpy as np
 
 from pathrank.db import Connection, scalar
-from pathrank.serve.ranking import Path, Ranking, Step
+from pathrank.score.fresh import Path, Ranking
 from pathrank.serve.schemas import RoadVerdict, Why
+from pathrank.serve.steps import Step, path_steps
 
 ROADS_NAMED = 3
 
@@ -15,11 +16,12 @@ ROADS_NAMED = 3
 def explain(conn: Connection, ranking: Ranking, paths: list[Path]) -> list[Why]:
     """Any path has its costs. One that is among the candidates also has the model's view of it."""
     usual_ratio = scalar(conn, "SELECT _usual_cost_ratio(%(cost_set_id)s, %(slot)s)", ranking.as_params([]))
-    candidates = [path.edge_ids for path in ranking.paths(range(len(ranking.choices.cost)))]
     views = _views_of_candidates(ranking)
     result = []
-    for path, steps in zip(paths, ranking.steps(conn, paths), strict=True):
-        view = views[candidates.index(path.edge_ids)] if path.edge_ids in candidates else {}
+    for path, steps in zip(
+        paths, path_steps(conn, paths, ranking.choices.cost_set_id, ranking.depart_at), strict=True
+    ):
+        view = {} if (number := ranking.number_of(path)) is None else views[number]
         costs = {
             "road_cost_s": sum(step.cost_s for step in steps),
             "turn_cost_s": sum(step.turn_cost_s for step in steps),
@@ -54,12 +56,9 @@ def _telling_roads(steps: list[Step], usual_ratio: float) -> list[RoadVerdict]:
 
 
 def _views_of_candidates(ranking: Ranking) -> list[dict[str, float]]:
-    choices, prediction = ranking.choices, ranking.prediction
-    columns = {}
-    if prediction.is_score:
-        columns["score"] = prediction.merit
-    if prediction.weight is not None:
-        columns["overlap"] = choices.similarity[0] @ prediction.weight / prediction.weight.sum()
+    choices, offers = ranking.choices, ranking.offers
+    columns = {"score": offers.score, "overlap": choices.similarity[0] @ offers.weight / offers.weight.sum()}
+    columns = {name: values for name, values in columns.items() if not np.isnan(values[0])}
     if ranking.scorer.model.kind == "sequence":
         from pathrank.rankers.default.precedents import WIDE
         from pathrank.rankers.default.sequence import SequenceRanker  # imports torch

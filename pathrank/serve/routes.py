@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import fastapi
 import psycopg
 from fastapi import APIRouter, Request
+from psycopg.types.json import Jsonb
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from pathrank.db import Connection, query, scalar
@@ -16,11 +17,11 @@ from pathrank.ingest.formats.times import parse_time
 from pathrank.limits import MOST_ID_CHARACTERS, MOST_ROUTES
 from pathrank.queries import Query
 from pathrank.score.asked import driver_notes
-from pathrank.score.output import line_feature, range_properties, route_properties
+from pathrank.score.fresh import Path, Ranking, as_question, rank_fresh
+from pathrank.score.output import line_feature, rounded, route_properties
 from pathrank.score.stored import DEFAULT_K
 from pathrank.serve import schemas
 from pathrank.serve.explain import explain
-from pathrank.serve.ranking import PathTotals, Ranking, fastest_path, fresh_candidates, rank_candidates
 from pathrank.serve.service import Served, Service
 
 Json = dict[str, Any]
@@ -88,9 +89,11 @@ def answer(service: Service, question: RoutesQuestion) -> Json:
         depart_at = departure(conn, question.at or question.depart_at)
         driver_id = question.driver or question.driver_id or None
         asked = Query("", *ends, depart_at, driver_id, 1, question.from_heading, question.to_heading)
-        scorer, closed_roads = service.scorer(conn), _closed_roads(conn, question.closed_roads)
-        rows = fresh_candidates(conn, scorer, asked, closed_roads=closed_roads)
-        ranking = rank_candidates(scorer, rows, question.k, depart_at)
+        scorer, in_sql = (
+            service.scorer(conn),
+            as_question(asked, closed_roads=_closed_roads(conn, question.closed_roads)),
+        )
+        ranking = rank_fresh(conn, scorer, in_sql, question.k)
         features = [line_feature(route_properties(route), route.line) for route in ranking.routes(conn)]
         collection = {
             "type": "FeatureCollection",
@@ -99,7 +102,7 @@ def answer(service: Service, question: RoutesQuestion) -> Json:
             **driver_note(conn, driver_id),
         }
         if question.why:
-            _add_reasons(conn, asked, closed_roads, ranking, collection)
+            _add_reasons(conn, in_sql, ranking, collection)
     return collection
 
 
@@ -120,13 +123,15 @@ def _closed_roads(conn: Connection, given: list[str]) -> list[str]:
     return road_ids
 
 
-def _add_reasons(
-    conn: Connection, asked: Query, closed_roads: list[str], ranking: Ranking, collection: Json
-) -> None:
-    paths, features = ranking.offered(), list(collection["features"])
-    if fastest := fastest_path(conn, asked, closed_roads):
-        same = (rank for rank, path in enumerate(paths, 1) if path.edge_ids == fastest.edge_ids)
-        properties = {"same_as_rank": next(same, None), "chance": ranking.chance_of(fastest)}
+def _add_reasons(conn: Connection, question: Jsonb, ranking: Ranking, collection: Json) -> None:
+    paths, features = ranking.paths(ranking.offers.offered), list(collection["features"])
+    for fastest in map(Path._make, conn.execute(query("serve.fastest"), [question])):
+        number = ranking.number_of(fastest)
+        figures = ranking.offers.figures([] if number is None else [number])
+        properties = {
+            "same_as_rank": min(figures["rank"], default=0) or None,
+            "chance": min(figures["chance"], default=None),
+        }
         collection["fastest"] = with_totals(properties, ranking.totals(conn, [fastest])[0])
         paths.append(fastest)
         features.append(collection["fastest"])
@@ -146,7 +151,5 @@ def _point(text: str, name: str) -> tuple[float, float]:
     raise PathRankError(f"{name}: give a longitude and a latitude in degrees, as LON,LAT.")
 
 
-def with_totals(properties: Json, totals: PathTotals) -> Json:
-    figures = {name: round(getattr(totals, name), 1) for name in ("length_m", "travel_time_s", "fuel_ml")}
-    figures |= range_properties(totals.travel_time_p10_s, totals.travel_time_p90_s)
-    return line_feature(properties | figures | {"known_share": round(totals.known_share, 3)}, totals.line)
+def with_totals(properties: Json, totals: Json) -> Json:
+    return line_feature(properties | rounded(totals), totals["line"])

@@ -12,7 +12,7 @@ from pathrank.db import Connection
 from pathrank.history.plan import Plan
 from pathrank.rankers.choices import Choices
 from pathrank.rankers.default.chance import fit_chance
-from pathrank.rankers.default.costs import CostRanker, RankRoutesTwin, as_in_sql, fit_cost_ranker
+from pathrank.rankers.default.costs import CostRanker, fit_cost_ranker, fit_costs_model
 from pathrank.rankers.default.features import FeatureMaker, Features
 from pathrank.rankers.default.network import NetworkSettings, SequenceNetwork
 from pathrank.rankers.default.sequence import SequenceRanker, load_precedents
@@ -39,10 +39,10 @@ def fit_default(conn: Connection, plan: Plan, *, seed: int = 0, workers: int | N
 def _train(
     conn: Connection, plan: Plan, samples: Samples, digest: str, seed: int, workers: int | None
 ) -> list[Model]:
-    prior = fit_cost_ranker(stream(conn, samples.training, unchanged, seed=seed))
+    prior = fit_cost_ranker(conn, stream(conn, samples.training, unchanged, seed=seed))
     schedule = Schedule(seed=seed)
     specs = [
-        TrainingSpec(COSTS_NAME, "costs", partial(_learn_costs, prior, seed), _refit_costs),
+        TrainingSpec(COSTS_NAME, "costs", partial(_learn_costs, seed), _refit_costs),
         TrainingSpec(
             DEFAULT_NAME,
             "sequence",
@@ -56,12 +56,10 @@ def _train(
     )
 
 
-def _learn_costs(prior: CostRanker, seed: int, conn: Connection, plan: Plan, samples: Samples) -> Learned:
-    # The few candidates of rank_routes() overlap more, so they have weights of their own.
-    in_sql = fit_cost_ranker(stream(conn, samples.training, as_in_sql, seed=seed))
-    settings = {"weights": prior.settings(), "weights_in_sql": in_sql.settings()}
+def _learn_costs(seed: int, conn: Connection, plan: Plan, samples: Samples) -> Learned:
+    ranker = fit_costs_model(conn, stream(conn, samples.training, unchanged, seed=seed))
     return Learned(
-        RankRoutesTwin(in_sql), settings, None, np.union1d(plan.held_out.learns_from, plan.validation)
+        ranker, {"weights": ranker.weights}, None, np.union1d(plan.held_out.learns_from, plan.validation)
     )
 
 
@@ -90,9 +88,9 @@ def _learn_network(
     epochs = fit(conn, network, prepare, samples.training, samples.validation, schedule)
     fewest = fewest_precedents(np.concatenate(precedents))
     ranker = SequenceRanker(network, features, fewest_precedents=fewest)
-    chance = fit_chance((one, ranker.predict(one)) for one in stream(conn, [samples.validation], unchanged))
+    chance = fit_chance(conn, ranker, stream(conn, [samples.validation], unchanged))
     learned = {
-        "prior": prior.settings(),
+        "prior": asdict(prior),
         "epochs": epochs,
         "chance_weights": chance,
         "fewest_precedents": fewest,

@@ -37,26 +37,17 @@ ORDER BY count(*) DESC, min(route_query.id);
 -- name: search
 -- The rows of candidate_path for some queries of one time slot, as text; and what those queries asked, by which
 -- `store` notices one that has changed since. Read-only, so a replica can run it.
-WITH calls AS MATERIALIZED (
-    SELECT array_agg(id ORDER BY id) AS ids, array_agg(origin ORDER BY id) AS origins,
-           array_agg(destination ORDER BY id) AS destinations, array_agg(trip_id ORDER BY id) AS trip_ids,
-           array_agg(driver_id ORDER BY id) AS driver_ids, time_slot(min(depart_at)) AS slot,
-           ARRAY(SELECT id FROM edge WHERE road_id = ANY (closed_roads)) AS closed_edges,
-           array_agg(_heading_rule(coalesce(from_heading, _training_heading(teacher_id, true, leg))) ORDER BY id) AS from_rules,
-           array_agg(_heading_rule(coalesce(to_heading, _training_heading(teacher_id, false, leg))) ORDER BY id) AS to_rules
-    FROM route_query, LATERAL (
-        SELECT CASE WHEN strategy ? 'trip_headings' THEN trip_id END FROM candidate_set WHERE id = %(candidate_set_id)s
-    ) AS training (teacher_id)
-    WHERE id = ANY (%(query_ids)s::bigint[])
-    GROUP BY closed_roads
+WITH asked AS MATERIALIZED (
+    SELECT array_agg(route_query.id ORDER BY route_query.id) AS ids, array_agg(_question(
+               origin, destination, depart_at, driver_id, coalesce(from_heading, _training_heading(teacher_id, true, leg)),
+               coalesce(to_heading, _training_heading(teacher_id, false, leg)), NULL, trip_id
+           ) ORDER BY route_query.id) AS questions
+    FROM route_query, candidate_set, LATERAL (SELECT CASE WHEN strategy ? 'trip_headings' THEN trip_id END) AS training (teacher_id)
+    WHERE route_query.id = ANY (%(query_ids)s::bigint[]) AND candidate_set.id = %(candidate_set_id)s
 ), found AS MATERIALIZED (
     SELECT ids[query_number] AS query_id, candidate.*
-    FROM calls
-    JOIN candidate_set ON candidate_set.id = %(candidate_set_id)s
-    CROSS JOIN LATERAL _find_candidates(
-        origins, destinations, cost_set_id, CASE WHEN strategy ? 'any_time' THEN 1 ELSE slot END, strategy, closed_edges,
-        trip_ids, driver_ids, from_rules, to_rules
-    ) AS candidate
+    FROM asked, candidate_set, _find_candidates(questions, cost_set_id, strategy) AS candidate
+    WHERE candidate_set.id = %(candidate_set_id)s
 )
 SELECT ARRAY[array_agg((
     %(candidate_set_id)s, query_id, position, votes, cost, found.start_fraction, found.end_fraction,

@@ -49,20 +49,19 @@ WITH step AS (
     FROM turned
     GROUP BY trip_id, piece, stops, is_return
 ), expected AS MATERIALIZED (
-    SELECT numbers[query_number] AS number, found.*
-    FROM (
-        SELECT time_slot(depart_at) AS slot, array_agg(number ORDER BY number) AS numbers,
-               array_agg(origin ORDER BY number) AS origins, array_agg(destination ORDER BY number) AS destinations
-        FROM leg GROUP BY 1
-    ) AS calls, _layered_candidates(origins, destinations, (%(cost_set_id)s, slot, 'cost', '{}'), 1) AS found
+    SELECT query_number AS number, found.*
+    FROM _find_candidates(
+        ARRAY(SELECT _question(origin, destination, depart_at, NULL, NULL, NULL, NULL, trip_id) FROM leg ORDER BY number),
+        %(cost_set_id)s, '{"name": "layers", "measure": "cost", "layers": 1}'
+    ) AS found
     WHERE position = 1
 )
 INSERT INTO leg_comparison
-SELECT trip_id, leg, driven.*, usual.*
-FROM (SELECT *, _timing_at(depart_at) AS timing FROM leg OFFSET 0) AS leg
+SELECT trip_id, leg, driven.length_m, driven.travel_time_s, driven.fuel_ml, usual.length_m, usual.travel_time_s, usual.fuel_ml
+FROM leg
 LEFT JOIN expected USING (number)
-CROSS JOIN LATERAL _path_sums(leg.edge_ids, leg.start_fraction, leg.end_fraction, timing) AS driven
-CROSS JOIN LATERAL _path_sums(expected.edge_ids, expected.start_fraction, expected.end_fraction, timing) AS usual
+CROSS JOIN LATERAL _path_totals(leg.edge_ids, leg.start_fraction, leg.end_fraction, NULL, depart_at) AS driven
+CROSS JOIN LATERAL _path_totals(expected.edge_ids, expected.start_fraction, expected.end_fraction, NULL, depart_at) AS usual
 ON CONFLICT DO NOTHING;
 
 -- name: trips

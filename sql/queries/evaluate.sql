@@ -52,7 +52,7 @@ JOIN driven_route USING (trip_id, leg);
 -- A CandidateRow for each of a model's own candidates and the common ones, which are marked. As with proposed
 -- routes, one that the model's search missed gets its costs and a single vote.
 WITH asked AS MATERIALIZED (
-    SELECT question.* FROM route_query, _question(id, trip_id, origin, destination, depart_at, driver_id) AS question
+    SELECT question.* FROM route_query, _ranker_inputs(id, trip_id, origin, destination, depart_at, driver_id) AS question
     WHERE id = ANY (%(query_ids)s::bigint[])
 )
 SELECT is_common, cost_set_id, asked.*, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, label,

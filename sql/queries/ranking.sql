@@ -3,7 +3,7 @@
 WITH asked AS MATERIALIZED (
     SELECT place, question.*
     FROM unnest(%s::bigint[]) WITH ORDINALITY AS chosen (id, place)
-    JOIN route_query USING (id), _question(id, trip_id, origin, destination, depart_at, driver_id) AS question
+    JOIN route_query USING (id), _ranker_inputs(id, trip_id, origin, destination, depart_at, driver_id) AS question
 )
 SELECT cost_set_id, asked.*, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, label,
        array_send(edge_ids) AS edge_ids, start_error_deg, end_error_deg, layer_bits
@@ -15,23 +15,56 @@ CROSS JOIN LATERAL (
 ORDER BY place, position;
 
 -- name: fresh_choices
--- The same for one query that is not stored. Nothing is written.
+-- The same for one question that is not stored. Paths that another router proposed join the candidates, each row with the
+-- numbers of those that it stands for. One that we found too keeps its votes, and any other gets one.
 WITH asked AS MATERIALIZED (
-    SELECT * FROM _question(
-        0, 0, ST_Point(%(from_lon)s, %(from_lat)s, 4326), ST_Point(%(to_lon)s, %(to_lat)s, 4326),
-        %(depart_at)s::timestamptz, %(driver_id)s::text
-    )
+    SELECT cost_set_id, strategy, question, inputs.*
+    FROM candidate_set, jsonb_populate_record(NULL::question, %(question)s) AS question,
+         _ranker_inputs(0, trip_id, origin, destination, depart_at, driver_id) AS inputs
+    WHERE candidate_set.id = %(candidate_set_id)s
+), path AS (
+    SELECT NULL::bigint AS number, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, edge_ids,
+           start_error_deg, end_error_deg, layer_bits
+    FROM asked, _find_candidates(ARRAY[question], cost_set_id, strategy)
+    UNION ALL
+    SELECT number, 0, _path_cost(edge_ids::integer[], start_fraction, end_fraction, (cost_set_id, slot, strategy ->> 'measure', '{}')),
+           start_fraction, end_fraction, 0, 0, edge_ids::integer[], NULL, NULL, 0
+    FROM asked, unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
+        WITH ORDINALITY AS proposed (edge_ids, start_fraction, end_fraction, number)
 )
-SELECT cost_set_id, asked.*, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, NULL::float8 AS label,
-       array_send(edge_ids) AS edge_ids, start_error_deg, end_error_deg, layer_bits
-FROM asked, candidate_set, _find_candidates(
-    ARRAY[ST_Point(from_lon, from_lat, 4326)], ARRAY[ST_Point(to_lon, to_lat, 4326)], cost_set_id, slot, strategy,
-    _edges_of_roads(%(closed_roads)s::text[]) || CASE WHEN NOT %(is_past)s THEN closed_edges(%(depart_at)s::timestamptz) END,
-    '{}', ARRAY[%(driver_id)s::text],
-    ARRAY[jsonb_populate_record(NULL::snap_rule, %(from_rule)s)], ARRAY[jsonb_populate_record(NULL::snap_rule, %(to_rule)s)]
-) AS candidate
-WHERE candidate_set.id = %(candidate_set_id)s
-ORDER BY position;
+SELECT cost_set_id, query_id, trip_id, slot, driver, from_lon, from_lat, to_lon, to_lat, NULL::float8 AS label, different.*
+FROM asked, (
+    SELECT array_remove(array_agg(number), NULL) AS numbers, greatest(sum(votes), sign(count(number))::integer) AS votes,
+           min(cost) AS cost, array_send(edge_ids) AS edge_ids, avg(start_fraction) AS start_fraction, avg(end_fraction) AS end_fraction,
+           min(start_gap_m) AS start_gap_m, min(end_gap_m) AS end_gap_m, min(start_error_deg) AS start_error_deg, min(end_error_deg) AS end_error_deg,
+           bit_or(layer_bits) | (count(number) > 0 AND bit_or(layer_bits) & ((1 << _layers_for(1)) - 1) = 0)::integer AS layer_bits
+    FROM path
+    GROUP BY path.edge_ids
+) AS different
+ORDER BY cost, edge_ids;
+
+-- name: choose
+-- A row for each candidate of some queries, whose arrays come as text. Without merits, the model `costs` judges them here.
+SELECT coalesce(rank, 0), merit, weight, probability, chance, chance_inputs[1], chance_inputs[2], chance_inputs[3], chance_inputs[4]
+FROM unnest(%(choice_sets)s::choice_set[]) WITH ORDINALITY AS choices, LATERAL (
+    SELECT (similarity, lengths_m, costs, layer_bits, has_from_heading, has_to_heading)::choice_set OFFSET 0
+) AS its (choice_set), _choose_routes(
+    choice_set, coalesce((%(judgements)s::judgement[])[ordinality], _judge_by_costs(choice_set, %(model)s, _layers_for(%(k)s))), %(k)s
+)
+ORDER BY ordinality, place;
+
+-- name: path_totals
+SELECT length_m, travel_time_s, fuel_ml, ST_AsBinary(geom) AS line, known_share, travel_time_p10_s, travel_time_p90_s,
+       _road_ids(edge_ids::integer[]) AS road_ids
+FROM unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
+    WITH ORDINALITY AS path (edge_ids, start_fraction, end_fraction, number)
+CROSS JOIN LATERAL _path_totals(
+    edge_ids::integer[], start_fraction, end_fraction, %(cost_set_id)s, %(depart_at)s::timestamptz, %(is_route_known)s
+)
+ORDER BY number;
+
+-- name: why_no_route
+SELECT why_no_route(origin, destination) FROM jsonb_populate_record(NULL::question, %(question)s);
 
 -- name: lock
 -- Two writers of the same queries take turns.
@@ -152,8 +185,8 @@ SELECT id FROM keyed JOIN (SELECT * FROM known UNION ALL SELECT * FROM added) AS
 
 -- name: answers
 -- A row for each route of each query; one with no rank where the query has no route.
-SELECT place, reason, rank, ranker, score, probability, length_m, travel_time_s, fuel_ml, ST_AsBinary(geom),
-       chance, known_share, travel_time_p10_s, travel_time_p90_s, _road_ids(edge_ids)
+SELECT place, reason, rank, ranker, score, probability, length_m, travel_time_s, fuel_ml, ST_AsBinary(geom) AS line,
+       chance, known_share, travel_time_p10_s, travel_time_p90_s, _road_ids(edge_ids) AS road_ids
 FROM unnest(%s::bigint[]) WITH ORDINALITY AS asked (query_id, place)
 JOIN route_query ON route_query.id = asked.query_id
 LEFT JOIN ranked_path ON ranked_path.query_id = asked.query_id AND model_id = %s

@@ -4,20 +4,8 @@ SELECT set_config('default_transaction_read_only', 'on', false), set_config('sta
 -- name: fastest
 -- The first route of `--by fastest`, which needs no layer of noise.
 SELECT edge_ids, start_fraction, end_fraction
-FROM candidate_set
-CROSS JOIN LATERAL _find_candidates(
-    ARRAY[ST_Point(%(from_lon)s, %(from_lat)s, 4326)], ARRAY[ST_Point(%(to_lon)s, %(to_lat)s, 4326)],
-    cost_set_id, 1, strategy || '{"layers": 1}', _edges_of_roads(%(closed_roads)s::text[]) || closed_edges(%(depart_at)s::timestamptz),
-    from_rules => ARRAY[_heading_rule(%(from_heading)s)], to_rules => ARRAY[_heading_rule(%(to_heading)s)]
-)
+FROM candidate_set, _find_candidates(ARRAY[jsonb_populate_record(NULL::question, %s)], cost_set_id, strategy || '{"layers": 1}')
 WHERE candidate_set.id = (SELECT candidate_set_id FROM model WHERE name = 'fastest' ORDER BY id DESC LIMIT 1);
-
--- name: totals
-SELECT length_m, travel_time_s, fuel_ml, ST_AsBinary(geom), known_share, travel_time_p10_s, travel_time_p90_s
-FROM unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
-    WITH ORDINALITY AS path (edge_ids, start_fraction, end_fraction, number)
-CROSS JOIN LATERAL _path_totals(edge_ids::integer[], start_fraction, end_fraction, %(cost_set_id)s, %(depart_at)s::timestamptz)
-ORDER BY number;
 
 -- name: steps
 -- A row for each edge of each path, with the turn onto it. Where the vehicle drives through an end, that takes no time.
@@ -46,9 +34,6 @@ JOIN edge_cost ON edge_cost.cost_set_id = %(cost_set_id)s AND edge_cost.edge_id 
 LEFT JOIN turn ON turn.from_edge = previous_id AND turn.to_edge = edge.id
 LEFT JOIN turn_cost ON turn_cost.cost_set_id = %(cost_set_id)s AND turn_id = turn.id
 ORDER BY number, step;
-
--- name: why_no_route
-SELECT why_no_route(ST_Point(%(from_lon)s, %(from_lat)s, 4326), ST_Point(%(to_lon)s, %(to_lat)s, 4326));
 
 -- name: nearest_roads
 -- For each point, the nearest place on a road that its rule allows and that road's name; nulls where none is near.

@@ -26,8 +26,9 @@ TRIPS = {
 }
 FOUND = """
     SELECT (SELECT road_id FROM edge WHERE id = edge_ids[2]), votes, cardinality(edge_ids)
-    FROM _find_candidates(ARRAY[%s::geometry], ARRAY[%s::geometry], %s, 1, %s::jsonb, _edges_of_roads(%s::text[]),
-                          driver_ids => ARRAY[%s::text])
+    FROM (SELECT %s::geometry, %s::geometry, %s::integer, %s::jsonb, %s::text[], %s::text)
+             AS given (a, b, set_id, strategy, closed, driver),
+         _find_candidates(ARRAY[_question(a, b, NULL, driver, NULL, NULL, closed)], set_id, strategy)
     ORDER BY position
 """
 

@@ -221,7 +221,11 @@ def test_the_turns_that_one_query_loads_hold_its_cheapest_path(conn, real_data):
                WHERE component = (SELECT mode() WITHIN GROUP (ORDER BY component) FROM edge)
            ), found AS (
                SELECT lseg(_plane_point(at[query_number]), _plane_point(at[100 + query_number])) AS ends, edge_ids
-               FROM place, _layered_candidates(at[1:100], at[101:200], (%(set)s, 1, 'cost', '{}'), 1)
+               FROM place, _find_candidates(
+                   ARRAY(SELECT _question(at[n], at[100 + n], NULL, NULL, NULL, NULL, NULL)
+                         FROM generate_series(1, 100) AS n),
+                   %(set)s, '{"name": "layers", "measure": "cost", "layers": 1}'
+               )
            )
            SELECT avg((ARRAY(
                SELECT turn_cost.ctid FROM generate_series(2, cardinality(edge_ids)) AS step

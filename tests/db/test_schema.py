@@ -6,7 +6,7 @@ import pytest
 from alembic import command
 
 from pathrank.db import connect, database_url, query, scalar
-from pathrank.db.code import definitions
+from pathrank.db.code import install
 from pathrank.db.connection import open_connection
 from pathrank.db.migrate import alembic_config
 from pathrank.db.programs import programs_folder
@@ -26,7 +26,9 @@ def test_migrations_build_what_the_models_and_sql_define(database, new_database)
     fresh = new_database()
     with open_connection(database_url(fresh)) as conn:
         conn.execute("DROP SCHEMA pathrank CASCADE; CREATE SCHEMA pathrank")
-        conn.execute(tables() + "".join(one.text for one in definitions()))
+        conn.execute(tables())
+        with conn.transaction():
+            install(conn)
     migrated = dump_schema(database)
     assert any("pgr_dijkstra" in line for line in migrated)
     assert migrated == dump_schema(fresh)

@@ -38,17 +38,17 @@ def asked(town_conn):
     return town_conn
 
 
-def test_everything_in_the_schema_has_a_comment(conn):
+def test_everything_for_users_in_the_schema_has_a_comment(conn):
     uncommented = """
         WITH relation AS (SELECT * FROM pg_class WHERE relnamespace = 'pathrank'::regnamespace
-                          AND relkind IN ('r', 'v', 'm', 'p') AND relname <> 'alembic_version')
+                          AND relkind IN ('r', 'v', 'm', 'p') AND relname <> 'alembic_version' AND relname !~ '^_')
         SELECT relname FROM relation WHERE obj_description(oid, 'pg_class') IS NULL
         UNION ALL
         SELECT relname || '.' || attname FROM relation JOIN pg_attribute ON attrelid = relation.oid
         WHERE attnum > 0 AND NOT attisdropped AND col_description(attrelid, attnum) IS NULL
         UNION ALL
         SELECT proname FROM pg_proc
-        WHERE pronamespace = 'pathrank'::regnamespace AND obj_description(oid, 'pg_proc') IS NULL
+        WHERE pronamespace = 'pathrank'::regnamespace AND obj_description(oid, 'pg_proc') IS NULL AND proname !~ '^_'
     """
     assert conn.execute(uncommented).fetchall() == []
     conn.execute("CREATE VIEW bare AS SELECT 1 AS one")

@@ -3,6 +3,7 @@
 import csv
 from dataclasses import replace
 
+import pyarrow.csv
 import pyogrio
 import pytest
 import shapely
@@ -50,7 +51,7 @@ def test_gpx_has_a_named_track_for_each_route(tmp_path):
     assert list(lines[0].geoms) == [LINE]
 
 
-@pytest.mark.parametrize("suffix", output.WRITERS)
+@pytest.mark.parametrize("suffix", output.SUFFIXES)
 def test_no_routes_make_an_empty_layer(tmp_path, suffix):
     write_answers([], tmp_path / f"routes{suffix}")
     assert read(tmp_path / f"routes{suffix}", layer="tracks" if suffix == ".gpx" else None)[1] == []
@@ -78,13 +79,13 @@ def test_a_geopackage_keeps_its_other_layers(tmp_path):
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
-    def fill_the_disk(rows, file):
-        file.write_text("half")
+    def fill_the_disk(stream, schema):
+        stream.write(b"half")
         raise OSError("No space left on device")
 
     file = tmp_path / "routes.csv"
     file.write_text("old")
-    monkeypatch.setitem(output.WRITERS, ".csv", fill_the_disk)
+    monkeypatch.setattr(pyarrow.csv, "CSVWriter", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         write_answers(answers("a"), file)
     assert [(one.name, one.read_text()) for one in tmp_path.iterdir()] == [("routes.csv", "old")]
@@ -99,9 +100,9 @@ def test_a_private_file_stays_private(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("routes.shp", "must end in one of"), ("missing/routes.csv", "folder"), ("open.gpkg", "is open")],
+    [("routes.shp", "must end in"), ("missing/routes.csv", "folder"), ("open.gpkg", "is open")],
 )
 def test_what_cannot_be_written_is_refused(tmp_path, name, message):
     (tmp_path / "open.gpkg-wal").touch()
     with pytest.raises(InputError, match=message):
-        output.check_output(tmp_path / name)
+        write_answers([], tmp_path / name)

@@ -6,13 +6,13 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from pathrank.candidates.stage import Searched, search_batch
 from pathrank.db import scalar
 from pathrank.network.graph import load_graph
 from pathrank.queries import Query
 from pathrank.rankers.choices import choices_from, fetch_rows
+from pathrank.rankers.default.costs import CostRanker
 from pathrank.rankers.models import get_model
-from pathrank.rankers.offers import MOST_SIMILARITY, choose_offers
+from pathrank.rankers.offers import choose_offers
 from pathrank.rankers.registry import load_ranker
 from pathrank.score.asked import rank_queries
 from pathrank.score.stored import score_queries
@@ -50,7 +50,7 @@ def test_offered_routes_differ_and_have_no_needless_loops(town_conn):
                   count(*) FILTER (WHERE _has_needless_loop(a.edge_ids) OR _has_needless_loop(b.edge_ids))
            FROM ranked_path AS a JOIN ranked_path AS b ON a.query_id = b.query_id AND a.rank < b.rank"""
     ).fetchone()
-    assert 0.3 < most_alike < MOST_SIMILARITY + 1e-4
+    assert 0.3 < most_alike < 0.8501
     assert loops == 0
 
 
@@ -66,27 +66,14 @@ def test_python_and_sql_agree_on_similarity(town_conn):
         assert choices.similarity[0, a, b] == pytest.approx(in_sql, abs=1e-5)
 
 
-@pytest.mark.parametrize("name", ["costs", "fastest"])
-def test_python_and_sql_offer_the_same_routes(town_conn, name):
-    model = get_model(town_conn, name)
-    query_ids = scalar(town_conn, "SELECT array(SELECT id FROM route_query ORDER BY id LIMIT 40)")
-    search_batch(town_conn, Searched(model.candidate_set_id, query_ids))
+def test_sql_applies_the_score_that_python_fits(town_conn):
+    model = get_model(town_conn, "costs")
     choices = stored_choices(town_conn, model, 40)
-    offers = choose_offers(choices, load_ranker(town_conn, model).predict(choices), 3)
-    in_sql = town_conn.execute(
-        """SELECT positions[place] - 1, score, probability, chance
-           FROM unnest(%s::bigint[]) AS asked (id), model, LATERAL (
-               SELECT array_agg(position ORDER BY position) AS positions, array_agg((
-                   1, position, votes, cost, start_fraction, end_fraction, 0, 0, edge_ids, NULL, NULL, layer_bits
-               )::candidate ORDER BY position) AS paths
-               FROM candidate_path WHERE query_id = asked.id AND candidate_set_id = model.candidate_set_id
-                   AND (layer_bits & 127 > 0 OR model.name = 'fastest')
-           ) AS found, _choose_routes(paths, 3, 0.85, settings -> 'weights_in_sql')
-           WHERE model.id = %s ORDER BY asked.id, rank""",
-        [choices.query_id.tolist(), model.id],
-    ).fetchall()
-    in_python = np.column_stack([offers.place, offers.score, offers.probability, offers.chance])
-    np.testing.assert_allclose(np.array(in_sql, float), in_python, atol=1e-4)
+    votes = np.array([(int(bits) & 127).bit_count() for bits in choices.layer_bits], float)
+    choices = choices._replace(votes=votes).subset(votes > 0)
+    in_sql = choose_offers(town_conn, load_ranker(town_conn, model), choices)
+    fitted = CostRanker(**model.settings["weights"]).predict(choices)
+    np.testing.assert_allclose([in_sql.score, in_sql.weight], [fitted.merit, fitted.weight], atol=1e-4)
 
 
 def test_rank_routes_works_read_only_in_a_lateral_join(town_conn):

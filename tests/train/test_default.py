@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -186,17 +187,17 @@ def test_an_abandoned_epoch_leaves_no_thread(learned, samples, whole_passes):
 
 
 @given(seed=st.integers(0, 1000), k=st.integers(1, 20))
-def test_offers_are_a_sound_choice_whatever_the_weights(choices, seed, k):
+def test_offers_are_a_sound_choice_whatever_the_weights(learned, choices, seed, k):
     weight = np.random.default_rng(seed).random(choices.is_path.shape) ** 4 * choices.is_path
     weight /= weight.sum(axis=1, keepdims=True)
     merit = np.einsum("qij,qj->qi", choices.similarity, weight)
-    offers = choose_offers(choices, Prediction(merit[choices.is_path], True, weight[choices.is_path]), k)
-    np.testing.assert_allclose(np.bincount(offers.row, offers.probability), 1)
+    prediction = Prediction(merit[choices.is_path], True, weight[choices.is_path])
+    offers = choose_offers(learned, SimpleNamespace(predict=lambda _: prediction), choices, k)
+    np.testing.assert_allclose(np.bincount(choices.path_query(), offers.probability), 1)
     np.testing.assert_allclose(
         offers.score[offers.rank == 1], np.where(choices.is_path, merit, 0).max(axis=1)
     )
     assert offers.rank.max() <= k
-    assert len(set(offers.path)) == len(offers.path)
 
 
 def test_training_again_does_nothing_and_pruning_keeps_what_ranks(town_conn):

@@ -10,8 +10,8 @@ from pathrank.pipeline import run
 from pathrank.queries import Query
 from pathrank.rankers.models import get_model
 from pathrank.score.asked import rank_queries
+from pathrank.score.fresh import as_question, rank_fresh
 from pathrank.score.stored import Scorer
-from pathrank.serve.ranking import fresh_candidates, rank_candidates
 from pathrank.serve.service import Service
 from pathrank.train.classical import train_baselines
 from pathrank.upkeep.update import update
@@ -119,7 +119,7 @@ def test_what_was_learned_outlasts_a_split_and_a_merge(learned):
         assert first_length_m(learned, "fastest") == 1000
         with service.connection() as conn:
             scorer = service.scorer(conn)
-            (route,) = rank_candidates(scorer, fresh_candidates(conn, scorer, ASKED), 1, None).routes(conn)
+            (route,) = rank_fresh(conn, scorer, as_question(ASKED), 1).routes(conn)
             assert round(route.length_m) == 1200
     service.close()
     assert "40 trips are new" in str(update(learned, workers=1))

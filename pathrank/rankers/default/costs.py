@@ -1,4 +1,4 @@
-"""Rank by learned costs alone, as pathrank.rank_routes() does in SQL.
+"""Fit the score by learned costs alone: the model `costs`, and what the network corrects.
 
 Drivers are spread over the candidates by a logit of cost. A candidate's score follows from its cost and its
 expected overlap with the one taken, so a route that shares much with its likely rivals can beat a lone cheap one.
@@ -6,7 +6,6 @@ expected overlap with the one taken, so a route that shares much with its likely
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
 import scipy  # its optimizers then load only for a fit
@@ -14,21 +13,19 @@ from scipy.special import expit, log_softmax, logit, softmax
 
 from pathrank.arrays import Floats
 from pathrank.costs.sets import COST_SMOOTHING_S
-from pathrank.db import Connection
-from pathrank.rankers.base import Prediction
+from pathrank.db import Connection, scalar
+from pathrank.rankers.base import CostsInSql, Prediction
 from pathrank.rankers.choices import Choices
-from pathrank.rankers.default.chance import USUAL_WEIGHTS, fit_chance, with_chance
+from pathrank.rankers.default.chance import USUAL_WEIGHTS, fit_chance
 from pathrank.rankers.models import Model
-from pathrank.rankers.offers import USUAL_OFFERS, choose_offers
+from pathrank.rankers.offers import choose_offers
 
 MOST_FITTED_QUERIES = 4000
 NEAREST_TEMPERATURE = 0.05  # candidates this close in label share the credit for being the one driven
 # Errors between a query's likely candidates, which decide its order, count this much again.
 ORDER_WEIGHT = 3.0
-VOTING_LAYERS = 7  # in rank_routes()
 PRIOR_WEIGHT = 0.1  # holds the fit to its starting values, which matters only with few trips
 NO_PATH_LOGIT = -1e4  # for the padding of a query that has fewer candidates than others
-JUST_BELOW = 0.999  # as a factor on a score
 
 
 @dataclass(frozen=True)
@@ -41,15 +38,15 @@ class CostRanker:
     bias: float = -1.5
     from_heading_weight: float = 0.0
     to_heading_weight: float = 0.0
-    chance_weights: Sequence[float] = USUAL_WEIGHTS
+    chance_weights: Sequence[float] | None = None
 
     def predict(self, choices: Choices) -> Prediction:
-        return with_chance(choices, self.scored(choices, self.utility(choices)), self.chance_weights)
+        return self.scored(choices, self.utility(choices))
 
     def scored(self, choices: Choices, utility: Floats) -> Prediction:
         weight = softmax(utility, axis=1)
         logits = self.overlap_weight * overlap(choices, weight) + self.offset(choices)
-        return Prediction(expit(logits), is_score=True, weight=weight[choices.is_path])
+        return Prediction(expit(logits), True, weight[choices.is_path], self.chance_weights)
 
     def utility(self, choices: Choices) -> Floats:
         """(query, place); the logit's input."""
@@ -65,32 +62,6 @@ class CostRanker:
             + self.bias
         )
 
-    def settings(self) -> dict[str, Any]:
-        return asdict(self)
-
-
-@dataclass(frozen=True)
-class RankRoutesTwin:
-    """The model `costs`. Of a larger set of candidates, it uses those that rank_routes() would have found."""
-
-    ranker: CostRanker
-
-    def predict(self, choices: Choices) -> Prediction:
-        voted = choices._replace(votes=_first_votes(choices))
-        has_votes = voted.padded(voted.votes > 0)
-        prediction = self.ranker.scored(voted, np.where(has_votes, self.ranker.utility(voted), NO_PATH_LOGIT))
-        # The later layers only add routes for a large k, so none of theirs may come first.
-        best = (voted.padded(prediction.merit) * has_votes).max(axis=1)[voted.path_query()]
-        score = np.where(voted.votes > 0, prediction.merit, np.minimum(prediction.merit, JUST_BELOW * best))
-        bits = choices.layer_bits.astype(np.int64)
-        first_layer = np.where(bits > 0, np.log2(np.maximum(bits & -bits, 1)), np.inf)
-        prediction = prediction._replace(merit=score, least_k=np.where(voted.votes > 0, 1, first_layer / 2))
-        return with_chance(voted, prediction, self.ranker.chance_weights)
-
-
-def _first_votes(choices: Choices) -> Floats:
-    return (choices.layer_bits.astype(np.int64)[:, None] >> np.arange(VOTING_LAYERS) & 1).sum(axis=1) * 1.0
-
 
 def overlap(choices: Choices, weight: Floats) -> Floats:
     """By path, the mean similarity to its query's paths under weights by (query, place)."""
@@ -101,17 +72,33 @@ def _excess(choices: Choices) -> Floats:
     return np.log((choices.cost + COST_SMOOTHING_S) / (choices.of_cheapest(choices.cost) + COST_SMOOTHING_S))
 
 
-def fit_cost_ranker(batches: Iterable[Choices]) -> CostRanker:
+def fit_cost_ranker(conn: Connection, batches: Iterable[Choices]) -> CostRanker:
     """Fit the logit to the candidates nearest the driven routes, then the scores to the labels."""
+    sample = _sample(batches)
+    return (
+        _calibrated(conn, _fit_scores(_fit_logit(CostRanker(), sample), sample), sample)
+        if sample
+        else CostRanker()
+    )
+
+
+def fit_costs_model(conn: Connection, batches: Iterable[Choices]) -> CostsInSql:
+    """On what rank_routes() would have found. Its few candidates overlap more than those that the network sees."""
+    voting_layers, sample = np.arange(scalar(conn, "SELECT _layers_for(1)")), []
+    for choices in _sample(batches):
+        votes = (choices.layer_bits.astype(np.int64)[:, None] >> voting_layers & 1).sum(axis=1)
+        sample.append(choices._replace(votes=votes * 1.0).subset(votes > 0))
+    ranker = replace(fit_cost_ranker(conn, sample), chance_weights=USUAL_WEIGHTS)
+    return CostsInSql(asdict(replace(ranker, chance_weights=fit_chance(conn, ranker, sample))))
+
+
+def _sample(batches: Iterable[Choices]) -> list[Choices]:
     sample: list[Choices] = []
     for choices in batches:
         sample.append(choices)
         if sum(len(one.query_id) for one in sample) >= MOST_FITTED_QUERIES:
             break
-    if not sample:
-        return CostRanker()
-    ranker = _calibrated(_fit_scores(_fit_logit(CostRanker(), sample), sample), sample)
-    return replace(ranker, chance_weights=fit_chance((one, ranker.predict(one)) for one in sample))
+    return sample
 
 
 def _fit_logit(start: CostRanker, sample: list[Choices]) -> CostRanker:
@@ -165,11 +152,11 @@ def _fit_scores(start: CostRanker, sample: list[Choices]) -> CostRanker:
     return CostRanker(start.cost_weight, start.vote_weight, *fitted.tolist())
 
 
-def _calibrated(ranker: CostRanker, sample: list[Choices]) -> CostRanker:
+def _calibrated(conn: Connection, ranker: CostRanker, sample: list[Choices]) -> CostRanker:
     """Scale and shift the scores' logits to suit the routes that are offered. No order changes."""
-    offers = [choose_offers(one, ranker.predict(one), USUAL_OFFERS) for one in sample]
-    logits = logit(np.concatenate([offered.score for offered in offers]).clip(1e-6, 1 - 1e-6))
-    label = np.concatenate([one.label[offered.path] for one, offered in zip(sample, offers, strict=True)])
+    offers = [choose_offers(conn, ranker, one) for one in sample]
+    logits = logit(np.concatenate([one.score[one.offered] for one in offers]).clip(1e-6, 1 - 1e-6))
+    label = np.concatenate([choices.label[one.offered] for choices, one in zip(sample, offers, strict=True)])
 
     def errors(values: Floats) -> Floats:
         return np.r_[expit(values[0] * logits + values[1]) - label, PRIOR_WEIGHT * (values - [1, 0])]
@@ -186,11 +173,5 @@ def _calibrated(ranker: CostRanker, sample: list[Choices]) -> CostRanker:
     )
 
 
-def as_in_sql(choices: Choices) -> Choices:
-    """What rank_routes() would have found."""
-    votes = _first_votes(choices)
-    return choices._replace(votes=votes).subset(votes > 0)
-
-
-def load(conn: Connection, model: Model) -> RankRoutesTwin:
-    return RankRoutesTwin(CostRanker(**model.settings["weights_in_sql"]))
+def load(conn: Connection, model: Model) -> CostsInSql:
+    return CostsInSql(model.settings["weights"])

@@ -12,7 +12,7 @@ from pathrank.db import Connection, query, scalar
 from pathrank.history.routes import History, load_history
 from pathrank.rankers.base import Prediction
 from pathrank.rankers.choices import Choices
-from pathrank.rankers.default.chance import USUAL_WEIGHTS, with_chance
+from pathrank.rankers.default.chance import USUAL_WEIGHTS
 from pathrank.rankers.default.costs import CostRanker
 from pathrank.rankers.default.features import FeatureMaker
 from pathrank.rankers.default.network import NetworkSettings, SequenceNetwork
@@ -47,8 +47,7 @@ class SequenceRanker:
             share * learned.numpy()[choices.is_path] + (1 - share) * usual
             for learned, usual in ((output.score, by_costs.merit), (output.log_weight.exp(), by_costs.weight))
         )
-        prediction = Prediction(score, is_score=True, weight=weight)
-        return with_chance(choices, prediction, self.chance_weights)
+        return Prediction(score, True, weight, self.chance_weights)
 
 
 def load_precedents(conn: Connection, cost_set_id: int) -> History:
@@ -62,9 +61,6 @@ def load(conn: Connection, model: Model) -> SequenceRanker:
     network.load_state_dict(safetensors.torch.load(model_weights(conn, model)))
     history = load_precedents(conn, model.cost_set_id)
     features = FeatureMaker(conn, history, [model.cost_set_id], prior)
-    fitted = {
-        name: model.settings[name]
-        for name in ("chance_weights", "fewest_precedents")
-        if name in model.settings
-    }
-    return SequenceRanker(network, features, **fitted)
+    return SequenceRanker(
+        network, features, model.settings["chance_weights"], model.settings["fewest_precedents"]
+    )

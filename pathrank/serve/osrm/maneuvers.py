@@ -9,7 +9,7 @@ import pyproj
 import shapely
 
 from pathrank.arrays import Floats
-from pathrank.serve.ranking import Step
+from pathrank.serve.steps import Step
 
 EARTH = pyproj.Geod(ellps="WGS84")
 

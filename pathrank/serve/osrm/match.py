@@ -18,11 +18,12 @@ from pathrank.match.records import Records
 from pathrank.match.tracks import confidence
 from pathrank.network.forbidden import load_matching_graph
 from pathrank.network.graph import to_metres
+from pathrank.score.fresh import Path
 from pathrank.serve.osrm.replies import Leg, route_reply, standstill, waypoint
 from pathrank.serve.osrm.requests import LineOptions, OsrmError, Place, positions, read_points, snap_rules
-from pathrank.serve.ranking import Path, path_steps
 from pathrank.serve.routes import Json, departure
 from pathrank.serve.service import Served
+from pathrank.serve.steps import path_steps
 
 SETTINGS = MatchSettings()
 

@@ -14,8 +14,8 @@ from pathrank.score.asked import Route
 from pathrank.score.output import range_properties
 from pathrank.serve.osrm.maneuvers import EARTH, joined, osrm_steps, osrm_totals
 from pathrank.serve.osrm.requests import ANNOTATIONS, LineOptions, Place
-from pathrank.serve.ranking import Step
 from pathrank.serve.routes import Json
+from pathrank.serve.steps import Step
 
 OVERVIEW_PIXELS = 2000  # a simplified line is true to a pixel at this width
 

@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 import numpy as np
+from psycopg.types.json import Jsonb
 from pydantic import BaseModel, ConfigDict, Field
 
 from pathrank.db import Connection, query
 from pathrank.ingest.formats.geometries import decode_polyline
-from pathrank.serve.ranking import SnapRule
+from pathrank.score.fresh import SnapRule
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 PROFILES = "driving", "car"
@@ -117,7 +118,7 @@ def snap_rules(options: Options, count: int) -> list[SnapRule]:
 def nearest_places(
     conn: Connection, points: list[tuple[float, float]], rules: list[SnapRule], depart_at: datetime | None
 ) -> list[Place]:
-    params = [*np.transpose(points).tolist(), [rule.as_json() for rule in rules], depart_at]
+    params = [*np.transpose(points).tolist(), [Jsonb(rule._asdict()) for rule in rules], depart_at]
     places = [Place(*row) for row in conn.execute(query("serve.nearest_roads"), params)]
     for number, place in enumerate(places):
         if place.lon is None:

@@ -10,6 +10,7 @@ from pydantic import Field
 from pathrank.db import Connection
 from pathrank.limits import MOST_ID_CHARACTERS, MOST_ROUTES, MOST_WAYPOINTS
 from pathrank.queries import Query
+from pathrank.score.fresh import Path, SnapRule, as_question, rank_fresh
 from pathrank.score.output import range_properties
 from pathrank.score.stored import DEFAULT_K, Scorer
 from pathrank.serve.osrm.replies import Leg, route_reply, standstill, waypoint
@@ -22,9 +23,9 @@ from pathrank.serve.osrm.requests import (
     read_points,
     snap_rules,
 )
-from pathrank.serve.ranking import Path, SnapRule, fresh_candidates, rank_candidates
 from pathrank.serve.routes import Json, departure, driver_note
 from pathrank.serve.service import Served
+from pathrank.serve.steps import path_steps
 
 SAME_PLACE_DEG = 1e-5  # as in pathrank.why_no_route()
 
@@ -104,10 +105,13 @@ def _legs(
     k: int,
 ) -> tuple[list[Leg], Path]:
     """The ways between two successive points, best first, and the path of the best."""
-    ranking = rank_candidates(scorer, fresh_candidates(conn, scorer, asked, rules=rules), k, asked.depart_at)
-    paths, legs = ranking.offered(), []
+    ranking = rank_fresh(conn, scorer, as_question(asked, rules), k)
+    paths, legs = ranking.paths(ranking.offers.offered), []
     for path, steps, route in zip(
-        paths, ranking.steps(conn, paths, stops), ranking.routes(conn), strict=True
+        paths,
+        path_steps(conn, paths, scorer.model.cost_set_id, asked.depart_at, stops),
+        ranking.routes(conn),
+        strict=True,
     ):
         if path.start_fraction == 1:  # at a junction, so nothing of the first edge is driven
             steps[:2] = [steps[1]._replace(travel_time_s=steps[0].travel_time_s + steps[1].travel_time_s)]

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import fastapi
 import numpy as np
+from psycopg.types.json import Jsonb
 from pydantic import Field
 
 from pathrank.db import query
@@ -47,7 +48,7 @@ def osrm_table(
         depart_at = departure(conn, options.depart_at)
         places = nearest_places(conn, points, rules, depart_at)
         params = dict(zip(("lon", "lat"), np.transpose(points).tolist(), strict=True)) | {
-            "rules": [rule.as_json() for rule in rules],
+            "rules": [Jsonb(rule._asdict()) for rule in rules],
             "sources": sources,
             "destinations": destinations,
             "depart_at": depart_at,

@@ -24,8 +24,9 @@ Step = tuple[Point, Point]
 ROUTES = """
     SELECT ST_AsGeoJSON(ST_MakeLine(edge.geom ORDER BY step), 7)
     FROM pathrank._find_candidates(
-        %s::text[]::geometry[], %s::text[]::geometry[],
-        (SELECT id FROM cost_set WHERE purpose = 'ingest'), 1,
+        ARRAY(SELECT _question(origin, destination, NULL, NULL, NULL, NULL, NULL)
+              FROM unnest(%s::text[]::geometry[], %s::text[]::geometry[]) AS asked (origin, destination)),
+        (SELECT id FROM cost_set WHERE purpose = 'ingest'),
         '{"name": "layers", "measure": "cost", "layers": 2}'
     ) AS route
     CROSS JOIN unnest(route.edge_ids) WITH ORDINALITY AS piece (edge_id, step)

@@ -11,3 +11,11 @@ FROM pathrank.model AS twin
 WHERE twin.id = model.held_out_id AND twin.created_at < model.created_at;
 -- Test trips took part in this lead.
 UPDATE pathrank.model SET figures = figures - 'lead_over_costs' WHERE figures ? 'lead_over_costs';
+
+-- The model `costs` has one set of weights, with what the first release's lacked.
+UPDATE pathrank.model
+SET settings = settings - 'weights_in_sql' || jsonb_build_object(
+    'weights', '{"from_heading_weight": 0, "to_heading_weight": 0, "chance_weights": [0.6, 0.6, -0.05, -1.0]}' || (settings -> 'weights_in_sql')
+)
+WHERE kind = 'costs';
+UPDATE pathrank.model SET settings = '{"chance_weights": [0.6, 0.6, -0.05, -1.0], "fewest_precedents": []}' || settings WHERE kind = 'sequence';

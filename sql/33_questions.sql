@@ -1,14 +1,29 @@
+CREATE TYPE pathrank.question AS (
+    origin geometry, destination geometry,  -- points in EPSG:4326
+    depart_at timestamptz, driver_id text, from_rule pathrank.snap_rule, to_rule pathrank.snap_rule, closed_roads text[],
+    is_past boolean,  -- then no closure binds it
+    trip_id bigint  -- of a past trip, whose own path is no precedent for it
+);
+COMMENT ON TYPE pathrank.question IS 'A query as every interface hands it to the search. All but its ends may be null.';
+
 CREATE FUNCTION pathrank._question(
-    id bigint, own_trip_id bigint, origin geometry, destination geometry, depart_at timestamptz, driver_id text
-) RETURNS TABLE (
-    query_id bigint, trip_id bigint, slot integer, driver bigint, from_lon float8, from_lat float8, to_lon float8, to_lat float8
-)
+    origin geometry, destination geometry, depart_at timestamptz, driver_id text, from_heading float8, to_heading float8,
+    closed_roads text[], trip_id bigint DEFAULT NULL
+) RETURNS pathrank.question
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (
+    pathrank._as_lon_lat(origin), pathrank._as_lon_lat(destination), depart_at, driver_id,
+    pathrank._heading_rule(from_heading), pathrank._heading_rule(to_heading), closed_roads, trip_id IS NOT NULL, trip_id
+)::pathrank.question;
+
+CREATE FUNCTION pathrank._ranker_inputs(id bigint, own_trip_id bigint, origin geometry, destination geometry, depart_at timestamptz, driver_id text)
+RETURNS TABLE (query_id bigint, trip_id bigint, slot integer, driver bigint, from_lon float8, from_lat float8, to_lon float8, to_lat float8)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
 BEGIN ATOMIC
     SELECT id, coalesce(own_trip_id, 0), pathrank.time_slot(depart_at), pathrank._driver_key(driver_id),
            ST_X(origin), ST_Y(origin), ST_X(destination), ST_Y(destination);
 END;
-COMMENT ON FUNCTION pathrank._question IS 'What rankers are told of a query, stored or not.';
+COMMENT ON FUNCTION pathrank._ranker_inputs IS 'What rankers are told of a query, stored or not.';
 
 CREATE FUNCTION pathrank._training_heading(trip_id bigint, is_origin boolean, leg integer DEFAULT 0) RETURNS float8
 LANGUAGE sql STABLE STRICT PARALLEL SAFE
