@@ -96,8 +96,15 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 6
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     farthest_m CONSTANT float8 := least(500, rule.radius_m);
-    street_is_near_m CONSTANT float8 := 100;
-    sought_m CONSTANT float8 := greatest(slack_m, CASE WHEN rule.heading IS NOT NULL THEN 30 END) + 0.05;
+    edges_looked_at CONSTANT integer := 24;
+    street_is_near_m CONSTANT float8 := 100;  -- this much farther than a motorway, a tunnel or a bridge, a street still wins
+    on_motorway_m CONSTANT float8 := 15;
+    away_from_streets_m CONSTANT float8 := 50;
+    right_on_m CONSTANT float8 := 0.5;
+    rounding_m CONSTANT float8 := 0.05;
+    heading_slack_m CONSTANT float8 := 30;  -- a road that fits the heading may be this much farther than the nearest
+    usual_within_deg CONSTANT float8 := 60;
+    sought_m CONSTANT float8 := greatest(slack_m, CASE WHEN rule.heading IS NOT NULL THEN heading_slack_m END) + rounding_m;
     squeeze float8;
     place geometry;
 BEGIN
@@ -126,7 +133,7 @@ BEGIN
                 WHERE island IS NULL AND component IS NOT NULL
                   AND id <> ALL (closed_edges) AND (id = original_id OR NOT is_origin)
                 ORDER BY geom <-> lon_lat, id
-                LIMIT 24
+                LIMIT edges_looked_at
             )
             UNION ALL
             SELECT * FROM edge
@@ -135,8 +142,8 @@ BEGIN
     ), measured AS MATERIALIZED (
         SELECT id, geom, length_m, reverse_id, line, gap,
                -- No building stands on an open motorway, so a point right on one, away from streets, is a vehicle there.
-               is_street OR NOT is_grade_separated AND gap <= 15
-                   AND coalesce(min(gap) FILTER (WHERE is_street) OVER () > 50, true) AS is_street
+               is_street OR NOT is_grade_separated AND gap <= on_motorway_m
+                   AND coalesce(min(gap) FILTER (WHERE is_street) OVER () > away_from_streets_m, true) AS is_street
         FROM near, LATERAL (SELECT 111195 * ST_Distance(line, place) AS gap OFFSET 0) AS apart
     ), located AS MATERIALIZED (
         SELECT *, round(ST_LineLocatePoint(line, place)::numeric, 6)::float8 AS along
@@ -147,10 +154,10 @@ BEGIN
         ))
     ), judged AS MATERIALIZED (
         SELECT id, along, gap, foot,
-               CASE WHEN error_deg <= coalesce(rule.within_deg, 60) THEN error_deg END AS error_deg,
+               CASE WHEN error_deg <= coalesce(rule.within_deg, usual_within_deg) THEN error_deg END AS error_deg,
                -- A point that was put right on a junction means that junction, whatever its roads.
-               is_street OR gap < 0.5 AND least(along, 1 - along) * length_m < 0.5 AS is_boarded,
-               coalesce(reverse_id IS NOT NULL AND gap > 0.5
+               is_street OR gap < right_on_m AND least(along, 1 - along) * length_m < right_on_m AS is_boarded,
+               coalesce(reverse_id IS NOT NULL AND gap > right_on_m
                    AND rule.side * sind(degrees(ST_Azimuth(foot, place)) - road_deg) < 0, false) AS is_across
         FROM located, LATERAL (
             SELECT ST_LineInterpolatePoint(line, along) AS foot, CASE
@@ -167,7 +174,7 @@ BEGIN
         FROM judged
         WINDOW by_fit AS (ORDER BY error_deg IS NULL, error_deg IS NULL AND NOT is_boarded, is_across)
     ) AS tiered
-    WHERE tier = 1 AND gap <= least_gap + slack_m + 0.05
+    WHERE tier = 1 AND gap <= least_gap + slack_m + rounding_m
     ORDER BY gap, id;
 END $$;
 COMMENT ON FUNCTION pathrank._snap IS

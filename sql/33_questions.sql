@@ -15,6 +15,7 @@ RETURN (
     pathrank._as_lon_lat(origin), pathrank._as_lon_lat(destination), depart_at, driver_id,
     pathrank._heading_rule(from_heading), pathrank._heading_rule(to_heading), closed_roads, trip_id IS NOT NULL, trip_id
 )::pathrank.question;
+COMMENT ON FUNCTION pathrank._question IS 'A question from points in any coordinate system, and headings.';
 
 CREATE FUNCTION pathrank._ranker_inputs(id bigint, own_trip_id bigint, origin geometry, destination geometry, depart_at timestamptz, driver_id text)
 RETURNS TABLE (query_id bigint, trip_id bigint, slot integer, driver bigint, from_lon float8, from_lat float8, to_lon float8, to_lat float8)

@@ -81,7 +81,7 @@ DECLARE
     overlap float8;
     best_score float8;
 BEGIN
-    IF model IS NULL THEN
+    IF model IS NULL OR choices.costs IS NULL THEN
         RETURN (ARRAY(SELECT -cost FROM unnest(choices.costs) AS cost), NULL, NULL, NULL)::judgement;
     END IF;
     SELECT array_agg(odds / total), array_agg(log_odds), array_agg(layers IS NULL OR bits & ((1::bigint << layers) - 1) > 0)

@@ -41,7 +41,7 @@ def install(conn: Connection) -> None:
             conn.execute(text)
             conn.execute(grants or "")
         if kind == "VIEW":
-            conn.execute(scalar(conn, query("code.inherit_comments"), [name]) or "")
+            conn.execute(scalar(conn, query("code.inherit_comments"), [name, text]) or "")
     # Users' views may belong to other roles, whose rights the one who logged in may have.
     conn.execute("RESET ROLE")
     for address, statement in theirs:

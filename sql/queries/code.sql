@@ -85,7 +85,7 @@ FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid, aclexplode(relacl ||
 WHERE pg_class.oid = %(table)s::regclass AND attname = %(column)s AND privilege_type = 'SELECT' AND grantee <> relowner;
 
 -- name: inherit_comments
--- A column of a view that has no comment of its own gets that of the column of its name that the view reads, from the
+-- A column of a view that its definition does not comment on gets that of the column of its name that the view reads, from the
 -- relation that gives it most columns.
 SELECT string_agg(statement, '') FROM (
     SELECT DISTINCT ON (own.attname) format('COMMENT ON COLUMN %%s.%%I IS %%L;', ev_class::regclass, own.attname, description) AS statement
@@ -94,6 +94,6 @@ SELECT string_agg(statement, '') FROM (
     JOIN pg_attribute AS source ON (source.attrelid, source.attnum) = (refobjid, refobjsubid)
     JOIN pg_description ON (objoid, pg_description.objsubid) = (refobjid, refobjsubid)
     JOIN pg_attribute AS own ON (own.attrelid, own.attname) = (ev_class, source.attname)
-    WHERE ev_class = ('pathrank.' || %s)::regclass AND col_description(ev_class, own.attnum) IS NULL
+    WHERE ev_class = ('pathrank.' || %s)::regclass AND strpos(%s, '.' || own.attname || ' IS') = 0
     ORDER BY own.attname, count(*) OVER (PARTITION BY refobjid) DESC, refobjid::regclass::text
 ) AS inherited;

@@ -76,7 +76,7 @@ def wider_rank_routes(monkeypatch):
     changed = [
         one._replace(
             text=one.text.replace("\n)\nLANGUAGE", ", extra integer\n)\nLANGUAGE").replace(
-                "\n    FROM _choose", ", 7\n    FROM _choose"
+                "\n    FROM _routes", ", 7\n    FROM _routes"
             )
         )
         if one.name == "rank_routes"
@@ -109,7 +109,7 @@ def test_every_row_is_kept_and_the_schema_is_todays(old, url, new_database):
         """SELECT table_name, string_agg(quote_ident(column_name), ', ') FROM information_schema.columns
            JOIN pg_tables ON (schemaname, tablename) = (table_schema, table_name)
            WHERE table_schema = 'pathrank' AND table_name <> 'alembic_version'
-             AND column_name NOT IN ('weights', 'figures', 'time_profile')
+             AND column_name NOT IN ('weights', 'figures', 'time_profile', 'settings')
            GROUP BY 1"""
     ).fetchall()
 
@@ -276,7 +276,7 @@ def test_no_downgrade_stops_half_way(old, url):
 def test_a_new_input_starts_at_zero(old, url, monkeypatch):
     upgrade(url)
     monkeypatch.setattr(revising, "connection", lambda: old)
-    stored = "SELECT weights FROM model WHERE name = 'default'"
+    stored = "SELECT weights FROM model WHERE name = 'default' ORDER BY id"
     before = safetensors.numpy.load(scalar(old, stored))["read_move.0.weight"]
     revising.add_inputs("sequence", KINDS["sequence"].inputs_version + 1, {"read_move.0.weight": [3, 3]})
     after = safetensors.numpy.load(scalar(old, stored))["read_move.0.weight"]
