@@ -10,6 +10,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 from pathrank.arrays import Floats, Ints
 
 SOLVER_STEPS = 20
+# The best of these is taken. A whole step overshoots where a short delay must grow many times over.
+STEP_SHARES = (1, 0.7, 0.5, 0.25)
 SAMPLED_ENTRIES = 500_000  # enough to scale the coefficients for the solver
 STOP_S = 180  # a section this much later than expected holds a stop
 MOST_STOPPED_SHARE = 0.6  # of a trip's sections
@@ -59,7 +61,7 @@ class Regression:
 
     def evidence(self, expected_s: Floats) -> tuple[Floats, Floats]:
         """Each section's log error, and its precision, which is low for a stop or a clock that ran wrong."""
-        errors = np.log((self.taken_s + 1) / (expected_s + 1))
+        errors = self._errors(expected_s)
         by_piece = self.piece_errors(expected_s)
         robust_weight = 1 / (1 + (z_scores(by_piece) / ODD_TRIP_DEVIATIONS) ** 4)[self.piece]
         robust_weight /= 1 + ((errors - np.median(by_piece)) / ODD_SECTION) ** 2
@@ -70,6 +72,9 @@ class Regression:
         for _ in range(rounds):
             coefficients = coefficients + self._step(coefficients, weight)
         return coefficients
+
+    def _errors(self, expected_s: Floats) -> Floats:
+        return np.log((self.taken_s + 1) / (expected_s + 1))
 
     def _step(self, coefficients: Floats, weight: Floats) -> Floats:
         part_s = self.part_s(coefficients)
@@ -87,7 +92,13 @@ class Regression:
 
         system = LinearOperator((len(coefficients),) * 2, curvature, dtype=float)
         gradient = gradient_of(precision * errors) - coefficients
-        return cg(system, gradient, rtol=1e-3, maxiter=SOLVER_STEPS, M=self._scales)[0]
+        step = cg(system, gradient, rtol=1e-3, maxiter=SOLVER_STEPS, M=self._scales)[0]
+
+        def loss_after(step: Floats) -> float:
+            moved = coefficients + step
+            return float(precision @ self._errors(self.expected_s(moved)) ** 2 + moved @ moved)
+
+        return min((share * step for share in STEP_SHARES), key=loss_after)
 
     @cached_property
     def _scales(self) -> csr_array:
