@@ -182,10 +182,13 @@ def _by_slot(graph: RoadGraph, timings: Timings, fitted: Fitted) -> TravelTimes:
     )
     wait_s = waits_s / np.maximum(exits, 1e-9)
     by_slot_s = usual * slot_factor[:, None] * (fitted.edge_s + wait_s)
+    # A stored route has the wait at its last edge's end too, which no trip had. The time of its ends makes up for that.
+    trip_count = int(timings.piece[-1]) + 1
+    last_wait_s = (timings.edges @ wait_s - timings.turns @ wait_s[graph.turn_from]).sum() / trip_count
     profile = {
-        "trips": int(timings.piece[-1]) + 1,
+        "trips": trip_count,
         "usual_trip_s": float(np.median(np.bincount(timings.piece, timings.taken_s))),
-        "ends_s": float(2 * usual * fitted.end_s),
+        "ends_s": float(usual * max(2 * fitted.end_s - last_wait_s, 0)),
         "hour_factors": hour_factor.round(4).tolist(),
         "hour_trips": hour_trips(timings.hour, timings.piece).tolist(),
         "slot_factors": [1.0, *slot_factor.round(4).tolist()],
