@@ -11,7 +11,7 @@ from pathrank.arrays import Floats, Ints
 from pathrank.costs.times.regression import Regression
 from pathrank.costs.times.terms import SLOTS, Design, NetworkTerms
 from pathrank.costs.times.timings import Timings
-from pathrank.costs.times.week import HOURS, IN_SLOT, between_hours, hour_patterns
+from pathrank.costs.times.week import HOURS, IN_SLOT, PEAK_SLOWNESS, USUAL_WEEK, between_hours, hour_patterns
 from pathrank.network.graph import RoadGraph
 
 END_S = 8  # to pull away or to pull up; where fitting starts from
@@ -52,6 +52,9 @@ class TimeFit:
         self.edge_of_part = np.r_[edge, graph.original_id[graph.turn_from[turn]], 0]
 
         parts = hstack([by_slot[:, pairs], timings.turns[:, turn], timings.end_count[:, None]], format="csr")
+        parts = (
+            diags_array(np.exp(hours @ (PEAK_SLOWNESS * USUAL_WEEK))) @ parts
+        )  # the mean of the hours' prior
         base_s = np.r_[graph.travel_time_s[edge], self.terms.usual_delay_s[turn], END_S]
         self.level = np.median((timings.taken_s + 1) / (parts @ base_s + 1))
 
@@ -60,7 +63,7 @@ class TimeFit:
         moments = hstack([hours, one_hot(day)], format="csr")
         by_part = block_diag([self.edges.matrix, self.turns.matrix, [[1.0]]], format="csr")
         by_moment = block_diag(
-            [hour_patterns(), DAY_DEVIATION * diags_array(np.ones(len(days)))], format="csr"
+            [hour_patterns(hours), DAY_DEVIATION * diags_array(np.ones(len(days)))], format="csr"
         )
         self.by_moment = hstack([csr_array((by_moment.shape[0], by_part.shape[1])), by_moment], format="csr")
         by_part.resize(len(base_s), self.by_moment.shape[1])
@@ -93,9 +96,10 @@ class TimeFit:
         edge, turn = graph.original_id, np.arange(len(graph.turn_to))
         by_edge = [self.edges.total(partial(terms.of_edges, slot=s), edge, of_edges) for s in range(SLOTS)]
         by_turn = self.turns.total(terms.of_turns, turn, of_turns)
+        by_hour = PEAK_SLOWNESS * USUAL_WEEK + (self.by_moment @ coefficients)[:HOURS]
         return Fitted(
             graph.travel_time_s * np.exp(by_edge),
             terms.usual_delay_s * np.exp(by_turn),
             END_S * np.exp(of_end),
-            self.level * self.lately(coefficients) * np.exp((self.by_moment @ coefficients)[:HOURS]),
+            self.level * self.lately(coefficients) * np.exp(by_hour),
         )
