@@ -68,6 +68,9 @@ COMMENT ON FUNCTION pathrank._timing_at IS
 
 CREATE FUNCTION pathrank._edge_time(by_slot_s real[], weights float8[]) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN by_slot_s[1] * weights[1] + by_slot_s[2] * weights[2] + by_slot_s[3] * weights[3]
-     + by_slot_s[4] * weights[4] + by_slot_s[5] * weights[5] + by_slot_s[6] * weights[6];
+-- One time in all slots, as a ferry's or a truck's at its top speed, does not follow the hours.
+RETURN CASE WHEN by_slot_s[1] = ALL (by_slot_s) THEN by_slot_s[1] ELSE
+    by_slot_s[1] * weights[1] + by_slot_s[2] * weights[2] + by_slot_s[3] * weights[3]
+    + by_slot_s[4] * weights[4] + by_slot_s[5] * weights[5] + by_slot_s[6] * weights[6]
+END;
 COMMENT ON FUNCTION pathrank._edge_time IS 'An edge''s time under the slot weights of a timing.';

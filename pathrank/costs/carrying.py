@@ -4,11 +4,10 @@ import numpy as np
 
 from pathrank.arrays import Floats, Ints
 from pathrank.costs.sets import Costs
+from pathrank.costs.times.limits import TRIPS_TO_OUTWEIGH_THE_MAP
 from pathrank.network.graph import ROAD_CLASSES, RoadGraph, stored_edges
 from pathrank.network.overlap import Overlap
 
-# With this many trips a road's learned time holds, whatever the new map says of its speed.
-TRIPS_TO_OUTWEIGH_THE_MAP = 3
 ANGLE_BINS_DEG = (-135, -45, 45, 135)
 
 

@@ -7,6 +7,7 @@ from psycopg.types.json import Jsonb
 
 from pathrank.arrays import Floats, Ints
 from pathrank.costs.reach import turn_reach
+from pathrank.costs.times.limits import limited_delays, limited_times
 from pathrank.db import Connection, query, scalar
 from pathrank.db.bulk import Columns, copy_arrays
 from pathrank.errors import PathRankError
@@ -20,7 +21,6 @@ SLOT_COUNT = 6
 # Added before a ratio of costs is taken, so that seconds count for little on a very short trip.
 COST_SMOOTHING_S = 30
 LEAST_TIME_S = 0.01  # keeps the logarithm of an edge's time finite
-MOST_SAVED_SHARE = 0.95  # of an edge's time, by a turn that is quicker than usual
 
 
 class Costs(NamedTuple):
@@ -56,14 +56,15 @@ def store_costs(
     )
     ((band_m, least_reach_m),) = conn.execute("SELECT band_m, least_reach_m FROM _search_settings")
     end_xy_m = _plane_points(graph, graph.point_lon_lat[graph.point_starts[1:] - 1])
-    band, delay_s = np.floor(end_xy_m[:, 1] / band_m).astype(np.int32), _turn_delays(graph, costs)
+    band = np.floor(end_xy_m[:, 1] / band_m).astype(np.int32)
+    travel_time_s, delay_s = _within_limits(graph, costs)
 
     def edge_columns(edges: Ints) -> Columns:
         return {
             "cost_set_id": np.full(len(edges), cost_set_id),
             "edge_id": edge_ids[edges],
             "cost_s": costs.edge_cost_s[:, edges].T,
-            "travel_time_s": costs.travel_time_s[:, edges].T,
+            "travel_time_s": travel_time_s[:, edges].T,
             "trip_count": costs.trip_count[edges],
             "stretch_id": stretch_id[edges],
         }
@@ -101,12 +102,12 @@ def store_costs(
     return cost_set_id
 
 
-def _turn_delays(graph: RoadGraph, costs: Costs) -> Floats:
-    """No quick turn may take back more than its edge's time, which an update or a new map can have changed."""
+def _within_limits(graph: RoadGraph, costs: Costs) -> tuple[Floats, Floats]:
+    """The times of edges and turns, which an update or a newer map can have moved out of their limits."""
+    edge_s = limited_times(graph, costs.travel_time_s, costs.time_profile, costs.trip_count)
     if costs.turn_delay_s is None or costs.time_profile is None:
-        return np.zeros(len(graph.turn_to), np.float32)
-    least_s = (costs.travel_time_s.T / costs.time_profile["slot_factors"]).min(axis=1)
-    return np.maximum(costs.turn_delay_s, -MOST_SAVED_SHARE * least_s[graph.turn_from])
+        return edge_s, np.zeros(len(graph.turn_to), np.float32)
+    return edge_s, limited_delays(graph, edge_s, costs.turn_delay_s, costs.time_profile)
 
 
 def _plane_points(graph: RoadGraph, lon_lat: Floats) -> Floats:

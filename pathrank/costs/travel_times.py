@@ -9,7 +9,8 @@ from pathrank.costs.search import Steps, cheapest_steps, driven_steps, new_route
 from pathrank.costs.sets import Costs
 from pathrank.costs.times import ranges
 from pathrank.costs.times.changes import changes
-from pathrank.costs.times.fit import Fitted, TimeFit
+from pathrank.costs.times.fit import Fitted, TimeFit, one_hot
+from pathrank.costs.times.limits import is_constant, limited_times
 from pathrank.costs.times.timings import Pieces, Timings, cut_into_sections
 from pathrank.costs.times.week import IN_SLOT, between_hours, hour_trips, hour_variances
 from pathrank.match.routes import DETOUR_RATIO, DETOUR_SLACK_M
@@ -59,11 +60,11 @@ def learn_travel_times(graph: RoadGraph, pieces: Pieces, *, with_range: bool = T
     centre = 0 if held_out is None else np.median(held_out.errors)
     fitted = fitted._replace(hour_factor=level * np.exp(centre) * fitted.hour_factor)
     times = _by_slot(graph, timings, fitted.changed(graph, changes(fit, coefficients, pieces.vehicle)))
-    return (
-        times
-        if held_out is None
-        else _with_range(times, pieces, held_out._replace(errors=held_out.errors - centre))
-    )
+    trip_count = (one_hot(timings.piece).T @ timings.edges > 0).sum(axis=0)[graph.original_id]
+    times = times._replace(edge_s=limited_times(graph, times.edge_s, times.profile, trip_count))
+    if held_out is None:
+        return times
+    return _with_range(times, pieces, held_out._replace(errors=held_out.errors - centre))
 
 
 def _hold_out(fit: TimeFit, pieces: Pieces, timings: Timings) -> tuple[HeldOut | None, Floats | None]:
@@ -110,9 +111,11 @@ def section_times(times: TravelTimes, timings: Timings) -> Floats:
     """As pathrank._path_times() has them."""
     assert times.profile is not None
     hours = between_hours(timings.hour)
-    by_slot_s = (timings.edges @ times.edge_s[1:].T) * (hours @ IN_SLOT) / times.profile["slot_factors"][1:]
+    constant_s = times.edge_s[0] * is_constant(times.edge_s)
+    by_slot_s = timings.edges @ (times.edge_s[1:] - constant_s).T / times.profile["slot_factors"][1:]
     others_s = timings.turns @ times.turn_s + timings.end_count * times.profile["ends_s"] / 2
-    return hours @ times.profile["hour_factors"] * (by_slot_s.sum(axis=1) + others_s)
+    varying_s = (by_slot_s * (hours @ IN_SLOT)).sum(axis=1) + others_s
+    return hours @ times.profile["hour_factors"] * varying_s + timings.edges @ constant_s
 
 
 def with_times(graph: RoadGraph, costs: Costs, times: TravelTimes) -> Costs:

@@ -21,6 +21,8 @@ from pathrank.costs.preferences import (
 from pathrank.costs.reach import driven_reach
 from pathrank.costs.search import driven_steps
 from pathrank.costs.sets import LEAST_TIME_S, SLOT_COUNT, Costs
+from pathrank.costs.times.limits import is_at_limit, is_constant
+from pathrank.costs.travel_times import TravelTimes
 from pathrank.history.routes import History
 from pathrank.network.graph import RoadGraph
 from pathrank.network.stretches import stretches
@@ -82,21 +84,27 @@ class CostShift(nn.Module):
         )
 
 
-def update_costs(
-    graph: RoadGraph, start: Costs, history: History, is_new: Bools, travel_time_s: Floats, trip_count: Ints
-) -> Costs:
-    """`travel_time_s` and `trip_count` are those of the whole history."""
-    slowing = np.log(np.maximum(travel_time_s, LEAST_TIME_S) / np.maximum(start.travel_time_s, LEAST_TIME_S))
-    edge_cost_s = start.edge_cost_s * np.exp(
-        TIME_ELASTICITY
-        * slowing
-        * (np.abs(slowing) >= LEAST_TIME_CHANGE)
-        * (trip_count >= TRIPS_TO_MOVE_A_COST)
+def follow_times(graph: RoadGraph, start: Costs, times: TravelTimes, trip_count: Ints) -> Costs:
+    """Move the times and costs of the roads whose pace changed. `times` and `trip_count` are of the whole history."""
+    is_limited = is_at_limit(graph, times.edge_s, times.profile)
+    is_limited &= is_at_limit(graph, start.travel_time_s, start.time_profile)
+    ratio = np.maximum(times.edge_s, LEAST_TIME_S) / np.maximum(start.travel_time_s, LEAST_TIME_S)
+    # What all roads share is no reason to change a cost, and is followed however small it is.
+    common = np.ma.median(np.ma.array(ratio, mask=is_limited), axis=1, keepdims=True).filled(1)
+    is_changed = (np.abs(np.log(ratio / common)) >= LEAST_TIME_CHANGE) & ~is_limited
+    cost_factor = (
+        np.where(is_changed & (trip_count >= TRIPS_TO_MOVE_A_COST), ratio / common, 1) ** TIME_ELASTICITY
     )
-    travel_time_s = np.where(np.abs(slowing) >= LEAST_TIME_CHANGE, travel_time_s, start.travel_time_s)
-    costs = start._replace(
-        edge_cost_s=edge_cost_s.astype(np.float32), travel_time_s=travel_time_s, trip_count=trip_count
+    takes_new_time = is_changed | is_limited | is_constant(times.edge_s)
+    return start._replace(
+        edge_cost_s=(start.edge_cost_s * cost_factor).astype(np.float32),
+        travel_time_s=np.where(takes_new_time, times.edge_s, common * start.travel_time_s),
+        trip_count=trip_count,
     )
+
+
+def follow_routes(graph: RoadGraph, costs: Costs, history: History, is_new: Bools) -> Costs:
+    """Move the costs toward the routes that the new trips took."""
     if not is_new.any():
         return costs
     model = CostShift(graph, costs, history.subset(~is_new), age_weights(history)[~is_new])

@@ -15,7 +15,7 @@ from pathrank.candidates.stage import Searched, candidate_set, search_trips
 from pathrank.costs.sets import Costs, store_costs
 from pathrank.costs.times.timings import load_pieces
 from pathrank.costs.travel_times import learn_travel_times, with_times
-from pathrank.costs.updating import age_weights, update_costs
+from pathrank.costs.updating import age_weights, follow_routes, follow_times
 from pathrank.db import Connection, query, scalar
 from pathrank.evaluate.measures import Lead
 from pathrank.evaluate.promotion import Claim, Outcome, may_judge, objection, record_of
@@ -194,10 +194,8 @@ def _store_set(
     history = load_history(conn, [*new.tolist(), *old.tolist()])
     is_new = np.isin(history.trip_id, new)
     times = learn_travel_times(graph, load_pieces(conn, trip_ids))
-    # What all roads share is no reason to change a cost, and is followed however small it is.
-    common_factor = np.median((times.edge_s + 1e-6) / (start.travel_time_s + 1e-6), axis=1, keepdims=True)
-    costs = update_costs(graph, start, history, is_new, times.edge_s / common_factor, counts)
-    costs = with_times(graph, costs._replace(travel_time_s=common_factor * costs.travel_time_s), times)
+    costs = follow_routes(graph, follow_times(graph, start, times, counts), history, is_new)
+    costs = with_times(graph, costs, times)
     conn.execute("DELETE FROM cost_set WHERE fingerprint = %s", [digest])  # left by an update that was killed
     cost_per_m = scalar(conn, "SELECT cost_per_m FROM cost_set WHERE id = %s", [base.cost_set_id])
     return store_costs(

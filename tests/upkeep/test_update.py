@@ -94,14 +94,14 @@ def test_the_new_model_has_ranked_the_asked_queries_when_it_takes_over(updated, 
 
 
 def test_a_challenger_that_does_worse_is_dropped(updated, days, monkeypatch):
-    learn = updating.update_costs
+    learn = updating.follow_routes
 
     def mislearn(*arguments):
         costs = learn(*arguments)
         noise = np.random.default_rng(0).lognormal(0, 3, costs.edge_cost_s.shape[1]).astype(np.float32)
         return costs._replace(edge_cost_s=costs.edge_cost_s * noise)
 
-    monkeypatch.setattr(updating, "update_costs", mislearn)
+    monkeypatch.setattr(updating, "follow_routes", mislearn)
     before, sets = get_model(updated), scalar(updated, "SELECT count(*) FROM cost_set")
     report = update(updated, days[1:], workers=1)
     assert "It is dropped" in str(report)
