@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from pathrank.arrays import Floats
 from pathrank.costs.preferences import fit_preferences
 from pathrank.costs.reach import driven_reach, learned_reach
 from pathrank.costs.road_use import count_road_use
@@ -67,13 +68,14 @@ def learn_sets(conn: Connection, parts: list[Part], workers: int | None) -> bool
         return False
     ((*bounds,),) = conn.execute(query("costs.driven_bounds"))
     is_light = max(len(part.learns_from) for part in missing) <= FEW_TRIPS
-    task, batches = partial(_learn_set, tuple(bounds)), [[part] for part in missing]
+    task = partial(_learn_set, tuple(bounds), ingest_reach(conn, load_graph(conn)))
+    batches = [[part] for part in missing]
     with repeatable(seed=0):
         run_batches(conn, task, batches, label="Cost sets", workers=workers, is_light=is_light)
     return True
 
 
-def _learn_set(bounds: Bounds, conn: Connection, batch: list[Part]) -> None:
+def _learn_set(bounds: Bounds, ingest_reach_m: Floats, conn: Connection, batch: list[Part]) -> None:
     (part,) = batch
     if find_cost_set(conn, part):
         return
@@ -95,9 +97,7 @@ def _learn_set(bounds: Bounds, conn: Connection, batch: list[Part]) -> None:
         counts += count_trips(conn, graph, np.setdiff1d(part.learns_from, fitted))
     costs = with_times(graph, Costs(edge_cost_s, times.edge_s, turn_cost_s, counts), times)
     cost_per_m = _low_cost_per_m(graph, history, costs)
-    reach_m = np.maximum(
-        driven_reach(graph, history), ingest_reach(conn, whole)[area.turns if is_fold else slice(None)]
-    )
+    reach_m = np.maximum(driven_reach(graph, history), ingest_reach_m[area.turns if is_fold else slice(None)])
     if part.purpose == "final":  # single queries need more than the others, which are searched in bulk
         reach_m = np.maximum(
             reach_m, learned_reach(graph, area, history, edge_cost_s, turn_cost_s[0], cost_per_m)
