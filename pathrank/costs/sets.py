@@ -12,7 +12,7 @@ from pathrank.db import Connection, query, scalar
 from pathrank.db.bulk import Columns, copy_arrays
 from pathrank.errors import PathRankError
 from pathrank.history.plan import Part
-from pathrank.network.area import METRES_PER_DEGREE, Area
+from pathrank.network.area import METRES_PER_DEGREE, Area, whole_area
 from pathrank.network.graph import RoadGraph, load_graph, stored_edges
 from pathrank.network.stretches import stretches
 
@@ -45,7 +45,7 @@ def store_costs(
     area: Area | None = None,
 ) -> int:
     """With an `area`, the graph and the costs are of that alone."""
-    edge_ids = area.edge_ids if area else np.arange(len(graph.length_m))
+    _, edge_ids, turn_places = area or whole_area(graph)
     # Named by its first edge, a stretch keeps its noise when the map changes elsewhere.
     _, first_edge, stretch = np.unique(stretches(graph), return_index=True, return_inverse=True)
     stretch_id = edge_ids[first_edge][stretch]
@@ -73,7 +73,7 @@ def store_costs(
         left, entered = graph.turn_from[turns], graph.turn_to[turns]
         return {
             "cost_set_id": np.full(len(turns), cost_set_id),
-            "turn_id": (area.turns[turns] if area else turns) + 1,
+            "turn_id": turn_places[turns] + 1,
             "from_edge": edge_ids[left],
             "to_edge": edge_ids[entered],
             "stretch_id": stretch_id[entered],

@@ -17,7 +17,7 @@ from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.db.workers import run_batches
 from pathrank.history.plan import MOST_FITTED_TRIPS, Part, make_plan
 from pathrank.history.routes import History, count_trips, load_history, trip_counts
-from pathrank.network.area import Bounds, area_around
+from pathrank.network.area import Area, Bounds, area_around, whole_area
 from pathrank.network.graph import RoadGraph, load_graph
 from pathrank.seeding import repeatable
 
@@ -80,42 +80,54 @@ def _learn_set(bounds: Bounds, ingest_reach_m: Floats, conn: Connection, batch: 
     if find_cost_set(conn, part):
         return
     whole = load_graph(conn)
-    area, is_fold = area_around(whole, bounds, AREA_MARGIN_M), part.purpose == "fold"
+    area = area_around(whole, bounds, AREA_MARGIN_M)
+    if part.purpose == "fold":  # it serves only past trips, so it ends with their area and may be rough
+        covered, learn = area, _rough_costs
+    else:
+        covered, learn = whole_area(whole), partial(_full_costs, area)
     fitted = part.learns_from[np.argsort(part.learns_from * GOLDEN_RATIO % 1)[:MOST_FITTED_TRIPS]]
-    graph, history, pieces = whole, load_history(conn, fitted.tolist()), load_pieces(conn, part.learns_from)
-    if is_fold:  # it serves only past trips, so it ends with their area
-        graph, history = area.graph, history._replace(edge_ids=area.renumbered(history.edge_ids))
-        pieces = pieces._replace(edges=pieces.edges._replace(values=area.renumbered(pieces.edges.values)))
+    graph, history = covered.graph, load_history(conn, fitted.tolist())
+    history = history._replace(edge_ids=covered.renumbered(history.edge_ids))
     with repeatable(seed=0):
-        times = learn_travel_times(graph, pieces, with_range=not is_fold)
-        del pieces
-        edge_cost_s, turn_cost_s = fit_preferences(
-            graph, history, times.edge_s, None if is_fold else area, is_rough=is_fold
-        )
-    counts = trip_counts(graph, history)
-    if not is_fold:
-        counts += count_trips(conn, graph, np.setdiff1d(part.learns_from, fitted))
-    costs = with_times(graph, Costs(edge_cost_s, times.edge_s, turn_cost_s, counts), times)
+        costs = learn(conn, part, covered, history)
     cost_per_m = _low_cost_per_m(graph, history, costs)
-    reach_m = np.maximum(driven_reach(graph, history), ingest_reach_m[area.turns if is_fold else slice(None)])
+    reach_m = np.maximum(driven_reach(graph, history), ingest_reach_m[covered.turns])
     if part.purpose == "final":  # single queries need more than the others, which are searched in bulk
         reach_m = np.maximum(
-            reach_m, learned_reach(graph, area, history, edge_cost_s, turn_cost_s[0], cost_per_m)
+            reach_m, learned_reach(graph, area, history, costs.edge_cost_s, costs.turn_cost_s[0], cost_per_m)
         )
-    costs = costs._replace(reach_m=reach_m)
     with conn.transaction():
         cost_set_id = store_costs(
             conn,
             graph,
-            costs,
+            costs._replace(reach_m=reach_m),
             purpose=part.purpose,
             digest=part.fingerprint,
             trip_ids=part.learns_from,
             cost_per_m=cost_per_m,
-            area=area if is_fold else None,
+            area=covered,
         )
         if part.purpose == "held_out":
             store_time_errors(conn, cost_set_id)
+
+
+def _rough_costs(conn: Connection, part: Part, covered: Area, history: History) -> Costs:
+    graph = covered.graph
+    times = learn_travel_times(graph, load_pieces(conn, part.learns_from).within(covered), with_range=False)
+    edge_cost_s, turn_cost_s = fit_preferences(graph, history, times.edge_s, is_rough=True)
+    return with_times(
+        graph, Costs(edge_cost_s, times.edge_s, turn_cost_s, trip_counts(graph, history)), times
+    )
+
+
+def _full_costs(driven: Area, conn: Connection, part: Part, covered: Area, history: History) -> Costs:
+    graph = covered.graph
+    times = learn_travel_times(graph, load_pieces(conn, part.learns_from))
+    edge_cost_s, turn_cost_s = fit_preferences(graph, history, times.edge_s, driven)
+    counts = trip_counts(graph, history) + count_trips(
+        conn, graph, np.setdiff1d(part.learns_from, history.trips())
+    )
+    return with_times(graph, Costs(edge_cost_s, times.edge_s, turn_cost_s, counts), times)
 
 
 def _low_cost_per_m(graph: RoadGraph, history: History, costs: Costs) -> float:

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from pathrank.arrays import Bools, Floats, Ints, Ragged, unpack
 from pathrank.costs.search import driven_steps
 from pathrank.db import Connection, query
+from pathrank.network.area import Area
 from pathrank.network.graph import RoadGraph
 
 MOST_TRIPS = 100_000  # the newest; this bounds a day's work however long the history grows
@@ -26,6 +27,9 @@ class Pieces(NamedTuple):
     is_direct: Bools  # and no round, whose time holds its stops
     edges: Ragged
     times_s: Ragged  # when each edge was entered and the last was left; or only the start and the end
+
+    def within(self, area: Area) -> "Pieces":
+        return self._replace(edges=self.edges._replace(values=area.renumbered(self.edges.values)))
 
 
 class Timings(NamedTuple):
