@@ -59,9 +59,8 @@ class MapPrior:
         by_map = cheapest_steps(
             self.router, self.map_s[None], self.penalty_s, 0 * slot, *ends, windows, self.map_per_m
         )
-        detour = np.log(
-            (self._time_s(by_costs) + COST_SMOOTHING_S) / (self._time_s(by_map) + COST_SMOOTHING_S)
-        )
+        by_costs_s, by_map_s = (steps.totals(self.graph, self.map_s) for steps in (by_costs, by_map))
+        detour = np.log((by_costs_s + COST_SMOOTHING_S) / (by_map_s + COST_SMOOTHING_S))
         detour_weight = (detour - USUAL_DETOUR).clip(0) / (ODD_DETOUR - USUAL_DETOUR)
         # Where real trips have the same ends, there is nothing to imagine.
         trips = self.trips.query_ball_point(
@@ -71,8 +70,3 @@ class MapPrior:
 
     def _ends_m(self, first: Ints, last: Ints) -> tuple[Floats, Floats]:
         return self.graph.point_xy_m[self.graph.point_starts[first]], self.router.end_xy_m[last]
-
-    def _time_s(self, steps: Steps) -> Floats:
-        path = np.repeat(np.arange(JOURNEYS_PER_STEP), np.diff(steps.starts))
-        step_s = self.map_s[self.graph.turn_to[steps.turn]]
-        return self.map_s[steps.first_edge] + np.bincount(path, step_s, JOURNEYS_PER_STEP)

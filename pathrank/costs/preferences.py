@@ -130,13 +130,10 @@ def fit_preferences(
     """
     area = area or whole_area(graph)
     within = history._replace(edge_ids=area.renumbered(history.edge_ids))
-    model, count = CostModel(area.graph, travel_time_s[:, area.edge_ids]), len(history.trip_id)
+    model = CostModel(area.graph, travel_time_s[:, area.edge_ids])
     priors = {name: PRIORS.get(name, ATTRIBUTE_PRIOR) for name, _ in model.named_parameters()}
-    step_count = int(
-        np.clip(count // TRIPS_PER_ADDED_STEP, FEWEST_STEPS // 2 if is_rough else FEWEST_STEPS, MOST_STEPS)
-    )
     map_prior = MapPrior(area.graph, within) if (area.graph.component == 1).any() and not is_rough else None
-    routes = descend(area.graph, within, model, priors, step_count, map_prior)[:SCALING_ROUTES]
+    routes = descend(area.graph, within, model, priors, map_prior, is_rough=is_rough)[:SCALING_ROUTES]
     if area.graph is not graph:
         model = model.beyond(area, graph, travel_time_s)
     begins, ends = between_junctions(history)
@@ -149,11 +146,14 @@ def descend(
     history: History,
     model: nn.Module,
     priors: dict[str, float],
-    step_count: int,
     map_prior: MapPrior | None = None,
+    *,
+    is_rough: bool,
 ) -> Ints:
     """Fit a model that gives costs as CostModel does. Returns the routes in a random order."""
     random, count = np.random.default_rng(0), len(history.trip_id)
+    fewest_steps = FEWEST_STEPS // 2 if is_rough else FEWEST_STEPS
+    step_count = int(np.clip(count // TRIPS_PER_ADDED_STEP, fewest_steps, MOST_STEPS))
     batch_size = max(
         min(TRIPS_PER_STEP, count // FEWEST_BATCHES + LEAST_BATCH_TRIPS), math.ceil(count / step_count)
     )
@@ -169,7 +169,7 @@ def descend(
             driven_steps(graph, history.edge_ids, begins[routes], ends[routes]),
         )
         driven_s = _path_costs(graph, edge_cost_s, turn_cost_s, driven, slots)
-        driven_m = graph.length_m[np.r_[driven.first_edge, graph.turn_to[driven.turn]]].sum()
+        driven_m = graph.length_m[driven.edges(graph)].sum()
         guide_per_m = GUIDE_SHARE * driven_s.sum().item() / driven_m
         found = cheapest_steps(
             router,
@@ -243,7 +243,7 @@ def _path_costs(
         positions = slots.astype(np.int64) * edge_cost_s.shape[1] + edges
         return edge_cost_s.flatten().index_select(0, torch.as_tensor(positions))
 
-    path = np.repeat(np.arange(len(slots)), np.diff(steps.starts))
+    path = steps.path()
     step_s = edges_s(graph.turn_to[steps.turn], slots[path]) + turn_cost_s.index_select(
         0, torch.as_tensor(steps.turn)
     )

@@ -79,7 +79,7 @@ def learned_reach(
 
 
 def _reach_on(graph: RoadGraph, paths: Steps) -> Floats:
-    path = np.repeat(np.arange(len(paths.first_edge)), np.diff(paths.starts))
+    path = paths.path()
     along_m = np.r_[0, np.cumsum(graph.length_m[graph.turn_to[paths.turn]])]
     behind_m, ahead_m = (
         along_m[1:] - along_m[paths.starts[path]],

@@ -4,7 +4,7 @@ import numpy as np
 
 from pathrank.arrays import Ints
 from pathrank.costs.preferences import between_junctions
-from pathrank.costs.search import Steps, cheapest_steps, driven_steps, new_router
+from pathrank.costs.search import Steps, driven_steps, noiseless_steps
 from pathrank.costs.sets import load_costs
 from pathrank.db import Connection, scalar
 from pathrank.db.bulk import Columns, copy_arrays
@@ -20,20 +20,18 @@ def count_road_use(conn: Connection, history: History) -> None:
     history = load_history(conn, history.sample(history.trip_id > 0, MOST_ROUTES).tolist())
     begins, ends = between_junctions(history)
     driven, edges = driven_steps(graph, history.edge_ids, begins, ends), np.unique(history.edge_ids)
-    fastest = cheapest_steps(
-        new_router(graph, 0, np.random.default_rng(0)),
+    fastest = noiseless_steps(
+        graph,
         time_s,
         graph.turn_penalty_s.astype(np.float32),
         history.slot,
         driven.first_edge,
         history.edge_ids[ends - 1],
-        np.zeros(len(begins), np.int64),
         float(np.quantile(time_s[:, edges] / graph.length_m[edges], 0.01)),
     )
 
     def counts(steps: Steps) -> Ints:
-        used = graph.original_id[np.r_[steps.first_edge, graph.turn_to[steps.turn]]]
-        return np.bincount(used, minlength=len(graph.length_m))
+        return np.bincount(graph.original_id[steps.edges(graph)], minlength=len(graph.length_m))
 
     driven_count, fastest_count = counts(driven), counts(fastest)
 

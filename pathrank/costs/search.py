@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from pathrank.arrays import Floats, Ints, starts_of
-from pathrank.network.graph import RoadGraph
+from pathrank.network.graph import RoadGraph, number_junctions
 from pathrank.network.heap import EDGE_MASK, pop, push
 from pathrank.network.stretches import stretches
 
@@ -21,6 +21,18 @@ class Steps(NamedTuple):
     first_edge: Ints
     turn: Ints
     starts: Ints
+
+    def path(self) -> Ints:
+        """By step, the path that it is of."""
+        return np.repeat(np.arange(len(self.first_edge)), np.diff(self.starts))
+
+    def edges(self, graph: RoadGraph) -> Ints:
+        """Those of all paths, in no order."""
+        return np.r_[self.first_edge, graph.turn_to[self.turn]]
+
+    def totals(self, graph: RoadGraph, by_edge: Floats, by_turn: Floats | None = None) -> Floats:
+        by_step = by_edge[graph.turn_to[self.turn]] + (0 if by_turn is None else by_turn[self.turn])
+        return by_edge[self.first_edge] + np.bincount(self.path(), by_step, len(self.first_edge))
 
 
 class Router(NamedTuple):
@@ -45,7 +57,7 @@ class Router(NamedTuple):
 def new_router(graph: RoadGraph, noise: float, random: np.random.Generator) -> Router:
     """`noise` bounds the logarithm of the factor on a stretch's cost."""
     count = len(graph.length_m)
-    source, target = np.split(np.unique(np.r_[graph.source, graph.target], return_inverse=True)[1], 2)
+    source, target = number_junctions(graph)
     originals = np.flatnonzero(graph.original_id == np.arange(count))[1:]
     return Router(
         graph.turn_starts.astype(np.int32),
@@ -157,3 +169,17 @@ def cheapest_steps(
             edge = router.turn_from[turns[-1]]
         first_edge[row], starts[row + 1] = edge, len(turns)
     return Steps(first_edge, np.array(turns), starts)
+
+
+def noiseless_steps(
+    graph: RoadGraph,
+    edge_cost_s: Floats,
+    turn_cost_s: Floats,
+    slots: Ints,
+    firsts: Ints,
+    lasts: Ints,
+    guide_per_m: float,
+) -> Steps:
+    """As `cheapest_steps`, by the costs as they are."""
+    router, windows = new_router(graph, 0, np.random.default_rng(0)), np.zeros(len(slots), np.int64)
+    return cheapest_steps(router, edge_cost_s, turn_cost_s, slots, firsts, lasts, windows, guide_per_m)

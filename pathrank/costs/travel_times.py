@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pathrank.arrays import Floats, Ints
-from pathrank.costs.search import Steps, cheapest_steps, driven_steps, new_router
+from pathrank.costs.search import driven_steps, noiseless_steps
 from pathrank.costs.sets import Costs
 from pathrank.costs.times import ranges
 from pathrank.costs.times.changes import changes
@@ -133,38 +133,23 @@ def _range_between_points(
     assert times.profile is not None
     edge_cost_s, turn_cost_s = costs.edge_cost_s[0], costs.turn_cost_s[0]
     edge_ids, begins, ends, _, expected_s, errors, variance = trips
-    driven, zeros = driven_steps(graph, edge_ids, begins, ends), np.zeros(len(begins), np.int64)
-    guide_per_m = (
-        GUIDE_SHARE * _totals(graph, driven, edge_cost_s).sum() / _totals(graph, driven, graph.length_m).sum()
+    driven, slots = driven_steps(graph, edge_ids, begins, ends), np.zeros(len(begins), np.int64)
+    driven_m = driven.totals(graph, graph.length_m)
+    guide_per_m = GUIDE_SHARE * driven.totals(graph, edge_cost_s).sum() / driven_m.sum()
+    cheapest = noiseless_steps(
+        graph, edge_cost_s[None], turn_cost_s, slots, driven.first_edge, edge_ids[ends - 1], guide_per_m
     )
-    router = new_router(graph, 0, np.random.default_rng(0))
-    cheapest = cheapest_steps(
-        router,
-        edge_cost_s[None],
-        turn_cost_s,
-        zeros,
-        driven.first_edge,
-        edge_ids[ends - 1],
-        zeros,
-        guide_per_m,
-    )
-    driven_m, cheapest_m = (_totals(graph, steps, graph.length_m) for steps in (driven, cheapest))
     driven_s, cheapest_s = (
-        _totals(graph, steps, times.edge_s[0], times.turn_s) + times.profile["ends_s"]
+        steps.totals(graph, times.edge_s[0], times.turn_s) + times.profile["ends_s"]
         for steps in (driven, cheapest)
     )
-    is_direct = driven_m <= DETOUR_RATIO * cheapest_m + DETOUR_SLACK_M
+    is_direct = driven_m <= DETOUR_RATIO * cheapest.totals(graph, graph.length_m) + DETOUR_SLACK_M
     if is_direct.sum() < ranges.FEWEST_TRIPS:
         return None
     excess = (driven_s / cheapest_s)[is_direct]
     return ranges.fit_range(
         errors[is_direct] + np.log(excess), expected_s[is_direct] / excess, variance[is_direct]
     )
-
-
-def _totals(graph: RoadGraph, steps: Steps, by_edge: Floats, by_turn: Floats | None = None) -> Floats:
-    by_step = by_edge[graph.turn_to[steps.turn]] + (0 if by_turn is None else by_turn[steps.turn])
-    return by_edge[steps.first_edge] + np.diff(np.r_[0, np.cumsum(by_step, dtype=float)][steps.starts])
 
 
 def _undriven_shares(graph: RoadGraph, timings: Timings, is_seen: Ints) -> Floats:

@@ -9,15 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from pathrank.arrays import Bools, Floats, Ints
-from pathrank.costs.preferences import (
-    FEWEST_STEPS,
-    MOST_STEPS,
-    PRIORS,
-    TIME_ELASTICITY,
-    TRIPS_PER_ADDED_STEP,
-    TURN_SCALE_S,
-    descend,
-)
+from pathrank.costs.preferences import PRIORS, TIME_ELASTICITY, TURN_SCALE_S, descend
 from pathrank.costs.reach import driven_reach
 from pathrank.costs.search import driven_steps
 from pathrank.costs.sets import LEAST_TIME_S, SLOT_COUNT, Costs
@@ -108,9 +100,8 @@ def follow_routes(graph: RoadGraph, costs: Costs, history: History, is_new: Bool
     if not is_new.any():
         return costs
     model = CostShift(graph, costs, history.subset(~is_new), age_weights(history)[~is_new])
-    step_count = int(np.clip(is_new.sum() // TRIPS_PER_ADDED_STEP, FEWEST_STEPS // 2, MOST_STEPS))
     new = history.subset(is_new)
-    descend(graph, new, model, PRIORS, step_count)
+    descend(graph, new, model, PRIORS, is_rough=True)
     with torch.no_grad():
         by_edge_s, by_turn_s = (values.numpy() for values in model(LEAST_COST_CHANGE))
     assert costs.reach_m is not None
