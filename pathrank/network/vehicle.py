@@ -7,6 +7,7 @@ from pathrank.errors import PathRankError
 from pathrank.limits import MOST_VEHICLE_SIZES
 
 HEAVY_ABOVE_T = 3.5
+CAR_MODES = ("motorcar", "motor_vehicle", "vehicle")
 
 
 class Ban(IntEnum):
@@ -59,6 +60,21 @@ class Vehicle:
     def is_heavy(self) -> bool:
         """Whether the rules for heavy goods vehicles bind it."""
         return self.size(Ban.WEIGHT) > HEAVY_ABOVE_T
+
+    @property
+    def carries_goods(self) -> bool:
+        """Whether it is a van or a truck: anything that is larger than a car."""
+        return any(size > CAR_SIZES[dimension] for dimension, size in self.stated().items())
+
+    @property
+    def mode_chains(self) -> list[tuple[str, ...]]:
+        """OSM's names for it, each list from the most specific. The strictest list decides.
+
+        So a sign against cars or vans keeps trucks out too, but one that admits them does not admit trucks.
+        """
+        if self.is_heavy:
+            return [("hgv", *CAR_MODES), ("hgv", "goods", *CAR_MODES[1:]), ("hgv", *CAR_MODES[1:])]
+        return [("goods", *CAR_MODES)] if self.carries_goods else [CAR_MODES]
 
     def __str__(self) -> str:
         stated = [f"{dimension} {size:g} {UNIT_OF[dimension]}" for dimension, size in self.stated().items()]

@@ -34,6 +34,18 @@ INSERT INTO gone_turn SELECT from_edge, to_edge FROM forbidden_turn EXCEPT SELEC
 DELETE FROM forbidden_turn;
 INSERT INTO forbidden_turn SELECT * FROM new_forbidden_turn;
 
+-- name: stage_timed_bans
+DELETE FROM schedule;
+DROP TABLE IF EXISTS pg_temp.new_timed_ban;
+CREATE TEMPORARY TABLE new_timed_ban ON COMMIT DROP AS SELECT edge_id, from_edge, schedule_id, penalty_s FROM timed_ban;
+
+-- name: merge_timed_bans
+-- After maps.merge.
+INSERT INTO timed_ban (edge_id, from_edge, schedule_id, penalty_s)
+SELECT ahead.id, behind.id, schedule_id, penalty_s
+FROM new_timed_ban JOIN edge_number AS ahead ON ahead.number = edge_id LEFT JOIN edge_number AS behind ON behind.number = from_edge
+ORDER BY schedule_id, 1, 2;
+
 -- name: forbidden_turns
 SELECT from_edge, to_edge, angle_deg, is_u_turn, penalty_s FROM forbidden_turn ORDER BY from_edge, to_edge;
 

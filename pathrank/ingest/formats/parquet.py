@@ -1,6 +1,7 @@
 """Parquet and GeoParquet."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -31,7 +32,8 @@ def open_parquet(file: Path) -> Table:
 
     try:
         with pq.ParquetFile(file) as parquet:
-            header, (geometry, encoding, crs) = parquet.schema_arrow.names, _geoparquet(parquet.schema_arrow)
+            header = parquet.schema_arrow.names
+            geometry, encoding, crs = _geoparquet(parquet.schema_arrow) or _own_geometry(parquet)
             # Spark's and Hive's timestamps are instants, but this old type has no way to say so.
             instants = [column.name for column in parquet.schema if column.physical_type == "INT96"]
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
@@ -58,10 +60,10 @@ def open_parquet(file: Path) -> Table:
     return Table(str(file), "Parquet", header, read, crs=crs, geometries=geometries, utc_columns=instants)
 
 
-def _geoparquet(schema: pa.Schema) -> tuple[str, str, str | None]:
+def _geoparquet(schema: pa.Schema) -> tuple[str, str, str | None] | None:
     """The name, encoding and coordinate system of the geometries."""
     if b"geo" not in (schema.metadata or {}):
-        return "", "", None
+        return None
     about = parse_json(schema.metadata[b"geo"].decode())
     column = dict(about["columns"][about["primary_column"]])
     crs = column.get("crs")
@@ -70,6 +72,21 @@ def _geoparquet(schema: pa.Schema) -> tuple[str, str, str | None]:
         str(column.get("encoding")),
         json.dumps(crs) if isinstance(crs, dict) else crs,
     )
+
+
+def _own_geometry(parquet: pq.ParquetFile) -> tuple[str, str, str | None]:
+    """The same, of the first column with Parquet's own type GEOMETRY or GEOGRAPHY."""
+    for column in parquet.schema:
+        if column.physical_type == "BYTE_ARRAY" and str(column.logical_type).startswith(
+            ("Geometry", "Geography")
+        ):
+            crs = parse_json(column.logical_type.to_json()).get("crs") or ""
+            if isinstance(crs, dict):
+                crs = json.dumps(crs)
+            elif crs.startswith("projjson:"):  # the key under which the file's metadata has it
+                crs = (parquet.metadata.metadata or {})[crs.removeprefix("projjson:").encode()].decode()
+            return column.path, "WKB", re.sub("^srid:", "EPSG:", crs) if crs not in ("", "srid:0") else None
+    return "", "", None
 
 
 def _as_wkb(native: pa.Array, kind: shapely.GeometryType) -> pa.Array:

@@ -8,27 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from pathrank.arrays import Floats
+from pathrank.arrays import Ints
 from pathrank.errors import InputError
 from pathrank.ingest.formats.nesting import parse_json
 from pathrank.ingest.formats.tables import plain_name
 from pathrank.ingest.roads import car, directions
 from pathrank.ingest.roads.lines import Objects
+from pathrank.ingest.roads.rules import RuleBook
 from pathrank.ingest.roads.sizes import FEWEST_KILOGRAMS
 from pathrank.network.graph import ROAD_CLASSES
-from pathrank.network.vehicle import Vehicle
 
 # Each role, and the names that it goes by, the most trusted first. Shapefiles cut names to 10 letters.
 NAMES_OF_ROLE = {
     "id": "id road_id edge_id link_id gid osmid osm_id fid objectid ogc_fid",
     "name": "name street street_name osm_name ref",
-    "highway": "highway fclass road_class class facility_type link_type_name",
+    "highway": "highway fclass road_class class facility_type link_type_name link_type",
     "oneway": "oneway is_oneway oneway_dir oneway_direction two_way bidirectional "
     + directions.DIRECTION_NAMES,
     "maxspeed": "maxspeed speed_limit",
     "speed": "speed_kph speed_kmh kmh speed_mph free_speed",
-    "source": "source u from_node from_node_id",
-    "target": "target v to_node to_node_id",
+    "source": "source u from_node from_node_id a_node",
+    "target": "target v to_node to_node_id b_node",
     "cost": "cost",
     "reverse_cost": "reverse_cost reverse_co",
     "motor_vehicle": "motor_vehicle motor_vehi",
@@ -36,6 +36,9 @@ NAMES_OF_ROLE = {
     "maxwidth": "maxwidth width_limit width_max width_restriction",
     "maxlength": "maxlength length_limit length_max length_restriction",
     "maxweight": "maxweight weight_limit weight_max weight_restriction",
+    "maxaxleload": "maxaxleload axle_load_limit axle_limit",
+    "toll": "toll is_toll tolled toll_road tollway",
+    "ferry": "ferry is_ferry",
     "from_level": "from_level f_zlev from_zlev f_zlevel from_zlevel f_elev from_elev f_level z_from from_z "
     "ref_zlevel node_level_f frm_lvl_co start_level start_grade_separation",
     "to_level": "to_level t_zlev to_zlev t_zlevel to_zlevel t_elev to_elev t_level z_to to_z "
@@ -49,7 +52,7 @@ PAIRS = (("source", "target"), ("cost", "reverse_cost"), ("from_level", "to_leve
 UNIT_IN_NAME = re.compile(
     r"[\W_]+(m|cm|ft|feet|in|t|tons|tonnes|kg|lbs?|mph|kph|kmh|km/h)\W*$", re.IGNORECASE
 )
-MEASURED_ROLES = ("maxheight", "maxwidth", "maxlength", "maxweight", "maxspeed", "speed")
+MEASURED_ROLES = ("maxheight", "maxwidth", "maxlength", "maxweight", "maxaxleload", "maxspeed", "speed")
 # Columns that show a table to be an export of OSM. One that has a theme holds other things than roads.
 OSM_NAMES = {"osmid", "osmwayid", "othertags", "fullid", "zorder"}
 OTHER_THEMES = (
@@ -66,8 +69,19 @@ OTHER_THEMES = (
 NOT_FOR_CARS = re.compile(
     "footway|path|steps|pedestrian|cycleway|bridleway|corridor|elevator|platform|busway|bus_guideway|bus_stop|"
     "construction|proposed|planned|abandoned|disused|razed|raceway|escape|via_ferrata|no|services|rest_area|"
-    "rail|railway|ferry|sidewalk|crosswalk|walkway|bikeway"
+    "rail|railway|ferry|sidewalk|crosswalk|walkway|bikeway|centroid.?connector"
 )
+# The classes of transport models and of North America's road agencies.
+CLASS_OF_WORDS = {
+    "freeway|interstate": "motorway",
+    "(freeway |on |off )?ramp": "motorway_link",
+    "expressway|highway": "trunk",
+    "(principal |major )?arterial": "primary",
+    "minor arterial": "secondary",
+    "(major |minor )?collector": "tertiary",
+    "local( road| street)?": "residential",
+    "alley": "service",
+}
 TAG_OF_FLAG = dict.fromkeys(("true", "t", "y", "1"), "yes") | dict.fromkeys(("false", "f", "n", "0"), "no")
 
 
@@ -107,9 +121,12 @@ def choose_columns(
             columns |= dict.fromkeys(pair, "")
     if "oneway" not in chosen:
         is_vague = plain_name(columns.get("oneway", "")) in ("direction", "dir")
-        if is_vague and (columns["cost"] or is_from_osm(names) or columns["oneway"] in empty):
+        # A model may keep OSM's ids beside columns of its own.
+        is_tagged = plain_name(columns.get("highway", "")) in ("highway", "fclass") or "other_tags" in columns
+        has_osm_tags = is_from_osm(names) and is_tagged and "a_node" not in by_lower
+        if is_vague and (columns["cost"] or has_osm_tags or columns["oneway"] in empty):
             del columns["oneway"]
-        has_direction = columns["cost"] or is_from_osm(names) or columns.get("oneway", "") not in ("", *empty)
+        has_direction = columns["cost"] or has_osm_tags or columns.get("oneway", "") not in ("", *empty)
         alike = [name for name in names if name not in empty and _is_like_a_direction(name)]
         if alike and not has_direction:
             raise InputError.at(
@@ -164,18 +181,24 @@ def rules_of_rows(
     columns: Mapping[str, str],
     values: Mapping[str, Objects],
     rows: Objects,
-    vehicle: Vehicle,
+    book: RuleBook,
     *,
     is_osm: bool,
-) -> Floats:
-    """A row of car.Rules for each row of the table; both speeds are 0 where it is no road."""
+) -> Ints:
+    """For each row of the table, the number of its rules in the book."""
     cells = {role: texts(values[role]) for role in values if role in car.WAY_KEYS or role in OTHER_THEMES}
     if "other_tags" in values:
         cells["other_tags"] = [_way_tags(value) for value in values["other_tags"]]
     for role in cells.keys() & MEASURED_ROLES:
         cells[role] = _with_unit(
-            source, columns[role], cells[role], role == "maxweight" and vehicle.is_heavy and not is_osm
+            source, columns[role], cells[role], role == "maxweight" and book.vehicle.is_heavy and not is_osm
         )
+    if "toll" in cells:  # a flag, or the price
+        is_free = {
+            cell: not re.fullmatch(r"y|yes|t|true|[\d.,]*[1-9][\d.,]*", cell.lower())
+            for cell in set(cells["toll"])
+        }
+        cells["toll"] = [cell and ("no" if is_free[cell] else "yes") for cell in cells["toll"]]
     if "oneway" in cells:
         cells["oneway"] = directions.oneway_tags(source, columns, cells["oneway"], rows)
     if "cost" in values:
@@ -196,11 +219,10 @@ def rules_of_rows(
         )
         and "cost" not in values
     )
-    rules = [
-        car.way_rules(_as_tags(dict(zip(cells, kind, strict=True)), needs_highway), vehicle) or car.NO_ROAD
-        for kind in kinds
+    numbers = [
+        book.way_number(_as_tags(dict(zip(cells, kind, strict=True)), needs_highway)) for kind in kinds
     ]
-    return np.array(rules, np.float64).reshape(-1, len(car.NO_ROAD))[kind_of_row]
+    return np.array(numbers, np.int64)[kind_of_row]
 
 
 def _way_tags(value: Any) -> str:
@@ -232,15 +254,37 @@ def _with_unit(source: str, name: str, cells: list[str], is_weight: bool) -> lis
 def _as_tags(cells: dict[str, str], needs_highway: bool) -> dict[str, str]:
     states_direction = "oneway" in cells or "other_tags" in cells
     tags = dict(line.split("=", 1) for line in cells.pop("other_tags", "").split("\n") if line)
-    tags |= {role: cell.lower() for role, cell in cells.items() if cell}
-    for key in tags.keys() & {"bridge", "tunnel", *car.ACCESS_KEYS[:-1]}:
+    tags |= {
+        role: cell if role.endswith((":conditional", "opening_hours")) else cell.lower()
+        for role, cell in cells.items()
+        if cell
+    }
+    for key in tags.keys() & {"bridge", "tunnel", "ferry", *car.ACCESS_KEYS[:-1]}:
         tags[key] = TAG_OF_FLAG.get(tags[key], tags[key])
     classes = [re.sub(r"_grade\d$", "", name) for name in tags.get("highway", "").split(";")]
+    words = re.sub(r"[\W_]+", " ", classes[0])
+    if (
+        tags.get("ferry") == "yes"
+        and "route" not in tags
+        and not needs_highway
+        and not NOT_FOR_CARS.fullmatch(classes[0])
+    ):
+        return tags | {
+            "highway": "road",
+            "route": "ferry",
+            "ferry": "road",
+        }  # a road that is flagged as a ferry
+    if "ferry" in classes:
+        tags["route"] = "ferry"
     if known := [name for name in classes if name in ROAD_CLASSES]:
         tags["highway"] = min(known, key=ROAD_CLASSES.index)
+    elif known := [name for pattern, name in CLASS_OF_WORDS.items() if re.fullmatch(pattern, words)]:
+        return {"oneway": "no"} | tags | {"highway": known[0]}  # only in OSM does a class imply a direction
     elif not any(map(NOT_FOR_CARS.fullmatch, classes)):
         is_other = needs_highway or not tags.keys().isdisjoint(OTHER_THEMES)
         tags["highway"] = "no" if is_other else "road"
+    if not car.is_ferry(tags):
+        tags.pop("duration", None)  # or each row would be read on its own
     if tags["highway"] == "motorway_link" and not states_direction:  # with nothing to go by, the safer guess
         tags["oneway"] = "yes"
     return tags

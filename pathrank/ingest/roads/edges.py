@@ -6,7 +6,9 @@ import numpy as np
 import pyproj
 
 from pathrank.arrays import Bools, Floats, Ints
-from pathrank.ingest.roads.lines import STEPS_PER_DEGREE, RoadLines, place_keys
+from pathrank.ingest.roads.car import RoadAccess
+from pathrank.ingest.roads.lines import STEPS_PER_DEGREE, Objects, RoadLines, place_keys
+from pathrank.ingest.roads.speeds import PLAUSIBLE_KMH
 
 HEADING_SPAN_M = 10  # a shorter first segment says more about the mapper's hand than about the road
 MIN_LENGTH_M = 0.01
@@ -44,7 +46,9 @@ def build_edges(roads: RoadLines) -> Edges:
     line, first, last, length_m = line[is_real], first[is_real], last[is_real], length_m[is_real]
 
     course = _courses(roads, first, last)
-    forward_kmh, backward_kmh = roads.rule("forward_kmh")[line], roads.rule("backward_kmh")[line]
+    forward_kmh, backward_kmh = (
+        _line_kmh(roads, name, along_m)[line] for name in ("forward_kmh", "backward_kmh")
+    )
     if roads.may_list_both_directions:
         # OSMnx writes a two-way street twice, once in each direction, and marks both two-way.
         is_two_way = (forward_kmh > 0) & (backward_kmh > 0)
@@ -79,6 +83,30 @@ def build_edges(roads: RoadLines) -> Edges:
         reverse=reverse,
         ban=ban,
     )
+
+
+def side_rule(roads: RoadLines, edges: Edges, name: str, kind: type = np.float64) -> Objects:
+    """A field of rules.Side, for each edge."""
+    sides = [side for rules in roads.book.rules for side in (rules.forward, rules.backward)]
+    values: Objects = np.fromiter((getattr(side, name) for side in sides), kind, len(sides))
+    return values[2 * roads.rule_numbers[edges.line] + (edges.first_point > edges.last_point)]
+
+
+def edge_access(roads: RoadLines, edges: Edges) -> Ints:
+    """The RoadAccess of each edge, at the best of times."""
+    access = roads.rule("access").astype(np.int8)[edges.line]
+    access[side_rule(roads, edges, "is_local", bool)] = RoadAccess.LOCAL
+    return access
+
+
+def _line_kmh(roads: RoadLines, name: str, along_m: Floats) -> Floats:
+    """A ferry's speed is that which makes its whole line take the duration, if that can be."""
+    kmh, duration_s = roads.rule(name), roads.rule("duration_s")
+    timed = np.flatnonzero((duration_s > 0) & (kmh > 0))
+    length_m = along_m[roads.point_starts[timed + 1] - 1] - along_m[roads.point_starts[timed]]
+    timed_kmh = 3.6 * length_m.clip(MIN_LENGTH_M) / duration_s[timed]
+    kmh[timed] = np.where(timed_kmh <= PLAUSIBLE_KMH[1], timed_kmh, kmh[timed])
+    return kmh
 
 
 def _stretches(roads: RoadLines) -> tuple[Ints, Ints, Ints]:

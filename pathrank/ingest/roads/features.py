@@ -15,7 +15,7 @@ from pathrank.errors import InputError
 from pathrank.ingest.formats import geometries
 from pathrank.ingest.formats.tables import NO_ID, Cells, Table
 from pathrank.ingest.formats.values import matches
-from pathrank.ingest.roads import car, joining
+from pathrank.ingest.roads import joining
 from pathrank.ingest.roads.columns import (
     OTHER_THEMES,
     TAG_OF_FLAG,
@@ -27,6 +27,7 @@ from pathrank.ingest.roads.columns import (
 )
 from pathrank.ingest.roads.edges import WGS84
 from pathrank.ingest.roads.lines import BoundingBox, Objects, RoadLines, check_size, place_keys, runs
+from pathrank.ingest.roads.rules import RuleBook
 from pathrank.network.vehicle import Vehicle
 
 BATCH_FEATURES = 50_000
@@ -113,10 +114,11 @@ def _is_blank(value: object) -> bool:
 
 def lines_of_features(features: VectorFeatures, vehicle: Vehicle) -> RoadLines:
     count, values = len(features.wkb), features.values
-    rules = rules_of_rows(
-        features.source, features.columns, values, features.rows, vehicle, is_osm=features.is_osm
+    book = RuleBook(vehicle)
+    rule_numbers = rules_of_rows(
+        features.source, features.columns, values, features.rows, book, is_osm=features.is_osm
     )
-    is_for_cars = rules[:, car.Rules._fields.index("access")] != car.RoadAccess.CLOSED
+    is_for_cars = rule_numbers > 0
     feature, point_starts, lon_lat, z = line_points(features, np.flatnonzero(is_for_cars))
     road_ids = _road_ids(features)[feature]
     names = np.array(texts(values["name"]) if "name" in values else [""] * count, object)[feature]
@@ -140,7 +142,8 @@ def lines_of_features(features: VectorFeatures, vehicle: Vehicle) -> RoadLines:
     return RoadLines(
         road_ids=road_ids,
         names=names,
-        rules=rules[feature],
+        book=book,
+        rule_numbers=rule_numbers[feature],
         point_starts=point_starts,
         lon_lat=lon_lat,
         nodes=nodes,

@@ -14,7 +14,7 @@ from pathrank.ingest.roads.lines import Objects
 
 NAMES = {"link_id", "from_node_id", "to_node_id"}
 EXTRA_COLUMNS = ("geometry_id", "dir_flag", "allowed_uses")
-MOTOR_USES = {"", "all", "auto", "car", "sov", "truck"}
+MOTOR_USES = {"auto", "car", "sov", "truck"}
 
 
 def is_gmns(table: Table) -> bool:
@@ -59,7 +59,9 @@ def complete(table: Table, features: VectorFeatures) -> None:
             set(cell.lower().replace(",", ";").replace(" ", "").split(";"))
             for cell in texts(extra["allowed_uses"])
         )
-        values["motor_vehicle"] = np.array([None if own & MOTOR_USES else "no" for own in uses], object)
+        values["motor_vehicle"] = np.array(
+            ["yes" if own & MOTOR_USES else None if own & {"", "all"} else "no" for own in uses], object
+        )
         features.columns["motor_vehicle"] = "allowed_uses"
     if features.columns.get("speed") == "free_speed":
         features.columns["speed"] += (

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from pathrank.arrays import Floats, Ints
 from pathrank.errors import InputError
-from pathrank.ingest.roads.car import Passage, Rules
+from pathrank.ingest.roads.rules import Passage, RuleBook
+from pathrank.ingest.roads.schedules import ALWAYS, Schedule
 from pathrank.limits import MOST_ROAD_POINTS
-from pathrank.network.vehicle import CAR, Vehicle
+from pathrank.network.vehicle import Vehicle
 
 STEPS_PER_DEGREE = 10_000_000  # about a centimetre, and the precision of OSM
 
@@ -37,6 +38,8 @@ class Restriction(NamedTuple):
     # Where they are given, it binds only along or only against the first line, and the last.
     starts_forward: bool | None = None
     ends_forward: bool | None = None
+    turn_deg: float | None = None  # the change of heading that its sign shows; positive is to the right
+    schedule: Schedule = ALWAYS
 
 
 @dataclass
@@ -48,7 +51,8 @@ class RoadLines:
 
     road_ids: Objects
     names: Objects
-    rules: Floats  # a row a line, with the fields of car.Rules
+    book: RuleBook
+    rule_numbers: Ints  # for each line, its place in book.rules
     point_starts: Ints
     lon_lat: Floats
     nodes: Ints
@@ -59,11 +63,15 @@ class RoadLines:
     barriers: dict[int, Passage] = field(default_factory=dict)
     restrictions: list[Restriction] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
-    vehicle: Vehicle = CAR  # that the rules are for
     notes: list[str] = field(default_factory=list)  # sentences for the report
 
+    @property
+    def vehicle(self) -> Vehicle:
+        return self.book.vehicle
+
     def rule(self, name: str) -> Floats:
-        return self.rules[:, Rules._fields.index(name)]
+        """A field of Rules, for each line."""
+        return np.array([getattr(rules, name) for rules in self.book.rules], np.float64)[self.rule_numbers]
 
 
 def check_size(source: str, point_count: int) -> None:

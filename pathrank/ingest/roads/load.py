@@ -10,7 +10,7 @@ from pathrank.errors import InputError, PathRankError
 from pathrank.ingest.formats.database import TABLE_PREFIX
 from pathrank.ingest.formats.frames import Frame, frame_name
 from pathrank.ingest.formats.tables import Table
-from pathrank.ingest.roads import gmns, overture
+from pathrank.ingest.roads import aequilibrae, gmns, overture
 from pathrank.ingest.roads.edges import build_edges
 from pathrank.ingest.roads.features import lines_of_features, read_features
 from pathrank.ingest.roads.lines import BoundingBox, RoadLines
@@ -48,7 +48,7 @@ def read_road_map(
     roads = _read(
         conn, source if isinstance(source, Frame) else name, box, layer, crs, columns or {}, vehicle
     )
-    roads = cut_at_meridian(replace(roads, vehicle=vehicle))
+    roads = cut_at_meridian(roads)
     edges = build_edges(roads) if len(roads.road_ids) else None
     if edges is None or not len(edges.line):
         where = " inside --bbox (west, south, east, north)" if box else ""
@@ -101,6 +101,10 @@ def _lines_of_table(
         return lines_of_features(features, vehicle)
     if not table.geometries:
         raise table.lacks("lines", "Name it with --column geometry=NAME. Is it the trips file?")
+    if aequilibrae.is_aequilibrae(table):
+        features = read_features(table, columns, aequilibrae.EXTRA_COLUMNS, bbox)
+        aequilibrae.complete(features)
+        return lines_of_features(features, vehicle)
     if overture.is_overture(table):
         return overture.lines_of_segments(read_features(table, {}, overture.COLUMNS, bbox), vehicle)
     return lines_of_features(read_features(table, columns, bbox=bbox), vehicle)

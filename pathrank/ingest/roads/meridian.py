@@ -28,7 +28,7 @@ def cut_at_meridian(roads: RoadLines) -> RoadLines:
         roads,
         road_ids=roads.road_ids[line],
         names=roads.names[line],
-        rules=roads.rules[line],
+        rule_numbers=roads.rule_numbers[line],
         point_starts=point_starts,
         lon_lat=np.insert(lon_lat, at, np.stack([here, here * (-1, 1)], axis=1).reshape(-1, 2), axis=0),
         nodes=np.insert(roads.nodes, at, new_nodes.repeat(2)),

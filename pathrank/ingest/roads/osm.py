@@ -20,6 +20,7 @@ from pathrank.errors import InputError
 from pathrank.ingest.roads import car
 from pathrank.ingest.roads.lines import STEPS_PER_DEGREE, BoundingBox, Restriction, RoadLines, check_size
 from pathrank.ingest.roads.osm_text import is_overpass_json, plain_osm
+from pathrank.ingest.roads.rules import Passage, RuleBook
 from pathrank.network.vehicle import CAR, Vehicle
 
 FORMATS = {
@@ -36,6 +37,7 @@ FORMATS = {
 NOT_A_MAP = (
     "holds a history or changes, and no map. Make one with `osmium time-filter` or `osmium apply-changes`."
 )
+TURN_DEG = {"left_turn": -90, "straight_on": 0, "right_turn": 90, "u_turn": 180}
 METRES_PER_DEGREE = 111_000  # a little short, so that no way is passed over
 
 Point = tuple[int, int, int]  # node, longitude and latitude in steps
@@ -63,33 +65,34 @@ def _read(source: str, file: osmium.io.File, bbox: BoundingBox | None, vehicle: 
     locator = osmium.NodeLocationsForWays(locations)
     locator.ignore_errors()
     # Nodes get a pass of their own: Overpass writes them after their ways.
-    barriers, restrictions = _read_nodes_and_relations(file, locator, vehicle)
+    book = RuleBook(vehicle)
+    barriers, restrictions = _read_nodes_and_relations(file, locator, book)
     drawn_nodes = cache(partial(_drawn_nodes, file))
 
-    road_ids, names, rules, counts = [], [], [], []
+    road_ids, names, rule_numbers, counts = [], [], [], []
     points = array("q")
     left_out: Counter[str] = Counter()
     is_for_cars: dict[int, bool] = {}
-    ways: Any = osmium.FileProcessor(file, WAY).with_filter(KeyFilter("highway"))
+    ways: Any = osmium.FileProcessor(file, WAY).with_filter(KeyFilter("highway", "route", "service"))
     for way in ways if _has_places_in_ways(file) else ways.with_filter(locator):
         # Joined extracts repeat ways.
         if way.id in is_for_cars or way.deleted or (bbox and _cannot_reach(way, bbox)):
+            continue
+        if "highway" not in way.tags and not car.is_ferry(dict(way.tags)):
             continue
         pieces = list(_pieces(way, drawn_nodes))
         if bbox and not any(_is_inside(point, bbox) for piece in pieces for point in piece):
             continue
         tags = dict(way.tags)
-        way_rules = car.cached_way_rules(
-            tuple(tag for tag in tags.items() if tag[0] in car.WAY_KEYS), vehicle
-        )
-        is_for_cars[way.id] = way_rules is not None
-        if way_rules is None or not pieces:
-            left_out["with their nodes missing" if way_rules else "not for cars"] += 1
+        rule_number = book.way_number(tags)
+        is_for_cars[way.id] = rule_number > 0
+        if not rule_number or not pieces:
+            left_out["with their nodes missing" if rule_number else "not for cars"] += 1
             continue
         for piece in pieces:
             road_ids.append(str(way.id))
             names.append(tags.get("name") or tags.get("ref"))
-            rules.append(way_rules)
+            rule_numbers.append(rule_number)
             counts.append(len(piece))
             points.extend(chain.from_iterable(piece))
         check_size(source, len(points) // 3)
@@ -99,7 +102,8 @@ def _read(source: str, file: osmium.io.File, bbox: BoundingBox | None, vehicle: 
     return RoadLines(
         road_ids=np.array(road_ids, object),
         names=np.array(names, object),
-        rules=np.array(rules, np.float64),
+        book=book,
+        rule_numbers=np.array(rule_numbers, np.int64),
         point_starts=starts_of(counts),
         lon_lat=table[:, 1:] / STEPS_PER_DEGREE,
         nodes=table[:, 0].copy(),
@@ -111,16 +115,16 @@ def _read(source: str, file: osmium.io.File, bbox: BoundingBox | None, vehicle: 
 
 
 def _read_nodes_and_relations(
-    file: osmium.io.File, locator: osmium.NodeLocationsForWays, vehicle: Vehicle
-) -> tuple[dict[int, car.Passage], list[Restriction]]:
-    barriers, restrictions = {}, []
+    file: osmium.io.File, locator: osmium.NodeLocationsForWays, book: RuleBook
+) -> tuple[dict[int, Passage], list[Restriction]]:
+    barriers, restrictions = {}, list[Restriction]()
     items: Any = osmium.FileProcessor(file, NODE | RELATION).with_filter(locator)
     for item in items.with_filter(KeyFilter(*car.NODE_KEYS, "type")):
         if item.is_node():
-            if any(passage := car.node_passage(dict(item.tags), vehicle)):
+            if any(passage := book.node(dict(item.tags))):
                 barriers[item.id] = passage
         elif item.tags.get("type", "").startswith("restriction") and not item.deleted:
-            restrictions += _restrictions(item, vehicle)
+            restrictions += _restrictions(item, book)
     return barriers, restrictions
 
 
@@ -189,16 +193,23 @@ def _is_inside(point: Point, bbox: BoundingBox) -> bool:
     return bbox.west <= lon <= bbox.east and bbox.south <= lat <= bbox.north
 
 
-def _restrictions(relation: osmium.osm.Relation, vehicle: Vehicle) -> list[Restriction]:
-    """The relation as a restriction, or nothing if it does not bind the vehicle."""
-    kind = car.restriction_kind(dict(relation.tags), vehicle)
-    if kind is None:
-        return []
+def _restrictions(relation: osmium.osm.Relation, book: RuleBook) -> Iterator[Restriction]:
+    """One for each way in which the relation binds the vehicle."""
     members = [(member.role, member.type, member.ref) for member in relation.members]
     from_ways, via_ways, to_ways = (
         tuple(str(ref) for role, of_type, ref in members if (role, of_type) == (wanted, "w"))
         for wanted in ("from", "via", "to")
     )
     via_node = next((ref for role, of_type, ref in members if (role, of_type) == ("via", "n")), None)
-    is_only, is_u_turn = kind.startswith("only_"), kind.endswith("_u_turn")
-    return [Restriction(is_only, is_u_turn, from_ways, None if via_ways else via_node, via_ways, to_ways)]
+    for kind, schedule in book.restriction(dict(relation.tags)).items():
+        word, _, turn = kind.partition("_")
+        yield Restriction(
+            is_only=word == "only",
+            is_u_turn=turn == "u_turn",
+            from_ways=from_ways,
+            via_node=None if via_ways else via_node,
+            via_ways=via_ways,
+            to_ways=to_ways,
+            turn_deg=TURN_DEG.get(turn),
+            schedule=schedule,
+        )

@@ -1,9 +1,8 @@
 """Segments of Overture Maps' transportation theme. Their rules are put into OSM's tags."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,12 @@ from pathrank.arrays import Floats, starts_of
 from pathrank.errors import InputError
 from pathrank.ingest.formats.nesting import parse_json
 from pathrank.ingest.formats.tables import Table
-from pathrank.ingest.roads import car
+from pathrank.ingest.roads.car import CLASS_IF_ADMITTED
 from pathrank.ingest.roads.edges import WGS84
 from pathrank.ingest.roads.features import VectorFeatures, line_points
 from pathrank.ingest.roads.lines import Restriction, RoadLines, runs
+from pathrank.ingest.roads.rules import RuleBook
+from pathrank.ingest.roads.sizes import Tags
 from pathrank.network.graph import ROAD_CLASSES
 from pathrank.network.vehicle import Vehicle
 
@@ -37,6 +38,7 @@ SIGN_OF = {
     "equal": "=",
 }
 LOCAL_SCOPES = {"at_destination", "as_customer", "to_deliver", "as_private", "as_permitted", "as_employee"}
+OPPOSITE_OF = {"less_than": "greater_than_equal", "less_than_equal": "greater_than"}
 SAME_POINT_M = 0.05
 
 Rule = Mapping[str, Any]
@@ -54,12 +56,11 @@ def lines_of_segments(features: VectorFeatures, vehicle: Vehicle) -> RoadLines:
         raise InputError.at(
             features.source, "is Overture's, but lacks `id` or `connectors`. Export all columns."
         )
-    rows, point_starts, lon_lat, _ = line_points(features, np.flatnonzero(extra["subtype"] == "road"))
+    is_way = (extra["subtype"] == "road") | (extra["subtype"] == "water")
+    rows, point_starts, lon_lat, _ = line_points(features, np.flatnonzero(is_way))
     reader = _Reader(vehicle)
-    reader.left_out["not for cars"] = int((extra["subtype"] != "road").sum())
-    reader.left_out["with no valid line as geometry"] = int((extra["subtype"] == "road").sum()) - len(
-        set(rows)
-    )
+    reader.left_out["not for cars"] = int((~is_way).sum())
+    reader.left_out["with no valid line as geometry"] = int(is_way.sum()) - len(set(rows))
     for row, start, end in zip(rows, point_starts, point_starts[1:], strict=False):
         try:
             cells = {name: values[row] for name, values in extra.items()}
@@ -75,8 +76,8 @@ def lines_of_segments(features: VectorFeatures, vehicle: Vehicle) -> RoadLines:
 
 class _Reader:
     def __init__(self, vehicle: Vehicle) -> None:
-        self.vehicle = vehicle
-        self.pieces: list[tuple[str, str | None, car.Rules, Floats, tuple[int, int]]] = []
+        self.book = RuleBook(vehicle)
+        self.pieces: list[tuple[str, str | None, int, Floats, tuple[int, int]]] = []
         self.nodes: dict[object, int] = {}
         self.restrictions: list[Restriction] = []
         self.left_out: Counter[str] = Counter()
@@ -101,11 +102,11 @@ class _Reader:
                 cuts[at] = road_id, at
         count = len(self.pieces)
         for start, end in pairwise(sorted(cuts)):
-            if rules := car.cached_way_rules(tuple(_tags(segment, (start + end) / 2).items()), self.vehicle):
+            if number := self.book.way_number(_tags(segment, (start + end) / 2)):
                 name = (segment.get("names") or {}).get("primary")
                 points = _part(lon_lat, along_m, start * length_m, end * length_m)
                 self.pieces.append(
-                    (road_id, name, rules, points, (self.node(cuts[start]), self.node(cuts[end])))
+                    (road_id, name, number, points, (self.node(cuts[start]), self.node(cuts[end])))
                 )
         if len(self.pieces) == count:
             self.left_out["not for cars"] += 1
@@ -115,24 +116,25 @@ class _Reader:
     def _restrictions(self, road_id: str, transitions: list[Rule]) -> Iterator[Restriction]:
         for transition in transitions:
             when, steps = transition.get("when") or {}, transition["sequence"]
-            condition = " AND ".join(_comparisons(when)) or "at times"
-            tags = {f"restriction{mode}:conditional": f"no_turn @ ({condition})" for mode in _modes(when)}
-            if car.restriction_kind(tags, self.vehicle):
+            tags = {f"restriction:{mode}:conditional": _clause("no_turn", when) for mode in _modes(when)}
+            for schedule in self.book.restriction(tags).values():
                 *via, last = (str(step["segment_id"]) for step in steps)
                 headings = when.get("heading"), transition.get("final_heading")
                 is_forward = [heading and heading == "forward" for heading in headings]
                 node = self.node(steps[0]["connector_id"])
-                yield Restriction(False, True, (road_id,), node, tuple(via), (last,), *is_forward)
+                members = (road_id,), node, tuple(via), (last,)
+                yield Restriction(False, True, *members, is_forward[0], is_forward[1], schedule=schedule)
 
     def road_lines(self, reading: str) -> RoadLines:
-        road_ids, names, rules, points, ends = zip(*self.pieces, strict=True) if self.pieces else [()] * 5
+        road_ids, names, numbers, points, ends = zip(*self.pieces, strict=True) if self.pieces else [()] * 5
         point_starts = starts_of([len(line) for line in points])
         nodes = np.zeros(point_starts[-1], np.int64)
         nodes[runs(point_starts[:-1], np.full(len(ends), 2), np.diff(point_starts) - 1)] = np.ravel(ends)
         return RoadLines(
             road_ids=np.array(road_ids, object),
             names=np.array(names, object),
-            rules=np.array(rules, np.float64),
+            book=self.book,
+            rule_numbers=np.array(numbers, np.int64),
             point_starts=point_starts,
             lon_lat=np.concatenate([np.zeros((0, 2)), *points]),
             nodes=nodes,
@@ -160,10 +162,10 @@ def _part(lon_lat: Floats, along_m: Floats, start_m: float, end_m: float) -> Flo
 
 def _tags(segment: Rule, at: float) -> dict[str, str]:
     def rules(name: str) -> Iterator[tuple[Rule, Rule]]:
-        """Those that hold here at all hours, with their scope. Of two about one thing, the later holds."""
+        """Those that hold here, with their scope."""
         for rule in segment.get(name) or ():
             (start, end), when = rule.get("between") or (0, 1), rule.get("when") or {}
-            if start <= at <= end and not when.get("during"):
+            if start <= at <= end:
                 yield rule, when
 
     flags = {flag for rule, _ in rules("road_flags") for flag in rule["values"]}
@@ -172,58 +174,79 @@ def _tags(segment: Rule, at: float) -> dict[str, str]:
     if (subclass == "link" or "is_link" in flags) and f"{highway}_link" in ROAD_CLASSES:
         highway += "_link"
     tags = {"highway": highway, "service": subclass, "oneway": "no"}
-    tags |= {key: "yes" for key in ("bridge", "tunnel") if f"is_{key}" in flags}
+    tags |= {key: "yes" for key in ("bridge", "tunnel", "toll") if f"is_{key}" in flags}
+    if segment["subtype"] == "water":
+        tags |= {"highway": "road", "route": "ferry"}
     if flags & {"is_under_construction", "is_abandoned"}:
         tags["impassable"] = "yes"
     for rule, when in rules("speed_limits"):
-        if (speed := rule.get("max_speed")) and not (when.get("using") or when.get("recognized")):
-            limit, side = (
-                f"{speed['value']} {speed['unit']}",
-                f":{when['heading']}" if when.get("heading") else "",
-            )
-            if when.get("vehicle"):
-                tags["maxspeed:conditional"] = f"{limit} @ ({' AND '.join(_comparisons(when))})"
-            else:
-                tags |= {f"maxspeed{mode * (mode == ':hgv')}{side}": limit for mode in _modes(when)}
-    for rule, when in rules("access_restrictions"):
-        _add_access(tags, rule["access_type"] != "denied", when)
+        if (speed := rule.get("max_speed")) and not _scopes(when):
+            for mode, side in product(_modes(when), _sides(when)):
+                key = f"maxspeed{':hgv' * (mode == 'hgv')}:{side}:conditional"
+                tags[key] = f"{tags.get(key, '')};{_clause('{value} {unit}'.format_map(speed), when)}"
+    for side in _sides({}):
+        own = [
+            (rule["access_type"] != "denied", when)
+            for rule, when in rules("access_restrictions")
+            if side in _sides(when)
+        ]
+        if found := _access_clauses(own, tags):
+            tags[f"motor_vehicle:{side}:conditional"] = ";".join(found)
     return tags
 
 
-def _add_access(tags: dict[str, str], is_allowed: bool, when: Rule) -> None:
-    scopes, heading = {*(when.get("using") or ()), *(when.get("recognized") or ())}, when.get("heading")
-    side = f":{heading}" if heading else ""
-    if scopes and not is_allowed:
-        return
-    word = "no" if not is_allowed else "destination" if scopes & LOCAL_SCOPES else "no" if scopes else "yes"
-    comparisons = _comparisons(when)
-    for mode in _modes(when):
-        key = (mode[1:] or "access") + side
-        limit = re.fullmatch(r"(height|width|length|weight)(>|<=)([\d.].*)", " AND ".join(comparisons))
-        if limit and len(comparisons) == 1 and not scopes and (limit[2] == "<=") == is_allowed:
-            tags[f"max{limit[1]}{mode * (mode == ':hgv')}{side}"] = limit[3]
-        elif comparisons:
-            tags[f"{key}:conditional"] = (
-                f"{tags.get(f'{key}:conditional', '')};{word} @ ({' AND '.join(comparisons)})"
-            )
-        elif heading and not is_allowed and mode != ":hgv":  # a one-way, which no rule for both ways lifts
-            remaining = "-1" if heading == "forward" else "yes"
-            tags["oneway"] = remaining if tags["oneway"] in ("no", remaining) else "reversible"
-        else:
-            tags[key] = word
+def _access_clauses(rules: list[tuple[bool, Rule]], tags: Tags) -> list[str]:
+    """In an order in which the last that matches a vehicle holds, as in Overture's own.
+
+    But a rule that names no direction lifts no one-way, and one that names no size lifts no low bridge.
+    """
+    implied: list[str] = []
+    stated: list[tuple[str, set[str]]] = []  # each with what a later rule must name, to lift it
+    for is_allowed, when in rules:
+        modes, scopes, sizes = _modes(when), _scopes(when), when.get("vehicle") or []
+        if not modes or (scopes and not is_allowed):
+            continue
+        is_street = tags["highway"] == "pedestrian" and (scopes or when.get("mode"))
+        is_road = is_street or not ("route" in tags or tags["highway"] in CLASS_IF_ADMITTED)
+        if is_allowed and not is_road and modes == ["vehicle"]:  # it may mean walkers or bicycles
+            continue
+        who = ";".join(modes)
+        if scopes and not scopes & LOCAL_SCOPES:  # open to some, such as foresters, is closed to the others
+            implied.append(_clause("no", when, who))
+            continue
+        clause = _clause("no" if not is_allowed else "destination" if scopes else "yes", when, who)
+        if is_allowed and not scopes and len(sizes) == 1 and sizes[0]["comparison"] in OPPOSITE_OF:
+            larger = {**sizes[0], "comparison": OPPOSITE_OF[sizes[0]["comparison"]]}
+            implied.append(_clause("no", {**when, "vehicle": [larger]}, who))
+        if not is_allowed and "motorcar" in modes:
+            implied.append(_clause("no", when, "hgv"))
+        named = {size["dimension"] for size in sizes} & {"height", "width"}
+        named |= {"heading"} if when.get("heading") else set()
+        firm = [ban for ban in stated if is_allowed and not ban[1] <= named]
+        stated = [
+            *(each for each in stated if each not in firm),
+            (clause, set() if is_allowed else named),
+            *firm,
+        ]
+    return implied + [clause for clause, _ in stated]
+
+
+def _sides(when: Rule) -> list[str]:
+    return [when["heading"]] if when.get("heading") else ["forward", "backward"]
+
+
+def _scopes(when: Rule) -> set[str]:
+    return {*(when.get("using") or ()), *(when.get("recognized") or ())}
 
 
 def _modes(when: Rule) -> list[str]:
-    """The modes of motor traffic that a rule is about, as they end OSM's keys."""
-    return (
-        [f":{KEY_OF_MODE[mode]}" for mode in when["mode"] if mode in KEY_OF_MODE]
-        if when.get("mode")
-        else [""]
-    )
+    """The modes of motor traffic that a rule is about, by OSM's names."""
+    return [KEY_OF_MODE[mode] for mode in when.get("mode") or ["vehicle"] if mode in KEY_OF_MODE]
 
 
-def _comparisons(when: Rule) -> list[str]:
-    return [
+def _clause(value: str, when: Rule, who: str = "vehicle") -> str:
+    sizes = [
         f"{size['dimension']}{SIGN_OF[size['comparison']]}{size['value']} {size.get('unit') or ''}"
         for size in when.get("vehicle") or ()
     ]
+    return f"{value} @ ({' AND '.join(filter(None, [who, *sizes, when.get('during')]))})"

@@ -1,14 +1,17 @@
 """What ingest tells the user about their roads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from pathrank.ingest.roads.edges import side_rule
 from pathrank.ingest.roads.lines import RoadLines
+from pathrank.ingest.roads.schedules import ALWAYS
 from pathrank.ingest.roads.turns import TurnGraph
 from pathrank.network.vehicle import CAR, Ban, Vehicle
 
 POORLY_CONNECTED_SHARE = 0.8
+QUOTED_CONDITIONS = 3
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class RoadsReport:
     forbidden_km: dict[str, float]  # by what forbids it: 'height', 'width', 'length', 'weight' or 'access'
     forbidden_barriers: int
     changes: str | None = None  # from the map that this one replaced
+    timed_rules: dict[str, int] = field(
+        default_factory=dict
+    )  # how many roads, barriers and turn restrictions
+    unread_conditions: list[str] = field(default_factory=list)
+    toll_km: float = 0
+    ferry_km: float = 0
 
     def __str__(self) -> str:
         state = " These roads were already loaded; nothing changed." if self.is_unchanged else ""
@@ -46,6 +55,18 @@ class RoadsReport:
             + ("cars" if self.vehicle == CAR else "this vehicle"),
             *(f"  {note}" for note in self.notes),
         ]
+        if self.toll_km or self.ferry_km:
+            lines.append(f"  Toll roads: {self.toll_km:,.1f} km. Ferries: {self.ferry_km:,.1f} km")
+        if self.timed_rules:
+            lines.append(
+                "  Timed rules: " + ", ".join(f"{n:,} on {kind}" for kind, n in self.timed_rules.items())
+            )
+        if self.unread_conditions:
+            examples = ", ".join(repr(each[:40]) for each in self.unread_conditions[:QUOTED_CONDITIONS])
+            lines.append(
+                f"  Conditions not understood: {len(self.unread_conditions):,}, such as {examples}. "
+                "A turn ban with one holds always, and any other rule never."
+            )
         if self.vehicle != CAR:
             bans = [f"{km:,.1f} km by {ban}" for ban, km in self.forbidden_km.items()]
             bans += [f"{self.forbidden_barriers:,} barrier{'s' * (self.forbidden_barriers > 1)}"] * bool(
@@ -71,6 +92,13 @@ def report_on(roads: RoadLines, graph: TurnGraph, *, source: str, is_unchanged: 
     # A link counts once, however many directions and copies it has.
     road_m = edges.length_m * np.where(is_one_way, 1, 0.5) * is_original
     open_m = road_m * (edges.ban == 0)
+    is_timed = side_rule(roads, edges, "closed", bool) | side_rule(roads, edges, "local", bool)
+    timed_nodes = [node for node, passage in roads.barriers.items() if passage.closed or passage.local]
+    timed_rules = {
+        "roads": len(set(roads.road_ids[edges.line[is_timed]])),
+        "barriers": len(np.intersect1d(np.array(timed_nodes, np.int64), edges.target)) if timed_nodes else 0,
+        "turns": sum(restriction.schedule != ALWAYS for restriction in roads.restrictions),
+    }
     return RoadsReport(
         source=source,
         reading=roads.reading,
@@ -92,4 +120,8 @@ def report_on(roads: RoadLines, graph: TurnGraph, *, source: str, is_unchanged: 
             str(Ban(ban)): float(road_m[edges.ban == ban].sum() / 1000) for ban in np.unique(edges.ban) if ban
         },
         forbidden_barriers=len(set(edges.target[graph.forbidden.from_edge[graph.forbidden.barrier_ban > 0]])),
+        timed_rules={kind: count for kind, count in timed_rules.items() if count},
+        unread_conditions=sorted(roads.book.unread),
+        toll_km=float(open_m[side_rule(roads, edges, "is_toll", bool)].sum() / 1000),
+        ferry_km=float(open_m[roads.rule("is_ferry")[edges.line] > 0].sum() / 1000),
     )

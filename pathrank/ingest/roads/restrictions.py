@@ -3,6 +3,7 @@
 Each restriction becomes sequences of edges that are banned. A sequence of two is a turn to leave
 out. A longer one needs memory of how its middle was entered, so those edges are copied: a copy
 stands for "on this edge, having come that way", as a state does in Aho and Corasick's string search.
+A sequence that is banned only at some hours keeps its last turn, with the schedule.
 """
 
 from collections import defaultdict
@@ -14,8 +15,10 @@ import numpy as np
 from pathrank.arrays import Ints
 from pathrank.ingest.roads.edges import Edges
 from pathrank.ingest.roads.lines import Restriction, RoadLines
+from pathrank.ingest.roads.schedules import ALWAYS, Schedule
 
 MAX_VIA_EDGES = 200
+ALIKE_WITHIN_DEG = 45  # of two turns whose angles fit a sign this equally, either may be meant
 
 EdgeSequence = tuple[int, ...]
 
@@ -25,6 +28,7 @@ class RestrictedTurns(NamedTuple):
     from_edge: Ints
     to_edge: Ints
     used_count: int
+    timed: list[tuple[int, int, Schedule]]  # turns, from edge to edge, and when they are banned
 
 
 class _Junctions:
@@ -51,26 +55,50 @@ class _Junctions:
     def turns_back(self, edge: int, following: int) -> bool:
         return self.edges.course[edge] ^ 1 == self.edges.course[following]
 
+    def as_signed(
+        self, moves: list[EdgeSequence], restriction: Restriction, turn_deg: float
+    ) -> list[EdgeSequence]:
+        """Where a way runs on through the junction, its members allow several moves, and the sign says which."""
+        edges = self.edges
+
+        def misfit_deg(move: EdgeSequence, heading_deg: float) -> float:
+            return abs((heading_deg - edges.end_heading_deg[move[0]] - turn_deg + 180) % 360 - 180)
+
+        misfits = [misfit_deg(move, edges.start_heading_deg[move[-1]]) for move in moves]
+        # The sign may be about a turn against a one-way, which is no move.
+        wrong_ways = [
+            misfit_deg(move, edges.end_heading_deg[arriving] + 180)
+            for move in moves
+            for arriving in self.of_ways(restriction.to_ways)
+            if edges.target[arriving] == edges.source[move[-1]]
+        ]
+        most_deg = min(misfits + wrong_ways, default=0) + ALIKE_WITHIN_DEG
+        return [move for move, misfit in zip(moves, misfits, strict=True) if misfit <= most_deg]
+
 
 def restrict_turns(roads: RoadLines, edges: Edges, from_edge: Ints, to_edge: Ints) -> RestrictedTurns:
     junctions = _Junctions(roads, edges, from_edge, to_edge)
-    banned: set[EdgeSequence] = set()
+    banned: dict[EdgeSequence, set[Schedule]] = defaultdict(set)
     used_count = 0
     for restriction in roads.restrictions:
         sequences = _banned_sequences(restriction, junctions)
         used_count += sequences is not None
-        banned.update(sequences or ())
+        for sequence in sequences or ():
+            banned[sequence].add(restriction.schedule)
 
     prefixes = sorted({sequence[:end] for sequence in banned for end in range(2, len(sequence))})
     edge_count = len(edges.line)
     copy_of = {prefix: edge_count + position for position, prefix in enumerate(prefixes)}
     entries = sorted({sequence[0] for sequence in banned})
-    new_turns = []
+    new_turns, timed = [], []
     for state, history in [(edge, (edge,)) for edge in entries] + [(c, p) for p, c in copy_of.items()]:
         for following in junctions.after(history[-1]):
             endings = [(*history[start:], following) for start in range(len(history))]
-            if banned.isdisjoint(endings):
-                new_turns.append((state, next((copy_of[e] for e in endings if e in copy_of), following)))
+            schedules = {schedule for ending in endings for schedule in banned.get(ending, ())}
+            if ALWAYS not in schedules:
+                turn = state, next((copy_of[e] for e in endings if e in copy_of), following)
+                new_turns.append(turn)
+                timed += [(*turn, schedule) for schedule in sorted(schedules)]
 
     is_untouched = ~np.isin(from_edge, entries)
     added = np.array(new_turns, from_edge.dtype).reshape(-1, 2)
@@ -78,7 +106,7 @@ def restrict_turns(roads: RoadLines, edges: Edges, from_edge: Ints, to_edge: Int
     to_edge = np.concatenate([to_edge[is_untouched], added[:, 1]])
     order = np.lexsort((to_edge, from_edge))
     original = np.concatenate([np.arange(edge_count), np.array([p[-1] for p in prefixes], np.int64)])
-    return RestrictedTurns(original, from_edge[order], to_edge[order], used_count)
+    return RestrictedTurns(original, from_edge[order], to_edge[order], used_count, timed)
 
 
 def _banned_sequences(restriction: Restriction, junctions: _Junctions) -> list[EdgeSequence] | None:
@@ -94,6 +122,8 @@ def _banned_sequences(restriction: Restriction, junctions: _Junctions) -> list[E
     if restriction.from_ways == restriction.to_ways and not restriction.via_ways:
         # From a way onto itself is either back or onward, and only the tag says which.
         moves = [m for m in moves if junctions.turns_back(*m) == restriction.is_u_turn] or moves
+    if restriction.turn_deg is not None and len(restriction.from_ways) == len(restriction.to_ways) == 1:
+        moves = junctions.as_signed(moves, restriction, restriction.turn_deg)
     if not restriction.is_only:
         return moves or None
     if exits and not moves:

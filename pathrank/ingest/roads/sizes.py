@@ -1,19 +1,24 @@
-"""Limits of size and weight, in the units that maps use, and conditions on them."""
+"""Limits of size and weight, in the units that maps use."""
 
-import operator
+import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from itertools import product
 
 from pathrank.network.vehicle import Ban, Vehicle
 
 Tags = Mapping[str, str]
 
 LIMIT_KEYS = {
-    Ban.HEIGHT: ("maxheight", "maxheight:physical"),
-    Ban.WIDTH: ("maxwidth", "maxwidth:physical", "width"),
-    Ban.LENGTH: ("maxlength",),
-    Ban.WEIGHT: ("maxweight", "maxweightrating", "maxgcweight"),
+    Ban.HEIGHT: ("maxheight", "maxheight:legal", "maxheight:physical"),
+    Ban.WIDTH: ("maxwidth", "maxwidth:legal", "maxwidth:physical", "width"),
+    Ban.LENGTH: ("maxlength", "maxlength:legal", "maxlength:physical"),
+    Ban.WEIGHT: ("maxweight", "maxweight:legal", "maxweightrating", "maxgcweight", "maxaxleload"),
 }
+DIMENSION_OF_KEY = {key: dimension for dimension, keys in LIMIT_KEYS.items() for key in keys}
+LIMITED_MODES = ("hgv", "goods", "motorcar")
+# No maker adds an axle to carry less than this; and what weighs more than six axles bear has as many as it needs.
+LIGHTEST_FURTHER_AXLE_T, MOST_USUAL_AXLES, HEAVIEST_AXLE_T = 3.5, 6, 10
 METRES_IN = {"": 1, "m": 1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "yd": 0.9144}
 METRES_IN |= dict.fromkeys(("ft", "feet", "foot"), 0.3048)
 TONNES_IN = {"": 1, "t": 1, "kg": 0.001, "lb": 0.00045359, "lbs": 0.00045359, "lt": 1.01605, "cwt": 0.0508}
@@ -22,9 +27,6 @@ BELOW_DEFAULT_M = 3.5  # lower than a lorry, by an amount that no sign gives
 # A bare number this large is in centimetres or kilograms, unless it is all nines and means no limit.
 FEWEST_CENTIMETRES, FEWEST_KILOGRAMS = 100, 1000
 AMOUNT = re.compile(r"(?<![\d.-])(\d+(?:\.\d+)?|\.\d+)\s*([a-z]*)(?:(?<=ft)[\s-]*(\d+(?:\.\d+)?)\s*(?:in)?)?")
-COMPARISON = re.compile(r"(?:max)?(height|width|length|weight)(?:rating)?\s*(<=|>=|<|>|=)\s*(.+)")
-COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
-LOCAL_PURPOSES = re.compile(r"destination|delivery|customers|private|permit|residents")
 
 
 def amount(text: str, dimension: Ban) -> float | None:
@@ -42,44 +44,29 @@ def amount(text: str, dimension: Ban) -> float | None:
     return min((round(each, 3) for each in amounts if each > 0), default=None)
 
 
-def clauses(conditional: str) -> Iterator[tuple[str, str]]:
-    """The value and the condition of each part of `no @ (Mo-Fr; Su); none @ destination`."""
-    for clause in re.findall(r"(?:\([^()]*\)|[^;])+", conditional):
-        value, at, condition = clause.partition("@")
-        if at:
-            yield value.strip(), condition.strip("() ").lower()
+def least_axle_load_t(vehicle: Vehicle) -> float:
+    """What some axle must carry, however many the vehicle has."""
+    weight_t = vehicle.size(Ban.WEIGHT)
+    return min(weight_t / 2, max(LIGHTEST_FURTHER_AXLE_T, weight_t / MOST_USUAL_AXLES), HEAVIEST_AXLE_T)
 
 
-def holds(condition: str, vehicle: Vehicle) -> bool | None:
-    """Whether a condition is true of the vehicle. None where it may be, as at certain hours."""
-    verdicts: list[bool | None] = []
-    for part in re.split(r"\band\b", condition):
-        part = part.strip("() ")
-        found = COMPARISON.fullmatch(part)
-        if found and (bound := amount(found[3], Ban[found[1].upper()])):
-            verdicts.append(COMPARE[found[2]](vehicle.size(Ban[found[1].upper()]), bound))
-        else:
-            verdicts.append(vehicle.is_heavy if part == "hgv" else None)
-    return False if False in verdicts else None if None in verdicts else True
+def exceeded_limit(tags: Tags, side: str, vehicle: Vehicle) -> Ban:
+    """A limit that the vehicle exceeds in that direction."""
+    stated = {key.partition(":")[0] for key in tags}
+    for key, dimension in DIMENSION_OF_KEY.items():
+        if key.partition(":")[0] not in stated:
+            continue
+        size = least_axle_load_t(vehicle) if key == "maxaxleload" else vehicle.size(dimension)
+        for modes, lanes in product(vehicle.mode_chains, ("", ":lanes")):
+            endings = product([*(f":{mode}" for mode in modes if mode in LIMITED_MODES), ""], (side, ""))
+            name = next((name for mode, way in endings if (name := key + mode + lanes + way) in tags), None)
+            if name and key + lanes != "width:lanes" and size > _limit(tags, name, dimension):
+                return dimension
+    return Ban.NONE
 
 
-def exceeded_limit(tags: Tags, side: str, vehicle: Vehicle) -> tuple[Ban, bool]:
-    """A limit that the vehicle exceeds in that direction, and whether local traffic is exempt from it."""
-    found = Ban.NONE, False
-    for dimension, keys in LIMIT_KEYS.items():
-        for key in keys:
-            variants = [
-                key + mode + way for mode in (":hgv", "")[not vehicle.is_heavy :] for way in (side, "")
-            ]
-            limit = amount(next((tags[name] for name in variants if name in tags), ""), dimension)
-            if limit is None or vehicle.size(dimension) <= limit:
-                continue
-            exceptions = [tags.get(f"{name}:conditional", "") for name in variants]
-            if not any(
-                LOCAL_PURPOSES.search(condition)
-                and vehicle.size(dimension) <= (amount(value, dimension) or 1e9)
-                for value, condition in clauses(";".join(exceptions))
-            ):
-                return dimension, False
-            found = dimension, True
-    return found
+def _limit(tags: Tags, key: str, dimension: Ban) -> float:
+    """Of several lanes the vehicle takes the best, unless some of them may be for oncoming traffic."""
+    is_one_way = tags.get("oneway", "yes" if tags.get("highway") == "motorway" else "no") != "no"
+    may_choose = ":lanes" in key and (is_one_way or key.endswith("ward"))
+    return (max if may_choose else min)(amount(lane, dimension) or math.inf for lane in tags[key].split("|"))

@@ -20,7 +20,7 @@ from pathrank.ingest.roads.columns import NAMES_OF_ROLE, choose_columns
 from pathrank.ingest.roads.graphml import graphml_table
 from pathrank.ingest.roads.lines import BoundingBox
 
-ROAD_LAYERS = ("edges", "roads", "ways", "lines", "gis_osm_roads_free_1")
+ROAD_LAYERS = ("edges", "roads", "ways", "lines", "links", "gis_osm_roads_free_1")
 GEOMETRY_NAMES = [
     "geometry",
     "geom",

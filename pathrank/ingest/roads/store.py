@@ -14,8 +14,10 @@ from psycopg import sql
 from pathrank.arrays import Floats
 from pathrank.db import Connection, copy_rows, query
 from pathrank.ingest.roads.car import RoadAccess
-from pathrank.ingest.roads.edges import MIN_LENGTH_M, Edges
+from pathrank.ingest.roads.edges import MIN_LENGTH_M, Edges, edge_access, side_rule
 from pathrank.ingest.roads.lines import STEPS_PER_DEGREE, Objects, RoadLines, place_keys, runs
+from pathrank.ingest.roads.rules import NO_ROAD, Rules
+from pathrank.ingest.roads.schedules import Calendar
 from pathrank.ingest.roads.turns import TurnGraph
 from pathrank.network.fuel import fuel_ml
 from pathrank.network.graph import ROAD_CLASSES
@@ -23,6 +25,7 @@ from pathrank.network.vehicle import CAR, Ban, Vehicle
 from pathrank.progress import progress
 
 BATCH_ROWS = 50_000
+FERRY_FUEL_ML = 1  # the engine is off, but routes are compared by ratios
 EDGE_COLUMNS = {
     "id": "int4",
     "road_id": "text",
@@ -40,6 +43,9 @@ EDGE_COLUMNS = {
     "geom": "bytea",
     "is_grade_separated": "bool",
     "forbidden_by": "text",
+    "is_toll": "bool",
+    "is_ferry": "bool",
+    "least_time_s": "float8",
 }
 TURN_COLUMNS = {
     "id": "int4",
@@ -52,8 +58,16 @@ TURN_COLUMNS = {
 FORBIDDEN_TURN_COLUMNS = {name: kind for name, kind in TURN_COLUMNS.items() if name != "id"} | {
     "forbidden_by": "text"
 }
+SPAN_COLUMNS = {
+    "schedule_id": "int4",
+    "from_minute": "int4",
+    "to_minute": "int4",
+    "first_day": "date",
+    "days": "bytea",
+}
+TIMED_BAN_COLUMNS = {"edge_id": "int4", "from_edge": "int4", "schedule_id": "int4", "penalty_s": "float8"}
 NAME_OF_BAN = np.array([str(ban) if ban else None for ban in Ban], object)
-READER_VERSION = 2  # raise it when the same source may give another network
+READER_VERSION = 3  # raise it when the same source may give another network
 
 
 def stored_vehicle(conn: Connection) -> Vehicle:
@@ -61,17 +75,25 @@ def stored_vehicle(conn: Connection) -> Vehicle:
 
 
 def digest_of(roads: RoadLines, graph: TurnGraph) -> str:
-    """Equal for the same roads, whatever their file is called or how it is compressed."""
+    """Equal for the same roads, whatever their file is called or how it is compressed.
+
+    What a map lacks adds nothing, so that it keeps the digest that an earlier release stored.
+    """
+    plain = Rules._fields.index("is_ferry")
+    rules: Floats = np.array([each[:plain] for each in roads.book.rules], np.float64)[roads.rule_numbers]
     edges = graph.edges
     digest = hashlib.sha256(repr([roads.road_ids.tolist(), roads.names.tolist()]).encode())
-    for values in (place_keys(roads.lon_lat), roads.rules[:, :4].round(3), edges.source, edges.target):
+    for values in (place_keys(roads.lon_lat), rules[:, :4].round(3), edges.source, edges.target):
         digest.update(values.tobytes())
     for values in (graph.from_edge, graph.to_edge, graph.penalty_s):
         digest.update(values.tobytes())
-    if roads.vehicle != CAR or roads.rules[:, 4:].any():
+    if roads.vehicle != CAR or rules[:, 4:].any():
         sizes = np.array(astuple(roads.vehicle), np.float64)
-        for values in (sizes, roads.rules[:, 4:], graph.forbidden.barrier_ban):
+        for values in (sizes, rules[:, 4:], graph.forbidden.barrier_ban):
             digest.update(values.tobytes())
+    further = [each[plain:] for each in roads.book.rules]
+    if graph.timed_bans or set(further) != {NO_ROAD[plain:]}:
+        digest.update(repr([further, graph.timed_bans]).encode() + roads.rule_numbers.tobytes())
     return digest.hexdigest()
 
 
@@ -90,7 +112,30 @@ def store_network(conn: Connection, roads: RoadLines, graph: TurnGraph, *, sourc
         time_zone = tzfpy.get_tz(centre_lon, centre_lat) or "UTC"
         conn.execute(query("maps.describe"), [source, digest, time_zone, centre_lon, centre_lat])
         conn.execute(query("roads.set_vehicle"), [*astuple(roads.vehicle), READER_VERSION])
-        conn.execute("ANALYZE network, edge, turn, forbidden_turn")
+        _store_timed_bans(conn, graph)
+        conn.execute("ANALYZE network, edge, turn, forbidden_turn, schedule, schedule_span, timed_ban")
+
+
+def _store_timed_bans(conn: Connection, graph: TurnGraph) -> None:
+    ((time_zone, lon, lat),) = conn.execute("SELECT time_zone, centre_lon, centre_lat FROM network")
+    calendar = Calendar(time_zone, lon, lat)
+    ids = {schedule: at for at, schedule in enumerate(sorted({ban.schedule for ban in graph.timed_bans}), 1)}
+    spans = (
+        (at, start, end, calendar.first_day, days)
+        for schedule, at in ids.items()
+        for start, end, days in calendar.spans(schedule)
+    )
+    bans = (
+        (edge + 1, None if from_edge is None else from_edge + 1, ids[schedule], penalty_s)
+        for edge, from_edge, schedule, penalty_s in graph.timed_bans
+    )
+    conn.execute(query("roads.stage_timed_bans"))
+    copy_rows(
+        conn, "schedule", {"id": "int4", "hours": "text"}, ((at, str(each)) for each, at in ids.items())
+    )
+    copy_rows(conn, "schedule_span", SPAN_COLUMNS, spans)
+    copy_rows(conn, "new_timed_ban", TIMED_BAN_COLUMNS, bans)
+    conn.execute(query("roads.merge_timed_bans"))
 
 
 def _centre(lon_lat: Floats) -> tuple[float, float]:
@@ -112,6 +157,7 @@ def _edge_rows(roads: RoadLines, graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
     for rows in _batches("Storing edges", len(graph.original)):
         edges = graph.edges.take(rows)
         travel_time_s = edges.length_m / (edges.speed_kmh / 3.6)
+        is_ferry, top_kmh = roads.rule("is_ferry")[edges.line] > 0, side_rule(roads, edges, "top_kmh")
         columns = (
             rows + 1,
             roads.road_ids[edges.line],
@@ -124,13 +170,16 @@ def _edge_rows(roads: RoadLines, graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
                 [name and unicodedata.normalize("NFC", name) for name in roads.names[edges.line]], object
             ),
             np.array(ROAD_CLASSES, object)[roads.rule("road_class")[edges.line].astype(int)],
-            roads.rule("access")[edges.line] == RoadAccess.LOCAL,
+            edge_access(roads, edges) == RoadAccess.LOCAL,
             edges.length_m,
             travel_time_s,
-            fuel_ml(edges.length_m, travel_time_s, roads.vehicle.weight_t),
+            np.where(is_ferry, FERRY_FUEL_ML, fuel_ml(edges.length_m, travel_time_s, roads.vehicle.weight_t)),
             _geometries(roads, edges),
             roads.rule("is_grade_separated")[edges.line] > 0,
             NAME_OF_BAN[edges.ban],
+            side_rule(roads, edges, "is_toll", bool),
+            is_ferry,
+            edges.length_m / (np.where(top_kmh > 0, top_kmh, np.inf) / 3.6),
         )
         yield from zip(*(column.tolist() for column in columns), strict=True)
 

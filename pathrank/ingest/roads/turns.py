@@ -1,5 +1,6 @@
 """The moves between edges, what they cost, and which edges can reach each other."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,11 @@ from scipy.sparse.csgraph import connected_components
 from pathrank.arrays import Bools, Floats, Ints
 from pathrank.errors import PathRankError
 from pathrank.ingest.roads.car import RoadAccess
-from pathrank.ingest.roads.edges import Edges
+from pathrank.ingest.roads.edges import Edges, edge_access, side_rule
 from pathrank.ingest.roads.lines import RoadLines, runs
 from pathrank.ingest.roads.restrictions import restrict_turns
+from pathrank.ingest.roads.rules import Passage
+from pathrank.ingest.roads.schedules import Schedule, unless
 from pathrank.limits import MOST_EDGES_AT_JUNCTION
 
 U_TURN_PENALTY_S = 120
@@ -34,6 +37,15 @@ class ForbiddenTurns(NamedTuple):
     barrier_ban: Ints  # a vehicle.Ban
 
 
+class TimedBan(NamedTuple):
+    """As in the table timed_ban, with rows of Edges."""
+
+    edge: int
+    from_edge: int | None
+    schedule: Schedule
+    penalty_s: float | None = None
+
+
 class TurnGraph(NamedTuple):
     """`edges` ends with the copies that restrictions need. Turns are sorted by both their edges."""
 
@@ -47,6 +59,7 @@ class TurnGraph(NamedTuple):
     penalty_s: Floats
     restrictions_used: int
     forbidden: ForbiddenTurns
+    timed_bans: list[TimedBan]
 
 
 def build_turns(roads: RoadLines, edges: Edges) -> TurnGraph:
@@ -58,16 +71,17 @@ def build_turns(roads: RoadLines, edges: Edges) -> TurnGraph:
         np.bincount(from_edge, _is_permitted(edges, barrier_ban, from_edge, to_edge), len(edges.line)) == 1
     )
 
-    original, used_count = np.arange(len(edges.line)), 0
+    original, used_count, timed_bans = np.arange(len(edges.line)), 0, []
     if roads.restrictions:
-        original, from_edge, to_edge, used_count = restrict_turns(roads, edges, from_edge, to_edge)
+        original, from_edge, to_edge, used_count, timed = restrict_turns(roads, edges, from_edge, to_edge)
         edges, is_dead_end = edges.take(original), is_dead_end[original]
         barrier, barrier_ban = barrier[original], barrier_ban[original]
+        timed_bans = [TimedBan(ahead, behind, schedule) for behind, ahead, schedule in timed]
 
     is_u_turn = _is_u_turn(edges, from_edge, to_edge)
     angle_deg = (edges.start_heading_deg[to_edge] - edges.end_heading_deg[from_edge] + 180) % 360 - 180
     angle_deg[is_u_turn] = 180
-    access = roads.rule("access").astype(np.int8)[edges.line]
+    access = edge_access(roads, edges)
     entered = np.maximum(access[to_edge], np.where(is_u_turn, 0, barrier[from_edge]))
     penalty_s = ENTRY_PENALTY_S[np.where(entered > access[from_edge], entered, 0)].astype(np.float64)
     penalty_s[is_u_turn] += np.where(is_dead_end[from_edge[is_u_turn]], DEAD_END_PENALTY_S, U_TURN_PENALTY_S)
@@ -88,16 +102,38 @@ def build_turns(roads: RoadLines, edges: Edges) -> TurnGraph:
         is_u_turn[is_permitted],
         penalty_s[is_permitted],
     )
-    return TurnGraph(
-        edges, original, component, from_edge, to_edge, angle_deg, is_u_turn, penalty_s, used_count, forbidden
-    )
+    timed_bans += _timed_bans(roads, edges, from_edge, to_edge)
+    turns = from_edge, to_edge, angle_deg, is_u_turn, penalty_s
+    return TurnGraph(edges, original, component, *turns, used_count, forbidden, timed_bans)
+
+
+def _timed_bans(roads: RoadLines, edges: Edges, from_edge: Ints, to_edge: Ints) -> Iterator[TimedBan]:
+    """Those of roads and barriers. Where only local traffic may go, a route pays as it comes from outside."""
+    closed, local = (side_rule(roads, edges, name, object) for name in ("closed", "local"))
+    for edge in np.flatnonzero(closed).tolist():
+        yield TimedBan(edge, None, closed[edge])
+    timed_nodes = [node for node, passage in roads.barriers.items() if passage.closed or passage.local]
+    is_at_gate = np.isin(edges.target, np.array(timed_nodes, np.int64))
+    is_local = edge_access(roads, edges) == RoadAccess.LOCAL
+    turns = np.flatnonzero(is_at_gate[from_edge] | local.astype(bool)[to_edge])
+    behind, ahead = from_edge[turns], to_edge[turns]
+    passes = ~_is_u_turn(edges, behind, ahead)
+    no_gate = Passage(RoadAccess.OPEN)
+    for here, there, is_passing in zip(behind.tolist(), ahead.tolist(), passes.tolist(), strict=True):
+        gate = roads.barriers.get(int(edges.target[here]), no_gate) if is_passing else no_gate
+        if gate.closed:
+            yield TimedBan(there, here, gate.closed)
+        if not (is_local[here] or is_local[there] or gate.access == RoadAccess.LOCAL):
+            for schedule in local[there], unless(gate.local, local[there]):
+                if entering := unless(schedule, local[here]):
+                    yield TimedBan(there, here, entering, float(ENTRY_PENALTY_S[RoadAccess.LOCAL]))
 
 
 def _barriers_at(roads: RoadLines, nodes: Ints) -> Ints:
-    """A car.Passage for each node."""
+    """The access and the ban at each node."""
     barrier = np.zeros((len(nodes), 2), np.int8)
     rows = np.flatnonzero(np.isin(nodes, np.array(list(roads.barriers), np.int64)))
-    barrier[rows] = np.reshape([roads.barriers[node] for node in nodes[rows].tolist()], (-1, 2))
+    barrier[rows] = np.reshape([roads.barriers[node][:2] for node in nodes[rows].tolist()], (-1, 2))
     return barrier
 
 

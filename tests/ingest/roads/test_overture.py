@@ -10,7 +10,7 @@ import shapely
 from pathrank.errors import InputError
 from pathrank.ingest.roads.load import read_road_map
 from pathrank.network.graph import ROAD_CLASSES
-from pathrank.network.vehicle import CAR, Vehicle
+from pathrank.network.vehicle import CAR, Ban, Vehicle
 from tests.ingest.roads.drawn import EAST, MIDDLE, ROUND, ROUND_M, STRAIGHT_M, WEST, driven_m, line
 from tests.networks import write_geojson
 
@@ -73,6 +73,13 @@ def above(dimension, value, unit):
         ([rule("denied"), rule("allowed", mode=["car"])], [CAR]),
         ([rule("allowed", [0.1, 0.9], using=["at_destination"])], []),
         ([rule("denied", mode=["hgv"])], [CAR]),
+        ([rule("denied", vehicle=above("height", size, "m")) for size in (3.5, 4.5)], [CAR]),
+        ([rule("denied", mode=["hgv"]), rule("allowed")], [CAR, TRUCK]),
+        ([rule("allowed", mode=["hgv"]), rule("denied")], []),
+        ([rule("allowed", mode=["hgv"]), rule("denied", mode=["car"])], [TRUCK]),
+        ([rule("denied", vehicle=above("weight", 7.5, "t")), rule("allowed", mode=["hgv"])], [CAR, TRUCK]),
+        ([rule("denied", vehicle=above("height", 3.5, "m")), rule("allowed", mode=["hgv"])], [CAR]),
+        ([rule("allowed", vehicle=[above("weight", 7.5, "t")[0] | {"comparison": "less_than"}])], [CAR]),
         ([rule("denied", vehicle=above("height", 12.5, "ft"))], [CAR]),
         ([rule("denied", vehicle=above("weight", 20_000, "kg"))], [CAR, TRUCK]),
     ],
@@ -81,6 +88,25 @@ def test_access(db, write, rules, open_to):
     file = write(town({"access_restrictions": rules}))
     lengths_m = [driven_m(db, file, vehicle=vehicle) for vehicle in (CAR, TRUCK)]
     assert lengths_m == [STRAIGHT_M if vehicle in open_to else ROUND_M for vehicle in (CAR, TRUCK)]
+
+
+@pytest.mark.parametrize(
+    "ban", [rule("denied", mode=["motor_vehicle"]), rule("denied", vehicle=above("weight", 5, "t"))]
+)
+def test_a_road_for_destination_only_is_open_to_those_who_end_there(db, write, ban):
+    file = write(town({"access_restrictions": [ban, rule("allowed", using=["at_destination"])]}))
+    assert [driven_m(db, file, BEFORE, end, vehicle=TRUCK) for end in (MIDDLE, EAST)] == [9500, 100 + ROUND_M]
+
+
+def test_a_ban_by_size_names_the_measure(db, write):
+    file = write(town({"access_restrictions": [rule("denied", vehicle=above("height", 3.5, "m"))]}))
+    assert set(read_road_map(db, file, vehicle=TRUCK).graph.edges.ban) == {Ban.NONE, Ban.HEIGHT}
+
+
+@pytest.mark.parametrize(("mode", "length_m"), [("motor_vehicle", STRAIGHT_M), ("foot", ROUND_M)])
+def test_a_ferry_that_takes_cars_is_a_road(db, write, mode, length_m):
+    ferry = {"subtype": "water", "class": None, "access_restrictions": [rule("allowed", mode=[mode])]}
+    assert driven_m(db, write(town(ferry))) == length_m
 
 
 def test_connectors_classes_names_and_speeds(db, write):

@@ -9,6 +9,7 @@ import osmium
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pyogrio
+import pyproj
 import pytest
 import shapely
 
@@ -299,3 +300,31 @@ def test_the_same_file_read_by_newer_rules_needs_no_flag(db, tmp_path):
 def test_a_name_is_found_however_its_accents_were_typed(db, tmp_path):
     ingest_roads(db, write_osm(tmp_path / "r.osm", two_roads(name="Rua Sa\u0303o Joa\u0303o")))
     assert scalar(db, "SELECT max(name) FROM edge") == "Rua S\u00e3o Jo\u00e3o"
+
+
+class Wkb(pa.ExtensionType):
+    """Arrow writes it as Parquet's own type GEOMETRY."""
+
+    def __init__(self, crs):
+        self.crs = crs
+        super().__init__(pa.binary(), "geoarrow.wkb")
+
+    def __arrow_ext_serialize__(self):
+        return json.dumps({"crs": self.crs}).encode()
+
+    @classmethod
+    def __arrow_ext_deserialize__(cls, storage_type, serialized):
+        return cls(json.loads(serialized)["crs"])
+
+
+@pytest.mark.parametrize(
+    "crs", ["EPSG:3857", "srid:3857", "projjson:its_crs", pyproj.CRS(3857).to_json_dict()]
+)
+def test_parquets_own_geometry_type_keeps_its_crs(db, tmp_path, crs):
+    to_mercator = pyproj.Transformer.from_crs(4326, 3857, always_xy=True).transform
+    wkb = shapely.LineString([to_mercator(*lon_lat(*point)) for point in ROUND]).wkb
+    table = pa.table({"course": pa.ExtensionArray.from_storage(Wkb(crs), pa.array([wkb]))})
+    with pq.ParquetWriter(tmp_path / "r.parquet", table.schema, store_schema=False) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"its_crs": pyproj.CRS(3857).to_json()})
+    assert driven_m(db, tmp_path / "r.parquet") == ROUND_M

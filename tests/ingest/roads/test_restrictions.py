@@ -2,12 +2,14 @@
 
 from itertools import pairwise, product
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pathrank.ingest.roads.edges import build_edges
 from pathrank.ingest.roads.osm import read_osm
 from pathrank.ingest.roads.turns import build_turns
+from tests.ingest.roads.drawn import driven_m
 from tests.networks import lon_lat, restriction, road, write_osm
 
 CORNERS = list(product((0, 100, 200), (0, 100)))
@@ -64,3 +66,29 @@ def test_walks_in_the_graph_are_the_legal_ones(tmp_path_factory, rules):
     legal = [walk for walk in walks(WALK_STEPS) if not any(breaks(walk, *rule) for rule in rules)]
     assert sorted(walk for _, walk in found) == sorted(legal)
     assert graph.restrictions_used == len(rules)
+
+
+SOUTH, JUNCTION, LEFT, RIGHT = (0, -100), (0, 0), (-100, 0), (100, 0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "oneway", "open_ends"),
+    [
+        ("no_left_turn", "no", [RIGHT]),
+        ("no_right_turn", "no", [LEFT]),
+        ("only_left_turn", "no", [LEFT]),
+        ("only_right_turn", "no", [RIGHT]),
+        ("no_left_turn", "yes", [RIGHT]),
+        ("no_entry", "no", []),
+    ],
+)
+def test_onto_a_way_that_is_not_split_the_sign_says_which_turn(db, tmp_path, kind, oneway, open_ends):
+    roads = [road(1, [SOUTH, JUNCTION]), road(2, [LEFT, JUNCTION, RIGHT], oneway=oneway)]
+    file = write_osm(tmp_path / "r.osm", roads, restrictions=[restriction(kind, 1, JUNCTION, 2)])
+    assert [end for end in (LEFT, RIGHT) if driven_m(db, file, SOUTH, end) == 200] == open_ends
+
+
+def test_from_a_way_that_is_not_split_the_sign_binds_one_direction(db, tmp_path):
+    roads = [road(1, [SOUTH, JUNCTION]), road(2, [LEFT, JUNCTION, RIGHT])]
+    file = write_osm(tmp_path / "r.osm", roads, restrictions=[restriction("no_left_turn", 2, JUNCTION, 1)])
+    assert [start for start in (LEFT, RIGHT) if driven_m(db, file, start, SOUTH) == 200] == [LEFT]

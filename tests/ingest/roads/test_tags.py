@@ -5,14 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pathrank.ingest.roads.car import RoadAccess, node_passage, restriction_kind, way_rules
+from pathrank.ingest.roads.car import RoadAccess
+from pathrank.ingest.roads.rules import RuleBook
 from pathrank.ingest.roads.speeds import limit_kmh, speed_kmh
 from pathrank.network.fuel import fuel_ml
 from pathrank.network.graph import ROAD_CLASSES
 
 
 def tags_of(text):
-    return dict(pair.split("=") for pair in text.split(", "))
+    return dict(pair.split("=", 1) for pair in text.split(", "))
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,7 @@ def tags_of(text):
     ],
 )
 def test_directions(tags, forward, backward):
-    rules = way_rules({"highway": "primary"} | tags_of(tags))
+    rules = RuleBook().way({"highway": "primary"} | tags_of(tags))
     assert (rules.forward_kmh > 0, rules.backward_kmh > 0) == (forward, backward)
 
 
@@ -66,7 +67,7 @@ def test_directions(tags, forward, backward):
     ],
 )
 def test_the_most_specific_access_tag_holds(tags, access):
-    rules = way_rules({"highway": "primary"} | tags_of(tags))
+    rules = RuleBook().way({"highway": "primary"} | tags_of(tags))
     assert (rules and rules.access) == access
 
 
@@ -88,7 +89,7 @@ def test_the_most_specific_access_tag_holds(tags, access):
     ],
 )
 def test_barriers(tags, access):
-    assert node_passage(tags_of(tags)).access == access
+    assert RuleBook().node(tags_of(tags)).access == access
 
 
 @pytest.mark.parametrize(
@@ -109,7 +110,7 @@ def test_barriers(tags, access):
     ],
 )
 def test_which_restrictions_bind_cars(tags, binds):
-    assert restriction_kind({"type": "restriction"} | tags_of(tags)) == ("no_left_turn" if binds else None)
+    assert list(RuleBook().restriction({"type": "restriction"} | tags_of(tags))) == ["no_left_turn"] * binds
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,12 @@ from pathrank.costs.stage import learn_costs
 from pathrank.db import scalar
 from pathrank.errors import InputError, PathRankError
 from pathrank.ingest.proposals import Proposal
-from pathrank.ingest.roads.car import restriction_kind, way_rules
+from pathrank.ingest.roads.rules import RuleBook
 from pathrank.ingest.roads.sizes import amount
 from pathrank.ingest.trips import ingest_trips
 from pathrank.match import match_trips
 from pathrank.network.fuel import fuel_ml
+from pathrank.network.graph import load_graph
 from pathrank.network.vehicle import Ban, Vehicle
 from pathrank.score.proposals import rank_proposals
 from pathrank.upkeep.roads import ingest_roads
@@ -72,8 +73,37 @@ def test_units(dimension, text, expected):
         ("maxweight=7.5, maxweight:conditional=none @ destination", "local", "open"),
         ("maxweight=7.5, maxweight:conditional=none @ destination, maxheight=3", "height", "open"),
         ("maxweight=7.5, maxweight:conditional=12 @ delivery", "weight", "open"),
+        ("maxheight:lanes=3.2|3.4", "height", "open"),
+        ("maxheight:lanes=3.2|4.4", "height", "open"),
+        ("maxheight:lanes=3.2|4.4, oneway=yes", "open", "open"),
+        ("maxheight:lanes:forward=3.2|", "open", "open"),
+        ("maxheight:legal=3.2", "height", "open"),
+        ("maxweightrating:goods=3", "weight", "weight"),
+        ("maxweight=7.5, maxweight:goods=none", "weight", "open"),
+        ("maxheight:conditional=2.5 @ (weight>7.5)", "height", "open"),
+        ("oneway:conditional=-1 @ (length>20 OR weight>7.5)", "access", "open"),
+        ("motor_vehicle:conditional=no @ (height>3.5)", "height", "open"),
+        ("maxaxleload=3", "weight", "open"),
+        ("maxaxleload=1.5", "weight", "weight"),
+        ("maxaxleload=8", "open", "open"),
+        ("vehicle:conditional=no @ (axleload>3)", "weight", "open"),
+        ("maxweight=5, hgv:conditional=destination @ (weight>5)", "local", "open"),
+        ("maxweight=12, hgv:conditional=destination @ (weight>5)", "weight", "open"),
+        ("maxweight=7.5, hgv=destination", "local", "open"),
+        ("maxweight=7.5, hgv=destination, bridge=yes", "weight", "open"),
+        ("maxweight=16, hgv=destination", "weight", "open"),
+        ("maxweight=12, maxweight:destination=none", "local", "open"),
+        ("maxweight=12, maxweight:except=delivery", "local", "open"),
+        ("maxweight=12, maxweight:conditional=delivery @ (Mo-Fr)", "local", "open"),
+        ("maxweight=12, maxweight:conditional=whatever @ (Mo-Fr)", "weight", "open"),
+        ("maxweight:hgv=12, maxweight:conditional=none @ (agricultural;delivery)", "local", "open"),
+        ("maxheight:physical=3, maxheight:conditional=none @ destination", "height", "open"),
+        ("motor_vehicle=no, delivery=yes", "local", "local"),
+        ("hgv=no, hgv:conditional=yes @ delivery", "local", "open"),
+        ("hgv=no, hgv:conditional=destination;agricultural @ (weight<20)", "local", "open"),
+        ("motor_vehicle=destination, goods=yes", "local", "open"),
         ("hgv=no", "access", "open"),
-        ("goods=no", "access", "open"),
+        ("goods=no", "access", "access"),
         ("hgv=delivery", "local", "open"),
         ("access=no, motorcar=yes", "access", "open"),
         ("motor_vehicle=private, hgv=designated", "open", "local"),
@@ -81,21 +111,52 @@ def test_units(dimension, text, expected):
     ],
 )
 def test_what_tags_mean_for_each_vehicle(tags, truck, van):
-    found = [way_rules({"highway": "primary"} | tags_of(tags), vehicle) for vehicle in (TRUCK, VAN)]
+    found = [RuleBook(vehicle).way({"highway": "primary"} | tags_of(tags)) for vehicle in (TRUCK, VAN)]
     assert [(rules.forward_ban or rules.access).name.lower() for rules in found] == [truck, van]
+
+
+@pytest.mark.parametrize(
+    ("tags", "is_open"), [("goods=no", True), ("maxaxleload=1", True), ("maxaxleload=0.8", False)]
+)
+def test_what_they_mean_for_a_car(tags, is_open):
+    assert bool(RuleBook().way({"highway": "primary"} | tags_of(tags))) == is_open
+
+
+@pytest.mark.parametrize(
+    ("tags", "top_kmh"),
+    [
+        ({"maxspeed": 130}, 90),
+        ({"maxspeed": "none"}, 90),
+        ({"maxspeed": 60}, 60),
+        ({"maxspeed": 120, "maxspeed:hgv": 105}, 105),
+        ({"maxspeed": 100, "maxspeed:hgv": 105}, 100),
+        ({"maxspeed": 130, "maxspeed:conditional": "60 @ (weight>7.5); 30 @ (22:00-06:00)"}, 60),
+    ],
+)
+def test_a_heavy_vehicle_has_a_top_speed(db, tmp_path, tags, top_kmh):
+    file = write_osm(tmp_path / "r.osm", [road(1, [WEST, EAST], highway="motorway", oneway="no", **tags)])
+    ingest_roads(db, file)
+    assert scalar(db, "SELECT max(least_time_s) FROM edge") == 0
+    ingest_roads(db, file, replace=True, weight_t=40)
+    graph = load_graph(db)
+    assert 3.6 * graph.length_m[1:] / graph.least_time_s[1:] == pytest.approx(top_kmh)
+    assert (graph.travel_time_s[1:] > graph.least_time_s[1:]).all()
 
 
 def test_speed_limits_and_turn_bans_for_trucks():
     motorway = {"highway": "motorway", "maxspeed": "130", "maxspeed:hgv": "80"}
-    assert (way_rules(motorway, TRUCK).forward_kmh, way_rules(motorway, VAN).forward_kmh > 100) == (72, True)
-    assert way_rules({"highway": "primary", "hgv:conditional": "no @ (weight>12)"}, TRUCK).forward_ban
+    assert (RuleBook(TRUCK).way(motorway).forward_kmh, RuleBook(VAN).way(motorway).forward_kmh > 100) == (
+        72,
+        True,
+    )
+    assert RuleBook(TRUCK).way({"highway": "primary", "hgv:conditional": "no @ (weight>12)"}).forward_ban
     for tags, binds in {
         "restriction:hgv=no_left_turn": [True, False],
         "type=restriction:hgv, restriction=no_left_turn": [True, False],
         "restriction:conditional=no_left_turn @ (length>10)": [True, False],
         "restriction=no_left_turn, except=hgv": [False, True],
     }.items():
-        assert [bool(restriction_kind(tags_of(tags), vehicle)) for vehicle in (TRUCK, VAN)] == binds
+        assert [bool(RuleBook(vehicle).restriction(tags_of(tags))) for vehicle in (TRUCK, VAN)] == binds
 
 
 @pytest.mark.parametrize(
