@@ -7,8 +7,8 @@ import numpy as np
 
 from pathrank.db import Connection, scalar
 from pathrank.score.fresh import Path, Ranking
+from pathrank.score.steps import Step, path_steps
 from pathrank.serve.schemas import RoadVerdict, Why
-from pathrank.serve.steps import Step, path_steps
 
 ROADS_NAMED = 3
 

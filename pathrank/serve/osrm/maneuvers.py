@@ -9,7 +9,7 @@ import pyproj
 import shapely
 
 from pathrank.arrays import Floats
-from pathrank.serve.steps import Step
+from pathrank.score.steps import Step
 
 EARTH = pyproj.Geod(ellps="WGS84")
 

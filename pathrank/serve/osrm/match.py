@@ -19,11 +19,11 @@ from pathrank.match.tracks import confidence
 from pathrank.network.forbidden import load_matching_graph
 from pathrank.network.graph import to_metres
 from pathrank.score.fresh import Path
+from pathrank.score.steps import path_steps
 from pathrank.serve.osrm.replies import Leg, route_reply, standstill, waypoint
 from pathrank.serve.osrm.requests import LineOptions, OsrmError, Place, positions, read_points, snap_rules
 from pathrank.serve.routes import Json, departure
 from pathrank.serve.service import Served
-from pathrank.serve.steps import path_steps
 
 SETTINGS = MatchSettings()
 

@@ -12,10 +12,10 @@ import shapely
 from pathrank.arrays import Floats
 from pathrank.score.asked import Route
 from pathrank.score.output import range_properties
+from pathrank.score.steps import Step
 from pathrank.serve.osrm.maneuvers import EARTH, joined, osrm_steps, osrm_totals
 from pathrank.serve.osrm.requests import ANNOTATIONS, LineOptions, Place
 from pathrank.serve.routes import Json
-from pathrank.serve.steps import Step
 
 OVERVIEW_PIXELS = 2000  # a simplified line is true to a pixel at this width
 

@@ -12,6 +12,7 @@ from pathrank.limits import MOST_ID_CHARACTERS, MOST_ROUTES, MOST_WAYPOINTS
 from pathrank.queries import Query
 from pathrank.score.fresh import Path, SnapRule, as_question, rank_fresh
 from pathrank.score.output import range_properties
+from pathrank.score.steps import path_steps
 from pathrank.score.stored import DEFAULT_K, Scorer
 from pathrank.serve.osrm.replies import Leg, route_reply, standstill, waypoint
 from pathrank.serve.osrm.requests import (
@@ -25,7 +26,6 @@ from pathrank.serve.osrm.requests import (
 )
 from pathrank.serve.routes import Json, departure, driver_note
 from pathrank.serve.service import Served
-from pathrank.serve.steps import path_steps
 
 SAME_PLACE_DEG = 1e-5  # as in pathrank.why_no_route()
 
