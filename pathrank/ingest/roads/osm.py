@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import osmium
-from osmium.filter import IdFilter, KeyFilter
+from osmium.filter import EmptyTagFilter, IdFilter, KeyFilter
 from osmium.geom import haversine_distance
 from osmium.osm import NODE, NOTHING, RELATION, WAY
 
@@ -119,7 +119,7 @@ def _read_nodes_and_relations(
 ) -> tuple[dict[int, Passage], list[Restriction]]:
     barriers, restrictions = {}, list[Restriction]()
     items: Any = osmium.FileProcessor(file, NODE | RELATION).with_filter(locator)
-    for item in items.with_filter(KeyFilter(*car.NODE_KEYS, "type")):
+    for item in items.with_filter(EmptyTagFilter()).with_filter(KeyFilter(*car.NODE_KEYS, "type")):
         if item.is_node():
             if any(passage := book.node(dict(item.tags))):
                 barriers[item.id] = passage

@@ -15,6 +15,8 @@ from pathrank.ingest.roads.spellings import respelled
 from pathrank.network.graph import ROAD_CLASSES
 from pathrank.network.vehicle import CAR, Ban, Vehicle
 
+MOST_REMEMBERED_TAGS = 50_000
+
 ReadAccess = Callable[[Tags, str, Vehicle], RoadAccess]
 
 
@@ -67,6 +69,8 @@ class RuleBook:
     def way_number(self, tags: Tags) -> int:
         key = tuple(tag for tag in tags.items() if tag[0] in car.WAY_KEYS)
         if (number := self._number_of_tags.get(key)) is None:
+            if len(self._number_of_tags) >= MOST_REMEMBERED_TAGS:
+                self._number_of_tags.clear()
             rules = self.way(dict(key)) or NO_ROAD
             number = self._number_of_tags[key] = self._number_of_rules.setdefault(rules, len(self.rules))
             if number == len(self.rules):

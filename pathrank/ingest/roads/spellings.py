@@ -62,6 +62,8 @@ def _limit_clauses(tags: Tags, key: str) -> Iterator[str]:
             yield f"{tags[f'{base}:{purpose}']} @ destination"
     if LOCAL_PURPOSES.search(tags.get(f"{base}:except", "")):
         yield "none @ destination"
+    if base == "maxaxleload":
+        return
     is_on_sign = dimension == Ban.WEIGHT and limit <= HEAVIEST_ON_SIGN_T and tags.get("bridge", "no") == "no"
     is_for_local_trucks = re.search("destination|delivery", tags.get("hgv", ""))
     if is_on_sign and (is_for_local_trucks or "yes" in (tags.get("destination"), tags.get("delivery"))):

@@ -154,10 +154,18 @@ def _batches(label: str, count: int) -> Iterator[Any]:
 
 
 def _edge_rows(roads: RoadLines, graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
+    road_class = roads.rule("road_class").astype(np.int8)
+    is_ferry, is_grade_separated = (roads.rule(name) > 0 for name in ("is_ferry", "is_grade_separated"))
+    is_local = edge_access(roads, graph.edges) == RoadAccess.LOCAL
+    is_toll, top_kmh = (
+        side_rule(roads, graph.edges, "is_toll", bool),
+        side_rule(roads, graph.edges, "top_kmh"),
+    )
+    top_kmh[top_kmh == 0] = np.inf
     for rows in _batches("Storing edges", len(graph.original)):
         edges = graph.edges.take(rows)
         travel_time_s = edges.length_m / (edges.speed_kmh / 3.6)
-        is_ferry, top_kmh = roads.rule("is_ferry")[edges.line] > 0, side_rule(roads, edges, "top_kmh")
+        driving_ml = fuel_ml(edges.length_m, travel_time_s, roads.vehicle.weight_t)
         columns = (
             rows + 1,
             roads.road_ids[edges.line],
@@ -169,17 +177,17 @@ def _edge_rows(roads: RoadLines, graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
             np.array(
                 [name and unicodedata.normalize("NFC", name) for name in roads.names[edges.line]], object
             ),
-            np.array(ROAD_CLASSES, object)[roads.rule("road_class")[edges.line].astype(int)],
-            edge_access(roads, edges) == RoadAccess.LOCAL,
+            np.array(ROAD_CLASSES, object)[road_class[edges.line]],
+            is_local[rows],
             edges.length_m,
             travel_time_s,
-            np.where(is_ferry, FERRY_FUEL_ML, fuel_ml(edges.length_m, travel_time_s, roads.vehicle.weight_t)),
+            np.where(is_ferry[edges.line], FERRY_FUEL_ML, driving_ml),
             _geometries(roads, edges),
-            roads.rule("is_grade_separated")[edges.line] > 0,
+            is_grade_separated[edges.line],
             NAME_OF_BAN[edges.ban],
-            side_rule(roads, edges, "is_toll", bool),
-            is_ferry,
-            edges.length_m / (np.where(top_kmh > 0, top_kmh, np.inf) / 3.6),
+            is_toll[rows],
+            is_ferry[edges.line],
+            edges.length_m / (top_kmh[rows] / 3.6),
         )
         yield from zip(*(column.tolist() for column in columns), strict=True)
 

@@ -10,6 +10,8 @@ from pathrank.ingest.roads.rules import RuleBook
 from pathrank.ingest.roads.speeds import limit_kmh, speed_kmh
 from pathrank.network.fuel import fuel_ml
 from pathrank.network.graph import ROAD_CLASSES
+from tests.ingest.roads.drawn import EAST, WEST, driven_m, two_roads
+from tests.networks import road, write_osm
 
 
 def tags_of(text):
@@ -141,3 +143,13 @@ def test_fuel_is_that_of_a_family_car_and_least_at_a_moderate_speed():
     crawling, moderate, fast = fuel_ml(np.full(3, 100_000.0), 360_000 / kmh) / 1000
     assert 4 < moderate < 6
     assert 8 < min(crawling, fast) < max(crawling, fast) < 12
+
+
+def test_one_direction_may_be_for_local_traffic_alone(db, tmp_path):
+    roads = [
+        *two_roads(**{"motor_vehicle:backward": "destination"}),
+        road(3, [(-100, 0), WEST]),
+        road(4, [EAST, (900, 0)]),
+    ]
+    file = write_osm(tmp_path / "r.osm", roads)
+    assert (driven_m(db, file, (-100, 0), EAST), driven_m(db, file, (900, 0), WEST)) == (900, 1500)

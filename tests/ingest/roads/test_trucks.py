@@ -91,6 +91,7 @@ def test_units(dimension, text, expected):
         ("maxweight=12, hgv:conditional=destination @ (weight>5)", "weight", "open"),
         ("maxweight=7.5, hgv=destination", "local", "open"),
         ("maxweight=7.5, hgv=destination, bridge=yes", "weight", "open"),
+        ("maxaxleload=3, hgv=destination", "weight", "open"),
         ("maxweight=16, hgv=destination", "weight", "open"),
         ("maxweight=12, maxweight:destination=none", "local", "open"),
         ("maxweight=12, maxweight:except=delivery", "local", "open"),
