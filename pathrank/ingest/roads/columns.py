@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -82,6 +83,7 @@ CLASS_OF_WORDS = {
     "local( road| street)?": "residential",
     "alley": "service",
 }
+TOLL = re.compile(r"(y|yes|t|true)$|\D*[\d.,]*[1-9]", re.IGNORECASE)  # a flag, or a price
 TAG_OF_FLAG = dict.fromkeys(("true", "t", "y", "1"), "yes") | dict.fromkeys(("false", "f", "n", "0"), "no")
 
 
@@ -123,7 +125,7 @@ def choose_columns(
         is_vague = plain_name(columns.get("oneway", "")) in ("direction", "dir")
         # A model may keep OSM's ids beside columns of its own.
         is_tagged = plain_name(columns.get("highway", "")) in ("highway", "fclass") or "other_tags" in columns
-        has_osm_tags = is_from_osm(names) and is_tagged and "a_node" not in by_lower
+        has_osm_tags = is_from_osm(names) and is_tagged and "anode" not in map(plain_name, names)
         if is_vague and (columns["cost"] or has_osm_tags or columns["oneway"] in empty):
             del columns["oneway"]
         has_direction = columns["cost"] or has_osm_tags or columns.get("oneway", "") not in ("", *empty)
@@ -193,12 +195,9 @@ def rules_of_rows(
         cells[role] = _with_unit(
             source, columns[role], cells[role], role == "maxweight" and book.vehicle.is_heavy and not is_osm
         )
-    if "toll" in cells:  # a flag, or the price
-        is_free = {
-            cell: not re.fullmatch(r"y|yes|t|true|[\d.,]*[1-9][\d.,]*", cell.lower())
-            for cell in set(cells["toll"])
-        }
-        cells["toll"] = [cell and ("no" if is_free[cell] else "yes") for cell in cells["toll"]]
+    if "toll" in cells:
+        tag_of = {cell: "yes" if TOLL.match(normalize("NFKC", cell)) else "no" for cell in set(cells["toll"])}
+        cells["toll"] = [cell and tag_of[cell] for cell in cells["toll"]]
     if "oneway" in cells:
         cells["oneway"] = directions.oneway_tags(source, columns, cells["oneway"], rows)
     if "cost" in values:

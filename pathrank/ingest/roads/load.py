@@ -101,9 +101,9 @@ def _lines_of_table(
         return lines_of_features(features, vehicle)
     if not table.geometries:
         raise table.lacks("lines", "Name it with --column geometry=NAME. Is it the trips file?")
-    if aequilibrae.is_aequilibrae(table):
-        features = read_features(table, columns, aequilibrae.EXTRA_COLUMNS, bbox)
-        aequilibrae.complete(features)
+    if modes := aequilibrae.modes_column(table):
+        features = read_features(table, columns, [modes], bbox)
+        aequilibrae.complete(features, modes)
         return lines_of_features(features, vehicle)
     if overture.is_overture(table):
         return overture.lines_of_segments(read_features(table, {}, overture.COLUMNS, bbox), vehicle)

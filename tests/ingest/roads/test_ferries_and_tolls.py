@@ -82,6 +82,7 @@ def test_who_pays_a_toll(tags, payers):
     [
         ({"TOLL": True}, {"TOLL": False}, "is_toll"),
         ({"toll": 2.5}, {"toll": 0.0}, "is_toll"),
+        ({"toll": "$0.50"}, {"toll": "0.0e+01"}, "is_toll"),
         ({"is_ferry": 1}, {"is_ferry": 0}, "is_ferry"),
         ({"class": "Ferry", "motorcar": "yes"}, {}, "is_ferry"),
     ],

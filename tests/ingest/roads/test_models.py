@@ -14,12 +14,12 @@ from tests.networks import write_geojson
         ({}, [STRAIGHT_M, STRAIGHT_M]),
         ({"direction": -1}, [ROUND_M, STRAIGHT_M]),
         ({"direction": 1}, [STRAIGHT_M, ROUND_M]),
-        ({"modes": "wb"}, [ROUND_M, ROUND_M]),
+        ({"Modes": "wb"}, [ROUND_M, ROUND_M]),
         ({"link_type": "centroid_connector"}, [ROUND_M, ROUND_M]),
     ],
 )
 def test_aequilibrae(db, tmp_path, straight, lengths_m):
-    link = {"a_node": 1, "b_node": 2, "direction": 0, "modes": "cw", "link_type": "default", "osm_id": 7}
+    link = {"a_node": 1, "b_node": 2, "direction": 0, "Modes": "cw", "link_type": "default", "osm_id": 7}
     file = write_geojson(tmp_path / "r.geojson", [line([WEST, EAST], **link | straight), line(ROUND, **link)])
     assert [driven_m(db, file), driven_m(db, file, EAST, WEST)] == lengths_m
 
