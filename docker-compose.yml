@@ -17,7 +17,7 @@ services:
       POSTGRES_USER: pathrank
       POSTGRES_DB: pathrank
       POSTGRES_PASSWORD: ${PATHRANK_PASSWORD:?set PATHRANK_PASSWORD to a password of your choice}
-    command: postgres -c shared_buffers=512MB -c max_wal_size=4GB -c random_page_cost=1.1 -c jit=off
+    command: postgres -c shared_buffers=512MB -c max_wal_size=4GB -c random_page_cost=1.1 -c jit=off -c search_path=public,pathrank
     shm_size: 1gb
     ports:
       - "127.0.0.1:${PATHRANK_PORT:-5432}:5432"

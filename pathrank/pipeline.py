@@ -31,6 +31,7 @@ from pathrank.rankers.models import BASELINES, find_model, get_model
 from pathrank.score.stored import score_queries, trips_to_rank
 from pathrank.train.default import DEFAULT_NAME
 from pathrank.train.driver import first_route_set
+from pathrank.upkeep.last_update import recording_update
 from pathrank.upkeep.retrain import TrainReport, train_default
 from pathrank.upkeep.roads import ingest_roads
 from pathrank.upkeep.status import describe_trips
@@ -97,7 +98,7 @@ def run(
     from_database = options["from_database"] if is_table(roads) else None
     if from_database and not any(is_table(one.source) for one in files):
         options["from_database"] = None
-    with exclusive(conn):
+    with exclusive(conn), recording_update(conn) if find_model(conn, name=DEFAULT_NAME) else nullcontext():
         # A fault in the trips must not leave the old map replaced.
         with conn.transaction() if road_options.get("replace") else nullcontext():
             timed("roads", partial(ingest_roads, conn, roads, from_database=from_database, **road_options))

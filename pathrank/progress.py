@@ -1,10 +1,13 @@
 """Messages and progress on standard error, which leaves standard output to results."""
 
 import io
+import logging
 import re
+import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import TextIO
 
 from rich.console import Console
@@ -44,7 +47,31 @@ class PrintableOutput(io.TextIOBase):
 
 
 def say(message: str) -> None:
+    if _is_log():
+        now = datetime.now().astimezone().isoformat(timespec="milliseconds")
+        message = textwrap.indent(message, f"{now} ")
     console.print(printable(message))
+
+
+class _SayingHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"{record.levelname.capitalize()}: {self.format(record)}")
+
+
+def _is_log() -> bool:
+    return any(isinstance(handler, _SayingHandler) for handler in logging.root.handlers)
+
+
+@contextmanager
+def as_log() -> Iterator[None]:
+    """Within this block each line starts with the time, also those of libraries' warnings."""
+    handler = _SayingHandler(logging.WARNING)
+    if not _is_log():
+        logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
 
 
 @contextmanager

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def serving(database, *options):
+def serving(database, *options, log=None):
     """Its URL."""
     command = [sys.executable, "-m", "pathrank", "serve", "--port", "0", "--database", database, *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as server:
         try:
             url = server.stdout.readline().strip()
             assert url, "the server did not start"

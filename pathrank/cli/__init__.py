@@ -1,5 +1,11 @@
 """The `pathrank` command: a thin shell around the stages, which it imports only when they run."""
 
+import sys
+from contextlib import nullcontext
+from typing import Annotated
+
+import typer
+
 from pathrank.cli import analysis, db, export, ingest, stages, upkeep
 from pathrank.cli.candidates import candidates
 from pathrank.cli.common import new_app, run_app
@@ -12,6 +18,10 @@ from pathrank.cli.run import demo, run
 from pathrank.cli.score import score
 from pathrank.cli.serve import serve
 from pathrank.cli.train import train
+from pathrank.progress import as_log
+
+# What these say ends up in a log, unless it goes to a terminal.
+UNATTENDED = "serve", "live", "update", "score"
 
 app = new_app("Learn from a fleet's GPS history which routes drivers take, and rank the alternatives.")
 app.command()(demo)
@@ -35,5 +45,24 @@ for chore in upkeep.loads, upkeep.models, upkeep.activate, upkeep.rollback, upke
 app.add_typer(db.app, name="db", rich_help_panel="Upkeep")
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"pathrank {version('pathrank')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
-    run_app(app, "pathrank")
+    is_logged = "".join(sys.argv[1:2]) in UNATTENDED and not sys.stderr.isatty()
+    with as_log() if is_logged else nullcontext():
+        run_app(app, "pathrank")

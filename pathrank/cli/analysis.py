@@ -12,7 +12,7 @@ def detours(workers: Workers = None, database: Database = None) -> None:
     """Find the trips and drivers that went out of their way, and what it cost."""
     from pathrank.analysis.detours import find_detours
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         print(find_detours(conn, workers=workers))
 
 
@@ -27,5 +27,5 @@ def preferences(
     """Say what turns and classes of road count for with drivers, by a path-size logit."""
     from pathrank.analysis.choices import estimate_preferences
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         print(estimate_preferences(conn, most_trips=most_trips, with_added=with_added, workers=workers))

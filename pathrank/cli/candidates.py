@@ -54,11 +54,11 @@ def candidates(
             raise typer.BadParameter("these settings need --strategy")
         from pathrank.candidates.stage import make_candidates
 
-        with connect(database) as conn:
+        with connect(database, create=False) as conn:
             print(make_candidates(conn, workers=workers))
         return
     stored = StrategyOptions(**chosen).stored()
     from pathrank.train.named import sampled_plan, search_samples, strategy_report
 
-    with connect(database) as conn, exclusive(conn):
+    with connect(database, create=False) as conn, exclusive(conn):
         print(strategy_report(conn, search_samples(conn, sampled_plan(conn, most_trips), stored, workers)))

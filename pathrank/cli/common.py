@@ -3,6 +3,7 @@
 import atexit
 import gc
 import inspect
+import json
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
@@ -35,6 +36,7 @@ By = Annotated[
 Afresh = Annotated[
     bool, typer.Option("--afresh", help="Learn from all trips anew, and not from the active model.")
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 Command = Callable[..., None]
 
@@ -96,6 +98,10 @@ class App(typer.Typer):
             return register(with_options("cluster", _cluster)(wrapper) if has_workers else wrapper)
 
         return decorate
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, default=lambda moment: moment.isoformat()))
 
 
 def new_app(description: str) -> typer.Typer:

@@ -32,7 +32,7 @@ def evaluate(
         raise typer.BadParameter("give --trip or --most-trips, not both")
     from pathrank.evaluate import evaluate
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         evaluation = evaluate(
             conn, names or (), against=against, most_trips=most_trips, trip_names=trip or (), workers=workers
         )

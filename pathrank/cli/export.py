@@ -22,7 +22,7 @@ def osrm(
     """Write the roads, learned costs, times and turn bans, so that a stock OSRM routes as the fleet drives."""
     from pathrank.export.osrm import export_osrm
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         print(export_osrm(conn, folder, depart_at=departure(conn, at)))
 
 
@@ -33,7 +33,7 @@ def trips(
     """Write the matched trips, with your road ids and the time on each road."""
     from pathrank.export.history import export_trips
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         export_trips(conn, file)
     say(f"Wrote {file}, which only you can read.")
 
@@ -50,6 +50,6 @@ def choices(
     """Write each trip's alternatives, in the long form that discrete-choice programs read."""
     from pathrank.export.history import export_choices
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         export_choices(conn, file, most_trips=most_trips, workers=workers)
     say(f"Wrote {file}, which only you can read.")

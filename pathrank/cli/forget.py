@@ -32,7 +32,7 @@ def forget(
     from pathrank.ingest.formats.times import parse_time
     from pathrank.upkeep.forget import forget as forget_trips
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         zone = scalar(conn, "SELECT time_zone FROM network") or "UTC"
         start, end = (None if text is None else parse_time(text, zone) for text in (since, before))
         print(

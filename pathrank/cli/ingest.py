@@ -38,5 +38,5 @@ def trips(sources: TripSources, *, trip_options: TripOptions, database: Database
     from pathrank.db import connect
     from pathrank.ingest.trips import ingest_trips
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         print(ingest_trips(conn, sources, **asdict(trip_options)))

@@ -37,5 +37,5 @@ def match(
         "min_confidence": min_confidence,
     }
     settings = MatchSettings(**{name: value for name, value in given.items() if value is not None})
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         print(match_trips(conn, settings=settings, workers=workers, retry_unused=retry_unused))

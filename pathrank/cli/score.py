@@ -32,5 +32,5 @@ def score(
         follow_queries(database, by=by, k=k)
     from pathrank.score.stored import score_queries
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         print(score_queries(conn, by=by, k=k, all_trips=trips, trip_names=trip, workers=workers))

@@ -68,7 +68,7 @@ def train(
     if variant == Variant.PR_B and walks:
         raise typer.BadParameter("pr-b takes no node2vec walks")
     settings, options = PaperSettings(**given(variant=variant), **network), StrategyOptions(**search)
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         if variant:
             from pathrank.upkeep.retrain import train_variant
 

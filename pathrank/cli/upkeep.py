@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pathrank.cli.common import Afresh, Database, Workers
+from pathrank.cli.common import Afresh, AsJson, Database, Workers, print_json
 from pathrank.cli.ingest import with_trip_options
 from pathrank.db import connect
 from pathrank.ingest.options import TripOptions
@@ -19,30 +19,32 @@ def update(
     *,
     trip_options: TripOptions,
     afresh: Afresh = False,
+    as_json: AsJson = False,
     workers: Workers = None,
     database: Database = None,
 ) -> None:
     """Add trips, and bring the active model up to date. Run it every day."""
     from pathrank.upkeep.update import update
 
-    with connect(database) as conn:
-        print(update(conn, trips or (), trip_options=trip_options, afresh=afresh, workers=workers))
+    with connect(database, create=False) as conn:
+        report = update(conn, trips or (), trip_options=trip_options, afresh=afresh, workers=workers)
+    print_json(report.as_record()) if as_json else print(report)
 
 
-def models(database: Database = None) -> None:
+def models(as_json: AsJson = False, database: Database = None) -> None:
     """List the stored models, with their dates, trips and figures."""
-    from pathrank.upkeep.status import list_models
+    from pathrank.upkeep.status import list_models, model_records
 
-    with connect(database) as conn:
-        print(list_models(conn))
+    with connect(database, create=False) as conn:
+        print_json(model_records(conn)) if as_json else print(list_models(conn))
 
 
-def loads(database: Database = None) -> None:
+def loads(as_json: AsJson = False, database: Database = None) -> None:
     """List the loads of trips, with their sources and options, and the files that were set aside."""
-    from pathrank.upkeep.status import list_loads
+    from pathrank.upkeep.status import list_loads, load_records
 
-    with connect(database) as conn:
-        print(list_loads(conn))
+    with connect(database, create=False) as conn:
+        print_json(load_records(conn)) if as_json else print(list_loads(conn))
 
 
 def activate(
@@ -57,7 +59,7 @@ def activate(
     from pathrank.rankers.models import describe_active, get_model
     from pathrank.upkeep import versions
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         if model is not None:
             versions.activate(conn, get_model(conn, model), workers=workers)
         if auto:
@@ -70,7 +72,7 @@ def rollback(workers: Workers = None, database: Database = None) -> None:
     from pathrank.rankers.models import describe_active
     from pathrank.upkeep import versions
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         print(describe_active(versions.rollback(conn, workers=workers)))
 
 
@@ -83,5 +85,5 @@ def prune(
     """Delete superseded models with their rankings, and the costs and candidates that no model needs."""
     from pathrank.upkeep.prune import prune
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         print(prune(conn, shrink=shrink))

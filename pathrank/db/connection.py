@@ -26,7 +26,7 @@ def plain_url(text: str) -> str | None:
     return re.sub(r"^(\w+)\+\w+", r"\1", text) if re.match(r"postgres(ql)?(\+\w+)?://", text) else None
 
 
-def database_url(database: str | None = None) -> str:
+def database_url(database: str | None = None, *, create: bool = True) -> str:
     """Find a database, starting the embedded server if it lives there.
 
     Parameters
@@ -34,6 +34,8 @@ def database_url(database: str | None = None) -> str:
     database
         A PostgreSQL URL, or the name of a database on the embedded server. By default `PATHRANK_DATABASE`, or else
         the embedded database `pathrank`.
+    create
+        Whether to create a database that the embedded server lacks. If not, that is an error.
 
     Returns
     -------
@@ -48,7 +50,7 @@ def database_url(database: str | None = None) -> str:
             "The database must be a URL that starts with postgresql://, or a name of up to 63 "
             "letters, digits, '_' and '-' for a database on the embedded server."
         )
-    return embedded.database_url(database)
+    return embedded.database_url(database, create=create)
 
 
 def open_connection(conninfo: str, timeout_s: int = 30) -> Connection:

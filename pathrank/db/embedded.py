@@ -2,21 +2,24 @@
 
 import hashlib
 import os
-import re
 import shutil
 import stat
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 import platformdirs
+import psutil
 import psycopg
 from filelock import FileLock
 from psycopg import sql
+from psycopg.conninfo import conninfo_to_dict
 
 from pathrank.db.programs import USE_ANOTHER_SERVER, programs_folder
+from pathrank.db.statements import query, scalar
 from pathrank.errors import PathRankError
 from pathrank.progress import say
 
@@ -41,17 +44,36 @@ def home() -> Path:
     return Path(chosen).expanduser().resolve() if chosen else platformdirs.user_data_path("pathrank")
 
 
-def database_url(name: str) -> str:
-    """The URL of a database, after starting the server and creating the database where needed."""
+def database_url(name: str, *, create: bool = True) -> str:
+    """The URL of a database, after starting the server and, if it may, creating the database."""
     if os.name != "posix":
         raise PathRankError(f"The embedded server needs Linux or macOS. {USE_ANOTHER_SERVER}")
+    if not create and not (home() / "postgres").exists():
+        raise _no_database(name, [])
     home().mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(home() / "server.lock"):
         _make_socket_folder()
         with _connect_or_start() as conn:
-            if not conn.execute("SELECT FROM pg_database WHERE datname = %s", [name]).rowcount:
+            # The role has the schema's name, so by default a user's own tables and views would land there.
+            if scalar(conn, query("schema.has_default_search_path")):
+                conn.execute(f"ALTER ROLE {ROLE} SET search_path = public, pathrank")
+            names = scalar(conn, "SELECT array_agg(datname::text ORDER BY datname) FROM pg_database")
+            if name not in names:
+                if not create:
+                    raise _no_database(name, names)
                 conn.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
     return _url(name)
+
+
+def revive(conninfo: str) -> None:
+    """Start the server again if these settings lead to it, and it has stopped or died."""
+    if (
+        os.name == "posix"
+        and conninfo_to_dict(conninfo).get("host") == str(_socket_folder())
+        and not _answers()
+    ):
+        say("The embedded server does not answer, so it is started again.")
+        database_url("postgres", create=False)
 
 
 def stop() -> bool:
@@ -64,6 +86,18 @@ def stop() -> bool:
             return False
         _run("pg_ctl", data, "stop", "--mode=fast")
     return True
+
+
+def _no_database(name: str, names: list[str]) -> PathRankError:
+    others = ", ".join(one for one in names if one not in ("postgres", "template0", "template1"))
+    return PathRankError(
+        f"There is no database {name!r} in {home()}{f', only {others}' * bool(others)}. "
+        "`pathrank run ROADS TRIPS` creates one, as does `pathrank demo`."
+    )
+
+
+def _answers() -> bool:
+    return psycopg.pq.PGconn.ping(_url("postgres").encode()) == psycopg.pq.Ping.OK
 
 
 def _url(name: str) -> str:
@@ -80,6 +114,8 @@ def _server_account() -> tuple[int, int]:
     """User and group of the server, which refuses to run as root."""
     if os.geteuid() != 0:
         return os.geteuid(), os.getegid()
+    if sys.platform != "linux":  # only there can it reach its data inside root's folders: see `_run`
+        raise PathRankError(f"Run PathRank as an ordinary user, without sudo. {USE_ANOTHER_SERVER}")
     import pwd
 
     nobody = pwd.getpwnam("nobody")
@@ -98,7 +134,7 @@ def _make_socket_folder() -> None:
 
 def _connect_or_start() -> psycopg.Connection[tuple[object, ...]]:
     data, url, started = home() / "postgres", _url("postgres"), time.monotonic()
-    while psycopg.pq.PGconn.ping(url.encode()) != psycopg.pq.Ping.OK:
+    while not _answers():
         waited_s = time.monotonic() - started
         if not data.exists():
             _create_cluster(data)
@@ -121,10 +157,10 @@ def _is_running(data: Path) -> bool:
     if _run("pg_ctl", data, "status", check=False) != 0:
         return False
     lock_files = data / "postmaster.pid", _socket_folder() / ".s.PGSQL.5432.lock"
-    with suppress(OSError, IndexError):  # there is no /proc, or the server has just stopped
+    with suppress(OSError, IndexError, psutil.Error):  # the server has just stopped
         # After a power cut another program may have its process id; in a container it may stay a zombie.
-        process = Path("/proc", lock_files[0].read_text().split()[0], "stat").read_text()
-        if not re.search(r"\((postgres|postmaster)\) [^Z]", process):
+        process = psutil.Process(abs(int(lock_files[0].read_text().split()[0])))
+        if process.status() == psutil.STATUS_ZOMBIE or process.name() not in ("postgres", "postmaster"):
             for file in lock_files:
                 file.unlink(missing_ok=True)
             return False
@@ -162,13 +198,15 @@ def _login_name() -> str:
 def _run(program: str, data: Path, *arguments: str, check: bool = True) -> int:
     as_root = os.geteuid() == 0
     user, group = _server_account()
+    version = data / "PG_VERSION"
+    programs = programs_folder(int(version.read_text()) if version.exists() else None)
     folder = os.open(data, os.O_RDONLY)
     # Through an open descriptor, root's server reaches its data inside folders closed to its account.
-    path = f"/proc/self/fd/{folder}" if as_root else str(data)
+    path = f"/dev/fd/{folder}" if as_root else str(data)
     log_option = ["-l", f"{path}/server.log"] if "start" in arguments else []
     try:
         result = subprocess.run(
-            [programs_folder() / program, "-D", path, *log_option, *arguments],
+            [programs / program, "-D", path, *log_option, *arguments],
             cwd="/",
             pass_fds=[folder],
             user=user if as_root else None,

@@ -11,10 +11,10 @@ from psycopg import sql
 
 from pathrank.db.connection import Connection, open_connection
 from pathrank.db.locks import Lock, holding
+from pathrank.db.programs import OLDEST_POSTGRES
 from pathrank.db.statements import RESOURCES, query, scalar
 from pathrank.errors import PathRankError
 
-OLDEST_POSTGRES = 15
 OLDEST_EXTENSIONS = {"postgis": (3, 2), "pgrouting": (3, 4)}
 
 

@@ -3,11 +3,13 @@
 import asyncio
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -16,28 +18,68 @@ from filelock import FileLock
 from pathrank.errors import PathRankError
 from pathrank.progress import say
 
-# A data folder opens only under the major version that made it.
-POSTGRES_MAJOR = 18
+POSTGRES_MAJOR = 18  # of the download
+OLDEST_POSTGRES = 15
 PACKAGES = [f"postgresql {POSTGRES_MAJOR}.*", "postgis 3.6.*", "pgrouting 4.0.*"]
 USE_ANOTHER_SERVER = "Or start a server with `docker compose up` and set PATHRANK_DATABASE to its URL."
+# Where apt, dnf, Homebrew and Postgres.app put each version. None of them is on the PATH.
+SYSTEM_FOLDERS = (
+    "/usr/lib/postgresql/*/bin",
+    "/usr/pgsql-*/bin",
+    "/opt/homebrew/opt/postgresql*/bin",
+    "/usr/local/opt/postgresql*/bin",
+    "/home/linuxbrew/.linuxbrew/opt/postgresql*/bin",
+    "/Applications/Postgres.app/Contents/Versions/*/bin",
+)
 
 
-def programs_folder() -> Path:
-    """The folder that holds `postgres`, `initdb` and `pg_ctl`."""
+def programs_folder(major: int | None = None) -> Path:
+    """The folder that holds `postgres`, `initdb` and `pg_ctl`.
+
+    A data folder opens only under the `major` version that made it.
+    """
     if chosen := os.environ.get("PATHRANK_POSTGRES_BIN"):
         if not (Path(chosen) / "initdb").exists():
             raise PathRankError(f"PATHRANK_POSTGRES_BIN is {chosen}, which holds no initdb.")
         return Path(chosen).resolve()
-    if sys.platform == "linux" and platform.machine() == "x86_64":
+    if major in (None, POSTGRES_MAJOR) and _may_download():
         return conda_forge_programs()
-    if pg_config := shutil.which("pg_config"):
-        folders = subprocess.check_output([pg_config, "--bindir", "--sharedir"], text=True).splitlines()
-        if (Path(folders[1]) / "extension" / "pgrouting.control").exists():
-            return Path(folders[0])
+    installed = _system_programs()
+    if folder := installed.get(major or max(installed, default=0)):
+        return folder
+    wanted = f"PostgreSQL {major}, which made its data," if major else "PostgreSQL"
     raise PathRankError(
-        "PathRank installs its own server only on Linux x86-64. Install PostgreSQL with PostGIS and "
-        f"pgRouting, and put its pg_config on the PATH. {USE_ANOTHER_SERVER}"
+        f"The embedded server needs {wanted} with PostGIS and pgRouting. {_how_to_install(major)}\n{USE_ANOTHER_SERVER}"
     )
+
+
+def _may_download() -> bool:
+    has_build = sys.platform == "linux" and platform.machine() == "x86_64"
+    return has_build and os.environ.get("PATHRANK_NO_DOWNLOAD", "") in ("", "0")
+
+
+def _system_programs() -> dict[int, Path]:
+    """By major version, the installations that have both extensions. One on the PATH comes before others."""
+    folders = [folder for pattern in SYSTEM_FOLDERS for folder in Path("/").glob(pattern.lstrip("/"))]
+    found = {}
+    for pg_config in filter(None, [*(one / "pg_config" for one in folders), shutil.which("pg_config")]):
+        with suppress(OSError, subprocess.CalledProcessError, ValueError):
+            asked = [str(pg_config), "--version", "--bindir", "--sharedir"]
+            version, programs, shared = subprocess.check_output(
+                asked, text=True, stderr=subprocess.DEVNULL
+            ).splitlines()
+            major = int(re.split(r"\D+", version)[1])
+            needed = [Path(shared, "extension", f"{name}.control") for name in ("postgis", "pgrouting")]
+            if major >= OLDEST_POSTGRES and all(map(Path.exists, [Path(programs, "initdb"), *needed])):
+                found[major] = Path(programs)
+    return found
+
+
+def _how_to_install(major: int | None) -> str:
+    if sys.platform == "darwin" or not shutil.which("apt-get"):
+        return f"With Homebrew, run:\n    brew install postgresql@{major or POSTGRES_MAJOR} pgrouting"
+    prefix = f"postgresql-{major}" if major else "postgresql"
+    return f"Run:\n    sudo apt-get install {prefix}-pgrouting"
 
 
 def conda_forge_programs(
@@ -80,6 +122,6 @@ def _install(prefix: Path, packages: Sequence[str]) -> None:
             asyncio.run(solve_and_install(Path(downloads)))
         except Exception as error:  # rattler's errors share no base class
             raise PathRankError(
-                f"Could not install PostgreSQL: {error}\nCheck the connection to conda-forge and try again. "
-                + USE_ANOTHER_SERVER
+                f"Could not install PostgreSQL: {error}\nCheck the connection to conda-forge and try again, "
+                "or set PATHRANK_NO_DOWNLOAD=1 to use the system's PostgreSQL. " + USE_ANOTHER_SERVER
             ) from error

@@ -9,7 +9,7 @@ from pathrank.errors import PathRankError
 SCHEMA_REVISION = "0003"
 
 
-def connect(database: str | None = None) -> Connection:
+def connect(database: str | None = None, *, create: bool = True) -> Connection:
     """Open the database, creating PathRank's schema if it has none.
 
     Parameters
@@ -17,17 +17,23 @@ def connect(database: str | None = None) -> Connection:
     database
         A PostgreSQL URL, or the name of a database on the embedded server. By default `PATHRANK_DATABASE`, or else
         the embedded database `pathrank`.
+    create
+        Whether to create a missing schema, or a database that the embedded server lacks. If not, that is an error.
 
     Returns
     -------
     conn
         An autocommitting psycopg connection, with the schema on its search path.
     """
-    url = database_url(database)
+    url = database_url(database, create=create)
     conn = open_connection(url)
     try:
         revision = _stored_revision(conn)
         if revision is None:
+            if not create:
+                raise PathRankError(
+                    f"The database {conn.info.dbname!r} has no tables of PathRank's. `pathrank run` creates them."
+                )
             from pathrank.db.migrate import upgrade  # Alembic is slow to import
 
             upgrade(url)

@@ -16,6 +16,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import loky
+import psutil
 import psycopg
 from psycopg.conninfo import make_conninfo
 
@@ -188,8 +189,11 @@ def _follow_parent(parent_pid: int) -> None:
     """Leave Ctrl-C to the parent, and exit if the parent is killed."""
 
     def watch() -> None:
-        while os.getppid() == parent_pid:
-            time.sleep(0.2)
+        # On Windows an orphan keeps its parent's id, so it is the process itself that is watched.
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(parent_pid)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -19,7 +19,8 @@ from starlette.exceptions import HTTPException
 from pathrank.db import query
 from pathrank.errors import PathRankError
 from pathrank.score.fresh import NoRoute
-from pathrank.serve import api, osrm, routes
+from pathrank.serve import api, monitoring, osrm, routes
+from pathrank.serve.abandoning import Abandoned, WatchClient
 from pathrank.serve.guard import STATIC, Access, Guard, problem
 from pathrank.serve.schemas import Problem
 from pathrank.serve.service import CONNECTIONS, MOST_WAITING, Service
@@ -29,7 +30,7 @@ for suffix in ".js", ".mjs":
     mimetypes.add_type("text/javascript", suffix)
 
 
-def create_app(service: Service, access: Access) -> FastAPI:
+def create_app(service: Service, access: Access, *, log_requests: bool = False) -> FastAPI:
     app = FastAPI(
         title="PathRank",
         summary="The routes that a fleet's drivers take, as GeoJSON or in OSRM's format.",
@@ -39,24 +40,27 @@ def create_app(service: Service, access: Access) -> FastAPI:
         responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}},
         lifespan=_enough_threads,
     )
-    app.state.service = service
+    app.state.service, app.state.registry = service, monitoring.new_registry(service)
     app.get("/", include_in_schema=False)(lambda: FileResponse(STATIC / "index.html"))
     app.mount("/static", StaticFiles(directory=STATIC))
     app.include_router(routes.router)
     app.include_router(api.router)
+    app.include_router(monitoring.router)
     app.include_router(osrm.router)
     expected = NoRoute, osrm.OsrmError, PathRankError, RequestValidationError, HTTPException
-    for error in *expected, psycopg.OperationalError, TimeoutError:
+    for error in *expected, psycopg.OperationalError, TimeoutError, Abandoned:
         app.add_exception_handler(error, _as_problem)
     app.add_middleware(GZipMiddleware, minimum_size=20_000, compresslevel=1)
+    app.add_middleware(WatchClient)
     app.add_middleware(Guard, access=access)
+    app.add_middleware(monitoring.Meter, app.state.registry, is_logged=log_requests)
     return app
 
 
 @asynccontextmanager
 async def _enough_threads(app: FastAPI) -> AsyncIterator[None]:
     """Let requests queue for a connection, where their number and wait are bounded, and not for a thread."""
-    current_default_thread_limiter().total_tokens = 2 * (CONNECTIONS + MOST_WAITING)
+    current_default_thread_limiter().total_tokens = 3 * (CONNECTIONS + MOST_WAITING)
     yield
 
 
@@ -79,6 +83,8 @@ async def _as_problem(request: Request, error: Exception) -> Response:
                 else HTTPStatus(error.status_code).phrase.replace(" ", "")
             )
             return problem(error.status_code, code, error.detail)
+        case Abandoned():
+            return problem(499, "Abandoned", "The client has gone.")  # nginx's status; only monitors see it
         case psycopg.errors.QueryCanceled():
             return problem(504, "Timeout", "The request ran past its time limit.")
         case _:
@@ -87,12 +93,13 @@ async def _as_problem(request: Request, error: Exception) -> Response:
             )
 
 
-def create_server(service: Service, access: Access) -> uvicorn.Server:
+def create_server(service: Service, access: Access, *, log_requests: bool = False) -> uvicorn.Server:
     config = uvicorn.Config(
-        create_app(service, access),
+        create_app(service, access, log_requests=log_requests),
         http="h11",  # it bounds the size of headers
         ws="none",
         access_log=False,  # URLs hold places, drivers and tokens
+        log_config=None,
         log_level="warning",
         server_header=False,
         timeout_graceful_shutdown=2,

@@ -19,9 +19,9 @@ from pathrank.limits import MOST_URL_BYTES
 
 LEAST_TOKEN_CHARACTERS = 16
 STATIC = Path(__file__).parent / "static"
-# What the page that asks for the token is made of.
-PUBLIC_PATHS = "/static/sign-in.js", "/static/style.css", "/static/icon.svg"
-# All that pages from an allowed origin may read.
+# What a monitor asks, and what the page that asks for the token is made of.
+PUBLIC_PATHS = "/health", "/static/sign-in.js", "/static/style.css", "/static/icon.svg"
+# All that the routing token opens, and that pages from an allowed origin may read.
 ROUTING_PATHS = "/api/routes", "/route/", "/table/", "/nearest/", "/match/"
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -35,21 +35,29 @@ class Access:
     host: str = "127.0.0.1"  # the address to listen on
     token: str | None = None
     allowed_origins: Sequence[str] = ()
+    routing_token: str | None = None  # it opens only ROUTING_PATHS
 
     def __post_init__(self) -> None:
         advice = "`openssl rand -hex 16` makes one."
-        if self.token is None and not is_loopback(self.host):
+        if not self.is_closed and not is_loopback(self.host):
             raise PathRankError(
                 f"Others can reach {self.host or 'every address'}, and the server shows drivers' trips. "
                 f"Set PATHRANK_TOKEN to a secret that they must send; {advice}"
             )
-        if self.token is not None and not re.fullmatch(rf"[!-~]{{{LEAST_TOKEN_CHARACTERS},}}", self.token):
-            raise PathRankError(
-                f"The token needs at least {LEAST_TOKEN_CHARACTERS} ASCII characters, and no space; {advice}"
-            )
+        for token in self.token, self.routing_token:
+            if token is not None and not re.fullmatch(rf"[!-~]{{{LEAST_TOKEN_CHARACTERS},}}", token):
+                raise PathRankError(
+                    f"A token needs at least {LEAST_TOKEN_CHARACTERS} ASCII characters, and no space; {advice}"
+                )
+        if self.token is not None and self.token == self.routing_token:
+            raise PathRankError(f"The routing token must differ from the one that opens everything; {advice}")
         for origin in self.allowed_origins:
             if not re.fullmatch(r"\*|null|[\w+.-]+://[^\s/*]+", origin):
                 raise PathRankError(f"{origin!r} is not an origin. Write it like https://maps.example.org.")
+
+    @property
+    def is_closed(self) -> bool:
+        return self.token is not None or self.routing_token is not None
 
     @property
     def cookie(self) -> tuple[str, str]:
@@ -63,6 +71,10 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+def _is_among(secret: str, given: Sequence[str]) -> bool:
+    return any(secrets.compare_digest(one.encode(), secret.encode()) for one in given)
 
 
 def problem(status: int, code: str, message: str, headers: dict[str, str] | None = None) -> Response:
@@ -93,7 +105,8 @@ class Guard:
         )
         # The token is no option of any endpoint.
         options = [(name, value) for name, value in request.query_params.multi_items() if name != "token"]
-        await answer({**scope, "query_string": urlencode(options).encode()}, receive, send_with_headers)
+        scope["query_string"] = urlencode(options).encode()
+        await answer(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request) -> Response | None:
         if len(request.scope["path"]) + len(request.scope["query_string"]) > MOST_URL_BYTES:
@@ -102,7 +115,7 @@ class Guard:
             return problem(413, "TooBig", "Requests are GETs with no body.", {"Connection": "close"})
         # A web page can point its own name at 127.0.0.1, but the browser then sends that name.
         host = re.sub(r":\d*$", "", request.headers.get("host", "")).strip("[]")
-        if self.access.token is None and not is_loopback(host):
+        if not (self.access.is_closed or is_loopback(host) or request.scope["path"] == "/health"):
             return problem(400, "InvalidHost", "Ask for localhost, or start the server with a token.")
         return None
 
@@ -120,20 +133,30 @@ class Guard:
         return Response(status_code=204, headers=headers)
 
     def _demand_for_token(self, request: Request) -> Response | None:
-        if self.access.token is None or request.scope["path"] in PUBLIC_PATHS:
+        path = request.scope["path"]
+        if not self.access.is_closed or path in PUBLIC_PATHS:
             return None
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        cookie_name, cookie_value = self.access.cookie
-        given_and_right = (
-            (bearer if scheme.lower() == "bearer" else "", self.access.token),
-            # A token has no spaces, so one in a URL was a plus.
-            (request.query_params.get("token", "").replace(" ", "+"), self.access.token),
-            (request.cookies.get(cookie_name, ""), cookie_value),
+        # A token has no spaces, so one in a URL was a plus.
+        given = (
+            bearer if scheme.lower() == "bearer" else "",
+            request.query_params.get("token", "").replace(" ", "+"),
         )
-        if any(secrets.compare_digest(given.encode(), right.encode()) for given, right in given_and_right):
+        cookie_name, cookie_value = self.access.cookie
+        if self.access.token and (
+            _is_among(self.access.token, given)
+            or _is_among(cookie_value, [request.cookies.get(cookie_name, "")])
+        ):
             return None
+        if self.access.routing_token and _is_among(self.access.routing_token, given):
+            is_routing = path.startswith(ROUTING_PATHS)
+            return (
+                None
+                if is_routing
+                else problem(403, "Forbidden", "This token opens only routes and matrices.")
+            )
         headers = {"WWW-Authenticate": "Bearer"}
-        if request.scope["path"] == "/":
+        if path == "/":
             return HTMLResponse((STATIC / "sign-in.html").read_bytes(), 401, headers)
         message = "Send the token as `Authorization: Bearer TOKEN`, or add ?token=TOKEN to the URL."
         return problem(401, "Unauthorized", message, headers)

@@ -131,6 +131,7 @@ def _forget_trips(
     queries = conn.execute(query("forget.asked_queries"), chosen).rowcount
     conn.execute(query("forget.remember"), chosen)
     withhold_names(conn, emptied_ids)
+    conn.execute(query("update.withhold_error"))
     return ForgetReport(trips, queries)
 
 

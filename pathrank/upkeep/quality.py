@@ -12,6 +12,7 @@ STANDARD_ERRORS = 3
 
 
 class Gauge(NamedTuple):
+    name: str  # its column in `quality_by_day`
     label: str
     better: int  # the sign of a change for the better
     spread: float  # between trips
@@ -19,17 +20,32 @@ class Gauge(NamedTuple):
 
 
 GAUGES = (
-    Gauge("the share of matched trips", 1, 0.35, 0.05),
-    Gauge("agreement", 1, 0.3, 0.03),
-    Gauge("the time error", -1, 0.15, 0.03),
+    Gauge("matched_share", "the share of matched trips", 1, 0.35, 0.05),
+    Gauge("agreement", "agreement", 1, 0.3, 0.03),
+    Gauge("time_error", "the time error", -1, 0.15, 0.03),
 )
 
 
-def describe_quality(conn: Connection) -> str:
-    """Empty until a model has been scored on new trips, or something has worsened."""
+class Quality(NamedTuple):
+    last_day: dict[str, float]  # by the names of the gauges that have trips on that day
+    warnings: list[str]
+
+    def __str__(self) -> str:
+        """Empty until a model has been scored on new trips, or something has worsened."""
+        latest = [
+            f"{one.label} is {self.last_day[one.name]:.2f}" for one in GAUGES if one.name in self.last_day
+        ]
+        if len(latest) < 2 and not self.warnings:
+            return ""
+        return "\n".join(
+            [f"On the last day's trips, {', '.join(latest)} (see pathrank.quality_by_day).", *self.warnings]
+        )
+
+
+def recent_quality(conn: Connection) -> Quality:
     rows = conn.execute(query("update.quality"), [EARLIER_DAYS + max(RECENT_DAYS)]).fetchall()
     by_day = np.nan_to_num(np.array(rows, float)).reshape(-1, len(GAUGES), 2)
-    latest, warnings = [], []
+    last_day, warnings = {}, []
     for gauge, (values, trips) in zip(GAUGES, by_day.transpose(1, 2, 0), strict=True):
         for days in RECENT_DAYS:
             recent, earlier = slice(days), slice(days, days + EARLIER_DAYS)
@@ -40,9 +56,6 @@ def describe_quality(conn: Connection) -> str:
                     when = f"in the last {days} days" if days > 1 else "on the last day"
                     warnings.append(f"Worse: {gauge.label} went from {before:.2f} to {now:.2f} {when}.")
                     break
-        latest += [f"{gauge.label} is {values[0]:.2f}"] if trips[:1].any() else []
-    if len(latest) < 2 and not warnings:
-        return ""
-    return "\n".join(
-        [f"On the last day's trips, {', '.join(latest)} (see pathrank.quality_by_day).", *warnings]
-    )
+        if trips[:1].any():
+            last_day[gauge.name] = float(values[0])
+    return Quality(last_day, warnings)

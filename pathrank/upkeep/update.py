@@ -15,6 +15,7 @@ from pathrank.history.plan import Plan, TooFewTrips, make_plan
 from pathrank.ingest.listing import describe_set_aside
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.trips import ingest_trips
+from pathrank.ingest.trips.report import TripsReport
 from pathrank.ingest.trips.sources import Sources, expand
 from pathrank.match import match_trips
 from pathrank.progress import say
@@ -30,8 +31,9 @@ from pathrank.train.updating import (
     novelty,
     train_successors,
 )
+from pathrank.upkeep.last_update import recording_update
 from pathrank.upkeep.prune import prune
-from pathrank.upkeep.quality import describe_quality
+from pathrank.upkeep.quality import recent_quality
 from pathrank.upkeep.retrain import train_default
 from pathrank.upkeep.stale import delete_succeeded, stale_ids, unpin_if_stale
 from pathrank.upkeep.versions import conclude
@@ -46,6 +48,18 @@ GROWTH_TO_RELEARN, GROWTH_TO_TRY_AGAIN = 2, 1.25
 class UpdateReport:
     active: Model
     lines: list[str]
+    earlier: Model  # that was active before
+    loaded: TripsReport
+    warnings: list[str]  # of quality that has worsened
+
+    def as_record(self) -> dict[str, object]:
+        loaded = "load_id", "trips_added", "trips_extended", "rows", "set_aside"
+        return {name: getattr(self.loaded, name) for name in loaded} | {
+            "active_model": {"id": self.active.id, "name": self.active.name},
+            "earlier_model": {"id": self.earlier.id, "name": self.earlier.name},
+            "warnings": self.warnings,
+            "report": str(self),
+        }
 
     def __str__(self) -> str:
         return "\n".join(filter(None, self.lines))
@@ -79,16 +93,17 @@ def update(
     report
         With the model that is `active` afterwards.
     """
-    with exclusive(conn):
-        lines = []
+    with exclusive(conn), recording_update(conn):
+        lines, earlier, loaded = [], get_model(conn), TripsReport()
         if sources := expand(trips):
             loaded = ingest_trips(conn, sources, **asdict(trip_options or TripOptions()))
             say(str(replace(loaded, set_aside=[])))
             lines += describe_set_aside(loaded.set_aside)
         say(str(match_trips(conn, workers=workers)))
         lines += update_models(conn, afresh=afresh, workers=workers)
-        lines += [str(score_queries(conn, workers=workers)), describe_quality(conn)]
-        return UpdateReport(get_model(conn), lines)
+        lines.append(str(score_queries(conn, workers=workers)))
+        quality = recent_quality(conn)
+        return UpdateReport(get_model(conn), [*lines, str(quality)], earlier, loaded, quality.warnings)
 
 
 def update_models(conn: Connection, *, afresh: bool, workers: int | None) -> list[str]:

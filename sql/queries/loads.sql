@@ -61,10 +61,11 @@ FROM unnest(%s::integer[], %s::text[], %s::text[]) AS kept (id, name, options)
 WHERE trip_source.id = kept.id;
 
 -- name: list
-SELECT load_id, to_char(min(loaded_at) AT TIME ZONE (SELECT time_zone FROM network), 'YYYY-MM-DD HH24:MI'),
-       coalesce(sum(trips), 0)::bigint, coalesce(array_agg(name ORDER BY id) FILTER (WHERE problem IS NULL), '{}'),
-       coalesce(array_agg(DISTINCT options) FILTER (WHERE options <> '' AND problem IS NULL), '{}'),
-       count(undone_at), coalesce(array_agg(problem ORDER BY id) FILTER (WHERE problem IS NOT NULL), '{}')
+SELECT load_id AS id, min(loaded_at) AS loaded_at, coalesce(sum(trips), 0)::bigint AS trips,
+       coalesce(array_agg(name ORDER BY id) FILTER (WHERE problem IS NULL), '{}') AS sources,
+       coalesce(array_agg(DISTINCT options) FILTER (WHERE options <> '' AND problem IS NULL), '{}') AS options,
+       count(undone_at) AS undone_sources,
+       coalesce(array_agg(problem ORDER BY id) FILTER (WHERE problem IS NOT NULL), '{}') AS set_aside
 FROM trip_source
 LEFT JOIN (SELECT source_id AS id, count(*) AS trips FROM trip GROUP BY 1) AS counted USING (id)
 GROUP BY load_id

@@ -9,3 +9,6 @@ WHERE extname IN ('postgis', 'pgrouting');
 -- name: extension_versions
 -- The installed version of an extension; no row where the server lacks its files.
 SELECT installed_version FROM pg_available_extensions WHERE name = %s;
+
+-- name: has_default_search_path
+SELECT source = 'default' AND NOT pg_is_in_recovery() FROM pg_settings WHERE name = 'search_path';

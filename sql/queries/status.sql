@@ -1,8 +1,12 @@
 -- name: roads
-SELECT source, time_zone, (SELECT count(*) FROM edge), (SELECT coalesce(max(id), 0) FROM turn) FROM network;
+SELECT source, time_zone, (SELECT count(*) FROM edge) AS edges, (SELECT coalesce(max(id), 0) FROM turn) AS turns FROM network;
 
 -- name: trips
 SELECT status, reason, count(*) FROM trip GROUP BY 1, 2 ORDER BY 3 DESC, 2;
+
+-- name: last_trip
+-- When it ended. A tracker's wrong clock would make its trip the last for good.
+SELECT max(coalesce(arrive_at, depart_at)) FROM trip WHERE coalesce(arrive_at, depart_at) <= now() + interval '1 day';
 
 -- name: next_step
 WITH usable AS (SELECT coalesce(array_agg(id ORDER BY id), '{}') AS ids FROM trip WHERE status = 'usable' AND NOT is_surplus),
@@ -27,3 +31,8 @@ FROM usable;
 -- name: example_query
 -- A ranked trip with the most routes.
 SELECT query_id FROM current_ranking ORDER BY rank DESC, query_id LIMIT 1;
+
+-- name: gauges
+SELECT date_part('epoch', now() - created_at) AS model_age_seconds,
+       (SELECT count(*) FROM route_query WHERE status = 'new' AND trip_id IS NULL) AS queries_waiting
+FROM model WHERE id = %s;

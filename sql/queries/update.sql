@@ -39,3 +39,22 @@ SELECT verdict IS NULL AND training_set_ids <> '{}' FROM model WHERE name = 'def
 -- name: quality
 -- For each measure, its value and its trips on the newest days.
 SELECT matched_share, trips, agreement, scored_trips, time_error, timed_trips FROM quality_by_day ORDER BY day DESC LIMIT %s;
+
+-- name: start
+INSERT INTO last_update (started_at, backend_pid) VALUES (clock_timestamp(), pg_backend_pid())
+ON CONFLICT (id) DO UPDATE SET started_at = excluded.started_at, backend_pid = excluded.backend_pid, finished_at = NULL, error = NULL;
+
+-- name: finish
+UPDATE last_update SET finished_at = clock_timestamp(), error = %s;
+
+-- name: last
+SELECT CASE WHEN error IS NOT NULL THEN 'failed'
+            WHEN finished_at IS NOT NULL THEN 'succeeded'
+            WHEN EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid = %s::oid AND pid = backend_pid) THEN 'running'
+            ELSE 'interrupted' END,
+       started_at, finished_at, error
+FROM last_update;
+
+-- name: withhold_error
+-- It may quote a file's name, and that a driver's.
+UPDATE last_update SET error = 'its message went with the trips that were forgotten' WHERE error IS NOT NULL;

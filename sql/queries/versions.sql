@@ -29,7 +29,7 @@ UPDATE model SET is_active = true, is_pinned = %s, replaced_id = %s WHERE id = %
 SELECT id, name, is_active, is_pinned, id = (SELECT replaced_id FROM model WHERE is_active) AS is_before_active,
        id IN (SELECT max(id) FROM model GROUP BY name) AS is_newest,
        to_char(created_at AT TIME ZONE (SELECT time_zone FROM network), 'YYYY-MM-DD HH24:MI') AS stored,
-       cardinality(trip_ids) AS trips,
+       created_at, cardinality(trip_ids) AS trips,
        coalesce(
            figures #> '{test,top1}',
            (SELECT other.figures #> ARRAY['baselines', model.name, 'test'] FROM model AS other

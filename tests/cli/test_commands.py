@@ -2,26 +2,11 @@
 
 import inspect
 import json
-import sys
 
 import pytest
 
 import pathrank
-from pathrank.cli import main
 from pathrank.db import scalar
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    def call(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["pathrank", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        output = "".join(capsys.readouterr())
-        assert ending.value.code == status, output
-        return output
-
-    return call
 
 
 @pytest.fixture

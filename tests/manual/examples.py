@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from pathrank.db.programs import conda_forge_programs
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -18,6 +20,13 @@ def examples(page, section=None):
     if section:
         text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
     return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def needs(program):
+    """Its path. Without it the test is skipped, except in CI."""
+    if not (found := shutil.which(program)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return found
 
 
 def path_with_programs():

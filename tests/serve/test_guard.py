@@ -45,7 +45,9 @@ def test_another_address_needs_a_token(monkeypatch):
 
 def test_an_empty_token_opens_no_server(monkeypatch):
     monkeypatch.setenv("PATHRANK_TOKEN", "")
-    monkeypatch.setattr(sys.modules["pathrank.cli.serve"], "connect", lambda _: pytest.fail("it is starting"))
+    monkeypatch.setattr(
+        sys.modules["pathrank.cli.serve"], "connect", lambda *_, **__: pytest.fail("it is starting")
+    )
     for options in [], ["--token", ""]:
         assert "at least 16" in str(CliRunner().invoke(app, ["serve", *options]).exception)
 

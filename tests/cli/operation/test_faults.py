@@ -244,3 +244,22 @@ def test_quick_commands_import_no_heavy_library(town_conn, argument):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "psycopg" in imported
     assert not imported & {"torch", "numba", "duckdb", "distributed", "sqlalchemy"}
+
+
+def test_a_worker_ends_with_its_command_though_it_keeps_its_parents_id():
+    """As on Windows. Here the command is not the worker's parent at all."""
+    follow = (
+        "import sys, time, pathrank.db.workers as workers;"
+        "workers._follow_parent(int(sys.argv[1])); print(flush=True); time.sleep(600)"
+    )
+    with (
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE) as parent,
+        subprocess.Popen(
+            [sys.executable, "-c", follow, str(parent.pid)], stdout=subprocess.PIPE, cwd=ROOT
+        ) as worker,
+    ):
+        assert worker.stdout.readline()
+        with pytest.raises(subprocess.TimeoutExpired):
+            worker.wait(0.5)
+        parent.kill()
+        assert worker.wait(PROMPTLY_S) == 1
