@@ -8,7 +8,6 @@ MOST_LINE_CHARACTERS = 8_000_000  # one row of a CSV file; the longest trip, wri
 MOST_LINES_ABOVE_HEADER = 100
 MOST_COLUMNS = 1_000
 MOST_ID_CHARACTERS = 500  # of a trip, driver or query
-MOST_NESTING = 32  # levels of a JSON or XML document
 MOST_DOCUMENT_BYTES = 100 * 2**20  # a JSON or GPX file is held in memory; tables are streamed
 MOST_ROAD_POINTS = 30_000_000  # vertices in a road map: a country, but not a continent
 MOST_EDGES_AT_JUNCTION = 100

@@ -8,7 +8,7 @@ from pathrank.arrays import Floats
 from pathrank.match.nearby import Grid, build_grid
 from pathrank.match.records import Records
 from pathrank.match.settings import MatchSettings
-from pathrank.network.graph import RoadGraph, stored_edges
+from pathrank.network.graph import RoadGraph, cached_per_graph, stored_edges
 
 SECONDS_PER_NAT = 40.0  # a route that costs this much more is e times less likely
 LENGTH_SHARE = 0.35  # of an edge's cost; drivers care less for fast roads than their speeds suggest
@@ -113,11 +113,4 @@ def prepare(graph: RoadGraph, settings: MatchSettings = MatchSettings()) -> Matc
     return Matcher(graph, settings, network, grid, 2 * edge_of_point + fractions)
 
 
-_prepared: list[Matcher] = []
-
-
-def prepared(graph: RoadGraph, settings: MatchSettings) -> Matcher:
-    """`prepare`, done once while the graph and the settings stay the same."""
-    if not (_prepared and _prepared[0].graph is graph and _prepared[0].settings == settings):
-        _prepared[:] = [prepare(graph, settings)]
-    return _prepared[0]
+prepared = cached_per_graph(prepare)

@@ -1,7 +1,10 @@
-"""The date part of a time, in the spellings that people save."""
+"""The date part of a time, in the spellings that people save.
+
+dateutil's parser guesses where day and month are unclear, and `strptime` takes month names from the locale.
+"""
 
 import re
-from datetime import date
+from datetime import date, datetime
 from enum import StrEnum
 
 
@@ -46,10 +49,7 @@ def _date(parts: list[str], order: TimeFormat) -> date | None:
     year, month, day = (parts[order.index(letter)] for letter in "ymd")
     if month.isalpha() and len(month) >= 3:
         month = next((str(number) for number, name in enumerate(MONTHS, 1) if name.startswith(month)), "")
-    if not re.fullmatch(r"(\d\d|\d{4}) \d\d? \d\d?", f"{year} {month} {day}"):
-        return None
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 70 else 2000
     try:
-        return date(century + int(year), int(month), int(day))
+        return datetime.strptime(f"{year} {month} {day}", "%Y %m %d" if len(year) == 4 else "%y %m %d").date()
     except ValueError:
         return None

@@ -1,29 +1,26 @@
 """CSV and its kin. Every cell stays text, and no row is dropped unless it is empty or repeats the header.
 
-Arrow is faster than `csv`, but cannot fill a short row or give a line number after a quoted line break.
+Arrow's parser is faster than `csv`, but cannot fill a short row or give a line number after a quoted line break.
 """
 
 import csv
-from collections.abc import Collection, Generator, Iterator
-from functools import partial
+import io
+from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from pathrank.errors import InputError
-from pathrank.ingest.formats import values
 from pathrank.ingest.formats.files import format_suffix, is_fresh, open_text
 from pathrank.ingest.formats.parquet import PARQUET_SUFFIXES, open_parquet
 from pathrank.ingest.formats.tables import Batch, Table, Vocabulary, known_roles
 from pathrank.limits import MOST_COLUMNS, MOST_LINE_CHARACTERS, MOST_LINES_ABOVE_HEADER
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
-BATCH_CHARACTERS = 2**20
+BATCH_CHARACTERS, BLOCK_CHARACTERS = 2**20, 2**13
 # A column's cells have a usual length if this many, one after another, differ by no more than this.
 CELLS_COMPARED, USUAL_LENGTH_SLACK = 5, 2
 
@@ -61,13 +58,9 @@ def open_table(
     def read(positions: list[int]) -> Iterator[Batch]:
         fewest_cells = max(set(positions) - may_lack, default=0) + 1
         with open_text(file, encoding) as text:
-            lines_read = yield from _plain_batches(text, header_line, separator, names, positions)
-        if lines_read is None:
-            return
-        with open_text(file, encoding) as text:
-            rest = _Lines(file, text, unfinished if may_be_unfinished else None)
-            for lines, rows in _rows(file, rest, lines_read, separator, names, fewest_cells):
-                yield np.array(lines), [pa.array([row[at] for row in rows], pa.string()) for at in positions]
+            lines = _Lines(file, text, unfinished if may_be_unfinished else None)
+            for starts, cells in _rows(lines, header_line, separator, names, fewest_cells):
+                yield np.array(starts), [pa.array(cells[at :: len(names)], pa.string()) for at in positions]
 
     form = f"text separated by {SEPARATORS[separator]}"
     return Table(str(file), form, names, read, "line", unfinished_lines=unfinished)
@@ -88,18 +81,21 @@ class _Lines:
         return True
 
     def __iter__(self) -> Iterator[str]:
-        lines = iter(partial(self.text.readline, MOST_LINE_CHARACTERS + 1), "")
-        first = [line.removeprefix("\ufeff") for line in islice(lines, 1)]
-        for number, line in enumerate(chain(first, lines), 1):
-            if len(line) > MOST_LINE_CHARACTERS:
+        return chain.from_iterable(self._blocks())
+
+    def _blocks(self) -> Iterator[list[str]]:
+        count = 0
+        while block := self.text.read(BLOCK_CHARACTERS) + self.text.readline(MOST_LINE_CHARACTERS + 1):
+            lines = io.StringIO(block if count else block.removeprefix("\ufeff")).readlines() or [""]
+            if len(lines[-1]) > MOST_LINE_CHARACTERS:
                 problem = f"is longer than the limit of {MOST_LINE_CHARACTERS:,} characters."
-                raise InputError.at(self.file, problem, line=number)
-            if "\0" in line:
+                raise InputError.at(self.file, problem, line=count + len(lines))
+            if (at := block.find("\0")) >= 0:
                 problem = "holds a NUL character. Save the file as UTF-8 text, or give --encoding (utf-16)."
-                raise InputError.at(self.file, problem, line=number)
-            self.characters += len(line)
-            self.open_line = 0 if line.endswith("\n") else number
-            yield line
+                raise InputError.at(self.file, problem, line=count + 1 + block.count("\n", 0, at))
+            count, self.characters = count + len(lines), self.characters + len(block)
+            self.open_line = 0 if block.endswith("\n") else count
+            yield lines
 
 
 def _find_header(file: Path, lines: _Lines, vocabulary: Vocabulary) -> tuple[int, str, list[str]]:
@@ -141,87 +137,57 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def _plain_batches(
-    text: IO[str], lines_read: int, separator: str, header: list[str], positions: list[int]
-) -> Generator[Batch, None, int | None]:
-    """Let Arrow parse, which is much faster, for as long as each line is simply a whole row.
-
-    Returns how many lines that covered, or None if all.
-    """
-    if separator == " ":
-        return lines_read  # a run of spaces is one separator
-    cell = rf'(?:"(?:[^"\n\x00]|"")*"|[^"\n\x00{separator}]*)'
-    names = [str(position) for position in range(len(header))]
-    options = (
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=8 * BATCH_CHARACTERS),
-        pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
-    for _ in range(lines_read):
-        text.readline()
-    while block := text.read(BATCH_CHARACTERS):
-        block += text.readline(BATCH_CHARACTERS)
-        if not values.matches(pa.array([block]), rf"(?:{cell}(?:[{separator}]{cell})*\n)*").all():
-            return lines_read
-        try:
-            rows = pyarrow.csv.read_csv(pa.BufferReader(block.encode()), *options)
-        except pa.ArrowInvalid:
-            return lines_read
-        first = pc.utf8_trim(rows["0"].unique(), " \t\ufeff")
-        if not values.matches(first, r".*[\pL\pN].*").all() or pc.index(first, header[0]).as_py() >= 0:
-            return lines_read  # a row may be empty, or the header again
-        yield lines_read + 1 + np.arange(len(rows)), [rows[at].combine_chunks() for at in positions]
-        lines_read += len(rows)
-    return None
-
-
 def _rows(
-    file: Path, text: _Lines, lines_read: int, separator: str, header: list[str], fewest_cells: int
-) -> Iterator[tuple[list[int], list[tuple[str, ...]]]]:
-    """Batches of rows as wide as the header, with the line on which each starts."""
+    text: _Lines, header_line: int, separator: str, header: list[str], fewest_cells: int
+) -> Iterator[tuple[list[int], list[str]]]:
+    """Batches of rows as wide as the header: the line on which each starts, and their cells in one list."""
     reader = csv.reader(
-        islice(text, lines_read, None), delimiter=separator, skipinitialspace=True, strict=True
+        islice(text, header_line, None), delimiter=separator, skipinitialspace=True, strict=True
     )
-    width, line, batch_end = len(header), lines_read + 1, BATCH_CHARACTERS
-    lines: list[int] = []
-    rows: list[tuple[str, ...]] = []
+    width, first_name, line, batch_end = len(header), header[0], header_line + 1, BATCH_CHARACTERS
+    starts: list[int] = []
+    cells: list[str] = []
     try:
-        for cells in reader:
-            if text.open_line and _is_cut_short(file, cells, width, rows) and text.leaves_out(line):
-                break
+        for row in reader:
             if (
-                len(cells) != width or not cells[0].strip() or header[0] in cells[0]
-            ):  # rare, so checked slowly
-                filled = _trimmed(cells)
-                if not filled or filled == header:
-                    cells = []
-                elif len(filled) > width or len(cells) < fewest_cells:
-                    raise InputError.at(
-                        file,
-                        f"has {len(cells)} cells where the header has {width}. Complete or remove the row, "
-                        "and put quotes around any value that holds the separator.",
-                        line=line,
-                    )
-                else:
-                    cells += [""] * (width - len(cells))
-            if cells:
-                lines.append(line)
-                rows.append(tuple(cells))  # the garbage collector soon stops visiting tuples of text
+                line == text.open_line
+                and _is_cut_short(text.file, row, width, cells)
+                and text.leaves_out(line)
+            ):
+                break
+            is_usual = len(row) == width and row[0].strip() and first_name not in row[0]
+            if is_usual or (row := _completed(row, header, fewest_cells, text.file, line)):
                 if text.characters > batch_end:
-                    yield lines, rows
-                    lines, rows, batch_end = [], [], text.characters + BATCH_CHARACTERS
-            line = lines_read + reader.line_num + 1
+                    yield starts, cells
+                    starts, cells, batch_end = [], [], text.characters + BATCH_CHARACTERS
+                starts.append(line)
+                cells += row
+            line = header_line + reader.line_num + 1
     except csv.Error as error:
         if not text.leaves_out(line):
             problem = f"a quotation mark is unpaired or misplaced ({error})."
-            raise InputError.at(file, problem, line=line) from error
-    yield lines, rows
+            raise InputError.at(text.file, problem, line=line) from error
+    yield starts, cells
 
 
-def _is_cut_short(file: Path, cells: list[str], width: int, rows_before: list[tuple[str, ...]]) -> bool:
+def _completed(row: list[str], header: list[str], fewest_cells: int, file: Path, line: int) -> list[str]:
+    """A row as wide as the header, or no cell if it is empty or repeats the header."""
+    filled, width = _trimmed(row), len(header)
+    if not filled or filled == header:
+        return []
+    if len(filled) > width or len(row) < fewest_cells:
+        problem = (
+            f"has {len(row)} cells where the header has {width}. Complete or remove the row, "
+            "and put quotes around any value that holds the separator."
+        )
+        raise InputError.at(file, problem, line=line)
+    return row[:width] + [""] * (width - len(row))
+
+
+def _is_cut_short(file: Path, row: list[str], width: int, cells_before: list[str]) -> bool:
     """Many whole files end with no line break, so that alone says nothing."""
-    lengths = [len(row[-1]) for row in rows_before[-CELLS_COMPARED:]]
-    if len(cells) != width or not lengths:
-        return len(cells) < width
+    lengths = [len(cell) for cell in cells_before[::-width][:CELLS_COMPARED]]
+    if len(row) != width or not lengths:
+        return len(row) < width
     has_usual_length = max(lengths) - min(lengths) <= USUAL_LENGTH_SLACK
-    return has_usual_length and len(cells[-1]) < min(lengths) and is_fresh(file)
+    return has_usual_length and len(row[-1]) < min(lengths) and is_fresh(file)

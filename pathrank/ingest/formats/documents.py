@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from pathrank.errors import InputError
 from pathrank.ingest.formats.files import format_suffix, open_text
-from pathrank.ingest.formats.nesting import parse_json
 from pathrank.ingest.formats.tables import Table, table_of_rows
 from pathrank.limits import MOST_DOCUMENT_BYTES
 
 JSON_LINES_SUFFIXES = (".geojsonl", ".geojsons", ".ndjson", ".jsonl")
 JSON_SUFFIXES = (".geojson", ".json", *JSON_LINES_SUFFIXES)
+MOST_NESTING = 200  # levels; the JSON parser's own limit, which XML shares
+TOO_DEEP = f"is nested deeper than the limit of {MOST_NESTING} levels"
 TOO_LARGE = (
     f"is larger than the limit of {MOST_DOCUMENT_BYTES >> 20} MB. Split it, or save it as CSV or Parquet."
 )
@@ -27,19 +30,17 @@ def read_json(file: Path, encoding: str = "utf-8", unfinished_lines: set[int] | 
     line, documents = 1, []
     try:
         if format_suffix(file) not in JSON_LINES_SUFFIXES:
-            return parse_json(text)
+            return from_json(text)
         for line, record in enumerate(text.replace("\x1e", "").split("\n"), 1):  # noqa: B007 (for the error)
-            documents += [parse_json(record)] if record.strip() else []
+            documents += [from_json(record)] if record.strip() else []
         return documents
-    except json.JSONDecodeError as error:
+    except ValueError as error:
         if documents and unfinished_lines is not None and line > text.count("\n"):
             unfinished_lines.add(line)
             return documents
-        raise InputError.at(
-            file, f"is not valid JSON ({error.msg}).", line=line + error.lineno - 1
-        ) from error
-    except ValueError as error:
-        raise InputError.at(file, f"cannot be read: {error}.") from error
+        reason, _, place = str(error).rpartition(" at line ")
+        problem = TOO_DEEP if reason.startswith("recursion") else f"is not valid JSON ({reason})"
+        raise InputError.at(file, f"{problem}.", line=line + int(place.split()[0]) - 1) from error
 
 
 def json_table(file: Path, document: Any) -> Table:
@@ -72,6 +73,4 @@ def _cells_of(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _as_text(value: Any) -> str | None:
-    if isinstance(value, str):
-        return value.encode(errors="replace").decode()  # JSON can spell half a character
-    return None if value is None else json.dumps(value)
+    return value if value is None or isinstance(value, str) else json.dumps(value)

@@ -10,11 +10,11 @@ import polyline
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
+from pydantic_core import from_json
 
 from pathrank.arrays import Floats
 from pathrank.errors import InputError
 from pathrank.ingest.formats import values
-from pathrank.ingest.formats.nesting import parse_json
 from pathrank.ingest.formats.tables import Cells
 from pathrank.limits import MOST_FIXES_IN_TRIP
 
@@ -99,7 +99,7 @@ def _wkb_of_text(text: str) -> bytes | None:
         return shapely.to_wkb(_from_wkt(found[1]))
     if found := WKB_HEX.fullmatch(text):
         return bytes.fromhex(found[1])
-    parse_json(text)  # for the limit on nesting
+    from_json(text)  # for the limit on nesting
     return shapely.to_wkb(shapely.from_geojson(text, on_invalid="ignore"))
 
 
@@ -162,7 +162,7 @@ def _from_text(text: str) -> Floats:
     if text.lower() in values.NO_VALUE:
         return np.empty((0, 3))
     if re.match(r"""\[\s*[][(\d-]|\{\s*"|\(\s*[(\d-]""", text):
-        return vertices_of(parse_json(text.replace("(", "[").replace(")", "]")))  # Python prints tuples so
+        return vertices_of(from_json(text.replace("(", "[").replace(")", "]")))  # Python prints tuples so
     if found := WKB_HEX.fullmatch(text):
         return _from_wkb(bytes.fromhex(found[1]))
     if found := WKT.fullmatch(text):
@@ -182,7 +182,7 @@ def _from_wkb(wkb: bytes) -> Floats:
 
 
 def _flat_wkb(wkb: Any) -> bytes:
-    """GEOS crashes on collections nested deeply enough, so each part's kind is checked first."""
+    """GEOS, up to 3.14 at least, crashes on deeply nested collections, so each part's kind is checked first."""
     at, parts_left = 0, 1
     while parts_left and at + 9 <= len(wkb):
         order: Literal["little", "big"] = "little" if wkb[at] else "big"

@@ -1,10 +1,12 @@
 """The files that GDAL reads."""
 
 import warnings
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import ijson
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +14,7 @@ import pyarrow.compute as pc
 from pathrank.errors import InputError
 from pathrank.ingest.formats.files import open_bytes
 from pathrank.ingest.formats.geometries import Box, bounds_in
-from pathrank.ingest.formats.tables import BATCH_BYTES, BATCH_ROWS, Batch, Table
+from pathrank.ingest.formats.tables import BATCH_ROWS, Batch, Table
 
 LAYER_SUFFIXES = (".gpkg", ".shp", ".fgb")
 WKB_CURVE_KINDS = (8, 9, 11)  # CircularString, CompoundCurve and MultiCurve
@@ -33,10 +35,7 @@ def layer_table(
     with _gdal_errors(file, meant_as):
         layer = choose_layer({layer: kind for layer, kind in pyogrio.list_layers(name) if kind})
         about = pyogrio.read_info(name, layer=layer)
-    is_countable = (
-        about["driver"] == "GeoJSON" and "geometry" not in about["fields"] and file.suffix != ".zip"
-    )
-    if is_countable and (lost := _feature_count(file) - about["features"]) > 0:
+    if about["driver"] == "GeoJSON" and (lost := _feature_count(file) - about["features"]) > 0:
         raise InputError.at(
             file, f'the "type" of {lost:,} of its features is not "Feature", as GeoJSON demands.'
         )
@@ -77,12 +76,14 @@ def layer_table(
 
 
 def _feature_count(file: Path) -> int:
-    """Objects in GeoJSON that have a feature's two members. GDAL passes over those of another type without a word."""
-    counts = dict.fromkeys((b'"geometry":', b'"properties":'), 0)
-    with open_bytes(file) as stream:
-        while block := stream.read(BATCH_BYTES):
-            counts = {member: count + block.count(member) for member, count in counts.items()}
-    return min(counts.values())
+    """GDAL passes over GeoJSON's features of another type without a word. It also reads more than JSON, such as NaN."""
+    count = 0
+    with suppress(InputError, ijson.JSONError), open_bytes(file) as stream:
+        if stream.peek(1).startswith(BOM_UTF8):  # type: ignore[attr-defined]
+            stream.read(len(BOM_UTF8))
+        for feature in ijson.items(stream, "features.item", use_float=True):
+            count += isinstance(feature, dict)
+    return count
 
 
 def _has_curves(wkb: pa.ChunkedArray) -> bool:

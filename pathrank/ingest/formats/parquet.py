@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import shapely
+from pydantic_core import from_json
 
 from pathrank.arrays import starts_of
 from pathrank.errors import InputError
-from pathrank.ingest.formats.nesting import parse_json
 from pathrank.ingest.formats.tables import BATCH_BYTES, BATCH_ROWS, Batch, Table
 
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
@@ -64,7 +64,7 @@ def _geoparquet(schema: pa.Schema) -> tuple[str, str, str | None] | None:
     """The name, encoding and coordinate system of the geometries."""
     if b"geo" not in (schema.metadata or {}):
         return None
-    about = parse_json(schema.metadata[b"geo"].decode())
+    about = from_json(schema.metadata[b"geo"].decode())
     column = dict(about["columns"][about["primary_column"]])
     crs = column.get("crs")
     return (
@@ -80,7 +80,7 @@ def _own_geometry(parquet: pq.ParquetFile) -> tuple[str, str, str | None]:
         if column.physical_type == "BYTE_ARRAY" and str(column.logical_type).startswith(
             ("Geometry", "Geography")
         ):
-            crs = parse_json(column.logical_type.to_json()).get("crs") or ""
+            crs = from_json(column.logical_type.to_json()).get("crs") or ""
             if isinstance(crs, dict):
                 crs = json.dumps(crs)
             elif crs.startswith("projjson:"):  # the key under which the file's metadata has it

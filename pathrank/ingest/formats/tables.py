@@ -145,7 +145,6 @@ def table_of_rows(
     lines: Sequence[int],
     row_word: str,
     crs: str | None = None,
-    utc_columns: Collection[str] = (),
 ) -> Table:
     """A table of text that is already in memory."""
     header = list(dict.fromkeys(name for row in rows for name in row))
@@ -157,7 +156,7 @@ def table_of_rows(
             yield np.array(lines[part]), columns
 
     geometries = ["geometry"] if form == "GeoJSON" and "geometry" in header else []
-    return Table(source, form, header, read, row_word, crs, geometries, utc_columns=utc_columns)
+    return Table(source, form, header, read, row_word, crs, geometries)
 
 
 def with_constants(table: Table, constants: Mapping[str, str | None]) -> Table:

@@ -1,47 +1,144 @@
 """What GPS receivers and their programs write: GPX, KML, NMEA and PLT, as tables of text with a row a point.
 
-GDAL reads GPX and KML too, but cannot say on which line a bad point stands.
+GDAL reads GPX and KML too, but cannot say on which line a bad point stands, and nor can lxml past line 65,535.
 """
 
 import csv
+import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice, repeat
 from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 import pynmea2
 
 from pathrank.errors import InputError
-from pathrank.ingest.formats.documents import TOO_LARGE
+from pathrank.ingest.formats.documents import MOST_NESTING, TOO_DEEP, TOO_LARGE
 from pathrank.ingest.formats.files import format_suffix, open_bytes
-from pathrank.ingest.formats.nesting import TOO_DEEP
 from pathrank.ingest.formats.tables import Table, table_of_rows
 from pathrank.ingest.formats.times import DAY_S, SPREADSHEET_EPOCH_DAYS
-from pathrank.limits import MOST_DOCUMENT_BYTES, MOST_NESTING
+from pathrank.limits import MOST_DOCUMENT_BYTES
 
 TRACK_FORMS = ("GPX", "KML")  # whose rows have the columns track, name and is_plan, and are in order
+TAGS_WITH_LINE = {"trkpt", "rtept", "placemark", "coord", "coordinates"}  # all would take much memory
 PLT_HEADER_LINES = 6
 Row = dict[str, str | None]
 
 
+class _Point(NamedTuple):
+    line: int
+    time: str | None
+    lon: str | None = None
+    lat: str | None = None
+
+
+class _Track(NamedTuple):
+    name: str | None
+    is_plan: bool
+    points: list[_Point]
+
+
 def gpx_table(file: Path) -> Table:
     """A row for each point of a track or route. GPX keeps its times in UTC, whether or not they say so."""
-    reader = _GpxReader()
-    reader.parse(file, "GPX")
-    if not reader.rows:
-        raise InputError.at(file, "holds no GPX track or route.")
-    return table_of_rows(str(file), "GPX", reader.rows, reader.lines, "line", utc_columns=["time"])
+    tracks = []
+    for track in (child for child in _xml(file, "GPX") if child.tag in ("trk", "rte")):
+        points = [
+            _Point(_line(point), _text(point.find("time")), point.get("lon"), point.get("lat"))
+            for point in track.iter(f"{track.tag}pt")
+        ]
+        tracks.append(_Track(_text(track.find("name")), track.tag == "rte", points))
+    return replace(_track_table(file, "GPX", tracks, "holds no GPX track or route."), utc_columns=["time"])
 
 
 def kml_table(file: Path) -> Table:
-    """A row for each point of a gx:Track or a line, and for each placemark that has a time."""
-    reader = _KmlReader()
-    reader.parse(file, "KML")
-    if not reader.rows:
-        raise InputError.at(file, "holds no KML track, line or point with a time.")
-    return table_of_rows(str(file), "KML", reader.rows, reader.lines, "line")
+    """A row for each point of a gx:Track or a line, and for each placemark that has a time.
+
+    A gx:Track says it all, and a line or point beside it only sums it up. The timed points of a folder are one track.
+    """
+    tracks: dict[object, _Track] = {}
+    folder_of = {
+        child: parent for parent in _xml(file, "KML").iter() for child in parent.iterfind("placemark")
+    }
+    for mark in sorted(folder_of, key=_line):
+        start = _text(mark.find("timestamp/when")) or _text(mark.find("timespan/begin"))
+        times = [_text(when) for when in mark.iterfind(".//track/when")] or ([start] if start else [])
+        places = [(_line(one), (one.text or "").split()) for one in mark.iterfind(".//track/coord")]
+        places = places or _kml_places(mark, ".//linestring/coordinates")
+        is_timed_point = not places and start
+        places = _kml_places(mark, "point/coordinates") if is_timed_point else places
+        if len(times) not in (0, 1, len(places)):
+            raise InputError.at(
+                file, f"a track has {len(times)} times for {len(places)} points.", line=_line(mark)
+            )
+        points = [
+            _Point(line, time, *xy[:2])
+            for (line, xy), time in zip(places, chain(times, repeat(None)), strict=False)
+        ]
+        if is_timed_point:
+            tracks.setdefault(folder_of[mark], _Track(None, False, [])).points.extend(points)
+        else:
+            tracks[mark] = _Track(_text(mark.find("name")), len(times) < len(points), points)
+    return _track_table(file, "KML", list(tracks.values()), "holds no KML track, line or point with a time.")
+
+
+def _kml_places(mark: Element, path: str) -> list[tuple[int, list[str]]]:
+    return [
+        (_line(element), place.split(","))
+        for element in mark.iterfind(path)
+        for place in (_text(element) or "").replace(", ", ",").split()
+    ]
+
+
+def _track_table(file: Path, form: str, tracks: list[_Track], if_empty: str) -> Table:
+    """A plan counts as one only beside a recording."""
+    has_recording = any(track.points and not track.is_plan for track in tracks)
+    rows, lines = [], []
+    for number, (name, is_plan, points) in enumerate(tracks, 1):
+        about = {"track": str(number), "name": name, "is_plan": str(int(is_plan and has_recording))}
+        for line, time, lon, lat in points:
+            rows.append({"lon": lon, "lat": lat} | ({"time": time} if time else {}) | about)
+            lines.append(line)
+    if not rows:
+        raise InputError.at(file, if_empty)
+    return table_of_rows(str(file), form, rows, lines, "line")
+
+
+def _xml(file: Path, form: str) -> Element:
+    """The root. Tags are in lower case and lose their prefixes, which many programs forget to declare."""
+    parser, builder, open_elements = expat.ParserCreate(), TreeBuilder(), []
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        tag = sys.intern(tag.rpartition(":")[2].lower())
+        if tag in TAGS_WITH_LINE:
+            attributes["line"] = str(parser.CurrentLineNumber)
+        open_elements.append(builder.start(tag, attributes))
+        if len(open_elements) > MOST_NESTING:
+            raise ValueError(f"it {TOO_DEEP}")
+
+    def refuse_entity(*_: object) -> None:
+        raise ValueError("it declares an XML entity")
+
+    parser.StartElementHandler, parser.EntityDeclHandler = start, refuse_entity
+    parser.EndElementHandler = lambda _: builder.end(open_elements.pop().tag)
+    parser.CharacterDataHandler, parser.buffer_text = builder.data, True
+    try:
+        parser.Parse(_whole(file), True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise InputError.at(file, f"is not valid {form}: {error}.") from error
+    return builder.close()
+
+
+def _line(element: Element) -> int:
+    return int(element.attrib["line"])
+
+
+def _text(element: Element | None) -> str | None:
+    return None if element is None else " ".join((element.text or "").split()) or None
 
 
 def is_nmea(file: Path) -> bool:
@@ -119,137 +216,3 @@ def _whole(file: Path) -> bytes:
 def _text_lines(file: Path) -> Iterator[str]:
     """Only digits and plain letters matter in these formats, and loggers put binary messages between them."""
     return (line.decode("ascii", "replace") for line in _whole(file).splitlines())
-
-
-class _XmlReader:
-    """Calls `opened` and `closed` with `path` set to the names of the open elements, in lower case."""
-
-    def __init__(self) -> None:
-        self.rows: list[Row] = []
-        self.lines: list[int] = []
-        self.path: list[str] = []
-        self.track_count, self.first_row = 0, 0
-        self.name: str | None = None
-        self._text: list[str] = []
-        self._parser = expat.ParserCreate()
-        self._parser.buffer_text = True
-        self._parser.StartElementHandler, self._parser.EndElementHandler = self._start, self._end
-        self._parser.CharacterDataHandler = self._text.append
-        self._parser.EntityDeclHandler = self._refuse_entity
-
-    def parse(self, file: Path, form: str) -> None:
-        try:
-            self._parser.Parse(_whole(file), True)
-        except (expat.ExpatError, LookupError, ValueError) as error:
-            raise InputError.at(file, f"is not valid {form}: {error}.") from error
-        if all(
-            row["is_plan"] == "1" for row in self.rows
-        ):  # a plan with no recording beside it is all there is
-            for row in self.rows:
-                row["is_plan"] = "0"
-
-    def opened(self, attributes: dict[str, str]) -> None:
-        raise NotImplementedError
-
-    def closed(self, text: str) -> None:
-        raise NotImplementedError
-
-    def add_point(self, lon: str | None = None, lat: str | None = None, *_: str) -> None:
-        self.rows.append({"lon": lon, "lat": lat})
-        self.lines.append(self._parser.CurrentLineNumber)
-
-    def begin_track(self) -> None:
-        self.track_count, self.first_row, self.name = self.track_count + 1, len(self.rows), None
-
-    def end_track(self, *, is_plan: bool) -> None:
-        for row in self.rows[self.first_row :]:
-            row.update(track=str(self.track_count), name=self.name, is_plan=str(int(is_plan)))
-
-    def _refuse_entity(self, *_: object) -> None:
-        raise ValueError("it declares an XML entity")
-
-    def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        self.path.append(tag.rpartition(":")[2].lower())
-        self._text.clear()
-        if len(self.path) > MOST_NESTING:
-            raise ValueError(TOO_DEEP)
-        self.opened(attributes)
-
-    def _end(self, _: str) -> None:
-        self.closed(" ".join("".join(self._text).split()))
-        self._text.clear()
-        self.path.pop()
-
-
-class _GpxReader(_XmlReader):
-    def opened(self, attributes: dict[str, str]) -> None:
-        match self.path:
-            case [_, "trk", *_, "trkpt"] | [_, "rte", "rtept"]:
-                self.add_point(attributes.get("lon"), attributes.get("lat"))
-            case [_, "trk" | "rte"]:
-                self.begin_track()
-
-    def closed(self, text: str) -> None:
-        match self.path:
-            case [_, "trk", *_, "trkpt", "time"] | [_, "rte", "rtept", "time"]:
-                self.rows[-1]["time"] = text
-            case [_, "trk" | "rte", "name"]:
-                self.name = text or None
-            case [_, "trk" | "rte" as kind]:
-                self.end_track(is_plan=kind == "rte")
-
-
-class _KmlReader(_XmlReader):
-    """The timed points of one folder are one track. Loggers save a line through them too, which is no second."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.times: list[str] = []  # of a gx:Track's points
-        self.start: str | None = None  # of the whole placemark
-        self.place: list[str] = []
-        self.line: list[list[str]] = []
-        self.folder_track: int | None = None
-
-    def opened(self, attributes: dict[str, str]) -> None:
-        if self.path[-1] == "placemark":
-            self.begin_track()
-            self.times, self.start, self.place, self.line = [], None, [], []
-        elif self.path[-1] in ("folder", "document"):
-            self.folder_track = None
-
-    def closed(self, text: str) -> None:
-        if "placemark" not in self.path:
-            return
-        match self.path:
-            case [*_, "placemark", "name"]:
-                self.name = text or None
-            case [*_, "track", "when"]:
-                self.times.append(text)
-            case [*_, "placemark", "timestamp", "when"] | [*_, "placemark", "timespan", "begin"]:
-                self.start = text
-            case [*_, "track", "coord"]:
-                self.add_point(*text.split())
-            case [*_, "linestring", "coordinates"]:
-                self.line += [point.split(",") for point in text.replace(", ", ",").split()]
-            case [*_, "placemark", "point", "coordinates"]:
-                self.place = text.split(",")
-            case [*_, "placemark"]:
-                self._end_placemark()
-
-    def _end_placemark(self) -> None:
-        """A gx:Track says it all: a line, a point or a span of time beside it only sums it up."""
-        is_timed_point = False
-        if len(self.rows) == self.first_row:
-            if is_timed_point := bool(self.place and self.start and not self.line):
-                self.line, self.name = [self.place], None
-            for place in self.line:
-                self.add_point(*place)
-        points, times = self.rows[self.first_row :], self.times or ([self.start] if self.start else [])
-        if len(times) not in (0, 1, len(points)):
-            raise ValueError(f"a track has {len(times)} times for {len(points)} points")
-        for point, time in zip(points, times, strict=False):
-            point["time"] = time
-        self.end_track(is_plan=len(times) < len(points))
-        if is_timed_point:
-            self.folder_track = self.folder_track or self.track_count
-            points[0]["track"] = str(self.folder_track)

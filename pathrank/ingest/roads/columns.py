@@ -8,10 +8,10 @@ from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+from pydantic_core import from_json
 
 from pathrank.arrays import Ints
 from pathrank.errors import InputError
-from pathrank.ingest.formats.nesting import parse_json
 from pathrank.ingest.formats.tables import plain_name
 from pathrank.ingest.roads import car, directions
 from pathrank.ingest.roads.lines import Objects
@@ -165,7 +165,7 @@ def as_text(value: Any) -> str:
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return as_text(ast.literal_eval(value))
             with suppress(ValueError):
-                return as_text(parse_json(value))
+                return as_text(from_json(value))
         return value.strip().replace("\0", "").replace("\u00a0", " ")
     if isinstance(value, list | np.ndarray):
         return ";".join(map(as_text, value))

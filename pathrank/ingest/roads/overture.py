@@ -6,10 +6,10 @@ from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from pathrank.arrays import Floats, starts_of
 from pathrank.errors import InputError
-from pathrank.ingest.formats.nesting import parse_json
 from pathrank.ingest.formats.tables import Table
 from pathrank.ingest.roads.car import CLASS_IF_ADMITTED
 from pathrank.ingest.roads.edges import WGS84
@@ -65,7 +65,7 @@ def lines_of_segments(features: VectorFeatures, vehicle: Vehicle) -> RoadLines:
         try:
             cells = {name: values[row] for name, values in extra.items()}
             nested = {
-                name: parse_json(cell) for name in NESTED_COLUMNS if isinstance(cell := cells.get(name), str)
+                name: from_json(cell) for name in NESTED_COLUMNS if isinstance(cell := cells.get(name), str)
             }
             reader.add(cells | nested, lon_lat[start:end])
         except (ValueError, KeyError, TypeError, AttributeError, IndexError) as error:

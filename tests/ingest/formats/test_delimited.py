@@ -1,4 +1,4 @@
-"""Delimited text reads the same whichever parser takes it, and wherever a batch ends."""
+"""Delimited text reads the same wherever a batch ends."""
 
 import csv
 import io
@@ -33,6 +33,7 @@ def test_every_row_comes_back_with_its_line(tmp_path, rows, separator, quoting, 
     table = delimited.open_table(tmp_path / "table.csv", {name: [name] for name in HEADER})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited, "BATCH_CHARACTERS", batch_characters)
+        patch.setattr(delimited, "BLOCK_CHARACTERS", batch_characters // 2)
         batches = list(table.read([0, 1, 2]))
     found = [
         row for lines, cells in batches for row in zip(lines, *(c.to_pylist() for c in cells), strict=True)

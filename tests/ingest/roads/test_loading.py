@@ -135,6 +135,11 @@ def test_a_load_that_is_interrupted_leaves_the_old_roads(conn, monkeypatch):
             geojson(road(1, LINE), road(2, LINE) | {"type": "feature"}),
             "1 of its features is not",
         ),
+        (
+            "r.geojson",
+            "\ufeff" + geojson(road(1, LINE), road(2, LINE) | {"type": "feature"}).replace('":', '" :'),
+            "1 of its features is not",
+        ),
         ("r.geojson", geojson(road(1, LINE, highway="steps")), "holds no roads for cars; 1 not for cars"),
         ("r.geojson", geojson(road(1, [(0, 0), (0, 0)])), "holds no roads"),
         ("r.geojson", geojson(shaped("LineString", [[31, 121], [31, 122]])), "Longitude comes first"),

@@ -248,9 +248,11 @@ REFUSED = {
     "road ids, such as '1', are not on the map": ("a.csv", "edge_ids\n1 2 3\n"),
     "each row holds one road": ("a.csv", "trip_id,edge_ids\n1,h0\n1,v1\n1,h1\n"),
     "holds no GPX track": ("a.gpx", '<gpx><wpt lon="10" lat="50"/></gpx>'),
+    "line 70001: lon is 'east'": ("a.gpx", "<gpx><trk>" + "\n" * 70_000 + '<trkpt lon="east"/></trk></gpx>'),
+    "is not valid GPX: .*line 2": ("a.gpx", '<gpx><trk>\n<trkpt lon="10" lat="50"/>'),
     "declares an XML entity": ("a.gpx", '<!DOCTYPE gpx [<!ENTITY a "b">]><gpx>&a;</gpx>'),
-    "GPX: it is nested deeper": ("a.gpx", "<gpx>" * 100),
-    "read: it is nested deeper": ("a.geojson", '{"features":' + "[" * 100),
+    "GPX: it is nested deeper": ("a.gpx", "<gpx>" * 300 + "</gpx>" * 300),
+    "line 1: is nested deeper": ("a.geojson", "[" * 202 + "]" * 202),
     "geom is .*another kind of geometry": ("a.csv", "geom\n" + "010400000001000000" * 100_000),
     "limit of 8,000,000 characters": (
         "a.csv",

@@ -304,3 +304,19 @@ def test_a_known_format_that_is_not_read_is_named(town, tmp_path):
     (tmp_path / "ride.fit").write_bytes(b"\x0e\x10.FIT")
     with pytest.raises(InputError, match=r"ride.fit: is a Garmin FIT file.*gpsbabel -i garmin_fit"):
         ingest_trips(town, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        lambda text: text.replace("<gpx>", '<gpx xmlns="http://www.topografix.com/GPX/1/1">'),
+        lambda text: text.replace(
+            "</trkpt>", "<extensions><undeclared:hr>90</undeclared:hr></extensions></trkpt>"
+        ),
+        lambda text: text.replace("<time>", "<Time>\n<!-- UTC -->").replace("</time>", "</Time>"),
+    ],
+)
+def test_spellings_of_one_gpx_track(town, tmp_path, spelled):
+    (tmp_path / "a.gpx").write_text(spelled(gpx(lambda step: iso(START + 5 * step))))
+    assert ingest_trips(town, tmp_path).rows == {"stored": gpx(str).count("<trkpt")}
+    assert column(town, "SELECT extract(epoch FROM depart_at) FROM trip") == [START]
