@@ -7,20 +7,18 @@ Prints the figures of docs/dispatch.md. `pathrank run` has finished in the datab
 """
 
 import argparse
-import tempfile
 from pathlib import Path
 
 import httpx
 import numpy as np
-import psutil
-import shapely
+from shapely.geometry import shape
 
 import pathrank
-from benchmarks.accuracy import scored
-from benchmarks.speed_meters import Stopwatch
+from benchmarks.accuracy import city_queries, scored
+from benchmarks.bench import serving_osrm
+from benchmarks.meters import cpu_s_for, cpu_s_of
 from pathrank import Answer, Query, Route
 from pathrank.db import Connection
-from tests.real_osrm import serving_export
 
 SIDE, LARGE_SIDE, COMPARED_PAIRS, REPEATS = 100, 1000, 200, 3
 FIRST_ROUTE = "SELECT travel_time_s FROM rank_routes(ST_Point(%s, %s), ST_Point(%s, %s), k => 1)"
@@ -48,22 +46,15 @@ def paths(conn: Connection, city: Path, queries: list[Query]) -> None:
 
 def matrix(conn: Connection, city: Path, queries: list[Query]) -> None:
     origins, destinations = ends(queries, SIDE)
-    options = {"sources": range(len(origins)), "destinations": range(len(origins), 2 * len(origins))}
-    params = {name: ";".join(map(str, chosen)) for name, chosen in options.items()} | {
-        "annotations": "duration,distance"
-    }
-    ours, theirs_s = Stopwatch(conn), []
-    with tempfile.TemporaryDirectory() as folder:
-        pathrank.export_osrm(conn, folder)
-        with serving_export(Path(folder)) as (url, pid):
-            table = f"{url}/table/v1/driving/{coordinates(np.r_[origins, destinations])}"
-            for _ in range(REPEATS):
-                with ours:
-                    time_s = pathrank.travel_time_matrix(conn, origins, destinations).travel_time_s
-                before_s = sum(psutil.Process(pid).cpu_times()[:2])
-                httpx.get(table, params=params, timeout=60, trust_env=False).raise_for_status()
-                theirs_s.append(sum(psutil.Process(pid).cpu_times()[:2]) - before_s)
-    ours_s, osrm_s = ours.median().cpu_s, np.median(theirs_s)
+    sources, targets = (";".join(map(str, half)) for half in np.arange(2 * len(origins)).reshape(2, -1))
+    params = {"sources": sources, "destinations": targets, "annotations": "duration,distance"}
+    time_s = pathrank.travel_time_matrix(conn, origins, destinations).travel_time_s
+    ours_s = cpu_s_for(conn, lambda: pathrank.travel_time_matrix(conn, origins, destinations))
+    with serving_osrm(conn) as (url, pid):
+        table, before_s = f"{url}/table/v1/driving/{coordinates(np.r_[origins, destinations])}", cpu_s_of(pid)
+        for _ in range(REPEATS):
+            httpx.get(table, params=params, timeout=60, trust_env=False).raise_for_status()
+        osrm_s = (cpu_s_of(pid) - before_s) / REPEATS
     print(f"{SIDE} by {SIDE}: {ours_s:.2f} s of CPU, {ours_s / osrm_s:.1f} times OSRM's {osrm_s:.2f} s")
     gaps = [
         abs(time_s[row, column] / route_s - 1)
@@ -74,42 +65,31 @@ def matrix(conn: Connection, city: Path, queries: list[Query]) -> None:
 
 
 def large(conn: Connection, city: Path, queries: list[Query]) -> None:
+    origins, destinations = ends(queries, LARGE_SIDE)
     with pathrank.connect(conn.info.dbname) as fresh:
-        with Stopwatch(fresh) as watch:
-            time_s = pathrank.travel_time_matrix(fresh, *ends(queries, LARGE_SIDE)).travel_time_s
+        cpu_s = cpu_s_for(fresh, lambda: pathrank.travel_time_matrix(fresh, origins, destinations))
         status = Path(f"/proc/{fresh.info.backend_pid}/status").read_text()
     peak_mb = int(status.split("VmHWM:")[1].split()[0]) / 1024
-    print(f"{time_s.size:,} pairs: {watch.total()}, and at most {peak_mb:.0f} MB in the server's session")
+    print(
+        f"{len(origins) ** 2:,} pairs: {cpu_s:.0f} s of CPU, and at most {peak_mb:.0f} MB in the server's session"
+    )
 
 
 def export(conn: Connection, city: Path, queries: list[Query]) -> None:
     """One export serves all departures, so ours are asked for any time too."""
     queries = [Query(one.name, one.from_lon, one.from_lat, one.to_lon, one.to_lat) for one in queries]
     ours, theirs = pathrank.rank_queries(conn, queries, by="costs"), []
-    with tempfile.TemporaryDirectory() as folder, httpx.Client(trust_env=False) as http:
-        pathrank.export_osrm(conn, folder)
-        with serving_export(Path(folder)) as (url, _):
-            for one in queries:
-                path = f"{url}/route/v1/driving/{coordinates(np.concatenate(ends([one], 1)))}"
-                found = (
-                    http.get(path, params={"overview": "full", "geometries": "geojson"})
-                    .json()
-                    .get("routes", [])
+    params = {"overview": "full", "geometries": "geojson"}
+    with serving_osrm(conn) as (url, _), httpx.Client(params=params, trust_env=False) as http:
+        for one in queries:
+            reply = http.get(f"{url}/route/v1/driving/{coordinates(np.concatenate(ends([one], 1)))}").json()
+            routes = [
+                Route(
+                    1, "osrm", None, None, route["distance"], route["duration"], 0, shape(route["geometry"])
                 )
-                routes = [
-                    Route(
-                        1,
-                        "osrm",
-                        None,
-                        None,
-                        route["distance"],
-                        route["duration"],
-                        0,
-                        shapely.geometry.shape(route["geometry"]),
-                    )
-                    for route in found
-                ]
-                theirs.append(Answer(one, routes))
+                for route in reply.get("routes", [])
+            ]
+            theirs.append(Answer(one, routes))
     firsts = [
         [one.routes[0].travel_time_s for one in pair]
         for pair in zip(ours, theirs, strict=True)
@@ -132,7 +112,7 @@ def main() -> None:
     parser.add_argument("city", type=Path)
     parser.add_argument("--part", choices=PARTS, action="append")
     arguments = parser.parse_args()
-    queries = pathrank.read_queries(arguments.city / "queries.csv", time_zone="UTC")
+    queries = city_queries(arguments.city)
     with pathrank.connect(arguments.database) as conn:
         for name in arguments.part or PARTS:
             PARTS[name](conn, arguments.city.resolve(), queries)

@@ -10,14 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from benchmarks.bench import Bench
 from benchmarks.matching_peer import edges_matched, match_with_peer, peer_silenced, peer_tracks, prepare_peer
 from pathrank.arrays import Floats, Ints
-from pathrank.db import Connection
+from pathrank.db import Connection, connect
 from pathrank.match import match_tracks, prepare
 from pathrank.network.graph import RoadGraph, load_graph, to_metres
 from pathrank.upkeep.roads import ingest_roads
 
 INTERVALS_S = (1, 5, 15, 30, 60, 120)
+PEER_TABLES_M = 1000, 3000
+UNSEEN_HALF = slice(1, None, 2)  # the defaults were chosen on the other tracks
 CORRIDOR_M = 300  # the peer's table of a whole map takes too long; both matchers get the same cut
 
 
@@ -29,11 +32,11 @@ class Case(NamedTuple):
     true_arcs: Ints
 
 
-def read_cases(conn: Connection, archive: Path, half: slice) -> Iterator[Case]:
+def read_cases(conn: Connection, archive: Path) -> Iterator[Case]:
     """Each map goes through the ordinary ingest, as one-way lines of no known class."""
     with tempfile.TemporaryDirectory() as folder, tarfile.open(archive) as files:
         files.extractall(folder, filter="data")
-        for path in sorted(Path(folder).rglob("*.track"))[half]:
+        for path in sorted(Path(folder).rglob("*.track"))[UNSEEN_HALF]:
             track, nodes = np.loadtxt(path), np.loadtxt(path.with_suffix(".nodes"))
             arcs, route = (np.loadtxt(path.with_suffix(kind), np.int64) for kind in (".arcs", ".route"))
             ends_xy = to_metres(*track[0, :2], nodes)[arcs]
@@ -86,3 +89,15 @@ def peer_similarities(case: Case, table_m: float) -> list[float]:
         for track in tracks
         for line in peer_tracks(case.graph, track[:, :2], np.array([0, len(track)]))
     ]
+
+
+def accuracy(bench: Bench) -> None:
+    with connect(bench.new_database("matching")) as conn:
+        by_track = [
+            [our_similarities(case), *(peer_similarities(case, table_m) for table_m in PEER_TABLES_M)]
+            for case in read_cases(conn, bench.data / "matching" / "kubicka.tar.xz")
+        ]
+    print(f"Mean similarity to the true routes of {len(by_track)} tracks, with fixes {INTERVALS_S} s apart")
+    names = "PathRank", *(f"fastmm, table of {table_m:,} m" for table_m in PEER_TABLES_M)
+    for name, means in zip(names, np.mean(by_track, axis=0), strict=True):
+        print(f"  {name}: {means.round(4).tolist()}")

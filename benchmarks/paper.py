@@ -2,7 +2,7 @@
 
     python -m benchmarks.paper DATA_FOLDER [--city shanghai] [--workers 1]
 
-Prints the tables of docs/paper.md. Each city has a database of its own, and finished work is not done again.
+Prints the figures of docs/paper.md. Each city has a database of its own, and finished work is not done again.
 """
 
 import argparse
@@ -83,58 +83,33 @@ def load(conn: Connection, folder: Path, workers: int | None) -> None:
     match_trips(conn, workers=workers)
 
 
-def row(*cells: object) -> str:
-    return "| " + " | ".join(map(str, cells)) + " |"
+def print_claim(evaluation: Evaluation, claim: str, winner: str, loser: str) -> None:
+    top1, mae = (evaluation.estimate(winner, measure, less=loser) for measure in ("top1", "mae"))
+    print(f"  {claim}: top1 {top1:+.3f}, MAE {mae:+.3f}", flush=True)
 
 
-def header(*cells: str) -> str:
-    return row(*cells) + "\n" + "|---" * len(cells) + "|"
-
-
-def claim_row(evaluation: Evaluation, claim: str, winner: str, loser: str) -> str:
-    leads = [evaluation.estimate(winner, measure, less=loser) for measure in ("top1", "mae")]
-    return row(claim, *(f"{lead:+.3f}" for lead in leads))
-
-
-def print_models(evaluation: Evaluation, training_trips: int) -> None:
-    print(f"\n{training_trips:,} training trips; {evaluation.heading()['trips']['all']:,} test trips.\n")
-    print(header("", *evaluation.trials))
-    print(row("`top1`", *(f"{evaluation.estimate(name, 'top1').value:.3f}" for name in evaluation.trials)))
-
-
-def compare_models(conn: Connection, city: City, workers: int | None) -> list[str]:
+def compare_models(conn: Connection, city: City, workers: int | None) -> None:
     ablations = [name for name in ABLATIONS if name not in city.left_out]
     for name in ablations:
-        say(
-            str(
-                train_variant(
-                    conn, name, **ABLATIONS[name], most_trips=MOST_TRIPS, refit=False, workers=workers
-                )
-            )
-        )
-    say(str(train_baselines(conn, most_trips=MOST_TRIPS, refit=False, workers=workers)))
+        train_variant(conn, name, **ABLATIONS[name], most_trips=MOST_TRIPS, refit=False, workers=workers)
+    train_baselines(conn, most_trips=MOST_TRIPS, refit=False, workers=workers)
     learn_costs(conn, workers=workers)
-    say(str(train_default(conn, workers=workers)))
+    train_default(conn, workers=workers)
     evaluation = evaluate(
         conn, ["shortest", *FITTED_BASELINES, *ablations, "costs", "default"], workers=workers
     )
-    print_models(evaluation, len(sampled_plan(conn, MOST_TRIPS).training))
-    return [claim_row(evaluation, *claim) for claim in CLAIMS if claim[2] in ablations]
+    print(f"  {len(sampled_plan(conn, MOST_TRIPS).training):,} training trips\n{evaluation}")
+    for claim in CLAIMS:
+        if claim[2] in ablations:
+            print_claim(evaluation, *claim)
 
 
-def compare_strategies(conn: Connection, city: City, workers: int | None) -> str:
+def compare_strategies(conn: Connection, city: City, workers: int | None) -> None:
     names = StrategyName.TOP_K, StrategyName.DIVERSIFIED
     sample = {"most_trips": city.strategy_trips, "most_held_out": city.strategy_held_out}
     for name in names:
-        say(
-            str(
-                train_variant(
-                    conn, name, PR_A2, StrategyOptions(name), **sample, refit=False, workers=workers
-                )
-            )
-        )
-    evaluation = evaluate(conn, names, most_trips=city.strategy_held_out, workers=workers)
-    return claim_row(evaluation, *STRATEGY_CLAIM)
+        train_variant(conn, name, PR_A2, StrategyOptions(name), **sample, refit=False, workers=workers)
+    print_claim(evaluate(conn, names, most_trips=city.strategy_held_out, workers=workers), *STRATEGY_CLAIM)
 
 
 def main() -> None:
@@ -145,12 +120,11 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     for name in options.city or CITIES:
-        print(f"\n### {name.replace('_', ' ').title()}")
+        print(name)
         with connect(f"{options.database}_{name}") as conn:
             load(conn, options.data_folder / name, options.workers)
-            claims = compare_models(conn, CITIES[name], options.workers)
-            strategy_claim = compare_strategies(conn, CITIES[name], options.workers)
-        print("", header("Claim", "`top1`", "MAE"), strategy_claim, *claims, sep="\n", flush=True)
+            compare_models(conn, CITIES[name], options.workers)
+            compare_strategies(conn, CITIES[name], options.workers)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,14 @@
 """Candidates in bulk, beside pgr_KSP, OSRM's alternatives and AequilibraE's route choice sets."""
 
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
 
 import httpx
 import numpy as np
 
 import pathrank
-from benchmarks.speed_jobs import Bench
+from benchmarks.bench import Bench, serving_osrm
 from benchmarks.speed_queries import KSP, Trip, sample_trips
 from pathrank.candidates.stage import DEFAULT_STRATEGY, candidate_set, search, trip_queries
 from pathrank.db import Connection, connect, scalar
@@ -18,7 +16,6 @@ from pathrank.history.plan import make_plan
 from pathrank.match import match_line
 from pathrank.network.graph import load_graph
 from pathrank.rankers.models import Model
-from tests.real_osrm import serving_export
 
 # Every path is taken to start and end where the trip did, if it has that edge.
 SIMILARITY = """
@@ -71,17 +68,12 @@ def ours(conn: Connection, trips: list[Trip], cost_set_id: int) -> float:
 
 def osrm(conn: Connection, trips: list[Trip], model: Model) -> None:
     params = {"alternatives": "3", "overview": "full", "geometries": "geojson"}
-    with tempfile.TemporaryDirectory() as folder, httpx.Client(trust_env=False) as http:
-        with conn.transaction(force_rollback=True):
-            conn.execute("UPDATE model SET is_active = false")
-            conn.execute("UPDATE model SET is_active = true WHERE id = %s", [model.id])
-            pathrank.export_osrm(conn, folder)
-        with serving_export(Path(folder)) as (url, _):
+    with conn.transaction(force_rollback=True), httpx.Client(params=params, trust_env=False) as http:
+        conn.execute("UPDATE model SET is_active = false")
+        conn.execute("UPDATE model SET is_active = true WHERE id = %s", [model.id])
+        with serving_osrm(conn) as (url, _):
             replies, each_ms = timed(
-                lambda trip: http.get(
-                    f"{url}/route/v1/driving/{';'.join(trip.points)}", params=params
-                ).json(),
-                trips,
+                lambda trip: http.get(f"{url}/route/v1/driving/{';'.join(trip.points)}").json(), trips
             )
     graph = load_graph(conn)
     matches = [

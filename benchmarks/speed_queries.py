@@ -1,19 +1,16 @@
 """One query: in SQL, over HTTP and on the command line, beside pgr_KSP and OSRM."""
 
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import httpx
 import numpy as np
 
-import pathrank
-from benchmarks.speed_jobs import Bench, command
+from benchmarks.bench import Bench, serving_osrm
+from benchmarks.meters import command
 from pathrank.db import Connection, connect
 from pathrank.queries import Query
-from tests.real_osrm import serving_export
 from tests.serving import serving
 
 SAMPLE, COMMANDS = 100, 5
@@ -70,11 +67,10 @@ def print_ratio(figures: dict[str, np.ndarray], name: str, other: str) -> None:
 
 def query(bench: Bench) -> None:
     database = bench.learned("porto")
-    with connect(database) as conn, tempfile.TemporaryDirectory() as folder:
-        pathrank.export_osrm(conn, folder)
+    with connect(database) as conn:
         trips = sample_trips(conn)
         with (
-            serving_export(Path(folder)) as (osrm, _),
+            serving_osrm(conn) as (osrm, _),
             serving(database, "--by", "default") as ours,
             httpx.Client(timeout=60, trust_env=False) as http,
         ):

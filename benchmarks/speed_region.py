@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from psycopg.rows import dict_row
 
+from benchmarks.bench import Bench
+from benchmarks.meters import measured
 from benchmarks.region import City, Plane, region_features, region_roads
-from benchmarks.speed_jobs import Bench, measured
 from benchmarks.speed_queries import RANK_ROUTES, in_turn, print_ratio
 from pathrank.db import connect, scalar
 
@@ -45,7 +46,7 @@ def roads(bench: Bench) -> None:
         features = region_features(region_roads(EDGES), Plane(10, 50))
         file = write_features(Path(folder) / "region.geojson", features)
         job = measured(bench.new_database("region"), "ingest", "roads", file)
-    print(f"Loading a generated region: {job}\n{job.report}")
+    print(f"Loading a generated region: {job}")
 
 
 def far(bench: Bench) -> None:
@@ -73,7 +74,7 @@ def far(bench: Bench) -> None:
 
 
 def inside(bench: Bench) -> None:
-    city, meters = bench.data / "chicago", []
+    city = bench.data / "chicago"
     features = json.loads((city / "roads.geojson").read_text(encoding="utf-8"))["features"]
     ends = np.array([feature["geometry"]["coordinates"][0] for feature in features])
     plane = Plane(*ends.mean(axis=0))
@@ -83,14 +84,13 @@ def inside(bench: Bench) -> None:
             database = bench.new_database(name)
             file = write_features(Path(folder) / "map.geojson", features + around)
             print(f"Loading the map: {measured(database, 'ingest', 'roads', file)}")
-            meters.append(job := measured(database, "run", file, city / "days"))
+            job = measured(database, "run", file, city / "days")
             with connect(database) as conn:
                 edges = scalar(conn, SIZE)
-            print(f"Chicago's trips on {edges:,} edges\n{job.stages()}\n  in all: {job}")
+            print(f"Chicago's trips on {edges:,} edges: {job}")
             if not around:
                 region = region_roads(int(1.08 * (TIMES_THE_CITY - 1) * edges), City(plane.metres(ends)))
                 around = region_features(region, plane)
-    print(f"Inside the region: {meters[1].over(meters[0])}")
     with connect(f"{bench.prefix}_alone") as alone, connect(f"{bench.prefix}_inside") as within:
         places = scalar(alone, PLACES)
         for statement in MATRIX, AREA:

@@ -43,7 +43,7 @@ class Traffic:
         self._shapes = [link.xy_m for link in links] + [link.xy_m[::-1] for link in links]
         self._middles_m = np.array([xy_m.mean(axis=0) for xy_m in self._shapes])
         streets = [link.street for link in links] * 2
-        self._street_names, self._street = np.unique([street.name for street in streets], return_inverse=True)
+        _, self._street = np.unique([street.name for street in streets], return_inverse=True)
         highway = np.array([street.highway for street in streets])
 
         def by_class(factors: dict[str, float]) -> Floats:
@@ -82,10 +82,6 @@ class Traffic:
             times_s = self._times_s[depart_at.weekday() < 5 and depart_at.hour in RUSH_HOURS]
             route = self._route(times_s * self._dislikes[driver % len(HABITS)] * self._by_street(0.1))
             yield SimulatedTrip(driver, depart_at, *self._drive(route, times_s))
-
-    def slow_down(self, street_name: str, factor: float) -> None:
-        for times_s in self._times_s.values():
-            times_s[self._street_names[self._street] == street_name] *= factor
 
     def _by_street(self, spread: float) -> Floats:
         return self._rng.lognormal(0, spread, self._street.max() + 1)[self._street]
