@@ -71,6 +71,9 @@ class Edge(Base):
     least_time_s: Mapped[float] = column(
         "Time at the highest speed that a heavy vehicle may drive here; 0 for others.", default="0"
     )
+    ref: Mapped[str | None] = column("The road's number, such as A1.")
+    destinations: Mapped[str | None] = column("Where its signs say that it leads.")
+    is_roundabout: Mapped[bool] = column("Part of a roundabout.", default="false")
 
 
 class Turn(Base):

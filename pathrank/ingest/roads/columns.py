@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 from unicodedata import normalize
 
@@ -16,6 +17,7 @@ from pathrank.ingest.formats.tables import plain_name
 from pathrank.ingest.roads import car, directions
 from pathrank.ingest.roads.lines import Objects
 from pathrank.ingest.roads.rules import RuleBook
+from pathrank.ingest.roads.signs import SIGN_KEYS, Signs, signs_of
 from pathrank.ingest.roads.sizes import FEWEST_KILOGRAMS
 from pathrank.network.graph import ROAD_CLASSES
 
@@ -23,6 +25,8 @@ from pathrank.network.graph import ROAD_CLASSES
 NAMES_OF_ROLE = {
     "id": "id road_id edge_id link_id gid osmid osm_id fid objectid ogc_fid",
     "name": "name street street_name osm_name ref",
+    "ref": "ref route_number road_number",
+    "destination:ref": "destination_ref",
     "highway": "highway fclass road_class class facility_type link_type_name link_type",
     "oneway": "oneway is_oneway oneway_dir oneway_direction two_way bidirectional "
     + directions.DIRECTION_NAMES,
@@ -224,12 +228,31 @@ def rules_of_rows(
     return np.array(numbers, np.int64)[kind_of_row]
 
 
-def _way_tags(value: Any) -> str:
+def signs_of_rows(values: Mapping[str, Objects], count: int) -> Objects:
+    cells = {role: texts(values[role]) for role in values.keys() & (SIGN_KEYS | {"oneway"})}
+    if "other_tags" in values:
+        cells["other_tags"] = [_way_tags(value, SIGN_KEYS | {"oneway"}) for value in values["other_tags"]]
+
+    @cache
+    def signs(row: tuple[str, ...]) -> Signs | None:
+        tags = {role: cell for role, cell in zip(cells, row, strict=True) if cell}
+        return signs_of(_listed_tags(tags.pop("other_tags", "")) | tags)
+
+    return np.fromiter(
+        map(signs, zip(*cells.values(), strict=True) if cells else [()] * count), object, count
+    )
+
+
+def _listed_tags(lines: str) -> dict[str, str]:
+    return dict(line.split("=", 1) for line in lines.split("\n") if line)
+
+
+def _way_tags(value: Any, keys: Collection[str] = car.WAY_KEYS) -> str:
     """The tags that matter, a line each, from hstore's text (GDAL, osm2pgsql), JSON or a map."""
     if isinstance(value, str):
         value = re.findall(r'"((?:[^"\\]|\\.)+)"\s*(?:=>|:)\s*"((?:[^"\\]|\\.)*)"', value)
     pairs = value.items() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    wanted = (pair for pair in pairs if isinstance(pair, tuple) and pair[0] in car.WAY_KEYS and pair[1])
+    wanted = (pair for pair in pairs if isinstance(pair, tuple) and pair[0] in keys and pair[1])
     return "\n".join(f"{key}={text}".replace("\\", "").replace("\n", " ") for key, text in wanted)
 
 
@@ -252,7 +275,7 @@ def _with_unit(source: str, name: str, cells: list[str], is_weight: bool) -> lis
 
 def _as_tags(cells: dict[str, str], needs_highway: bool) -> dict[str, str]:
     states_direction = "oneway" in cells or "other_tags" in cells
-    tags = dict(line.split("=", 1) for line in cells.pop("other_tags", "").split("\n") if line)
+    tags = _listed_tags(cells.pop("other_tags", ""))
     tags |= {
         role: cell if role.endswith((":conditional", "opening_hours")) else cell.lower()
         for role, cell in cells.items()

@@ -23,6 +23,7 @@ from pathrank.ingest.roads.columns import (
     columns_to_read,
     is_from_osm,
     rules_of_rows,
+    signs_of_rows,
     texts,
 )
 from pathrank.ingest.roads.edges import WGS84
@@ -142,6 +143,7 @@ def lines_of_features(features: VectorFeatures, vehicle: Vehicle) -> RoadLines:
     return RoadLines(
         road_ids=road_ids,
         names=names,
+        signs=signs_of_rows(values, count)[feature],
         book=book,
         rule_numbers=rule_numbers[feature],
         point_starts=point_starts,

@@ -57,6 +57,7 @@ class RoadLines:
     lon_lat: Floats
     nodes: Ints
     reading: str
+    signs: Objects | None = None  # for each line, its Signs or None
     is_noded: bool = False
     may_list_both_directions: bool = False
     states_directions: bool = True

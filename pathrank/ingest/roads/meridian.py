@@ -28,6 +28,7 @@ def cut_at_meridian(roads: RoadLines) -> RoadLines:
         roads,
         road_ids=roads.road_ids[line],
         names=roads.names[line],
+        signs=None if roads.signs is None else roads.signs[line],
         rule_numbers=roads.rule_numbers[line],
         point_starts=point_starts,
         lon_lat=np.insert(lon_lat, at, np.stack([here, here * (-1, 1)], axis=1).reshape(-1, 2), axis=0),

@@ -21,6 +21,7 @@ from pathrank.ingest.roads import car
 from pathrank.ingest.roads.lines import STEPS_PER_DEGREE, BoundingBox, Restriction, RoadLines, check_size
 from pathrank.ingest.roads.osm_text import is_overpass_json, plain_osm
 from pathrank.ingest.roads.rules import Passage, RuleBook
+from pathrank.ingest.roads.signs import signs_of
 from pathrank.network.vehicle import CAR, Vehicle
 
 FORMATS = {
@@ -69,7 +70,7 @@ def _read(source: str, file: osmium.io.File, bbox: BoundingBox | None, vehicle: 
     barriers, restrictions = _read_nodes_and_relations(file, locator, book)
     drawn_nodes = cache(partial(_drawn_nodes, file))
 
-    road_ids, names, rule_numbers, counts = [], [], [], []
+    road_ids, names, signs, rule_numbers, counts = [], [], [], [], []
     points = array("q")
     left_out: Counter[str] = Counter()
     is_for_cars: dict[int, bool] = {}
@@ -92,6 +93,7 @@ def _read(source: str, file: osmium.io.File, bbox: BoundingBox | None, vehicle: 
         for piece in pieces:
             road_ids.append(str(way.id))
             names.append(tags.get("name") or tags.get("ref"))
+            signs.append(signs_of(tags))
             rule_numbers.append(rule_number)
             counts.append(len(piece))
             points.extend(chain.from_iterable(piece))
@@ -102,6 +104,7 @@ def _read(source: str, file: osmium.io.File, bbox: BoundingBox | None, vehicle: 
     return RoadLines(
         road_ids=np.array(road_ids, object),
         names=np.array(names, object),
+        signs=np.fromiter(signs, object, len(signs)),
         book=book,
         rule_numbers=np.array(rule_numbers, np.int64),
         point_starts=starts_of(counts),

@@ -11,13 +11,14 @@ import shapely
 import tzfpy
 from psycopg import sql
 
-from pathrank.arrays import Floats
+from pathrank.arrays import Bools, Floats
 from pathrank.db import Connection, copy_rows, query
 from pathrank.ingest.roads.car import RoadAccess
 from pathrank.ingest.roads.edges import MIN_LENGTH_M, Edges, edge_access, side_rule
 from pathrank.ingest.roads.lines import STEPS_PER_DEGREE, Objects, RoadLines, place_keys, runs
 from pathrank.ingest.roads.rules import NO_ROAD, Rules
 from pathrank.ingest.roads.schedules import Calendar
+from pathrank.ingest.roads.signs import NO_SIGNS
 from pathrank.ingest.roads.turns import TurnGraph
 from pathrank.network.fuel import fuel_ml
 from pathrank.network.graph import ROAD_CLASSES
@@ -46,6 +47,9 @@ EDGE_COLUMNS = {
     "is_toll": "bool",
     "is_ferry": "bool",
     "least_time_s": "float8",
+    "ref": "text",
+    "destinations": "text",
+    "is_roundabout": "bool",
 }
 TURN_COLUMNS = {
     "id": "int4",
@@ -94,6 +98,8 @@ def digest_of(roads: RoadLines, graph: TurnGraph) -> str:
     further = [each[plain:] for each in roads.book.rules]
     if graph.timed_bans or set(further) != {NO_ROAD[plain:]}:
         digest.update(repr([further, graph.timed_bans]).encode() + roads.rule_numbers.tobytes())
+    if roads.signs is not None and any(roads.signs):
+        digest.update(repr(roads.signs.tolist()).encode())
     return digest.hexdigest()
 
 
@@ -188,8 +194,20 @@ def _edge_rows(roads: RoadLines, graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
             is_toll[rows],
             is_ferry[edges.line],
             edges.length_m / (top_kmh[rows] / 3.6),
+            *_signs(roads, edges),
         )
         yield from zip(*(column.tolist() for column in columns), strict=True)
+
+
+def _signs(roads: RoadLines, edges: Edges) -> tuple[Objects, Objects, Objects]:
+    table = np.full((len(edges.line), len(NO_SIGNS)), np.array(NO_SIGNS, object))
+    if roads.signs is not None and len(signed := np.flatnonzero(roads.signs[edges.line])):
+        table[signed] = np.array(roads.signs[edges.line[signed]].tolist(), object)
+    ref, forward, backward, is_roundabout = table.T
+    is_backward: Bools = edges.first_point > edges.last_point
+    destinations = forward.copy()
+    destinations[is_backward] = backward[is_backward]
+    return ref, destinations, is_roundabout
 
 
 def _turn_rows(graph: TurnGraph) -> Iterator[tuple[Any, ...]]:
