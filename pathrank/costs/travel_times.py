@@ -9,7 +9,7 @@ from pathrank.costs.search import driven_steps, noiseless_steps
 from pathrank.costs.sets import Costs
 from pathrank.costs.times import ranges
 from pathrank.costs.times.changes import changes
-from pathrank.costs.times.fit import Fitted, TimeFit, one_hot
+from pathrank.costs.times.fit import RECENT_HALF_LIFE_DAYS, Fitted, TimeFit, one_hot
 from pathrank.costs.times.limits import is_constant, limited_times
 from pathrank.costs.times.timings import Pieces, Timings, cut_into_sections
 from pathrank.costs.times.week import IN_SLOT, between_hours, hour_trips, hour_variances
@@ -83,15 +83,20 @@ def _hold_out(fit: TimeFit, pieces: Pieces, timings: Timings) -> tuple[HeldOut |
         # A day's factor is not known in advance, so it counts among the errors.
         day_factor = np.ones(len(fold))
         day_factor[timings.piece] = fit.day_factors(coefficients)
-        errors[is_out] = (regression.piece_errors(section_s) + np.log(day_factor / day_factor.mean()))[is_out]
+        errors[is_out] = (regression.piece_errors(section_s) + np.log(day_factor / fit.lately(coefficients)))[
+            is_out
+        ]
         expected_s[is_out] = np.bincount(timings.piece, section_s)[is_out]
         undriven[is_out] = _undriven_shares(fit.graph, timings, is_seen)[is_out]
         if len(chosen := np.flatnonzero((fold <= number) & is_fit_to_judge)) >= HELD_OUT_TRIPS:
             break
-    newest = chosen[np.argsort(-pieces.hour[chosen], kind="stable")][:HELD_OUT_TRIPS]
-    (edge_ids, starts), variance = pieces.edges, (ranges.UNDRIVEN_DEVIATION * undriven[newest]) ** 2
-    figures = pieces.hour[newest], expected_s[newest], errors[newest], variance
-    return HeldOut(edge_ids, starts[newest], starts[newest + 1], *figures), start
+    # Recent trips, but of many days: a large fleet's very newest may all be of one holiday or one night.
+    period = np.zeros(len(fold), np.int64)
+    period[timings.piece] = fit.age_days // RECENT_HALF_LIFE_DAYS
+    recent = chosen[np.lexsort((pieces.sample_key[chosen], period[chosen]))][:HELD_OUT_TRIPS]
+    (edge_ids, starts), variance = pieces.edges, (ranges.UNDRIVEN_DEVIATION * undriven[recent]) ** 2
+    figures = pieces.hour[recent], expected_s[recent], errors[recent], variance
+    return HeldOut(edge_ids, starts[recent], starts[recent + 1], *figures), start
 
 
 def _with_range(times: TravelTimes, pieces: Pieces, trips: HeldOut) -> TravelTimes:

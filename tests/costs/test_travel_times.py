@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import aslinearoperator
 
 from pathrank.arrays import ragged
+from pathrank.costs import travel_times
 from pathrank.costs.times.regression import Regression
 from pathrank.costs.times.timings import Pieces, cut_into_sections
 from pathrank.costs.travel_times import learn_travel_times, section_times
@@ -210,6 +211,14 @@ def test_one_days_jam_is_no_change_however_many_trips_met_it(streets):
 
     times = streets.learn(streets.trips(30 * 200, seconds, days=30))
     assert streets.expected_s(times, streets.rows[2]) == pytest.approx(5 * BLOCK_S, rel=0.06)
+
+
+def test_a_large_fleets_last_day_does_not_set_the_pace(streets, monkeypatch):
+    monkeypatch.setattr(travel_times, "HELD_OUT_TRIPS", 40)  # fewer than those of a day
+    times = streets.learn(
+        streets.trips(14 * 300, lambda path, hour: BLOCK_S * (0.85 if hour > 24 * 13 else 1))
+    )
+    assert streets.expected_s(times, streets.rows[2]) == pytest.approx(5 * BLOCK_S, rel=0.05)
 
 
 def test_a_slowed_road_that_every_trip_drives_is_learned_too(streets):
