@@ -24,10 +24,9 @@ from pathrank.match.line import match_line
 from pathrank.network.graph import load_graph
 
 TEST_TRIPS = """
-    SELECT name, ST_X(origin), ST_Y(origin), ST_X(destination), ST_Y(destination), depart_at, driver_id,
-           date_part('epoch', arrive_at - depart_at)
-    FROM trip JOIN driven_route ON trip_id = id AND leg = 0
-    WHERE split = 'test' AND arrive_at > depart_at ORDER BY _sample_key(name) LIMIT 2000
+    SELECT name, ST_X(origin), ST_Y(origin), ST_X(destination), ST_Y(destination), depart_at, driver_id, taken_s
+    FROM (SELECT * FROM trip WHERE split = 'test' ORDER BY _sample_key(name) LIMIT 2000) AS trip
+    JOIN driven_route ON trip_id = id AND leg = 0, _trip_times(id, NULL)
 """
 WEEKDAY_TRIPS = """
     SELECT array_agg(trip.id) FROM trip, network
