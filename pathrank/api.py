@@ -13,8 +13,9 @@ from pathrank.export.frames import matrix_frame, rank_frame, trips_frame
 from pathrank.export.history import export_choices, export_trips
 from pathrank.export.matrix_file import write_matrix
 from pathrank.export.osrm import export_osrm
+from pathrank.export.tour_file import write_tour
 from pathrank.ingest.options import TripOptions
-from pathrank.ingest.place_files import read_places
+from pathrank.ingest.place_files import read_places, read_stops
 from pathrank.ingest.proposals import read_proposals
 from pathrank.ingest.queries import read_queries
 from pathrank.ingest.trips import ingest_trips
@@ -28,6 +29,7 @@ from pathrank.score.matrix import Matrix, reachable_area, travel_time_matrix
 from pathrank.score.output import write_answers
 from pathrank.score.proposals import rank_proposals
 from pathrank.score.stored import score_queries
+from pathrank.score.tours import Leg, latest_departures, tour_legs
 from pathrank.train.classical import train_baselines
 from pathrank.upkeep.forget import forget as forget_trips
 from pathrank.upkeep.retrain import train_default, train_variant
@@ -38,6 +40,7 @@ from pathrank.upkeep.versions import activate, rollback, unpin
 __all__ = [
     "Answer",
     "InputError",
+    "Leg",
     "MatchSettings",
     "Matrix",
     "PaperSettings",
@@ -60,6 +63,7 @@ __all__ = [
     "get_model",
     "ingest_roads",
     "ingest_trips",
+    "latest_departures",
     "learn_costs",
     "make_candidates",
     "match_trips",
@@ -71,9 +75,11 @@ __all__ = [
     "read_places",
     "read_proposals",
     "read_queries",
+    "read_stops",
     "rollback",
     "run",
     "score_queries",
+    "tour_legs",
     "train_baselines",
     "train_default",
     "train_variant",
@@ -84,4 +90,5 @@ __all__ = [
     "use_cluster",
     "write_answers",
     "write_matrix",
+    "write_tour",
 ]

@@ -1,11 +1,26 @@
 """A question to rank routes for."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from pathrank.errors import PathRankError
+
+EXCLUDABLE = "toll", "ferry", "motorway"
+
+
+def listed_once(names: str | Iterable[object]) -> tuple[str, ...]:
+    return tuple(sorted(set(map(str, [names] if isinstance(names, str) else names))))
+
+
+def exclusions(given: str | Iterable[str]) -> tuple[str, ...]:
+    """Each may be a list with commas."""
+    kinds = {kind.strip().lower() for text in listed_once(given) for kind in text.split(",")} - {""}
+    if unknown := kinds.difference(EXCLUDABLE):
+        raise PathRankError(f"exclude takes {', '.join(EXCLUDABLE)}, and not {min(unknown)!r}.")
+    return listed_once(kinds)
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,10 @@ class Query:
     from_heading, to_heading
         The direction of travel at that end, in degrees clockwise from north, 0 to 360. If None or NaN,
         or if no road nearby runs that way, any direction.
+    closed_roads
+        Your ids of roads that its routes may not use.
+    exclude
+        Kinds of road that they may not use: "toll", "ferry" and "motorway".
     """
 
     name: str
@@ -39,6 +58,8 @@ class Query:
     trip_count: float = 1
     from_heading: float | None = None
     to_heading: float | None = None
+    closed_roads: Sequence[str] = ()
+    exclude: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name in "from_heading", "to_heading":
@@ -47,6 +68,8 @@ class Query:
             if heading is not None and not 0 <= heading <= 360:
                 raise PathRankError(f"{name} is {heading:g}, and must lie between 0 and 360 degrees.")
             object.__setattr__(self, name, heading)
+        object.__setattr__(self, "closed_roads", listed_once(self.closed_roads))
+        object.__setattr__(self, "exclude", exclusions(self.exclude))
 
     def local_to(self, time_zone: str) -> "Query":
         """The same query, whose departure is in this zone unless it has one of its own."""

@@ -5,7 +5,11 @@ CREATE TYPE pathrank.timing AS (
     slot_weights float8[],  -- on edge_cost.travel_time_s
     turn_factor float8,  -- on turn_cost.delay_s
     ends_s float8,  -- to pull away and to pull up
-    variance float8, variance_s float8, low float8, high float8  -- as in pathrank/costs/times/ranges.py; null if unknown
+    variance float8, variance_s float8, low float8, high float8,  -- as in pathrank/costs/times/ranges.py; null if unknown
+    mean_factor float8,
+    note text,
+    during tstzrange,  -- from the departure for as long as the drive may take; null for a past trip
+    rules pathrank.road_rule[]  -- the state of the roads in that span; null if there is no rule
 );
 COMMENT ON TYPE pathrank.timing IS 'What turns a cost set''s stored times into those of one departure.';
 
@@ -30,7 +34,7 @@ CREATE FUNCTION pathrank._timing_at(depart_at timestamptz, is_route_known boolea
 RETURNS pathrank.timing
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    result pathrank.timing := (coalesce(set_id, pathrank._time_set()), '{0,0,0,0,0,0}', 0, 0, 0, NULL, NULL, NULL);
+    result pathrank.timing := (coalesce(set_id, pathrank._time_set()), '{0,0,0,0,0,0}', 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
     profile jsonb := (SELECT time_profile || '{}' FROM pathrank.cost_set WHERE id = result.cost_set_id);
     spread jsonb := profile -> CASE WHEN is_route_known THEN 'along_route' ELSE 'between_points' END;
     near record;
@@ -46,6 +50,9 @@ BEGIN
             result.slot_weights[near.slot] := result.slot_weights[near.slot] + near.share;
             result.turn_factor := result.turn_factor + near.share * coalesce((profile -> 'hour_factors' -> near.of_week)::float8, 1);
             result.variance := result.variance + near.share * (profile -> 'hour_variances' -> near.of_week)::float8;
+            IF near.share >= 0.5 AND profile -> 'hour_trips' -> near.of_week = '0' THEN
+                result.note := 'no trip was timed at this hour on such a day, so the time rests on other hours';
+            END IF;
         END LOOP;
         FOR slot IN 2..6 LOOP
             result.slot_weights[slot] := result.slot_weights[slot] * result.turn_factor
@@ -61,6 +68,7 @@ BEGIN
     result.variance_s := spread -> 'variance_s';
     result.low := spread -> 'low';
     result.high := spread -> 'high';
+    result.mean_factor := coalesce((spread -> 'mean_factor')::float8, 1);
     RETURN result;
 END $$;
 COMMENT ON FUNCTION pathrank._timing_at IS
@@ -74,3 +82,32 @@ RETURN CASE WHEN by_slot_s[1] = ALL (by_slot_s) THEN by_slot_s[1] ELSE
     + by_slot_s[4] * weights[4] + by_slot_s[5] * weights[5] + by_slot_s[6] * weights[6]
 END;
 COMMENT ON FUNCTION pathrank._edge_time IS 'An edge''s time under the slot weights of a timing.';
+
+CREATE FUNCTION pathrank._time_ahead(clock timestamptz, straight_m float8) RETURNS tstzrange
+LANGUAGE sql STABLE PARALLEL SAFE
+-- Half an hour, and as much again for each 5 km or part of that.
+RETURN tstzrange(clock, clock + (1 + least(ceil(coalesce(straight_m, 0) / 5000), 100)) * interval '30 min');
+COMMENT ON FUNCTION pathrank._time_ahead IS 'A span that even a slow drive between points this far apart stays within.';
+
+CREATE FUNCTION pathrank._timing_during(depart_at timestamptz, during tstzrange, is_route_known boolean DEFAULT false) RETURNS pathrank.timing
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $$
+DECLARE
+    result timing := _timing_at(depart_at, is_route_known);
+BEGIN
+    IF during IS NOT NULL THEN
+        result.during := during;
+        result.rules := (SELECT array_agg(rule) FROM _road_state(during) AS rule);
+    END IF;
+    RETURN result;
+END $$;
+COMMENT ON FUNCTION pathrank._timing_during IS 'The timing of a drive that is still to come, with the state of the roads.';
+
+CREATE FUNCTION pathrank._time_figures(median_s float8, known_share float8, timing pathrank.timing)
+RETURNS TABLE (travel_time_p10_s float8, travel_time_p90_s float8, travel_time_mean_s float8)
+LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 1
+BEGIN ATOMIC
+    SELECT median_s * exp((timing).low * deviation), median_s * exp((timing).high * deviation), median_s * (timing).mean_factor
+    FROM (VALUES (30, 0.2::float8)) AS setting (shortest_s, undriven_deviation),
+         LATERAL (SELECT sqrt((timing).variance + (timing).variance_s / greatest(median_s, shortest_s) + (undriven_deviation * (1 - known_share)) ^ 2)) AS its (deviation);
+END;
+COMMENT ON FUNCTION pathrank._time_figures IS 'The range that 8 trips in 10 fall in, and the mean.';

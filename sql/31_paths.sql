@@ -47,35 +47,39 @@ RETURN ST_Scale(
 );
 COMMENT ON FUNCTION pathrank._line_part IS 'The part of a line in EPSG:4326 between two fractions of its length.';
 
-CREATE FUNCTION pathrank._known_share(
-    edge_ids integer[], start_fraction float8, end_fraction float8, cost_set_id integer
-) RETURNS float8
+CREATE FUNCTION pathrank._known_edges(edge_ids integer[], cost_set_id integer) RETURNS integer[]
 -- With its owner's rights, as a role that may rank routes need not be allowed to count the trips on a road.
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     counted_id integer := coalesce(
         (SELECT id FROM pathrank.cost_set WHERE id = cost_set_id AND purpose <> 'ingest'),
         (SELECT max(id) FROM pathrank.cost_set WHERE purpose = 'final')
     );
 BEGIN
-    RETURN (
-        SELECT coalesce(sum(driven_m) FILTER (WHERE trips >= 3) / nullif(sum(driven_m), 0), 0)
-        FROM (
-            SELECT (to_fraction - from_fraction) * (SELECT length_m FROM pathrank.edge WHERE id = piece.edge_id), (
-                SELECT trip_count FROM pathrank.edge_cost
-                WHERE edge_cost.cost_set_id = counted_id AND edge_id = piece.edge_id
-            )
-            FROM pathrank._path_pieces(edge_ids, start_fraction, end_fraction) AS piece
-            OFFSET 0
-        ) AS counted (driven_m, trips)
+    RETURN ARRAY(
+        SELECT id FROM unnest(edge_ids) AS id
+        WHERE (SELECT trip_count FROM pathrank.edge_cost WHERE edge_cost.cost_set_id = counted_id AND edge_id = id) >= 3
     );
 END $$;
-COMMENT ON FUNCTION pathrank._known_share IS
-    'The share of a path''s length that at least 3 of a cost set''s trips drove. The costs from ingest know no trips, '
-    'so the newest learned ones count for them.';
+COMMENT ON FUNCTION pathrank._known_edges IS
+    'Those of the edges that at least 3 of a cost set''s trips drove. The costs from ingest know no trips, so the newest '
+    'learned ones count for them.';
 
-CREATE FUNCTION pathrank._piece_times(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
+CREATE FUNCTION pathrank._known_share(edge_ids integer[], start_fraction float8, end_fraction float8, cost_set_id integer) RETURNS float8
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    known integer[] := _known_edges(edge_ids, cost_set_id);
+BEGIN
+    RETURN (
+        SELECT coalesce(sum(driven_m) FILTER (WHERE edge_id = ANY (known)) / nullif(sum(driven_m), 0), 0)
+        FROM _path_pieces(edge_ids, start_fraction, end_fraction),
+             LATERAL (SELECT (to_fraction - from_fraction) * length_m FROM edge WHERE id = edge_id LIMIT 1) AS its (driven_m)
+    );
+END $$;
+COMMENT ON FUNCTION pathrank._known_share IS 'The share of a path''s length that lies on known edges.';
+
+CREATE FUNCTION pathrank._usual_piece_times(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
 RETURNS TABLE (step bigint, edge_id integer, from_fraction float8, to_fraction float8, time_s float8)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 40
 BEGIN ATOMIC
@@ -93,32 +97,58 @@ BEGIN ATOMIC
            ) + (timing).ends_s / 2 * ((step = 1)::integer + (step = cardinality(edge_ids))::integer)
     FROM pathrank._path_pieces(edge_ids, start_fraction, end_fraction) AS piece;
 END;
-COMMENT ON FUNCTION pathrank._piece_times IS 'The pieces of a path, each with its expected time up to the next.';
+COMMENT ON FUNCTION pathrank._usual_piece_times IS 'The pieces of a path, each with its usual time up to the next.';
+
+CREATE FUNCTION pathrank._piece_times(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
+RETURNS TABLE (step bigint, edge_id integer, from_fraction float8, to_fraction float8, time_s float8, rules_met pathrank.road_rule[])
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 40 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    on_path road_rule[] := (SELECT array_agg(one) FROM unnest(timing.rules) AS one WHERE one.edge_id IN (SELECT unnest(edge_ids)));
+    clock timestamptz := lower(timing.during);
+    rule road_rule;
+    share float8;
+BEGIN
+    IF on_path IS NULL THEN
+        RETURN QUERY SELECT *, NULL::road_rule[] FROM _usual_piece_times(edge_ids, start_fraction, end_fraction, timing);
+        RETURN;
+    END IF;
+    FOR step, edge_id, from_fraction, to_fraction, time_s IN SELECT * FROM _usual_piece_times(edge_ids, start_fraction, end_fraction, timing) LOOP
+        rules_met := NULL;
+        FOREACH rule IN ARRAY on_path LOOP
+            CONTINUE WHEN rule.edge_id <> edge_id OR rule.from_edge <> coalesce(edge_ids[step - 1], 0);
+            share := (least(to_fraction, rule.to_fraction) - greatest(from_fraction, rule.from_fraction)) / nullif(to_fraction - from_fraction, 0);
+            -- The vehicle is on a closed part for a while, but on a turn for just an instant.
+            IF share > 1e-5 AND rule.held && tstzrange(
+                clock + interval '1 s' * greatest(time_s, 0) * greatest(0, rule.from_fraction - from_fraction) / (to_fraction - from_fraction),
+                clock + interval '1 s' * greatest(time_s, 0) * (least(to_fraction, rule.to_fraction) - from_fraction) / (to_fraction - from_fraction)
+                      * (rule.from_edge IS NULL)::integer, '[]'
+            ) THEN
+                rules_met := rules_met || rule;
+                time_s := time_s * (1 + share * (coalesce(rule.time_factor, 1) - 1));
+            END IF;
+        END LOOP;
+        clock := clock + time_s * interval '1 s';
+        RETURN NEXT;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION pathrank._piece_times IS 'The pieces of a path with their expected times, and the rules that hold when the vehicle is on each.';
 
 CREATE FUNCTION pathrank._path_times(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
-RETURNS TABLE (travel_time_s float8, travel_time_p10_s float8, travel_time_p90_s float8)
+RETURNS TABLE (travel_time_s float8, travel_time_p10_s float8, travel_time_p90_s float8, travel_time_mean_s float8)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    deviation float8;
+    median_s float8 := (SELECT sum(time_s) FROM _piece_times(edge_ids, start_fraction, end_fraction, timing));
+    known_share float8 := CASE WHEN timing.variance IS NOT NULL THEN _known_share(edge_ids, start_fraction, end_fraction, timing.cost_set_id) END;
 BEGIN
-    travel_time_s := (SELECT sum(time_s) FROM _piece_times(edge_ids, start_fraction, end_fraction, timing));
-    IF timing.variance IS NOT NULL THEN
-        deviation := sqrt(
-            timing.variance + timing.variance_s / greatest(travel_time_s, 30)
-            + (0.2 * (1 - _known_share(edge_ids, start_fraction, end_fraction, timing.cost_set_id))) ^ 2
-        );
-    END IF;
-    travel_time_p10_s := travel_time_s * exp(timing.low * deviation);
-    travel_time_p90_s := travel_time_s * exp(timing.high * deviation);
-    RETURN NEXT;
+    RETURN QUERY SELECT median_s, * FROM _time_figures(median_s, known_share, timing);
 END $$;
-COMMENT ON FUNCTION pathrank._path_times IS 'The median time of a path, and the range that 8 trips in 10 fall in.';
+COMMENT ON FUNCTION pathrank._path_times IS 'The median time of a path, its range and its mean.';
 
 CREATE FUNCTION pathrank._trip_times(trip_id bigint, cost_set_id integer)
 RETURNS TABLE (taken_s float8, travel_time_s float8, travel_time_p10_s float8, travel_time_p90_s float8, ingest_s float8)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
 BEGIN ATOMIC
-    SELECT taken_s, expected.*, (
+    SELECT taken_s, travel_time_s, travel_time_p10_s, travel_time_p90_s, (
         SELECT sum((to_fraction - from_fraction) * edge.travel_time_s)
         FROM pathrank._path_pieces(edge_ids, start_fraction, end_fraction) JOIN pathrank.edge ON edge.id = edge_id
     )
@@ -134,16 +164,15 @@ COMMENT ON FUNCTION pathrank._trip_times IS
     'speeds from ingest. No row unless it is timed, matched in one piece, and no round, whose time holds its stops.';
 
 CREATE FUNCTION pathrank._path_totals(
-    edge_ids integer[], start_fraction float8, end_fraction float8, cost_set_id integer,
-    depart_at timestamptz, is_route_known boolean DEFAULT false
+    edge_ids integer[], start_fraction float8, end_fraction float8, cost_set_id integer, timing pathrank.timing
 ) RETURNS TABLE (
     length_m float8, travel_time_s float8, fuel_ml float8, geom geometry, known_share float8,
-    travel_time_p10_s float8, travel_time_p90_s float8
+    travel_time_p10_s float8, travel_time_p90_s float8, travel_time_mean_s float8
 )
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
 BEGIN ATOMIC
     SELECT length_m, travel_time_s, fuel_ml, geom, pathrank._known_share(edge_ids, start_fraction, end_fraction, cost_set_id),
-           travel_time_p10_s, travel_time_p90_s
+           travel_time_p10_s, travel_time_p90_s, travel_time_mean_s
     FROM (
         SELECT sum(share * edge.length_m), sum(share * edge.fuel_ml), ST_MakeLine(
                    CASE WHEN share = 1 THEN edge.geom ELSE pathrank._line_part(edge.geom, from_fraction, to_fraction) END
@@ -153,10 +182,10 @@ BEGIN ATOMIC
         JOIN pathrank.edge ON edge.id = piece.edge_id
         CROSS JOIN LATERAL (SELECT to_fraction - from_fraction AS share) AS driven
     ) AS whole (length_m, fuel_ml, geom)
-    CROSS JOIN pathrank._path_times(edge_ids, start_fraction, end_fraction, pathrank._timing_at(depart_at, is_route_known));
+    CROSS JOIN pathrank._path_times(edge_ids, start_fraction, end_fraction, timing);
 END;
 COMMENT ON FUNCTION pathrank._path_totals IS
-    'Length, times, estimated fuel, line and known share of a path. The cost set counts the trips; the times are those in force.';
+    'Length, times, estimated fuel, line and known share of a path. The cost set counts the trips.';
 
 CREATE FUNCTION pathrank._road_ids(edge_ids integer[]) RETURNS text[]
 LANGUAGE sql STABLE STRICT PARALLEL SAFE

@@ -88,10 +88,21 @@ END $$;
 COMMENT ON FUNCTION pathrank._island_under IS
     'The edges of the network nearest to a point, if that is too small to be a component and touches none.';
 
+CREATE FUNCTION pathrank._barrier(closed_part jsonb, fraction float8, is_origin boolean, is_one_way boolean) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN (fraction > (closed_part -> 0)::float8 OR is_one_way AND is_origin)
+             AND (fraction < (closed_part -> 1)::float8 OR is_one_way AND NOT is_origin) THEN (closed_part -> is_origin::integer)::float8 END;
+COMMENT ON FUNCTION pathrank._barrier IS 'Where a route starts or ends instead, if its place on an edge is closed or cut off; else null.';
+
+CREATE FUNCTION pathrank._is_one_place(one point, other point, one_course_deg float8, other_course_deg float8) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN one <-> other <= 1e-5 AND (cosd(one_course_deg - other_course_deg) < -0.7) IS NOT TRUE;
+COMMENT ON FUNCTION pathrank._is_one_place IS 'Whether two snapped ends lie within about a metre, and do not face opposite ways.';
+
 CREATE FUNCTION pathrank._snap(
-    lon_lat geometry, is_origin boolean, closed_edges integer[], slack_m float8,
+    lon_lat geometry, is_origin boolean, routing pathrank.routing, slack_m float8,
     rule pathrank.snap_rule DEFAULT NULL, island integer[] DEFAULT NULL
-) RETURNS TABLE (edge_id integer, fraction float8, gap_m float8, snapped geometry, heading_error_deg float8)
+) RETURNS TABLE (edge_id integer, fraction float8, gap_m float8, snapped geometry, heading_error_deg float8, course_deg float8)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 6
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -105,6 +116,11 @@ DECLARE
     heading_slack_m CONSTANT float8 := 30;  -- a road that fits the heading may be this much farther than the nearest
     usual_within_deg CONSTANT float8 := 60;
     sought_m CONSTANT float8 := greatest(slack_m, CASE WHEN rule.heading IS NOT NULL THEN heading_slack_m END) + rounding_m;
+    -- A point that lies right on a street means that street. On a one-way, it may be off the other carriageway.
+    on_street_m CONSTANT float8 := 5;
+    on_one_way_m CONSTANT float8 := 1;
+    on_street_slack_m CONSTANT float8 := 10;
+    closed_edges integer[] := coalesce(routing.closed_edges, '{}');
     squeeze float8;
     place geometry;
 BEGIN
@@ -112,7 +128,7 @@ BEGIN
         RETURN;
     ELSIF rule.edge_id IS NOT NULL THEN
         RETURN QUERY
-        SELECT way.id, along, 0::float8, ST_Centroid(_line_part(geom, rule.fraction, rule.fraction)), NULL::float8
+        SELECT way.id, along, 0::float8, ST_Centroid(_line_part(geom, rule.fraction, rule.fraction)), NULL::float8, NULL::float8
         FROM edge, LATERAL (VALUES (id, rule.fraction), (reverse_id, 1 - rule.fraction)) AS way (id, along)
         WHERE edge.id = rule.edge_id AND (way.id = edge.id OR way.id IS NOT NULL AND rule.may_turn_round AND (
             along > 0 OR EXISTS (SELECT FROM turn WHERE from_edge = edge.id AND is_u_turn)
@@ -131,29 +147,34 @@ BEGIN
             (
                 SELECT * FROM edge
                 WHERE island IS NULL AND component IS NOT NULL
-                  AND id <> ALL (closed_edges) AND (id = original_id OR NOT is_origin)
+                  AND (id <> ALL (closed_edges) OR routing.closed_parts ? id::text) AND (id = original_id OR NOT is_origin)
                 ORDER BY geom <-> lon_lat, id
                 LIMIT edges_looked_at
             )
             UNION ALL
             SELECT * FROM edge
-            WHERE island IS NOT NULL AND id = ANY (island) AND id <> ALL (closed_edges) AND (id = original_id OR NOT is_origin)
+            WHERE island IS NOT NULL AND id = ANY (island) AND (id <> ALL (closed_edges) OR routing.closed_parts ? id::text) AND (id = original_id OR NOT is_origin)
         ) AS edge
     ), measured AS MATERIALIZED (
-        SELECT id, geom, length_m, reverse_id, line, gap,
+        SELECT id, geom, length_m, reverse_id, line, gap, barrier,
                -- No building stands on an open motorway, so a point right on one, away from streets, is a vehicle there.
                is_street OR NOT is_grade_separated AND gap <= on_motorway_m
                    AND coalesce(min(gap) FILTER (WHERE is_street) OVER () > away_from_streets_m, true) AS is_street
-        FROM near, LATERAL (SELECT 111195 * ST_Distance(line, place) AS gap OFFSET 0) AS apart
+        FROM near, LATERAL (
+            SELECT CASE WHEN routing.closed_parts ? id::text THEN
+                _barrier(routing.closed_parts -> id::text, ST_LineLocatePoint(line, place), is_origin, reverse_id IS NULL)
+            END AS barrier OFFSET 0
+        ) AS closed, LATERAL (SELECT 111195 * ST_Distance(coalesce(ST_LineInterpolatePoint(line, barrier), line), place) AS gap OFFSET 0) AS apart
+        WHERE barrier IS DISTINCT FROM is_origin::integer
     ), located AS MATERIALIZED (
-        SELECT *, round(ST_LineLocatePoint(line, place)::numeric, 6)::float8 AS along
+        SELECT *, coalesce(barrier, round(ST_LineLocatePoint(line, place)::numeric, 6)::float8) AS along
         FROM measured
         WHERE gap <= least(farthest_m, sought_m + (
             SELECT coalesce(min(gap) FILTER (WHERE is_street AND gap <= least_gap + street_is_near_m), min(gap))
             FROM measured, (SELECT min(gap) FROM measured) AS nearest (least_gap)
         ))
     ), judged AS MATERIALIZED (
-        SELECT id, along, gap, foot,
+        SELECT id, along, gap, foot, road_deg, gap <= CASE WHEN reverse_id IS NULL THEN on_one_way_m ELSE on_street_m END AS is_right_on,
                CASE WHEN error_deg <= coalesce(rule.within_deg, usual_within_deg) THEN error_deg END AS error_deg,
                -- A point that was put right on a junction means that junction, whatever its roads.
                is_street OR gap < right_on_m AND least(along, 1 - along) * length_m < right_on_m AS is_boarded,
@@ -168,25 +189,25 @@ BEGIN
         -- At a junction, start on an edge that leaves it and end on one that arrives.
         WHERE along <> is_origin::integer
     )
-    SELECT id, along, gap, ST_Scale(foot, 1 / squeeze, 1), error_deg
+    SELECT id, along, gap, ST_Scale(foot, 1 / squeeze, 1), error_deg, CASE WHEN error_deg IS NOT NULL OR rule.side IS NOT NULL THEN road_deg END
     FROM (
-        SELECT *, rank() OVER by_fit AS tier, min(gap) OVER by_fit AS least_gap
+        SELECT *, rank() OVER by_fit AS tier, min(gap) OVER by_fit AS least_gap, bool_or(is_right_on) OVER by_fit AS is_certain
         FROM judged
         WINDOW by_fit AS (ORDER BY error_deg IS NULL, error_deg IS NULL AND NOT is_boarded, is_across)
     ) AS tiered
-    WHERE tier = 1 AND gap <= least_gap + slack_m + rounding_m
+    WHERE tier = 1 AND gap <= least_gap + least(slack_m, CASE WHEN is_certain THEN on_street_slack_m END) + rounding_m
     ORDER BY gap, id;
 END $$;
 COMMENT ON FUNCTION pathrank._snap IS
     'The edges where a route may start or end, nearest first: within 500 m, and within slack_m of the nearest, which '
     'alone is often the wrong carriageway. Edges that fit the heading come before all others, and streets before '
-    'motorways, tunnels and bridges. heading_error_deg is null where none fits.';
+    'motorways, tunnels and bridges. heading_error_deg is null where none fits, and course_deg where the rule leaves the direction open.';
 
 CREATE FUNCTION pathrank._snap_ends(
-    origin geometry, destination geometry, closed_edges integer[], slack_m float8,
+    origin geometry, destination geometry, routing pathrank.routing, slack_m float8,
     from_rule pathrank.snap_rule DEFAULT NULL, to_rule pathrank.snap_rule DEFAULT NULL
 ) RETURNS TABLE (
-    is_origin boolean, edge_id integer, fraction float8, gap_m float8, snapped geometry, heading_error_deg float8
+    is_origin boolean, edge_id integer, fraction float8, gap_m float8, snapped geometry, heading_error_deg float8, course_deg float8
 )
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 12
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
@@ -205,13 +226,13 @@ BEGIN
         island := CASE WHEN is_origin THEN from_island ELSE to_island END;
         -- Most islands are yards and car parks whose way in the map lacks.
         IF island IS NOT NULL AND are_on_one_island IS NOT TRUE THEN
-            IF (SELECT min(hit.gap_m) FROM _snap(place, is_origin, closed_edges, 0, rule) AS hit) <= mainland_is_near_m + (
-                SELECT coalesce(min(hit.gap_m), 500) FROM _snap(place, is_origin, closed_edges, 0, rule, island) AS hit
+            IF (SELECT min(hit.gap_m) FROM _snap(place, is_origin, routing, 0, rule) AS hit) <= mainland_is_near_m + (
+                SELECT coalesce(min(hit.gap_m), 500) FROM _snap(place, is_origin, routing, 0, rule, island) AS hit
             ) THEN
                 island := NULL;
             END IF;
         END IF;
-        RETURN QUERY SELECT is_origin, * FROM _snap(place, is_origin, closed_edges, slack_m, rule, island);
+        RETURN QUERY SELECT is_origin, * FROM _snap(place, is_origin, routing, slack_m, rule, island);
     END LOOP;
 END $$;
 COMMENT ON FUNCTION pathrank._snap_ends IS
@@ -229,13 +250,13 @@ RETURN (
             THEN 'the destination is not a longitude and a latitude in degrees'
         WHEN first_place IS NULL THEN 'the origin is over 500 m from any road'
         WHEN last_place IS NULL THEN 'the destination is over 500 m from any road'
-        WHEN ST_DWithin(first_place, last_place, 1e-5) THEN 'the origin and the destination are the same place'
+        WHEN pathrank._is_one_place(first_place::point, last_place::point, NULL, NULL) THEN 'the origin and the destination are the same place'
         ELSE 'no road leads from the origin to the destination'
     END
     FROM (
         SELECT (array_agg(snapped ORDER BY gap_m) FILTER (WHERE is_origin))[1],
                (array_agg(snapped ORDER BY gap_m) FILTER (WHERE NOT is_origin))[1]
-        FROM pathrank._snap_ends(pathrank._as_lon_lat(origin), pathrank._as_lon_lat(destination), '{}', 0)
+        FROM pathrank._snap_ends(pathrank._as_lon_lat(origin), pathrank._as_lon_lat(destination), NULL, 0)
     ) AS nearest (first_place, last_place)
 );
 COMMENT ON FUNCTION pathrank.why_no_route IS 'The reason to give when a search between two points found nothing.';

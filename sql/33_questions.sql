@@ -1,21 +1,42 @@
 CREATE TYPE pathrank.question AS (
     origin geometry, destination geometry,  -- points in EPSG:4326
     depart_at timestamptz, driver_id text, from_rule pathrank.snap_rule, to_rule pathrank.snap_rule, closed_roads text[],
-    is_past boolean,  -- then no closure binds it
-    trip_id bigint  -- of a past trip, whose own path is no precedent for it
+    exclude text[],
+    is_past boolean,  -- then no closure or timed ban binds it
+    trip_id bigint,  -- of a past trip, whose own path is no precedent for it
+    clock timestamptz  -- when a later leg of a tour for any time starts
 );
 COMMENT ON TYPE pathrank.question IS 'A query as every interface hands it to the search. All but its ends may be null.';
 
 CREATE FUNCTION pathrank._question(
     origin geometry, destination geometry, depart_at timestamptz, driver_id text, from_heading float8, to_heading float8,
-    closed_roads text[], trip_id bigint DEFAULT NULL
+    closed_roads text[], trip_id bigint DEFAULT NULL, exclude text[] DEFAULT NULL
 ) RETURNS pathrank.question
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (
     pathrank._as_lon_lat(origin), pathrank._as_lon_lat(destination), depart_at, driver_id,
-    pathrank._heading_rule(from_heading), pathrank._heading_rule(to_heading), closed_roads, trip_id IS NOT NULL, trip_id
+    pathrank._heading_rule(from_heading), pathrank._heading_rule(to_heading), closed_roads, exclude, trip_id IS NOT NULL, trip_id, NULL
 )::pathrank.question;
 COMMENT ON FUNCTION pathrank._question IS 'A question from points in any coordinate system, and headings.';
+
+CREATE FUNCTION pathrank._stored_question(stored pathrank.route_query) RETURNS pathrank.question
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    RETURN pathrank._question(
+        stored.origin, stored.destination, stored.depart_at, stored.driver_id, stored.from_heading, stored.to_heading,
+        stored.closed_roads, stored.trip_id, stored.exclude
+    );
+END $$;
+
+CREATE FUNCTION pathrank._time_ahead_of(asked pathrank.question) RETURNS tstzrange
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN CASE WHEN (asked).is_past IS NOT TRUE AND pathrank._is_on_earth((asked).origin) AND pathrank._is_on_earth((asked).destination) THEN
+    pathrank._time_ahead(coalesce((asked).clock, pathrank._clock((asked).depart_at)), ST_DistanceSphere((asked).origin, (asked).destination))
+END;
+
+CREATE FUNCTION pathrank._timing_of(asked pathrank.question, is_route_known boolean DEFAULT false) RETURNS pathrank.timing
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN pathrank._timing_during((asked).depart_at, pathrank._time_ahead_of(asked), is_route_known);
 
 CREATE FUNCTION pathrank._ranker_inputs(id bigint, own_trip_id bigint, origin geometry, destination geometry, depart_at timestamptz, driver_id text)
 RETURNS TABLE (query_id bigint, trip_id bigint, slot integer, driver bigint, from_lon float8, from_lat float8, to_lon float8, to_lat float8)

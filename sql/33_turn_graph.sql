@@ -2,14 +2,6 @@
 -- together with the edge that it enters. Each query adds a vertex for its origin and one for its destination.
 -- Values enter pgRouting's inner queries only as numbers or quoted literals.
 
-CREATE TYPE pathrank.routing AS (
-    cost_set_id integer,
-    slot integer,
-    measure text,  -- 'cost' (the set's own), 'distance' or 'fuel'
-    closed_edges integer[]
-);
-COMMENT ON TYPE pathrank.routing IS 'What a search makes least, and which edges it may not use.';
-
 CREATE TYPE pathrank.terminal_arc AS (
     id bigint, source bigint, target bigint, drive_cost real, gap_cost real, stretch_id integer,
     source_xy point, target_xy point, edge_id integer,
@@ -68,21 +60,23 @@ BEGIN
                    misfit - min(misfit) OVER by_end AS gap_cost,
                    row_number() OVER (by_end ORDER BY gap_m, snap.edge_id) = 1 AS is_nearest
             FROM unnest(asked) WITH ORDINALITY
-            CROSS JOIN LATERAL _snap_ends(origin, destination, routing.closed_edges, slack_m, from_rule, to_rule) AS snap
+            CROSS JOIN LATERAL _snap_ends(origin, destination, routing, slack_m, from_rule, to_rule) AS snap
             CROSS JOIN LATERAL (SELECT _gap_cost(gap_m) + _heading_cost(heading_error_deg) AS misfit) AS judged
             WINDOW by_end AS (PARTITION BY ordinality, is_origin)
         ), terminal AS MATERIALIZED (
             SELECT judged.*, road.*
             FROM (
-                SELECT *, ST_Distance(
-                    min(snapped::text) FILTER (WHERE is_nearest AND is_origin) OVER by_query::geometry,
-                    min(snapped::text) FILTER (WHERE is_nearest AND NOT is_origin) OVER by_query::geometry
-                ) > 1e-5 AS is_apart
+                SELECT *, NOT _is_one_place(
+                    min(snapped::text) FILTER (WHERE is_nearest AND is_origin) OVER by_query::geometry::point,
+                    min(snapped::text) FILTER (WHERE is_nearest AND NOT is_origin) OVER by_query::geometry::point,
+                    min(course_deg) FILTER (WHERE is_nearest AND is_origin) OVER by_query,
+                    min(course_deg) FILTER (WHERE is_nearest AND NOT is_origin) OVER by_query
+                ) AS is_apart
                 FROM near
                 WINDOW by_query AS (PARTITION BY vertex)
             ) AS judged, LATERAL (
                 SELECT stretch_id, CASE WHEN is_origin THEN _plane_point(ST_EndPoint(geom)) END AS end_xy,
-                       _measured_cost(routing.measure, cost_s[routing.slot], length_m, fuel_ml) AS cost
+                       _measured_cost(routing.measure, cost_s[routing.slot] * _time_factor(routing.time_factors, edge.id), length_m, fuel_ml) AS cost
                 FROM edge, edge_cost
                 WHERE edge.id = judged.edge_id AND cost_set_id = routing.cost_set_id AND edge_cost.edge_id = edge.id
                 LIMIT 1
@@ -94,13 +88,14 @@ BEGIN
                    edge_id, fraction AS start_fraction, NULL::float8 AS end_fraction,
                    gap_m AS start_gap_m, NULL::float8 AS end_gap_m,
                    heading_error_deg AS start_error_deg, NULL::float8 AS end_error_deg
-            FROM terminal WHERE is_origin
+            FROM terminal WHERE is_origin AND _is_clear(routing, edge_id, fraction, 1)
             UNION ALL
-            SELECT vertex, onto.from_edge, vertex + 1, cost_s[routing.slot] + fraction * cost, gap_cost,
+            SELECT vertex, onto.from_edge, vertex + 1, cost_s[routing.slot] + penalty_s + fraction * cost, gap_cost,
                    terminal.stretch_id, point(x_m, y_m), xy, edge_id, NULL, fraction, NULL, gap_m, NULL, heading_error_deg
             FROM terminal, unnest(ARRAY(SELECT id FROM turn WHERE to_edge = edge_id)) AS entry (id),
-                 LATERAL (SELECT * FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = entry.id LIMIT 1) AS onto
-            WHERE NOT is_origin
+                 LATERAL (SELECT * FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = entry.id LIMIT 1) AS onto,
+                 _turn_penalty(routing.turn_penalties, onto.from_edge, edge_id) AS penalty_s
+            WHERE NOT is_origin AND _is_clear(routing, edge_id, 0, fraction) AND penalty_s < 'Infinity'
             UNION ALL
             -- Both points on one edge, in its direction.
             SELECT vertex, vertex, vertex + 1, (max(fraction) - min(fraction)) * min(cost), sum(gap_cost),
@@ -111,6 +106,7 @@ BEGIN
             FROM terminal
             GROUP BY vertex, edge_id
             HAVING min(fraction) FILTER (WHERE is_origin) < min(fraction) FILTER (WHERE NOT is_origin)
+               AND _is_clear(routing, edge_id, min(fraction), max(fraction))
         )
         SELECT array_agg(numbered::terminal_arc)
         FROM (
@@ -140,13 +136,19 @@ DECLARE
     step_cost text := format('step_cost_s[%s]', routing.slot);
     -- As a subquery, the list is hidden from the planner, which would think a long one dearer than a full scan.
     tables text := format('(SELECT * FROM turn_cost WHERE ctid = ANY ((SELECT %L::tid[])::tid[])) AS turn_cost', turns);
+    penalty text;
 BEGIN
     IF routing.measure <> 'cost' THEN
         tables := tables || ' JOIN edge ON edge.id = to_edge';
         step_cost := format('(cost_s[%s] + _measured_cost(%L, 0, length_m, fuel_ml))', routing.slot, routing.measure);
+    ELSIF routing.time_factors IS NOT NULL THEN
+        step_cost := format('(cost_s[%1$s] + (step_cost_s[%1$s] - cost_s[%1$s]) * _time_factor(%2$L, to_edge))', routing.slot, routing.time_factors);
     END IF;
-    IF cardinality(routing.closed_edges) > 0 THEN
-        tables := tables || format(' WHERE to_edge <> ALL (%L::integer[])', routing.closed_edges);
+    tables := tables || format(' WHERE to_edge <> ALL (%L::integer[])', routing.closed_edges);
+    IF routing.turn_penalties IS NOT NULL THEN
+        penalty := format('_turn_penalty(%L, from_edge, to_edge)', routing.turn_penalties);
+        step_cost := format('(%s + %s)', step_cost, penalty);
+        tables := tables || format(' AND %s < ''Infinity''', penalty);
     END IF;
     RETURN format(
         'SELECT id, _in_layer(source, layer) AS source, _in_layer(target, layer) AS target,'
@@ -168,12 +170,12 @@ COMMENT ON FUNCTION pathrank._arcs_query IS
     'pgRouting''s edges SQL over these rows of turn_cost. In place of :layers go the first and the last '
     'layer of cost noise, each of which gets a copy of the graph.';
 
-CREATE FUNCTION pathrank._has_needless_loop(edge_ids integer[]) RETURNS boolean
-LANGUAGE sql STABLE STRICT PARALLEL SAFE
+CREATE FUNCTION pathrank._has_needless_loop(edge_ids integer[], turn_penalties jsonb DEFAULT NULL) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
 RETURN EXISTS (
     SELECT FROM unnest(edge_ids) WITH ORDINALITY AS earlier (edge_id, step)
     JOIN pathrank.turn ON turn.from_edge = earlier.edge_id AND NOT turn.is_u_turn
-    WHERE turn.to_edge = ANY (edge_ids[step + 2:])
+    WHERE turn.to_edge = ANY (edge_ids[step + 2:]) AND pathrank._turn_penalty(turn_penalties, turn.from_edge, turn.to_edge) = 0
 );
 COMMENT ON FUNCTION pathrank._has_needless_loop IS
     'Whether a path comes back to a junction, only to leave it by a road that it could have taken the first time.';
@@ -206,18 +208,20 @@ BEGIN
         FROM (SELECT * FROM ended WHERE votes IS NOT NULL) AS path
         CROSS JOIN LATERAL (
             SELECT array_agg(to_edge ORDER BY step) AS edge_ids,
-                   sum(CASE WHEN routing.measure = 'cost' THEN step_cost_s[routing.slot]::float8
+                   sum(CASE WHEN routing.measure = 'cost' THEN step_cost_s[routing.slot]
+                                + (step_cost_s[routing.slot] - cost_s[routing.slot]) * (_time_factor(routing.time_factors, to_edge) - 1)
                             ELSE cost_s[routing.slot] + (
                                 SELECT _measured_cost(routing.measure, 0, length_m, fuel_ml) FROM edge WHERE id = to_edge
-                            ) END) AS cost,
+                            ) END + _turn_penalty(routing.turn_penalties, from_edge, to_edge)) AS cost,
                    1 + count(DISTINCT next_x_m + 1e5::float8 * next_y_m)
                      - count(*) FILTER (WHERE point(next_x_m, next_y_m) <-> (head).target_xy < 0.1) AS junction_count
             FROM unnest(arc_ids[2:cardinality(arc_ids) - 1]) WITH ORDINALITY AS arc (id, step)
             JOIN turn_cost ON cost_set_id = routing.cost_set_id AND turn_id = arc.id::integer
         ) AS body
     ), judged AS (
-        SELECT *, rank() OVER (PARTITION BY query_number ORDER BY passes_twice AND _has_needless_loop(edge_ids)) AS tier
+        SELECT *, rank() OVER (PARTITION BY query_number ORDER BY passes_twice AND _has_needless_loop(edge_ids, routing.turn_penalties)) AS tier
         FROM described
+        WHERE cost < 'Infinity'  -- a past trip's path may take a turn that is banned now
     )
     SELECT query_number, (row_number() OVER (PARTITION BY query_number ORDER BY cost, edge_ids))::integer, votes, cost,
            start_fraction, end_fraction, start_gap_m::float8, end_gap_m::float8, edge_ids,

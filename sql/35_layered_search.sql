@@ -120,19 +120,19 @@ CREATE FUNCTION pathrank._with_cheapest(routing pathrank.routing, searches pathr
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     exact_within_m float8 := _exact_within_m(routing);
-    -- Reaches know nothing of closures. So a search is exact if they bar the way that it would take without them.
-    done search[] := ARRAY(
-        SELECT one
-        FROM _search_outward(
-            (routing.cost_set_id, routing.slot, routing.measure, '{}'),
-            ARRAY(SELECT one FROM unnest(searches) AS one WHERE length(ends) > exact_within_m), false
-        ) AS one
-        WHERE cheapest_cost IS NOT NULL AND (routing.closed_edges = '{}' OR NOT EXISTS (
-            SELECT FROM turn WHERE id = ANY ((cheapest).arc_ids) AND to_edge = ANY (routing.closed_edges)
+    unhindered routing := _routing(routing.cost_set_id, routing.slot, routing.measure);
+    done search[];
+    others search[];
+BEGIN
+    unhindered.time_factors := (SELECT jsonb_object_agg(key, value) FROM jsonb_each(routing.time_factors) WHERE NOT _is_jam(value::float8));
+    -- Reaches know nothing of closures and jams. So a search is exact if they lie on the way that it would take without them.
+    done := ARRAY(
+        SELECT one FROM _search_outward(unhindered, ARRAY(SELECT one FROM unnest(searches) AS one WHERE length(ends) > exact_within_m), false) AS one
+        WHERE cheapest_cost IS NOT NULL AND (routing.hindered_edges = '{}' OR NOT EXISTS (
+            SELECT FROM turn WHERE id = ANY ((cheapest).arc_ids) AND to_edge = ANY (routing.hindered_edges)
         ))
     );
-    others search[] := ARRAY(SELECT one FROM unnest(searches) AS one WHERE query_number NOT IN (SELECT query_number FROM unnest(done)));
-BEGIN
+    others := ARRAY(SELECT one FROM unnest(searches) AS one WHERE query_number NOT IN (SELECT query_number FROM unnest(done)));
     RETURN done || ARRAY(SELECT one FROM _search_outward(routing, others, true) AS one WHERE cardinality(others) > 0 AND cheapest_cost IS NOT NULL);
 END $$;
 COMMENT ON FUNCTION pathrank._with_cheapest IS 'Those of the queries that have a path, each with its cheapest.';
@@ -142,16 +142,16 @@ LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode 
 DECLARE
     setting _search_settings := (SELECT one FROM _search_settings AS one);
 BEGIN
-    RETURN CASE WHEN routing.closed_edges <> '{}' THEN _turns_in(routing.cost_set_id, _circles(ARRAY(
+    RETURN CASE WHEN routing.hindered_edges <> '{}' THEN _turns_in(routing.cost_set_id, _circles(ARRAY(
         SELECT xy
         FROM edge, LATERAL (VALUES (ST_StartPoint(geom)), (ST_EndPoint(geom))) AS its (junction), _plane_point(junction) AS xy
-        WHERE id = ANY (routing.closed_edges) AND xy <@ ANY (ARRAY(
+        WHERE id = ANY (routing.hindered_edges) AND xy <@ ANY (ARRAY(
             SELECT _ellipse_bounds(ends, setting.closure_detour * length(ends) + setting.closure_slack_m) FROM unnest(searches)
         ))
     ), setting.closure_radius_m, 'Infinity')) END;
 END $$;
 COMMENT ON FUNCTION pathrank._turns_round_closures IS
-    'All turns near the closed edges that these queries may meet, where side streets become the way round.';
+    'All turns near the closed or jammed edges that these queries may meet, where side streets become the way round.';
 
 CREATE FUNCTION pathrank._noisy_paths(routing pathrank.routing, searches pathrank.search[], layers integer)
 RETURNS SETOF pathrank.arc_path

@@ -8,7 +8,8 @@ SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN (
         SELECT sum((to_fraction - from_fraction) * (
-            SELECT _measured_cost(routing.measure, cost_s[routing.slot], length_m, fuel_ml) FROM edge, edge_cost
+            SELECT _measured_cost(routing.measure, cost_s[routing.slot] * _time_factor(routing.time_factors, edge.id), length_m, fuel_ml)
+            FROM edge, edge_cost
             WHERE edge.id = piece.edge_id AND cost_set_id = routing.cost_set_id AND edge_cost.edge_id = piece.edge_id
         ) + coalesce((
             SELECT cost_s[routing.slot] FROM turn_cost
@@ -27,7 +28,7 @@ DECLARE
     in_turn candidate[] := ARRAY(
         SELECT path
         FROM unnest('{cost,distance,fuel}'::text[]) WITH ORDINALITY AS listed (measure, place),
-             unnest(_top_k_paths(asked, (routing.cost_set_id, routing.slot, measure, routing.closed_edges), strategy)) AS path
+             unnest(_top_k_paths(asked, jsonb_populate_record(routing, jsonb_build_object('measure', measure)), strategy)) AS path
         ORDER BY row_number() OVER (PARTITION BY place ORDER BY path.position), place
     );
 BEGIN

@@ -40,7 +40,7 @@ COMMENT ON VIEW pathrank.active_turn_cost IS
 CREATE VIEW pathrank.current_ranking AS
 SELECT ranked_path.id, route_query.name AS query_name, driver_id, depart_at, rank, score, probability,
        length_m, travel_time_s, fuel_ml, ranker, in_sample, query_id, trip_id, model_id, edge_ids, geom,
-       ranked_path.id AS ogc_fid, chance, known_share, travel_time_p10_s, travel_time_p90_s
+       ranked_path.id AS ogc_fid, chance, known_share, travel_time_p10_s, travel_time_p90_s, travel_time_mean_s, note
 FROM pathrank.ranked_path
 JOIN pathrank.route_query ON route_query.id = query_id AND leg = 0
 WHERE model_id = (SELECT id FROM pathrank.model WHERE is_active);

@@ -4,7 +4,7 @@ CREATE TYPE pathrank.route AS (
     rank integer, score float8, probability float8, chance float8, ranker text, cost float8,
     edge_ids integer[], start_fraction float8, end_fraction float8,
     length_m float8, travel_time_s float8, fuel_ml float8, geom geometry, known_share float8,
-    travel_time_p10_s float8, travel_time_p90_s float8
+    travel_time_p10_s float8, travel_time_p90_s float8, travel_time_mean_s float8, note text
 );
 
 CREATE FUNCTION pathrank._routes(asked pathrank.question, k integer, strategy jsonb DEFAULT NULL) RETURNS SETOF pathrank.route
@@ -23,6 +23,7 @@ DECLARE
     );
     is_listed boolean := strategy ->> 'name' <> 'layers';  -- such a strategy has chosen already
     model jsonb := CASE WHEN (is_plain OR is_listed) IS NOT TRUE THEN active.settings END;
+    timing timing := _timing_of(asked);
     choices choice_set := _choice_set(candidates);
 BEGIN
     IF _is_deleted(active.cost_set_id) THEN
@@ -31,9 +32,9 @@ BEGIN
     END IF;
     RETURN QUERY
     SELECT CASE WHEN is_listed THEN place ELSE rank END, CASE WHEN model IS NOT NULL THEN merit END, probability, chance, active.name,
-           cost, edge_ids, start_fraction, end_fraction, totals.*
+           cost, edge_ids, start_fraction, end_fraction, totals.*, _route_note(asked, edge_ids, start_fraction, end_fraction, timing)
     FROM _choose_routes(choices, _judge_by_costs(choices, model), k, (strategy -> 'threshold')::float8, strategy IS NOT NULL),
-         unnest(candidates[place:place]), _path_totals(edge_ids, start_fraction, end_fraction, active.cost_set_id, asked.depart_at) AS totals
+         unnest(candidates[place:place]), _path_totals(edge_ids, start_fraction, end_fraction, active.cost_set_id, timing) AS totals
     WHERE rank IS NOT NULL OR is_listed
     ORDER BY 1;
 END $$;
@@ -41,17 +42,28 @@ COMMENT ON FUNCTION pathrank._routes IS 'Up to k routes: best first by the activ
 
 CREATE FUNCTION pathrank.rank_routes(
     origin geometry, destination geometry, depart_at timestamptz DEFAULT NULL, driver_id text DEFAULT NULL,
-    k integer DEFAULT 3, closed_roads text[] DEFAULT '{}', from_heading float8 DEFAULT NULL, to_heading float8 DEFAULT NULL
+    k integer DEFAULT 3, closed_roads text[] DEFAULT '{}', from_heading float8 DEFAULT NULL, to_heading float8 DEFAULT NULL,
+    exclude text[] DEFAULT '{}'
 ) RETURNS TABLE (
     rank integer, score float8, probability float8, length_m float8, travel_time_s float8, fuel_ml float8,
     ranker text, edge_ids integer[], geom geometry, chance float8, known_share float8,
-    travel_time_p10_s float8, travel_time_p90_s float8
+    travel_time_p10_s float8, travel_time_p90_s float8, travel_time_mean_s float8, note text
 )
 LANGUAGE sql STABLE ROWS 3 SET search_path FROM CURRENT AS $$
     SELECT rank, score, probability, length_m, travel_time_s, fuel_ml, ranker, edge_ids, geom, chance, known_share,
-           travel_time_p10_s, travel_time_p90_s
-    FROM _routes(_question(origin, destination, depart_at, driver_id, from_heading, to_heading, closed_roads), _checked_k(k));
+           travel_time_p10_s, travel_time_p90_s, travel_time_mean_s, note
+    FROM _routes(_question(origin, destination, depart_at, driver_id, from_heading, to_heading, closed_roads, NULL, exclude), _checked_k(k));
 $$;
 COMMENT ON FUNCTION pathrank.rank_routes IS
     'Up to k routes between two points, ranked by the learned costs; read-only. No rows where there is no route: '
     'why_no_route() says why. The costs are the whole fleet''s, so driver_id changes nothing here.';
+
+CREATE FUNCTION pathrank._routing_now(asked pathrank.question) RETURNS pathrank.routing
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (
+    SELECT pathrank._routing(cost_set_id, pathrank.time_slot((asked).depart_at), measure, ARRAY(
+        SELECT pathrank._road_state(tstzrange(clock, clock, '[]'), (asked).closed_roads, (asked).exclude)
+    ))
+    FROM pathrank.sql_ranker, pathrank._clock((asked).depart_at) AS clock
+);
+COMMENT ON FUNCTION pathrank._routing_now IS 'The active costs, with the rules that hold at the very instant of a departure.';

@@ -2,11 +2,11 @@ CREATE FUNCTION pathrank.diverse_paths(
     origin geometry, destination geometry, k integer DEFAULT 3, measure text DEFAULT 'cost',
     threshold float8 DEFAULT 0.85, depart_at timestamptz DEFAULT NULL, closed_roads text[] DEFAULT '{}',
     strategy text DEFAULT 'layers', most_paths integer DEFAULT 100, most_cost_ratio float8 DEFAULT 1.5,
-    from_heading float8 DEFAULT NULL, to_heading float8 DEFAULT NULL
+    from_heading float8 DEFAULT NULL, to_heading float8 DEFAULT NULL, exclude text[] DEFAULT '{}'
 ) RETURNS TABLE (
     rank integer, cost float8, length_m float8, travel_time_s float8, fuel_ml float8,
     edge_ids integer[], start_fraction float8, end_fraction float8, geom geometry, chance float8, known_share float8,
-    travel_time_p10_s float8, travel_time_p90_s float8
+    travel_time_p10_s float8, travel_time_p90_s float8, travel_time_mean_s float8, note text
 )
 LANGUAGE plpgsql STABLE ROWS 3 SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
@@ -30,8 +30,8 @@ BEGIN
     END IF;
     RETURN QUERY
     SELECT one.rank, one.cost, one.length_m, one.travel_time_s, one.fuel_ml, one.edge_ids, one.start_fraction, one.end_fraction,
-           one.geom, one.chance, one.known_share, one.travel_time_p10_s, one.travel_time_p90_s
-    FROM _routes(_question(origin, destination, depart_at, NULL, from_heading, to_heading, closed_roads), k, jsonb_build_object(
+           one.geom, one.chance, one.known_share, one.travel_time_p10_s, one.travel_time_p90_s, one.travel_time_mean_s, one.note
+    FROM _routes(_question(origin, destination, depart_at, NULL, from_heading, to_heading, closed_roads, NULL, exclude), k, jsonb_build_object(
         'name', strategy, 'measure', measure, 'layers', greatest(_layers_for(k), 4 * k + 1),
         'k', k, 'threshold', threshold, 'most_paths', most_paths, 'most_cost_ratio', most_cost_ratio
     )) AS one;

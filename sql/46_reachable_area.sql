@@ -1,70 +1,161 @@
--- The area within a travel time of a place, from the packed arcs of 45_matrix.sql.
+-- The area within a travel time of a place, from the packed arcs of 45_pair_sums.sql.
 
-CREATE FUNCTION pathrank.reachable_area(origin geometry, seconds float8, depart_at timestamptz DEFAULT NULL) RETURNS geometry
+CREATE TYPE pathrank.edge_part AS (edge_id integer, from_fraction float8, to_fraction float8);
+
+CREATE FUNCTION pathrank._reached_parts(starts pathrank.place_snap[], seconds float8, routing pathrank.routing, timing pathrank.timing)
+RETURNS pathrank.edge_part[]
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
-    widest_gap_m CONSTANT float8 := 250;  -- between roads, that the outline spans
-    margin_m CONSTANT float8 := 25;
-    routing routing := _active_routing(depart_at);
-    timing timing := _timing_at(depart_at);
-    starts place_snap[] := _snap_places(ARRAY[origin], true, routing.closed_edges, '{}');
     driving_s float8 := greatest(seconds - timing.ends_s, 0);
-    most_cost_s float8 := 3 * seconds + 1000;  -- a road may feel much longer than it takes, or lie behind a gate
-    unit float8 := greatest(1, most_cost_s / 4000);
-    north_m CONSTANT float8 := 111195;  -- in a degree
-    east_m float8 := north_m * cosd(starts[1].nearest[1]);
+    unit float8 := 1 + seconds / 1000;
     centre point := _plane_point(ST_SetSRID(starts[1].nearest::geometry, 4326));
     radius_m float8 := (SELECT first_speed_m_per_s * seconds + first_slack_m / 2 FROM _search_settings);
     turns tid[];
-    wider_turns tid[];
+    wider_turns tid[] := _turns_in(routing.cost_set_id, ARRAY[_whole_region(lseg(centre, centre), 2 * radius_m)]);
+    parts edge_part[];
+    most_packed float8;
+BEGIN
+    timing.rules := NULL;
+    LOOP
+        turns := wider_turns;
+        WITH found AS MATERIALIZED (
+            SELECT end_vid::integer AS edge_id, agg_cost
+            FROM pgr_dijkstraCost(
+                format('SELECT * FROM _packed_arcs(%L, ''{}'', %L, %L, %s, %L)', starts, routing, timing, unit, turns),
+                _origin_vertex(1), ARRAY(SELECT DISTINCT to_edge::bigint FROM turn_cost WHERE ctid = ANY ((SELECT turns)::tid[]))
+            )
+            WHERE cardinality(turns) > 0
+        ), entered (edge_id, fraction, open_fraction, end_s, before_s) AS (
+            SELECT edge_id, 0, 1, time_s, NULL::float8 FROM found, _unpacked(agg_cost, unit)
+            UNION ALL
+            SELECT edge_id, fraction, CASE WHEN _is_clear(routing, edge_id, fraction, 1) THEN 1 ELSE (routing.closed_parts -> edge_id::text -> 0)::float8 END, NULL, 0
+            FROM unnest(starts) WHERE gap_cost < 1
+            UNION ALL
+            -- A road that is closed in part is open up to its barrier.
+            SELECT to_edge, 0, (value -> 0)::float8, NULL, min(time_s)
+            FROM jsonb_each(routing.closed_parts) JOIN turn ON to_edge = key::integer JOIN found ON edge_id = from_edge, _unpacked(agg_cost, unit)
+            WHERE _turn_penalty(routing.turn_penalties, from_edge, to_edge) < 'Infinity'
+            GROUP BY to_edge, value
+        )
+        SELECT array_agg((edge_id, fraction, least(open_fraction, fraction + left_s / whole_s))::edge_part), (SELECT max(agg_cost) FROM found)
+        INTO parts, most_packed
+        FROM entered, LATERAL (
+            SELECT greatest(_edge_time(travel_time_s, timing.slot_weights) * _time_factor(routing.time_factors, edge_id), 1e-6) FROM edge_cost
+            WHERE cost_set_id = timing.cost_set_id AND edge_cost.edge_id = entered.edge_id LIMIT 1
+        ) AS its (whole_s), LATERAL (SELECT driving_s - coalesce(before_s, end_s - whole_s)) AS at_start (left_s)
+        WHERE left_s >= 0;
+        IF most_packed >= 2 ^ 53 THEN
+            unit := 1.1 * unit * most_packed / 2 ^ 53;  -- a road may feel much longer than it takes, or lie behind gates
+            CONTINUE;
+        END IF;
+        -- The region must hold every junction that is reached in time.
+        radius_m := (
+            SELECT 2 * greatest(radius_m, max(far_m) / 2)
+            FROM (
+                SELECT point(next_x_m, next_y_m) <-> centre AS far_m FROM turn_cost
+                WHERE ctid = ANY ((SELECT turns)::tid[]) AND to_edge IN (SELECT edge_id FROM unnest(parts) WHERE to_fraction = 1)
+                UNION ALL
+                SELECT _plane_point(ST_EndPoint(geom)) <-> centre FROM unnest(starts) JOIN edge ON id = edge_id
+            ) AS junction
+            HAVING max(far_m) > radius_m
+        );
+        EXIT WHEN radius_m IS NULL;
+        wider_turns := _turns_in(routing.cost_set_id, ARRAY[_whole_region(lseg(centre, centre), 2 * radius_m)]);
+        EXIT WHEN cardinality(wider_turns) = cardinality(turns);
+    END LOOP;
+    RETURN parts;
+END $$;
+COMMENT ON FUNCTION pathrank._reached_parts IS 'The parts of edges that the cheapest paths from one place reach within a time.';
+
+CREATE FUNCTION pathrank._outline(parts pathrank.edge_part[], latitude float8) RETURNS geometry
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
+DECLARE
+    widest_gap_m CONSTANT float8 := 250;  -- between roads, that the outline spans
+    margin_m CONSTANT float8 := 25;
+    step_m CONSTANT float8 := 20;  -- between the points that stand for a road
+    nearby_m CONSTANT float8 := 100;  -- how far a road that is not reached keeps the area off
+    north_m CONSTANT float8 := 111195;  -- in a degree
+    east_m float8 := north_m * cosd(latitude);
+    lines geometry[];
     points geometry;
+    hull geometry;
+    unreached geometry;
+    border_lines geometry;
+BEGIN
+    lines := ARRAY(
+        SELECT ST_Scale(CASE WHEN to_fraction - from_fraction = 1 THEN geom ELSE _line_part(geom, from_fraction, to_fraction) END, east_m, north_m)
+        FROM (
+            SELECT DISTINCT ON (CASE WHEN to_fraction - from_fraction = 1 THEN least(original_id, reverse_id) ELSE -ordinality END) geom, from_fraction, to_fraction
+            FROM unnest(parts) WITH ORDINALITY, LATERAL (SELECT * FROM edge WHERE id = edge_id LIMIT 1) AS edge
+        ) AS part
+    );
+    points := ST_Points(ST_Segmentize(ST_Simplify(ST_Collect(lines), margin_m / 4, true), widest_gap_m / 4));
+    -- The hull's parameter is a share of the longest side in the points' triangulation, which is one of the convex hull.
+    hull := ST_Buffer(ST_ConcaveHull(points, (
+        SELECT widest_gap_m / greatest(max(ST_Length(geom)), widest_gap_m) FROM ST_DumpSegments(ST_ConvexHull(points))
+    ), true), margin_m, 2);
+    -- What is left of each link between the parts that are reached from its two ends.
+    WITH part AS MATERIALIZED (
+        SELECT least(original_id, reverse_id) AS link_id, range_agg(CASE
+                   WHEN reverse_id < original_id THEN numrange((1 - to_fraction)::numeric, (1 - from_fraction)::numeric)
+                   ELSE numrange(from_fraction::numeric, to_fraction::numeric)
+               END) AS reached
+        FROM unnest(parts), LATERAL (SELECT * FROM edge WHERE id = edge_id LIMIT 1) AS edge
+        WHERE from_fraction < to_fraction
+        GROUP BY 1
+    )
+    SELECT ST_Collect(point) INTO unreached
+    FROM ST_Scale(hull, 1 / east_m, 1 / north_m) AS area
+    JOIN edge ON geom && area AND id = least(original_id, reverse_id) AND component IS NOT NULL AND NOT is_grade_separated
+    LEFT JOIN part ON link_id = id,
+    unnest('{[0,1)}'::nummultirange - coalesce(reached, '{}')) AS rest,
+    LATERAL (SELECT ceil((upper(rest) - lower(rest))::float8 * length_m / step_m)::integer) AS its (count),
+    generate_series(1, count) AS nth,
+    ST_LineInterpolatePoint(ST_Scale(geom, east_m, north_m), lower(rest)::float8 + (upper(rest) - lower(rest))::float8 * (nth - 0.5) / count) AS point
+    WHERE ST_Intersects(hull, point);
+    IF unreached IS NOT NULL THEN
+        -- Each place near both kinds of road goes with the nearer, as when it is snapped.
+        border_lines := (
+            SELECT ST_Collect(line) FROM ST_Buffer(unreached, nearby_m, 1) AS border, unnest(lines) AS line WHERE ST_Intersects(border, line)
+        );
+        hull := ST_Difference(hull, (
+            SELECT ST_Union(ST_ClipByBox2D(cell.geom, ST_Expand(ST_Intersection(cell.geom, unreached), nearby_m / 2)))
+            FROM ST_Dump(ST_VoronoiPolygons(ST_Collect(unreached, ST_Points(ST_Segmentize(border_lines, step_m))), 0.1, hull)) AS cell
+            WHERE ST_Intersects(unreached, cell.geom)
+        ));
+        hull := coalesce(ST_Union(hull, ST_Buffer(border_lines, 1, 1)), hull);  -- which keeps it in one piece
+    END IF;
+    RETURN ST_Scale((SELECT geom FROM ST_Dump(hull) ORDER BY ST_Area(geom) DESC LIMIT 1), 1 / east_m, 1 / north_m);
+END $$;
+COMMENT ON FUNCTION pathrank._outline IS 'A polygon around these parts of edges that keeps off all other roads.';
+
+CREATE FUNCTION pathrank.reachable_area(
+    origin geometry, seconds float8, depart_at timestamptz DEFAULT NULL, closed_roads text[] DEFAULT '{}', exclude text[] DEFAULT '{}'
+) RETURNS geometry
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off AS $$
+DECLARE
+    asked question := _question(NULL, NULL, depart_at, NULL, NULL, NULL, closed_roads, NULL, exclude);
+    timing timing;
+    routing routing;
+    starts place_snap[];
+    area geometry;
 BEGIN
     IF seconds IS NULL OR NOT (seconds > 0 AND seconds <= 7200) THEN
         RAISE invalid_parameter_value USING MESSAGE = 'seconds must be above 0, and at most the limit of 7,200';
-    ELSIF cardinality(starts) = 0 THEN
-        RETURN NULL;
     END IF;
-    LOOP
-        wider_turns := _turns_in(routing.cost_set_id, ARRAY[_whole_region(lseg(centre, centre), 2 * radius_m)]);
-        IF cardinality(wider_turns) IS DISTINCT FROM cardinality(turns) THEN
-            turns := wider_turns;
-            points := (
-                SELECT ST_Collect(ST_Points(ST_Segmentize(ST_Scale(
-                    CASE WHEN fraction = 0 AND late_s <= 0 THEN geom
-                         ELSE _line_part(geom, fraction, greatest(fraction, least(1, 1 - late_s / whole_s))) END, east_m, north_m
-                ), widest_gap_m / 4)))
-                FROM (
-                    SELECT end_vid::integer, 0, time_s
-                    FROM pgr_dijkstraCost(
-                        format('SELECT * FROM _packed_arcs(%L, ''{}'', %L, %L, %s, %L)', starts, routing, timing, unit, turns),
-                        _origin_vertex(1), ARRAY(SELECT DISTINCT to_edge::bigint FROM turn_cost WHERE ctid = ANY ((SELECT turns)::tid[]))
-                    ), _unpacked(agg_cost, unit)
-                    WHERE cardinality(turns) > 0 AND cost_s <= most_cost_s
-                    UNION ALL
-                    SELECT edge_id, fraction, NULL FROM unnest(starts) WHERE gap_cost < 1
-                ) AS reached (edge_id, fraction, end_s)
-                CROSS JOIN LATERAL (
-                    SELECT greatest(_edge_time(travel_time_s, timing.slot_weights), 1e-6) FROM edge_cost
-                    WHERE cost_set_id = timing.cost_set_id AND edge_cost.edge_id = reached.edge_id LIMIT 1
-                ) AS its (whole_s)
-                CROSS JOIN LATERAL (SELECT coalesce(end_s, (1 - fraction) * whole_s) - driving_s) AS at_end (late_s)
-                CROSS JOIN LATERAL (SELECT geom FROM edge WHERE edge.id = reached.edge_id AND late_s <= whole_s LIMIT 1) AS road
-            );
-        END IF;
-        -- The region must hold every junction that is reached in time.
-        EXIT WHEN NOT EXISTS (
-            SELECT FROM ST_DumpPoints(ST_Scale(ST_ConvexHull(points), 1 / east_m, 1 / north_m)) WHERE _plane_point(geom) <-> centre > radius_m
-        );
-        radius_m := 2 * radius_m;
-    END LOOP;
+    timing := _timing_during(depart_at, tstzrange(_clock(depart_at), _clock(depart_at) + seconds * interval '1 s', '[]'));
+    routing := (
+        SELECT found.routing FROM _search_settings, _routings_by_origin(ARRAY[origin], NULL, asked, timing, first_speed_m_per_s * seconds) AS found
+    );
+    starts := _snap_places(ARRAY[origin], true, routing, NULL);
+    IF cardinality(starts) > 0 THEN
+        area := _outline(_reached_parts(starts, seconds, routing, timing), starts[1].nearest[1]);
+    END IF;
     IF _is_deleted(routing.cost_set_id, timing.cost_set_id) THEN
-        RETURN (SELECT area FROM _ask_again(format('SELECT reachable_area(%L, %L, %L)', origin, seconds, depart_at)) AS again (area geometry));
+        RETURN (SELECT one FROM _ask_again(format('SELECT reachable_area(%L, %L, %L, %L, %L)', origin, seconds, depart_at, closed_roads, exclude)) AS again (one geometry));
     END IF;
-    -- The hull's parameter is a share of the longest side in the points' triangulation, which is one of the convex hull.
-    RETURN ST_Scale(ST_Buffer(ST_ConcaveHull(ST_CollectionExtract(points, 1), (
-        SELECT widest_gap_m / greatest(max(ST_Length(geom)), widest_gap_m) FROM ST_DumpSegments(ST_ConvexHull(points))
-    )), margin_m, 2), 1 / east_m, 1 / north_m);
+    RETURN area;
 END $$;
 COMMENT ON FUNCTION pathrank.reachable_area IS
-    'A polygon around the roads that travel_time_matrix() puts within so many seconds of the origin, up to 7,200. '
-    'Null if no road is near; read-only.';
+    'A polygon around the roads that travel_time_matrix() puts within so many seconds of the origin, up to 7,200, with holes '
+    'around those that it does not. Null if no road is near; read-only.';

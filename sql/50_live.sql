@@ -23,10 +23,10 @@ COMMENT ON FUNCTION pathrank._reopen_query IS 'Trigger: a changed query loses it
 REVOKE EXECUTE ON FUNCTION pathrank._reopen_query FROM PUBLIC;
 
 CREATE TRIGGER reopen_when_changed
-BEFORE UPDATE OF origin, destination, depart_at, driver_id, from_heading, to_heading ON pathrank.route_query
+BEFORE UPDATE OF origin, destination, depart_at, driver_id, from_heading, to_heading, closed_roads, exclude ON pathrank.route_query
 FOR EACH ROW WHEN (
-    (OLD.origin::text, OLD.destination::text, OLD.depart_at, OLD.driver_id, OLD.from_heading, OLD.to_heading)
-    IS DISTINCT FROM (NEW.origin::text, NEW.destination::text, NEW.depart_at, NEW.driver_id, NEW.from_heading, NEW.to_heading)
+    (OLD.origin::text, OLD.destination::text, OLD.depart_at, OLD.driver_id, OLD.from_heading, OLD.to_heading, OLD.closed_roads, OLD.exclude)
+    IS DISTINCT FROM (NEW.origin::text, NEW.destination::text, NEW.depart_at, NEW.driver_id, NEW.from_heading, NEW.to_heading, NEW.closed_roads, NEW.exclude)
 )
 EXECUTE FUNCTION pathrank._reopen_query();
 

@@ -14,7 +14,7 @@ COMMENT ON FUNCTION pathrank._has_departed IS 'Whether an asked query is past, a
 
 CREATE VIEW pathrank.asked_query WITH (security_barrier) AS
 SELECT id AS ogc_fid, id, name, origin, destination, depart_at, driver_id, trip_count, status, reason,
-       from_heading, to_heading
+       from_heading, to_heading, closed_roads, exclude
 FROM pathrank.route_query
 WHERE trip_id IS NULL AND pathrank._is_shown(driver_id, asked_by);
 COMMENT ON VIEW pathrank.asked_query IS 'The rows of route_query that users asked. It takes INSERT, UPDATE and DELETE.';
@@ -23,7 +23,8 @@ COMMENT ON COLUMN pathrank.asked_query.name IS 'Your id of the query.';
 
 CREATE VIEW pathrank.asked_ranking WITH (security_barrier) AS
 SELECT route.id AS ogc_fid, asked.id AS query_id, name AS query_name, driver_id, depart_at, rank, score, probability,
-       length_m, travel_time_s, fuel_ml, ranker, edge_ids, geom, chance, known_share, travel_time_p10_s, travel_time_p90_s
+       length_m, travel_time_s, fuel_ml, ranker, edge_ids, geom, chance, known_share, travel_time_p10_s, travel_time_p90_s,
+       travel_time_mean_s, note
 FROM pathrank.route_query AS asked
 -- OFFSET 0 keeps a reader's conditions from being tried on trips' routes, where EXPLAIN ANALYZE would count them.
 CROSS JOIN LATERAL (

@@ -3,7 +3,8 @@
 
 CREATE VIEW pathrank.best_route AS
 SELECT query_id AS ogc_fid, query_id, query_name, driver_id, depart_at, score, probability,
-       length_m, travel_time_s, fuel_ml, ranker, trip_id, in_sample, geom, chance, known_share, travel_time_p10_s, travel_time_p90_s
+       length_m, travel_time_s, fuel_ml, ranker, trip_id, in_sample, geom, chance, known_share, travel_time_p10_s, travel_time_p90_s,
+       travel_time_mean_s, note
 FROM pathrank.current_ranking
 WHERE rank = 1;
 COMMENT ON VIEW pathrank.best_route IS 'The active model''s first route for each query, asked or made from a trip.';

@@ -5,7 +5,7 @@ from geoalchemy2 import alembic_helpers
 
 from pathrank.db import code, database_url
 from pathrank.db.migrate import migration_connection
-from pathrank.db.schema import SCHEMA_REVISION
+from pathrank.db.schema import SCHEMA_REVISION, keep_local_clock
 from pathrank.db.tables import Base
 from pathrank.errors import PathRankError
 
@@ -32,6 +32,7 @@ def migrate(url: str) -> None:
         is_upgrade, heads = steps[-1] if steps else (False, set())
         if is_upgrade and heads == {SCHEMA_REVISION}:
             code.install(connection.connection.driver_connection)
+            keep_local_clock(connection.connection.driver_connection)
         elif heads and not is_upgrade:
             raise PathRankError("Nothing was changed. To go back to an earlier release, restore a backup.")
 

@@ -17,6 +17,7 @@ from pathrank.cli.rank import rank
 from pathrank.cli.run import demo, run
 from pathrank.cli.score import score
 from pathrank.cli.serve import serve
+from pathrank.cli.tour import tour
 from pathrank.cli.train import train
 from pathrank.progress import as_log
 
@@ -29,6 +30,7 @@ app.command()(run)
 app.command()(upkeep.update)
 app.command()(rank)
 app.command()(matrix)
+app.command()(tour)
 app.command()(serve)
 app.add_typer(export.app, name="export")
 app.command()(stages.status)

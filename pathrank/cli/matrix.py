@@ -17,6 +17,14 @@ At = Annotated[
         metavar="TIME", show_default="any time", help="When to leave; local unless it has an offset."
     ),
 ]
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KINDS", help="Keep off these roads, with commas: toll, ferry, motorway."),
+]
+ClosedRoads = Annotated[
+    list[str] | None,
+    typer.Option(metavar="IDS", help="Keep off the roads with these ids, repeated or with commas."),
+]
 
 
 def matrix(
@@ -24,6 +32,11 @@ def matrix(
     output: Annotated[Path, typer.Option(help="A CSV or Parquet file, with a row for each pair.")],
     to: Annotated[Path | None, typer.Option(show_default="the same places", help="The destinations.")] = None,
     at: At = None,
+    exclude: Exclude = None,
+    closed_roads: ClosedRoads = None,
+    with_range: Annotated[
+        bool, typer.Option("--range/--no-range", help="The range of each time takes a second search.")
+    ] = True,
     encoding: Annotated[str, typer.Option(help="The encoding of the input files.")] = "utf-8",
     database: Database = None,
 ) -> None:
@@ -34,6 +47,7 @@ def matrix(
 
     from pathrank.export.matrix_file import check_matrix_output, write_matrix
     from pathrank.ingest.place_files import read_places
+    from pathrank.score.asked import listed_roads
     from pathrank.score.matrix import is_near_roads, travel_time_matrix
 
     check_matrix_output(output)
@@ -41,7 +55,15 @@ def matrix(
     origins, destinations = sides[places], sides[to or places]
     with connect(database) as conn:
         depart_at = departure(conn, at)
-        figures = travel_time_matrix(conn, origins.lon_lat, destinations.lon_lat, depart_at=depart_at)
+        figures = travel_time_matrix(
+            conn,
+            origins.lon_lat,
+            destinations.lon_lat,
+            depart_at=depart_at,
+            closed_roads=listed_roads(conn, closed_roads),
+            exclude=exclude or (),
+            with_range=with_range,
+        )
         missing = np.isnan(figures.length_m)
         for (file, (ids, lon_lat)), axis in zip(sides.items(), (1, 0), strict=False):
             lost = np.flatnonzero(missing.all(axis=axis))
@@ -56,6 +78,8 @@ def matrix(
                 )
     write_matrix(figures, origins.ids, destinations.ids, output)
     say(f"Wrote {missing.size:,} pairs to {output}; {missing.sum():,} have no route.")
+    if noted := np.count_nonzero(figures.note):
+        say(f"{noted:,} pairs have a note, such as: {next(filter(None, figures.note.flat))}.")
 
 
 def departure(conn: Connection, at: str | None) -> datetime | None:

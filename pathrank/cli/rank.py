@@ -1,14 +1,17 @@
 """`pathrank rank`."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pathrank.cli.common import By, Database, K, Workers
-from pathrank.db import connect, scalar
+from pathrank.cli.matrix import ClosedRoads, Exclude
+from pathrank.db import Connection, connect, scalar
 from pathrank.errors import PathRankError
 from pathrank.ingest.formats.dates import TimeFormat
 from pathrank.progress import say
@@ -24,6 +27,12 @@ def rank(
     at: Annotated[
         str | None, typer.Option(metavar="TIME", help="When to leave; local unless it has an offset.")
     ] = None,
+    arrive_by: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Instead, leave so as to be there by then 9 times in 10."),
+    ] = None,
+    exclude: Exclude = None,
+    closed_roads: ClosedRoads = None,
     driver: Annotated[str | None, typer.Option(metavar="ID", help="Who drives.")] = None,
     from_heading: Annotated[
         float | None,
@@ -64,10 +73,12 @@ def rank(
     source = queries or paths
     if source and (from_heading, to_heading) != (None, None):
         raise typer.BadParameter("headings go with --from and --to, or in the columns of a file of queries")
+    if arrive_by and (at or paths):
+        raise typer.BadParameter("it goes with neither --at nor --paths", param_hint="--arrive-by")
     if output and source and output.resolve() == source.resolve():
         raise typer.BadParameter("it would overwrite the input", param_hint="--output")
     from pathrank.rankers.models import get_model
-    from pathrank.score.asked import rank_queries
+    from pathrank.score.asked import listed_roads, rank_queries
     from pathrank.score.output import SUFFIXES, write_answers
     from pathrank.table_files import check_file
 
@@ -76,9 +87,10 @@ def rank(
     with connect(database) as conn:
         get_model(conn, by)
         time_zone = time_zone or scalar(conn, "SELECT time_zone FROM network")
-        if at or queries:
+        if at or arrive_by or queries:
             from pathrank.ingest.queries import parse_time, read_queries
         depart_at = parse_time(at, time_zone, time_format) if at else None
+        avoided: dict[str, Any] = {"closed_roads": listed_roads(conn, closed_roads), "exclude": exclude or ()}
         if paths:
             from pathrank.ingest.proposals import read_proposals
             from pathrank.score.proposals import rank_proposals
@@ -89,7 +101,7 @@ def rank(
                     paths, time_zone=time_zone, encoding=encoding, time_format=time_format
                 )
             ]
-            answers = rank_proposals(conn, proposals, by=by)
+            answers = rank_proposals(conn, proposals, by=by, **avoided)
         else:
             if queries:
                 asked = read_queries(queries, time_zone=time_zone, encoding=encoding, time_format=time_format)
@@ -105,8 +117,11 @@ def rank(
                     )
                 ]
             asked = [
-                replace(q, depart_at=q.depart_at or depart_at, driver_id=q.driver_id or driver) for q in asked
+                replace(q, depart_at=q.depart_at or depart_at, driver_id=q.driver_id or driver, **avoided)
+                for q in asked
             ]
+            if arrive_by:
+                asked = _in_time(conn, asked, parse_time(arrive_by, time_zone, time_format))
             answers = rank_queries(conn, asked, by=by, k=k, workers=workers)
     if not source and not answers[0].routes:
         raise PathRankError(f"No route: {answers[0].reason}.")
@@ -115,6 +130,21 @@ def rank(
     else:
         _print_table(answers)
     _report(answers, output)
+
+
+def _in_time(conn: Connection, asked: list[Query], arrive_by: datetime) -> list[Query]:
+    from pathrank.score.tours import latest_departures
+
+    if dated := next((one for one in asked if one.depart_at), None):
+        raise PathRankError(f"Query {dated.name!r} has a departure, and --arrive-by is to find one.")
+    departures = latest_departures(conn, asked, arrive_by)
+    for one, departure in zip(asked, departures, strict=True):
+        if departure:
+            say(f"{one.name}: leave by {departure:%Y-%m-%d %H:%M:%S}")
+    return [
+        replace(one, depart_at=departure or arrive_by)
+        for one, departure in zip(asked, departures, strict=True)
+    ]
 
 
 def _point(text: str | None, option: str) -> tuple[float, float]:
@@ -146,6 +176,8 @@ def _print_table(answers: "list[Answer]") -> None:
 
 
 def _report(answers: "list[Answer]", output: Path | None) -> None:
+    from pathrank.score.asked import UNKNOWN_DRIVER
+
     if output:
         say(
             f"Answered {sum(bool(answer.routes) for answer in answers):,} of {len(answers):,} queries in {output}."
@@ -154,9 +186,13 @@ def _report(answers: "list[Answer]", output: Path | None) -> None:
     for answer in answers:
         if answer.reason:
             told[answer.reason].append(answer.query.name)
+        if answer.routes and (note := answer.routes[0].note):
+            told[re.sub(r" \d+ m,", ",", note) if len(answers) > 1 else note].append(answer.query.name)
     for reason, names in sorted(told.items(), key=lambda item: -len(item[1])):
         say(f"{_some(names)}: {reason}")
-    if drivers := sorted({repr(answer.query.driver_id) for answer in answers if answer.note}):
+    if drivers := sorted(
+        {repr(answer.query.driver_id) for answer in answers if UNKNOWN_DRIVER in (answer.note or "")}
+    ):
         say(
             f"Unknown driver {_some(drivers)}: with no usable trip of theirs, the routes are the whole fleet's."
         )

@@ -1,5 +1,7 @@
 """Open a database whose schema is the one that this PathRank needs."""
 
+from contextlib import suppress
+
 import psycopg
 
 from pathrank.db.connection import Connection, database_url, open_connection
@@ -45,10 +47,22 @@ def connect(database: str | None = None, *, create: bool = True) -> Connection:
             raise PathRankError(
                 f"The database has schema revision {revision}, and this PathRank needs {SCHEMA_REVISION}. {advice}"
             )
+        keep_local_clock(conn)
     except BaseException:
         conn.close()
         raise
     return conn
+
+
+def keep_local_clock(conn: Connection) -> None:
+    """Have SQL read a time with no offset on the roads' clock, as every other interface does."""
+    # A role may lack the right to read the roads, and another command may be making the same change.
+    with (
+        suppress(psycopg.errors.InsufficientPrivilege, psycopg.errors.UniqueViolation, psycopg.InternalError),
+        conn.transaction(),
+    ):
+        if statement := scalar(conn, query("schema.keep_local_clock")):
+            conn.execute(statement)
 
 
 def _stored_revision(conn: Connection) -> str | None:

@@ -58,7 +58,12 @@ def rank_frame(
 
 
 def matrix_frame(
-    conn: Connection, origins: Any, destinations: Any = None, *, depart_at: datetime | None = None
+    conn: Connection,
+    origins: Any,
+    destinations: Any = None,
+    *,
+    depart_at: datetime | None = None,
+    **options: Any,
 ) -> Any:
     """Times and lengths between places, as from `travel_time_matrix`.
 
@@ -72,17 +77,19 @@ def matrix_frame(
         The same; by default the origins.
     depart_at
         When to leave, local to the roads if it has no zone. By default any time.
+    **options
+        The other keywords of `travel_time_matrix`.
 
     Returns
     -------
     pairs
-        A DataFrame of `origin, destination, travel_time_s, length_m`, with NaN where there is no route.
+        A DataFrame of `origin`, `destination` and a matrix's fields, with NaN where there is no route.
     """
     sides = origins, origins if destinations is None else destinations
     if not all(getattr(side, "crs", None) and (side.geom_type == "Point").all() for side in sides):
         raise PathRankError("Give the places as a GeoDataFrame or GeoSeries of points, with its crs.")
     starts, ends = (shapely.get_coordinates(side.geometry.to_crs(4326).to_numpy()) for side in sides)
-    matrix = travel_time_matrix(conn, starts, ends, depart_at=depart_at)
+    matrix = travel_time_matrix(conn, starts, ends, depart_at=depart_at, **options)
     return matrix_table(matrix, *(side.index.tolist() for side in sides)).to_pandas()
 
 

@@ -17,7 +17,7 @@ def check_matrix_output(file: Path) -> None:
 def write_matrix(
     matrix: Matrix, origins: Sequence[str], destinations: Sequence[str], file: Path | str
 ) -> None:
-    """Write `origin, destination, travel_time_s, length_m`. The file appears whole or not at all.
+    """Write a row for each pair: `origin`, `destination` and the matrix's fields. The file appears whole or not at all.
 
     Parameters
     ----------
@@ -39,5 +39,8 @@ def matrix_table(matrix: Matrix, origins: Sequence[object], destinations: Sequen
     places = (
         pa.array(names).take(at.ravel()) for names, at in zip((origins, destinations), rows, strict=True)
     )
-    figures = (pa.array(values.ravel().round(1), from_pandas=True) for values in matrix)
-    return pa.table([*places, *figures], ["origin", "destination", *Matrix._fields])
+    figures = (pa.array(values.ravel().round(1), from_pandas=True) for values in matrix[:-1])
+    return pa.table(
+        [*places, *figures, pa.array(matrix.note.ravel(), pa.string())],
+        ["origin", "destination", *Matrix._fields],
+    )

@@ -51,6 +51,7 @@ class Weights(NamedTuple):
     edge_s: Floats  # (edge, 2): cost and time
     turn_s: Floats  # (turn, 2)
     labels: dict[int, dict[str, str]]
+    is_banned: Bools  # by turn, at the departure
 
 
 def export_osrm(conn: Connection, folder: Path | str, *, depart_at: datetime | None = None) -> OsrmExport:
@@ -63,7 +64,7 @@ def export_osrm(conn: Connection, folder: Path | str, *, depart_at: datetime | N
     folder
         It is made if need be. The files of an earlier export in it are replaced.
     depart_at
-        The moment whose costs, times and closures are written, local to the roads if it has no zone. By default any
+        The moment whose costs, mean times and rules are written, local to the roads if it has no zone. By default any
         time, with the closures of now.
 
     Returns
@@ -110,6 +111,7 @@ def _weights(graph: RoadGraph, edge_rows: list[tuple[Any, ...]], turn_rows: list
         raise PathRankError("Every road is closed, so there is nothing to export.")
     edges, cost_s, time_s, factors, names, road_ids = zip(*edge_rows, strict=True)
     edge_s, turn_s = np.zeros((len(graph.length_m), 2)), np.array(turn_rows).reshape(-1, 2)
+    is_banned = np.isinf(turn_s[:, 0])
     edge_s[list(edges)] = np.column_stack([cost_s, time_s])
     # What every way on costs goes to the edge: OSRM drops the turns at a node that offers no choice.
     least_s, is_onward = np.full_like(edge_s, np.inf), ~graph.turn_is_u_turn
@@ -124,7 +126,7 @@ def _weights(graph: RoadGraph, edge_rows: list[tuple[Any, ...]], turn_rows: list
     }
     scale = [1, factors[0]]
     turn_s = ((turn_s - least_s[graph.turn_from]) * scale).clip(0, MOST_TURN_S)
-    return Weights(is_open, np.maximum((edge_s + least_s) * scale, 0.05), turn_s, labels)
+    return Weights(is_open, np.maximum((edge_s + least_s) * scale, 0.05), turn_s, labels, is_banned)
 
 
 class _Ways:
@@ -156,9 +158,9 @@ class _Ways:
 
     def write(self, file: Path) -> int:
         """Returns the number of turn bans."""
-        graph, (is_open, edge_s, _, labels) = self.graph, self.weights
+        graph, (is_open, edge_s, _, labels, is_banned) = self.graph, self.weights
         rates = graph.length_m[:, None] / np.where(is_open[:, None], edge_s, 1)
-        bans = [edges for edges in banned_sequences(graph) if is_open[list(edges)].all()]
+        bans = [edges for edges in banned_sequences(graph, is_banned) if is_open[list(edges)].all()]
         with osmium.SimpleWriter(str(file)) as writer, progress("Writing", len(self.links)) as advance:
             for number, location in enumerate(self.lon_lat.tolist(), 1):
                 writer.add_node(Node(id=number, location=tuple(location)))
@@ -186,7 +188,7 @@ class _Ways:
 
     def write_turns(self, file: Path) -> None:
         """Rows of three nodes, a delay and a cost."""
-        graph, (is_open, _, turn_s, _) = self.graph, self.weights
+        graph, (is_open, _, turn_s, *_) = self.graph, self.weights
         outer: Ints = np.zeros((len(is_open), 3), np.int64)
         outer[is_open] = [
             [nodes[1], *nodes[-2:]] for nodes in map(self._nodes_of, np.flatnonzero(is_open).tolist())

@@ -1,23 +1,28 @@
-"""The moves that the turn graph lacks, as the sequences of edges that other routers must be told to avoid."""
+"""The moves that the turn graph lacks or bans for now, as sequences of edges for other routers to avoid."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
 import numpy as np
 
+from pathrank.arrays import Bools
 from pathrank.network.graph import RoadGraph
 
 
-def banned_sequences(graph: RoadGraph) -> Iterator[tuple[int, ...]]:
+def banned_sequences(graph: RoadGraph, is_banned: Bools) -> Iterator[tuple[int, ...]]:
     """Original edges that may not be driven in this order: two for a turn, more for a ban through a way."""
-    original, starts, turn_to = graph.original_id.tolist(), graph.turn_starts.tolist(), graph.turn_to.tolist()
+    original, starts, turn_to = (
+        graph.original_id.tolist(),
+        graph.turn_starts.tolist(),
+        np.where(is_banned, 0, graph.turn_to).tolist(),
+    )
     originals = np.flatnonzero(graph.original_id == np.arange(len(original)))[1:]
     leaving = defaultdict(set)
     for edge, junction in zip(originals.tolist(), graph.source[originals].tolist(), strict=True):
         leaving[junction].add(edge)
 
     def onward(edge: int) -> list[int]:
-        return turn_to[starts[edge] : starts[edge + 1]]
+        return [entered for entered in turn_to[starts[edge] : starts[edge + 1]] if entered]
 
     def permitted(edge: int) -> set[int]:
         return {original[entered] for entered in onward(edge)}

@@ -1,5 +1,6 @@
 """A file of places: a row or a feature for each."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,19 +13,26 @@ from pathrank.ingest.formats.delimited import open_table
 from pathrank.ingest.formats.documents import JSON_SUFFIXES, json_table, read_json
 from pathrank.ingest.formats.files import format_suffix
 from pathrank.ingest.formats.tables import Cells, Table, find_columns
-from pathrank.ingest.queries import AXES
+from pathrank.ingest.queries import AXES, RowIds
 from pathrank.limits import MOST_MATRIX_PLACES
 
 VOCABULARY = {
     "id": ["place_id", "id", "stop_id", "location_id", "name", "place", "stop", "location"],
     **{axis: [*names, *(f"stop_{name}" for name in names)] for axis, names in AXES.items()},
     "geometry": ["geometry", "geom", "wkt"],
+    "service_s": ["service_s", "service", "service_time_s", "service_time", "dwell_s"],
 }
 
 
 class NamedPlaces(NamedTuple):
     ids: list[str]
     lon_lat: Floats
+
+
+class Stops(NamedTuple):
+    ids: list[str]
+    lon_lat: Floats
+    service_s: Floats
 
 
 def read_places(file: Path | str, *, encoding: str = "utf-8") -> NamedPlaces:
@@ -42,33 +50,55 @@ def read_places(file: Path | str, *, encoding: str = "utf-8") -> NamedPlaces:
     places
         Their `ids`, and `lon_lat` in WGS 84 degrees, in the order of the file.
     """
-    file = Path(file)
+    return NamedPlaces(*_read(Path(file), encoding, is_tour=False)[:2])
+
+
+def read_stops(file: Path | str, *, encoding: str = "utf-8") -> Stops:
+    """Read the stops of a tour, in their order. A place may come twice, as a depot does.
+
+    Parameters
+    ----------
+    file, encoding
+        As for `read_places`. A column `service_s` has the seconds at each stop.
+
+    Returns
+    -------
+    stops
+        Their `ids`, `lon_lat` and `service_s`.
+    """
+    return _read(Path(file), encoding, is_tour=True)
+
+
+def _read(file: Path, encoding: str, *, is_tour: bool) -> Stops:
     if format_suffix(file) in JSON_SUFFIXES:
         table = json_table(file, read_json(file, encoding))
     else:
-        table = open_table(file, VOCABULARY, encoding=encoding)
+        table = open_table(file, VOCABULARY, encoding=encoding, optional=["service_s"])
     columns = find_columns(table, VOCABULARY)
     if "geometry" not in columns and not ("lon" in columns and "lat" in columns):
         raise table.lacks("lon and lat", "The header needs place_id, lon, lat.")
-    first_line: dict[str, int] = {}
-    points = []
+    names: list[str] = []
+    points, service_s, ids = [], [], RowIds("place", may_repeat=is_tour)
     for batch in table.batches(columns):
-        lines = next(iter(batch.values())).lines.tolist()
-        ids = [str(len(first_line) + number) for number in range(1, len(lines) + 1)]
-        if cells := batch.get("id"):
-            given = values.ids(cells)
-            cells.refuse(values.mask(given.is_null()), "and each place needs an id.")
-            ids = given.to_pylist()
-        for line, name in zip(lines, ids, strict=True):
-            if first_line.setdefault(name, line) != line:
-                where = f"{table.row_word} {first_line[name]}"
-                raise table.error(line, f"the id {name!r} is also on {where}. Give each place its own.")
-        if len(first_line) > MOST_MATRIX_PLACES:
+        names += ids.of(batch, "id")
+        if len(names) > MOST_MATRIX_PLACES:
             raise InputError.at(file, f"has more than the limit of {MOST_MATRIX_PLACES:,} places.")
         points.append(_points(table, batch))
+        service_s.append(_service_s(batch) if is_tour and "service_s" in batch else np.zeros(len(points[-1])))
     if not points:
         raise InputError.at(file, "holds no places.")
-    return NamedPlaces(list(first_line), np.concatenate(points))
+    return Stops(names, np.concatenate(points), np.concatenate(service_s))
+
+
+def _service_s(batch: dict[str, Cells]) -> Floats:
+    cells = batch["service_s"]
+    if re.search(r"min|hour|\(h\)", cells.name.lower()):
+        raise InputError.at(
+            cells.table.source, f"the column {cells.name} must be in seconds, and be called service_s."
+        )
+    seconds = values.amounts(cells, decimal_commas="lon" in batch and values.has_decimal_commas(batch["lon"]))
+    cells.refuse((seconds < 0) | np.isinf(seconds), "which is not a number of seconds.")
+    return np.nan_to_num(seconds)
 
 
 def _points(table: Table, batch: dict[str, Cells]) -> Floats:

@@ -54,6 +54,29 @@ OPTIONAL = {
 VOCABULARY = {"query_id": ["query_id", "query", "id", "trip_id", "name"], **COORDINATES, **OPTIONAL}
 
 
+class RowIds:
+    """The ids of a file's rows, which are numbered from 1 if it has none."""
+
+    def __init__(self, noun: str, *, may_repeat: bool = False) -> None:
+        self.noun, self.may_repeat = noun, may_repeat
+        self.first_line: dict[str, int] = {}
+
+    def of(self, batch: dict[str, Cells], role: str) -> list[str]:
+        cells = batch.get(role) or next(iter(batch.values()))
+        names = [str(len(self.first_line) + number) for number in range(1, len(cells.lines) + 1)]
+        if role in batch:
+            given = values.ids(cells)
+            cells.refuse(values.mask(given.is_null()), f"and each {self.noun} needs an id.")
+            names = given.to_pylist()
+        for line, name in zip(cells.lines.tolist(), names, strict=True):
+            if self.first_line.setdefault(name, line) != line and not self.may_repeat:
+                where = f"{cells.table.row_word} {self.first_line[name]}"
+                raise cells.table.error(
+                    line, f"the id {name!r} is also on {where}. Give each {self.noun} its own."
+                )
+        return names
+
+
 def read_queries(
     file: Path | str | Frame,
     *,
@@ -93,26 +116,17 @@ def read_queries(
         columns["depart_at"] = columns.pop("date")
     zone = zone_named("UTC" if says_utc(table, columns, "depart_at") else time_zone)
     clock = column_clock(table, columns, "depart_at", zone, time_format)
-    queries: list[Query] = []
-    first_line: dict[str, int] = {}
-    for batch in table.batches(columns):
-        for line, query in zip(batch["from_lon"].lines, _queries(batch, clock, len(queries)), strict=True):
-            if first_line.setdefault(query.name, line) != line:
-                where = f"{table.row_word} {first_line[query.name]}"
-                raise table.error(line, f"the id {query.name!r} is also on {where}. Give each query its own.")
-            queries.append(query)
+    ids = RowIds("query")
+    queries = [
+        one for batch in table.batches(columns) for one in _queries(batch, clock, ids.of(batch, "query_id"))
+    ]
     if not queries:
         raise InputError.at(table.source, "holds no queries.")
     return queries
 
 
-def _queries(batch: dict[str, Cells], clock: Clock, count_so_far: int) -> Iterator[Query]:
-    count = len(batch["from_lon"].lines)
-    names = [str(count_so_far + number) for number in range(1, count + 1)]
-    if cells := batch.get("query_id"):
-        given = values.ids(cells)
-        cells.refuse(values.mask(given.is_null()), "and each query needs an id.")
-        names = given.to_pylist()
+def _queries(batch: dict[str, Cells], clock: Clock, names: list[str]) -> Iterator[Query]:
+    count = len(names)
     points = np.column_stack([_degrees(batch[role], 90 if "lat" in role else 180) for role in COORDINATES])
     seconds = (
         clock.read(time_cells(batch, "depart_at")).seconds if "depart_at" in batch else np.full(count, np.nan)
@@ -128,7 +142,10 @@ def _queries(batch: dict[str, Cells], clock: Clock, count_so_far: int) -> Iterat
         if cells := batch.get(role):
             headings[:, end] = degrees = values.amounts(cells, decimal_commas=decimal_commas)
             cells.refuse((degrees < 0) | (degrees > 360), "which is not a heading of 0 to 360 degrees.")
-    for name, (from_lon, from_lat, to_lon, to_lat), second, driver, trip_count, its_headings in zip(
+    for name, (from_lon, from_lat, to_lon, to_lat), second, driver, trip_count, (
+        from_heading,
+        to_heading,
+    ) in zip(
         names,
         points.tolist(),
         seconds.tolist(),
@@ -138,7 +155,9 @@ def _queries(batch: dict[str, Cells], clock: Clock, count_so_far: int) -> Iterat
         strict=True,
     ):
         depart_at = None if math.isnan(second) else instant(second)
-        yield Query(name, from_lon, from_lat, to_lon, to_lat, depart_at, driver, trip_count, *its_headings)
+        yield Query(
+            name, from_lon, from_lat, to_lon, to_lat, depart_at, driver, trip_count, from_heading, to_heading
+        )
 
 
 def _degrees(cells: Cells, most: int) -> Floats:

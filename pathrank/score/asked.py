@@ -4,14 +4,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 
 import shapely
+from psycopg.errors import InvalidParameterValue
 from psycopg.pq import TransactionStatus
 from psycopg.rows import dict_row
+from psycopg.types.json import Jsonb
 
 from pathrank.db import Connection, query, scalar
 from pathrank.db.locks import Lock, holding
+from pathrank.errors import PathRankError
 from pathrank.queries import Query
 from pathrank.rankers.models import Model, get_model
 from pathrank.score.stored import DEFAULT_K, Scorer, check_k
+
+UNKNOWN_DRIVER = "has no usable trip, so the routes are the whole fleet's"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class Route:
     travel_time_p10_s: float | None = None  # 8 trips in 10 take between these; None until times are learned
     travel_time_p90_s: float | None = None
     road_ids: Sequence[str] = ()  # your ids of its roads, in order
+    travel_time_mean_s: float | None = None  # the time to add up
+    note: str | None = None  # what was not done as asked, such as an end that was moved
 
 
 @dataclass(frozen=True)
@@ -37,16 +44,36 @@ class Answer:
     query: Query
     routes: list[Route] = field(default_factory=list)
     reason: str | None = None  # why a route is missing
-    note: str | None = None  # what of the query could not be used
+    note: str | None = None  # the first route's, and that the driver is unknown
 
 
 def driver_notes(conn: Connection, driver_ids: Iterable[str | None]) -> dict[str | None, str]:
     """What to say of each of these drivers that has no usable trip."""
     given = [str(driver_id) for driver_id in set(driver_ids) if driver_id is not None]
     return {
-        driver_id: f"driver {driver_id!r} has no usable trip, so the routes are the whole fleet's"
+        driver_id: f"driver {driver_id!r} {UNKNOWN_DRIVER}"
         for (driver_id,) in conn.execute(query("ranking.unknown_drivers"), [given])
     }
+
+
+def joined_notes(*notes: str | None) -> str | None:
+    return "; ".join(dict.fromkeys(part for note in notes if note for part in note.split("; "))) or None
+
+
+def listed_roads(conn: Connection, given: Sequence[str] | None) -> list[str]:
+    """Each text is the id of a road or, failing that, a list of ids with commas."""
+    road_ids = scalar(conn, query("serve.listed_roads"), [list(given)]) if given and any(given) else []
+    check_roads(conn, road_ids)
+    return road_ids
+
+
+def check_roads(conn: Connection, road_ids: Iterable[str]) -> None:
+    if not (given := list(road_ids)):
+        return
+    try:
+        conn.execute("SELECT _edges_of_roads(%s)", [given])
+    except InvalidParameterValue as error:
+        raise PathRankError(f"closed_roads: {error.diag.message_primary}.") from error
 
 
 def rank_queries(
@@ -78,6 +105,7 @@ def rank_queries(
         One for each query, in order, with its `routes` or the `reason` why it has none.
     """
     check_k(k)
+    check_roads(conn, {road for one in queries for road in one.closed_roads})
     # Meanwhile the map or the model may be replaced, or another command may ask under the same name.
     while True:
         model = get_model(conn, by)
@@ -102,6 +130,8 @@ def _answers(
     columns = {column.name: [getattr(one, column.name) for one in zoned] for column in fields(Query)}
     for name in "from_lon", "from_lat", "to_lon", "to_lat", "trip_count":
         columns[name] = [float(value) for value in columns[name]]
+    for name in "closed_roads", "exclude":
+        columns[name] = list(map(Jsonb, columns[name]))
     with holding(conn, Lock.ASKING):
         query_ids = [query_id for (query_id,) in conn.execute(query("ranking.ask"), columns)]
     Scorer(conn, model).rank(conn, sorted(set(query_ids)), k, workers)
@@ -110,9 +140,8 @@ def _answers(
     for row in conn.cursor(row_factory=dict_row).execute(query("ranking.answers"), [query_ids, model.id]):
         place, reason, line = row.pop("place"), row.pop("reason"), row.pop("line")
         asked = queries[place - 1]
-        answer = answers.setdefault(
-            place, Answer(asked, [], None if line else reason, notes.get(asked.driver_id))
-        )
+        note = joined_notes(row["note"], notes.get(asked.driver_id))
+        answer = answers.setdefault(place, Answer(asked, [], None if line else reason, note))
         if line:
             answer.routes.append(Route(**row, line=shapely.from_wkb(line)))
     return list(answers.values())

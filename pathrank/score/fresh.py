@@ -48,14 +48,12 @@ class Ranking:
     scorer: Scorer
     choices: Choices
     offers: Offers
-    depart_at: datetime | None
+    question: Jsonb
 
     @classmethod
-    def of(
-        cls, conn: Connection, scorer: Scorer, rows: Sequence[Any], k: int, depart_at: datetime | None
-    ) -> "Ranking":
+    def of(cls, conn: Connection, scorer: Scorer, rows: Sequence[Any], k: int, question: Jsonb) -> "Ranking":
         choices = choices_from(scorer.graph, rows)
-        return cls(scorer, choices, choose_offers(conn, scorer.ranker, choices, k), depart_at)
+        return cls(scorer, choices, choose_offers(conn, scorer.ranker, choices, k), question)
 
     def paths(self, numbers: Ints | Sequence[int]) -> list[Path]:
         choices = self.choices
@@ -95,7 +93,7 @@ class Ranking:
         slot = int(self.choices.slot[0]) + 1
         return path_params(paths) | {
             "cost_set_id": self.choices.cost_set_id,
-            "depart_at": self.depart_at,
+            "question": self.question,
             "slot": slot,
         }
 
@@ -111,17 +109,25 @@ def path_params(paths: Sequence[Path]) -> dict[str, Any]:
 def as_question(asked: Query, rules: tuple[SnapRule, SnapRule] | None = None, **others: Any) -> Jsonb:
     """The SQL type pathrank.question. `rules` take the place of the query's headings."""
     from_rule, to_rule = rules or (SnapRule(asked.from_heading), SnapRule(asked.to_heading))
-    return Jsonb(
-        {
-            "origin": f"SRID=4326;POINT({asked.from_lon} {asked.from_lat})",
-            "destination": f"SRID=4326;POINT({asked.to_lon} {asked.to_lat})",
-            "depart_at": asked.depart_at and asked.depart_at.isoformat(),
-            "driver_id": asked.driver_id,
-            "from_rule": from_rule._asdict(),
-            "to_rule": to_rule._asdict(),
-            **others,
-        }
+    return conditions(
+        asked.depart_at,
+        asked.closed_roads,
+        asked.exclude,
+        origin=f"SRID=4326;POINT({asked.from_lon} {asked.from_lat})",
+        destination=f"SRID=4326;POINT({asked.to_lon} {asked.to_lat})",
+        driver_id=asked.driver_id,
+        from_rule=from_rule._asdict(),
+        to_rule=to_rule._asdict(),
+        **others,
     )
+
+
+def conditions(
+    depart_at: datetime | None, closed_roads: Sequence[str] = (), exclude: Sequence[str] = (), **others: Any
+) -> Jsonb:
+    """A question that may have no ends: what holds for all the legs of a tour, or the pairs of a matrix."""
+    when = depart_at and depart_at.isoformat()
+    return Jsonb({"depart_at": when, "closed_roads": closed_roads, "exclude": exclude, **others})
 
 
 def fresh_candidates(
@@ -138,5 +144,4 @@ def fresh_candidates(
 
 
 def rank_fresh(conn: Connection, scorer: Scorer, question: Jsonb, k: int) -> Ranking:
-    depart_at = question.obj["depart_at"] and datetime.fromisoformat(question.obj["depart_at"])
-    return Ranking.of(conn, scorer, fresh_candidates(conn, scorer, question), k, depart_at)
+    return Ranking.of(conn, scorer, fresh_candidates(conn, scorer, question), k, question)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from pathrank.arrays import Bools, Floats
 from pathrank.db import Connection, query, scalar
@@ -13,6 +14,8 @@ from pathrank.errors import PathRankError
 from pathrank.limits import MOST_MATRIX_PAIRS, MOST_MATRIX_PLACES, MOST_REACH_S
 from pathrank.network.local_time import on_local_clock
 from pathrank.progress import progress
+from pathrank.queries import exclusions, listed_once
+from pathrank.score.asked import check_roads
 
 PAIRS_PER_STATEMENT = 200_000
 Places = Sequence[Sequence[float]] | Floats
@@ -23,6 +26,10 @@ class Matrix(NamedTuple):
 
     travel_time_s: Floats
     length_m: Floats
+    travel_time_mean_s: Floats  # the time to add up
+    travel_time_p10_s: Floats  # NaN until times are learned
+    travel_time_p90_s: Floats
+    note: NDArray[np.object_]  # what was not done as asked, or None
 
 
 def travel_time_matrix(
@@ -31,6 +38,9 @@ def travel_time_matrix(
     destinations: Places | None = None,
     *,
     depart_at: datetime | None = None,
+    closed_roads: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    with_range: bool = True,
 ) -> Matrix:
     """The time and length of the route that drivers would take, for every pair of places. Nothing is stored.
 
@@ -44,17 +54,23 @@ def travel_time_matrix(
         The same; by default the origins.
     depart_at
         When to leave, local to the roads if it has no zone. By default any time, with the closures of now.
+    closed_roads, exclude
+        As in a `Query`.
+    with_range
+        Whether to give the range of each time, which takes a second search.
 
     Returns
     -------
     matrix
-        `travel_time_s` and `length_m`, each an array by (origin, destination), with NaN where there is no route.
+        Its times, `length_m` and `note`, each an array by (origin, destination), with NaN where there is no route.
     """
-    starts = _degrees(origins)
-    ends = starts if destinations is None else _degrees(destinations)
+    starts = as_lon_lat(origins)
+    ends = starts if destinations is None else as_lon_lat(destinations)
     _check_size(len(starts), len(ends))
-    figures = np.empty((2, len(starts), len(ends)))
-    params = {
+    figures, notes = np.empty((5, len(starts), len(ends))), np.full((len(starts), len(ends)), None)
+    params: dict[str, object] = {
+        **avoidances(conn, closed_roads, exclude),
+        "with_range": with_range,
         "depart_at": on_local_clock(conn, depart_at),
         "to_lon": ends[:, 0].tolist(),
         "to_lat": ends[:, 1].tolist(),
@@ -62,14 +78,21 @@ def travel_time_matrix(
     with progress("Origins", len(starts)) as advance:
         for rows in _batches(len(starts), len(ends)):
             params["from_lon"], params["from_lat"] = starts[rows].T.tolist()
-            columns = conn.execute(query("matrix.figures"), params, binary=True).fetchone()
-            figures[:, rows] = np.array(columns, float).reshape(2, -1, len(ends))
+            ((*columns, its_notes),) = conn.execute(query("matrix.figures"), params, binary=True)
+            figures[:, rows] = np.array(columns, float).reshape(len(figures), -1, len(ends))
+            notes[rows] = its_notes and np.array(its_notes, object).reshape(-1, len(ends))
             advance(len(starts[rows]))
-    return Matrix(*figures)
+    return Matrix._make([*figures, notes])
 
 
 def reachable_area(
-    conn: Connection, origin: Sequence[float], seconds: float, *, depart_at: datetime | None = None
+    conn: Connection,
+    origin: Sequence[float],
+    seconds: float,
+    *,
+    depart_at: datetime | None = None,
+    closed_roads: Sequence[str] = (),
+    exclude: Sequence[str] = (),
 ) -> shapely.Polygon | None:
     """Where a driver can be within a time.
 
@@ -81,7 +104,7 @@ def reachable_area(
         A longitude and a latitude, in WGS 84 degrees.
     seconds
         The time, at most 7,200 s.
-    depart_at
+    depart_at, closed_roads, exclude
         As for `travel_time_matrix`.
 
     Returns
@@ -91,8 +114,15 @@ def reachable_area(
     """
     if not 0 < seconds <= MOST_REACH_S:
         raise PathRankError(f"seconds must be above 0, and at most the limit of {MOST_REACH_S:,}.")
-    params = [*_degrees([origin])[0].tolist(), float(seconds), on_local_clock(conn, depart_at)]
+    params = [*as_lon_lat([origin])[0].tolist(), float(seconds), on_local_clock(conn, depart_at)]
+    params += avoidances(conn, closed_roads, exclude).values()
     return shapely.from_wkb(scalar(conn, query("matrix.area"), params))
+
+
+def avoidances(conn: Connection, closed_roads: Sequence[str], exclude: Sequence[str]) -> dict[str, list[str]]:
+    """Checked, as statements take them."""
+    check_roads(conn, road_ids := listed_once(closed_roads))
+    return {"closed_roads": list(road_ids), "exclude": list(exclusions(exclude))}
 
 
 def is_near_roads(conn: Connection, lon_lat: Floats) -> Bools:
@@ -107,7 +137,7 @@ def _check_size(origins: int, destinations: int) -> None:
         )
 
 
-def _degrees(places: Places) -> Floats:
+def as_lon_lat(places: Places) -> Floats:
     problem = PathRankError("Give each place as a longitude and a latitude, in degrees.")
     try:
         lon_lat = np.array(places, float).reshape(len(places), 2)

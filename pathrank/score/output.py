@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
@@ -25,8 +26,16 @@ ROUTE_SCHEMA = pa.schema(
         (LINE, pa.binary()),
         *(
             (name, pa.float64())
-            for name in ("chance", "known_share", "travel_time_p10_s", "travel_time_p90_s")
+            for name in (
+                "chance",
+                "known_share",
+                "travel_time_p10_s",
+                "travel_time_p90_s",
+                "travel_time_mean_s",
+            )
         ),
+        ("note", pa.string()),
+        ("depart_at", pa.string()),
     ]
 )
 DECIMALS_BY_UNIT = {"s": 1, "m": 1, "ml": 1, "share": 3}
@@ -47,18 +56,33 @@ def write_answers(answers: Sequence[Answer], file: Path | str) -> None:
         `routes`.
     """
     check_file(file := Path(file), SUFFIXES)
-    if (suffix := file.suffix.lower()) in (".csv", ".gpkg"):
-        table = routes_table(answers)
-        table = table.rename_columns({LINE: "WKT"}) if suffix == ".csv" else table
-        write_table(table.to_batches(), table.schema, file, layer="routes")
+    if file.suffix.lower() == ".gpx":
+        _write_tracks(_rows(answers), file)
     else:
+        write_rows(_rows(answers), _schema(answers), file, layer="routes")
+
+
+def write_rows(rows: Rows, schema: pa.Schema, file: Path, *, layer: str) -> None:
+    if (suffix := file.suffix.lower()) in (".csv", ".gpkg"):
+        table = _table(rows, schema).rename_columns({LINE: "WKT" if suffix == ".csv" else LINE})
+        write_table(table.to_batches(), table.schema, file, layer=layer)
+    else:
+        collection = {"type": "FeatureCollection", "features": [line_feature(*row) for row in rows]}
         with draft_of(file) as draft:
-            (_write_gpx if suffix == ".gpx" else _write_geojson)(_rows(answers), draft)
+            draft.write_text(json.dumps(collection), encoding="utf-8")
 
 
 def routes_table(answers: Sequence[Answer]) -> pa.Table:
-    table = pa.Table.from_pylist([fields | {LINE: line.wkb} for fields, line in _rows(answers)], ROUTE_SCHEMA)
-    return table if table["name"].null_count < len(table) else table.drop_columns("name")
+    return _table(_rows(answers), _schema(answers))
+
+
+def _table(rows: Rows, schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_pylist([fields | {LINE: line.wkb} for fields, line in rows], schema)
+
+
+def _schema(answers: Sequence[Answer]) -> pa.Schema:
+    has_names = any(route.name is not None for answer in answers for route in answer.routes)
+    return pa.schema([field for field in ROUTE_SCHEMA if has_names or field.name != "name"])
 
 
 def route_properties(route: Route) -> dict[str, Any]:
@@ -85,31 +109,54 @@ def line_feature(properties: dict[str, Any], line: shapely.LineString) -> dict[s
 
 def _rows(answers: Sequence[Answer]) -> Rows:
     return [
-        ({"query_id": answer.query.name, **route_properties(route)}, route.line)
+        ({"query_id": answer.query.name, **route_properties(route), **_of_answer(answer, route)}, route.line)
         for answer in answers
         for route in answer.routes
     ]
+
+
+def _of_answer(answer: Answer, route: Route) -> dict[str, str | None]:
+    depart_at = answer.query.depart_at
+    return {
+        "note": answer.note if route.rank == 1 else route.note,
+        "depart_at": depart_at.isoformat() if depart_at else None,
+    }
 
 
 def _coordinates(line: shapely.LineString) -> list[list[float]]:
     return shapely.get_coordinates(line).round(DECIMALS).tolist()
 
 
-def _write_geojson(rows: Rows, file: Path) -> None:
-    collection = {"type": "FeatureCollection", "features": [line_feature(*row) for row in rows]}
-    file.write_text(json.dumps(collection), encoding="utf-8")
-
-
-def _write_gpx(rows: Rows, file: Path) -> None:
-    """Tracks, which a device follows as they are. It would plan its own way through a GPX route."""
+@contextmanager
+def writing_gpx(file: Path) -> Iterator[Element]:
     gpx = Element("gpx", version="1.1", creator="PathRank", xmlns="http://www.topografix.com/GPX/1/1")
-    for properties, line in rows:
-        track = SubElement(gpx, "trk")
-        details = ", ".join(f"{field}={value}" for field, value in properties.items() if value is not None)
-        name = f"{properties['query_id']} #{properties['rank']}"
-        for tag, text in ("name", name), ("desc", details), ("number", str(properties["rank"])):
-            SubElement(track, tag).text = NOT_IN_XML.sub("\ufffd", text)
-        segment = SubElement(track, "trkseg")
-        for lon, lat in _coordinates(line):
-            SubElement(segment, "trkpt", lat=f"{lat:.{DECIMALS}f}", lon=f"{lon:.{DECIMALS}f}")
-    ElementTree(gpx).write(file, encoding="utf-8", xml_declaration=True)
+    yield gpx
+    with draft_of(file) as draft:
+        ElementTree(gpx).write(draft, encoding="utf-8", xml_declaration=True)
+
+
+def gpx_child(parent: Element, tag: str, text: str | None) -> None:
+    if text:
+        SubElement(parent, tag).text = NOT_IN_XML.sub("\ufffd", text)
+
+
+def gpx_point(parent: Element, tag: str, lon_lat: Sequence[float], **children: str | None) -> None:
+    point = SubElement(parent, tag, lat=f"{lon_lat[1]:.{DECIMALS}f}", lon=f"{lon_lat[0]:.{DECIMALS}f}")
+    for child, text in children.items():
+        gpx_child(point, child, text)
+
+
+def _write_tracks(rows: Rows, file: Path) -> None:
+    """A device follows a track as it is. It would plan its own way through a GPX route."""
+    with writing_gpx(file) as gpx:
+        for properties, line in rows:
+            track = SubElement(gpx, "trk")
+            details = ", ".join(
+                f"{field}={value}" for field, value in properties.items() if value is not None
+            )
+            name = f"{properties['query_id']} #{properties['rank']}"
+            for tag, text in ("name", name), ("desc", details), ("number", str(properties["rank"])):
+                gpx_child(track, tag, text)
+            segment = SubElement(track, "trkseg")
+            for place in _coordinates(line):
+                gpx_point(segment, "trkpt", place)

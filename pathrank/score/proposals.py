@@ -13,16 +13,23 @@ from pathrank.db import Connection, query, scalar
 from pathrank.ingest.proposals import Proposal
 from pathrank.match import match_line
 from pathrank.network.forbidden import FORBIDDEN_ROAD, is_forbidden, load_matching_graph
-from pathrank.network.local_time import on_local_clock
+from pathrank.network.local_time import roads_time_zone
 from pathrank.progress import progress
 from pathrank.queries import Query
 from pathrank.rankers.models import get_model
-from pathrank.score.asked import Answer, driver_notes
+from pathrank.score.asked import Answer, check_roads, driver_notes, joined_notes
 from pathrank.score.fresh import Path, Ranking, as_question, fresh_candidates
 from pathrank.score.stored import Scorer
 
 
-def rank_proposals(conn: Connection, proposals: Sequence[Proposal], *, by: str | None = None) -> list[Answer]:
+def rank_proposals(
+    conn: Connection,
+    proposals: Sequence[Proposal],
+    *,
+    by: str | None = None,
+    closed_roads: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+) -> list[Answer]:
     """Rank routes that another router proposed. Nothing is stored.
 
     Parameters
@@ -33,32 +40,47 @@ def rank_proposals(conn: Connection, proposals: Sequence[Proposal], *, by: str |
         From `read_proposals`.
     by
         A model's name; by default the active one.
+    closed_roads, exclude
+        As in a `Query`. A proposal over such a road is left out.
 
     Returns
     -------
     answers
         One for each query_id, with every proposal that lies on the roads.
     """
-    scorer = Scorer(conn, get_model(conn, by))
+    scorer, avoided = (
+        Scorer(conn, get_model(conn, by)),
+        Query("", 0, 0, 0, 0, closed_roads=closed_roads, exclude=exclude),
+    )
+    check_roads(conn, avoided.closed_roads)
     by_query: dict[str, list[Proposal]] = {}
     for proposal in proposals:
         by_query.setdefault(proposal.query_id, []).append(proposal)
     answers = []
     with progress("Ranking", len(by_query)) as advance:
         for rivals in by_query.values():
-            answers.append(_answer(conn, scorer, rivals))
+            answers.append(_answer(conn, scorer, rivals, avoided))
             advance(1)
     return answers
 
 
-def _permitted_path(conn: Connection, proposal: Proposal) -> Path | str:
+def _query_of(proposal: Proposal, avoided: Query) -> Query:
+    (from_lon, from_lat), (to_lon, to_lat) = proposal.lon_lat[[0, -1]].tolist()
+    asked = Query(
+        proposal.query_id, from_lon, from_lat, to_lon, to_lat, proposal.depart_at, proposal.driver_id
+    )
+    return replace(asked, closed_roads=avoided.closed_roads, exclude=avoided.exclude)
+
+
+def _permitted_path(conn: Connection, proposal: Proposal, avoided: Query) -> Path | str:
     graph = load_matching_graph(conn)
     path = match_line(graph, proposal.lon_lat)
     if isinstance(path, str):
         return path
     if is_forbidden(graph, path.edge_ids):
         return FORBIDDEN_ROAD
-    params = [path.edge_ids, path.start_fraction, path.end_fraction, on_local_clock(conn, proposal.depart_at)]
+    question = as_question(_query_of(proposal, avoided).local_to(roads_time_zone(conn)))
+    params = [question, path.edge_ids, path.start_fraction, path.end_fraction]
     closed = scalar(conn, query("closures.on_path"), params)
     return (
         Path(path.edge_ids, path.start_fraction, path.end_fraction)
@@ -67,24 +89,19 @@ def _permitted_path(conn: Connection, proposal: Proposal) -> Path | str:
     )
 
 
-def _answer(conn: Connection, scorer: Scorer, proposals: list[Proposal]) -> Answer:
-    matches = [(proposal, _permitted_path(conn, proposal)) for proposal in proposals]
+def _answer(conn: Connection, scorer: Scorer, proposals: list[Proposal], avoided: Query) -> Answer:
+    matches = [(proposal, _permitted_path(conn, proposal, avoided)) for proposal in proposals]
     matched = [(proposal, path) for proposal, path in matches if not isinstance(path, str)]
     reason = (
         "; ".join(f"{one.name} is left out ({why})" for one, why in matches if isinstance(why, str)) or None
     )
-    first = matched[0][0] if matched else proposals[0]
-    (from_lon, from_lat), (to_lon, to_lat) = first.lon_lat[[0, -1]].tolist()
-    asked = Query(first.query_id, from_lon, from_lat, to_lon, to_lat, first.depart_at, first.driver_id)
+    asked = _query_of(matched[0][0] if matched else proposals[0], avoided)
     if not matched:
         return Answer(asked, reason=reason)
 
-    zoned, paths = (
-        replace(asked, depart_at=on_local_clock(conn, asked.depart_at)),
-        [path for _, path in matched],
-    )
-    rows = fresh_candidates(conn, scorer, as_question(zoned), paths)
-    ranking = Ranking.of(conn, scorer, rows, 1, zoned.depart_at)
+    question, paths = as_question(asked.local_to(roads_time_zone(conn))), [path for _, path in matched]
+    rows = fresh_candidates(conn, scorer, question, paths)
+    ranking = Ranking.of(conn, scorer, rows, 1, question)
     place_of = {number: place for place, row in enumerate(rows) for number in row.numbers}
     places, weight = np.array([place_of[number] for number in sorted(place_of)]), ranking.offers.weight
     shares = np.bincount(ranking.choices.similarity[0][:, places].argmax(axis=1), weight, len(places))
@@ -101,4 +118,6 @@ def _answer(conn: Connection, scorer: Scorer, proposals: list[Proposal]) -> Answ
     ]
     best_first = np.argsort(-ranking.offers.merit[places], kind="stable")
     routes = [replace(routes[index], rank=rank) for rank, index in enumerate(best_first, 1)]
-    return Answer(asked, routes, reason, driver_notes(conn, [asked.driver_id]).get(asked.driver_id))
+    return Answer(
+        asked, routes, reason, joined_notes(routes[0].note, *driver_notes(conn, [asked.driver_id]).values())
+    )

@@ -1,9 +1,9 @@
 """A path, edge by edge."""
 
-from datetime import datetime
 from typing import NamedTuple
 
 import shapely
+from psycopg.types.json import Jsonb
 
 from pathrank.db import Connection, query
 from pathrank.score.fresh import Path, path_params
@@ -36,14 +36,14 @@ def path_steps(
     conn: Connection,
     paths: list[Path],
     cost_set_id: int,
-    depart_at: datetime | None,
+    question: Jsonb,
     stops: tuple[bool, bool] = (True, True),
 ) -> list[list[Step]]:
     """`stops` says whether the vehicle stands at the start and at the end, which takes time."""
     by_path: list[list[Step]] = [[] for _ in paths]
     params = path_params(paths) | {
         "cost_set_id": cost_set_id,
-        "depart_at": depart_at,
+        "question": question,
         "pulls_away": stops[0],
         "pulls_up": stops[1],
     }

@@ -122,8 +122,10 @@ def _candidates(conn: Connection, scorer: Scorer, trip_id: int) -> list[Json]:
         return []
     query_id, asked = found[0], Query(*found[1:])
     stored = fetch_rows(conn, scorer.model.candidate_set_id, [query_id] if query_id else [])
-    rows = stored or fresh_candidates(conn, scorer, as_question(asked, is_past=True, trip_id=trip_id))
-    ranking = Ranking.of(conn, scorer, rows, DEFAULT_K, asked.depart_at)
+    question = as_question(asked, is_past=True, trip_id=trip_id)
+    ranking = Ranking.of(
+        conn, scorer, stored or fresh_candidates(conn, scorer, question), DEFAULT_K, question
+    )
     best_first = (-ranking.offers.merit).argsort(kind="stable")
     paths, figures = ranking.paths(best_first), ranking.offers.figures(best_first)
     similarities = conn.execute(query("page.similarities"), ranking.as_params(paths) | {"trip_id": trip_id})

@@ -19,7 +19,7 @@ from starlette.exceptions import HTTPException
 from pathrank.db import query
 from pathrank.errors import PathRankError
 from pathrank.score.fresh import NoRoute
-from pathrank.serve import api, monitoring, osrm, routes
+from pathrank.serve import api, monitoring, osrm, routes, tours
 from pathrank.serve.abandoning import Abandoned, WatchClient
 from pathrank.serve.guard import STATIC, Access, Guard, problem
 from pathrank.serve.schemas import Problem
@@ -44,6 +44,7 @@ def create_app(service: Service, access: Access, *, log_requests: bool = False) 
     app.get("/", include_in_schema=False)(lambda: FileResponse(STATIC / "index.html"))
     app.mount("/static", StaticFiles(directory=STATIC))
     app.include_router(routes.router)
+    app.include_router(tours.router)
     app.include_router(api.router)
     app.include_router(monitoring.router)
     app.include_router(osrm.router)

@@ -19,7 +19,7 @@ def explain(conn: Connection, ranking: Ranking, paths: list[Path]) -> list[Why]:
     views = _views_of_candidates(ranking)
     result = []
     for path, steps in zip(
-        paths, path_steps(conn, paths, ranking.choices.cost_set_id, ranking.depart_at), strict=True
+        paths, path_steps(conn, paths, ranking.choices.cost_set_id, ranking.question), strict=True
     ):
         view = {} if (number := ranking.number_of(path)) is None else views[number]
         costs = {

@@ -22,7 +22,7 @@ STATIC = Path(__file__).parent / "static"
 # What a monitor asks, and what the page that asks for the token is made of.
 PUBLIC_PATHS = "/health", "/static/sign-in.js", "/static/style.css", "/static/icon.svg"
 # All that the routing token opens, and that pages from an allowed origin may read.
-ROUTING_PATHS = "/api/routes", "/route/", "/table/", "/nearest/", "/match/"
+ROUTING_PATHS = "/api/routes", "/api/tour", "/route/", "/table/", "/nearest/", "/match/"
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",

@@ -64,6 +64,7 @@ class ClosedRoad(BaseModel):
     starts_at: datetime | None
     ends_at: datetime | None
     note: str | None
+    speed_factor: float | None = Field(description="Null where the road is closed, and not just slow.")
 
 
 class ClosureFeature(BaseModel):

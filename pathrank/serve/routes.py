@@ -2,13 +2,12 @@
 
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any
 
 import fastapi
-import psycopg
 from fastapi import APIRouter, Request
-from psycopg.types.json import Jsonb
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from pathrank.db import Connection, query, scalar
@@ -16,10 +15,11 @@ from pathrank.errors import PathRankError
 from pathrank.ingest.formats.times import parse_time
 from pathrank.limits import MOST_ID_CHARACTERS, MOST_ROUTES
 from pathrank.queries import Query
-from pathrank.score.asked import driver_notes
+from pathrank.score.asked import driver_notes, joined_notes, listed_roads
 from pathrank.score.fresh import Path, Ranking, as_question, rank_fresh
 from pathrank.score.output import line_feature, rounded, route_properties
 from pathrank.score.stored import DEFAULT_K
+from pathrank.score.tours import latest_departures
 from pathrank.serve import schemas
 from pathrank.serve.explain import explain
 from pathrank.serve.service import Served, Service
@@ -54,6 +54,10 @@ class RoutesQuestion(BaseModel):
     closed_roads: list[Annotated[str, Field(pattern=NO_NUL)]] = Field(
         [], description="Ids of roads to avoid, repeated or with commas."
     )
+    exclude: list[Words] = Field(
+        [], description="Kinds of road to avoid, with commas: toll, ferry, motorway."
+    )
+    arrive_by: Words = Field("", description="In place of at: leave so as to be there by then 9 times in 10.")
     origin: Words = Field("", description="Another name for from.")
     destination: Words = Field("", description="Another name for to.")
     depart_at: Words = Field("", description="Another name for at.")
@@ -68,14 +72,16 @@ class RoutesQuestion(BaseModel):
         given = [text for text in (*spellings, any(axes) and ",".join(axes)) if text]
         if len(given) > 1:
             raise PathRankError(f"{name}: it is given twice.")
-        return _point("".join(given), name)
+        return read_point("".join(given), name)
 
 
 @router.get("/api/routes", response_model=schemas.Routes, response_model_exclude_unset=True)
 def routes(service: Served, request: Request, question: Annotated[RoutesQuestion, fastapi.Query()]) -> Json:
     """The routes that drivers are likeliest to take between two points. Nothing is stored."""
     counts = Counter(OTHER_NAMES.get(name, name) for name, _ in request.query_params.multi_items())
-    if twice := [name for name, count in counts.items() if count > 1 and name != "closed_roads"]:
+    if twice := [
+        name for name, count in counts.items() if count > 1 and name not in ("closed_roads", "exclude")
+    ]:
         raise PathRankError(f"{twice[0]}: it is given twice.")
     return answer(service, question)
 
@@ -88,44 +94,38 @@ def answer(service: Service, question: RoutesQuestion) -> Json:
     with service.connection() as conn:
         depart_at = departure(conn, question.at or question.depart_at)
         driver_id = question.driver or question.driver_id or None
-        asked = Query("", *ends, depart_at, driver_id, 1, question.from_heading, question.to_heading)
-        scorer, in_sql = (
-            service.scorer(conn),
-            as_question(asked, closed_roads=_closed_roads(conn, question.closed_roads)),
+        headings, closed_roads = (
+            (question.from_heading, question.to_heading),
+            listed_roads(conn, question.closed_roads),
         )
-        ranking = rank_fresh(conn, scorer, in_sql, question.k)
-        features = [line_feature(route_properties(route), route.line) for route in ranking.routes(conn)]
+        asked = Query("", *ends, depart_at, driver_id, 1, *headings, closed_roads, question.exclude)
+        if arrive_by := departure(conn, question.arrive_by):
+            if depart_at:
+                raise PathRankError("Give at or arrive_by, and not both.")
+            asked = replace(asked, depart_at=latest_departures(conn, [asked], arrive_by)[0] or arrive_by)
+        ranking = rank_fresh(conn, service.scorer(conn), as_question(asked), question.k)
+        found = ranking.routes(conn)
         collection = {
             "type": "FeatureCollection",
-            "features": features,
+            "features": [line_feature(route_properties(route), route.line) for route in found],
             "slot": int(ranking.choices.slot[0]) + 1,
-            **driver_note(conn, driver_id),
+            **({"depart_at": asked.depart_at} if arrive_by else {}),
+            **note_of(conn, driver_id, found[0].note),
         }
         if question.why:
-            _add_reasons(conn, in_sql, ranking, collection)
+            _add_reasons(conn, ranking, collection)
     return collection
 
 
-def driver_note(conn: Connection, driver_id: str | None) -> Json:
+def note_of(conn: Connection, driver_id: str | None, *notes: str | None) -> Json:
     """The member `note` of a reply, if there is anything to say."""
-    note = driver_id and driver_notes(conn, [driver_id]).get(driver_id)
+    note = joined_notes(*notes, driver_id and driver_notes(conn, [driver_id]).get(driver_id))
     return {"note": note} if note else {}
 
 
-def _closed_roads(conn: Connection, given: list[str]) -> list[str]:
-    if not any(given):
-        return []
-    road_ids: list[str] = scalar(conn, query("serve.listed_roads"), [given])
-    try:
-        conn.execute("SELECT _edges_of_roads(%s)", [road_ids])
-    except psycopg.errors.InvalidParameterValue as error:
-        raise PathRankError(f"closed_roads: {error.diag.message_primary}.") from error
-    return road_ids
-
-
-def _add_reasons(conn: Connection, question: Jsonb, ranking: Ranking, collection: Json) -> None:
+def _add_reasons(conn: Connection, ranking: Ranking, collection: Json) -> None:
     paths, features = ranking.paths(ranking.offers.offered), list(collection["features"])
-    for fastest in map(Path._make, conn.execute(query("serve.fastest"), [question])):
+    for fastest in map(Path._make, conn.execute(query("serve.fastest"), [ranking.question])):
         number = ranking.number_of(fastest)
         figures = ranking.offers.figures([] if number is None else [number])
         properties = {
@@ -143,7 +143,7 @@ def departure(conn: Connection, text: str) -> datetime | None:
     return parse_time(text, scalar(conn, "SELECT time_zone FROM network")) if text else None
 
 
-def _point(text: str, name: str) -> tuple[float, float]:
+def read_point(text: str, name: str) -> tuple[float, float]:
     with suppress(ValueError):
         lon, lat = map(float, text.split(","))
         if abs(lon) <= 180 and abs(lat) <= 90:

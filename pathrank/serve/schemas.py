@@ -1,5 +1,6 @@
 """What the API returns. These classes are its OpenAPI description."""
 
+from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
@@ -58,6 +59,7 @@ class Totals(BaseModel):
         description="1 trip in 10 takes less; null until times are learned."
     )
     travel_time_p90_s: float | None = Field(description="1 trip in 10 takes more.")
+    travel_time_mean_s: float = Field(description="The mean time, which is the one to add up.")
 
 
 class RankedRoute(Totals):
@@ -66,6 +68,7 @@ class RankedRoute(Totals):
     probability: float | None = Field(description="Share of drivers expected on it; sums to 1.")
     ranker: str = Field(description="The model's name.")
     chance: float | None = Field(description="That a driver takes this very route; null from a baseline.")
+    note: str | None = Field(description="What was not done as asked, such as an end that was moved.")
     why: Why | None = None
 
 
@@ -81,7 +84,8 @@ class Routes(BaseModel):
     type: Literal["FeatureCollection"]
     features: list[Line[RankedRoute]]
     slot: int = Field(description="The time slot that was ranked for; 1 is any time.")
-    note: str | None = Field(None, description="Says so where the driver is unknown.")
+    note: str | None = Field(None, description="The first route's, and that the driver is unknown.")
+    depart_at: datetime | None = Field(None, description="When to leave, given arrive_by.")
     fastest: Line[FastestRoute] | None = Field(
         None, description="The fastest route by the speeds from ingest."
     )

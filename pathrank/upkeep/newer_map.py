@@ -32,6 +32,7 @@ class MapChanges:
     usable_trips_before: int
     usable_trips: int
     queries_ranked_again: int
+    lapsed_closures: list[str]  # a sentence for each
 
     def __str__(self) -> str:
         return (
@@ -40,7 +41,7 @@ class MapChanges:
             f"{self.trips_matched_again:,} trips were matched again; {self.usable_trips:,} are usable, and "
             f"{self.usable_trips_before:,} were before. Costs and models are carried over, and "
             f"{self.queries_ranked_again:,} asked queries were ranked again."
-        )
+        ) + "".join(f"\n{sentence}" for sentence in self.lapsed_closures)
 
 
 def carry_over(conn: Connection, old: RoadGraph, *, force: bool) -> MapChanges:
@@ -85,11 +86,13 @@ def carry_over(conn: Connection, old: RoadGraph, *, force: bool) -> MapChanges:
     _carry_weights(conn, old, new, shared)
     conn.execute(query("maps.move_models"), [list(carried), list(carried.values())])
     conn.execute("DELETE FROM cost_set WHERE id = ANY (%s::integer[])", [[row[0] for row in old_sets]])
-    carry_closures(conn, old, new, shared)
+    lapsed = carry_closures(conn)
     conn.execute(query("maps.clear_rankings"))
     rank_waiting(conn, get_model(conn), asked, workers=1)
     (counts,) = conn.execute(query("maps.changes"))
-    return MapChanges(*counts, usable_before, scalar(conn, count_usable), sum(len(ids) for _, ids in asked))  # type: ignore[call-arg]
+    return MapChanges(
+        *counts, usable_before, scalar(conn, count_usable), sum(len(ids) for _, ids in asked), lapsed
+    )  # type: ignore[call-arg]
 
 
 def _carry_trips(conn: Connection) -> None:

@@ -9,6 +9,7 @@ import psycopg
 
 from pathrank.costs.base import store_base_costs
 from pathrank.db import Connection, exclusive, query, scalar
+from pathrank.db.schema import keep_local_clock
 from pathrank.errors import PathRankError
 from pathrank.ingest.formats.database import database_of_tables
 from pathrank.ingest.roads.load import RoadSource, read_road_map, source_name
@@ -102,6 +103,7 @@ def ingest_roads(
             store_network(conn, roads, graph, source=source, digest=digest)
             del roads, graph
             report = dataclasses.replace(report, changes=str(carry_over(conn, old, force=force)))
+    keep_local_clock(conn)
     return report
 
 

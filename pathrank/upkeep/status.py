@@ -12,6 +12,7 @@ from pathrank.history.shares import describe_surplus
 from pathrank.ingest.listing import describe_set_aside, listed
 from pathrank.ingest.roads.store import stored_vehicle
 from pathrank.rankers.models import describe_active, find_model, get_model
+from pathrank.upkeep.closures import describe_closures
 from pathrank.upkeep.last_update import last_update
 from pathrank.upkeep.quality import recent_quality
 from pathrank.upkeep.stale import stale_ids
@@ -33,6 +34,7 @@ def describe(conn: Connection) -> str:
     if last_trip_at := scalar(conn, query("status.last_trip")):
         lines.append(f"Last trip: {_local(last_trip_at, _zone(conn))}.")
     lines += [_describe_last_update(conn), *describe_set_aside(files_set_aside(conn))]
+    lines += describe_closures(conn)
     lines.append("Models, with the first route's similarity on trips that they had not seen:")
     for model in _models(conn):
         if model.is_active or model.is_newest:

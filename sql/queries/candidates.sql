@@ -40,7 +40,7 @@ ORDER BY count(*) DESC, min(route_query.id);
 WITH asked AS MATERIALIZED (
     SELECT array_agg(route_query.id ORDER BY route_query.id) AS ids, array_agg(_question(
                origin, destination, depart_at, driver_id, coalesce(from_heading, _training_heading(teacher_id, true, leg)),
-               coalesce(to_heading, _training_heading(teacher_id, false, leg)), NULL, trip_id
+               coalesce(to_heading, _training_heading(teacher_id, false, leg)), closed_roads, trip_id, exclude
            ) ORDER BY route_query.id) AS questions
     FROM route_query, candidate_set, LATERAL (SELECT CASE WHEN strategy ? 'trip_headings' THEN trip_id END) AS training (teacher_id)
     WHERE route_query.id = ANY (%(query_ids)s::bigint[]) AND candidate_set.id = %(candidate_set_id)s
@@ -58,7 +58,7 @@ SELECT ARRAY[array_agg((
     ),
     found.edge_ids, start_error_deg, end_error_deg, layer_bits
 )::candidate_path ORDER BY query_id, position)::text, (
-    SELECT array_agg(md5((id, origin, destination, time_slot(depart_at), driver_id, from_heading, to_heading)::text))::text
+    SELECT array_agg(md5((id, origin, destination, time_slot(depart_at), driver_id, from_heading, to_heading, closed_roads, exclude)::text))::text
     FROM route_query
     WHERE id = ANY (%(query_ids)s::bigint[])
 )]
@@ -76,7 +76,7 @@ WITH found AS MATERIALIZED (
     FROM (
         SELECT id FROM route_query
         WHERE id = ANY (%(query_ids)s::bigint[])
-          AND md5((id, origin, destination, time_slot(depart_at), driver_id, from_heading, to_heading)::text)
+          AND md5((id, origin, destination, time_slot(depart_at), driver_id, from_heading, to_heading, closed_roads, exclude)::text)
               = ANY (%(questions)s::text[])
         ORDER BY id
         FOR SHARE

@@ -1,25 +1,37 @@
--- name: roads
--- While a newer map is stored: each closure's edges on the old map, and those that bear its road's id on the new.
-SELECT id, road_id, coalesce(edge_ids, '{}'), ARRAY(SELECT id FROM edge WHERE road_id = closure.road_id)
-FROM closure LEFT JOIN (SELECT road_id, array_agg(edge_id) AS edge_ids FROM old_road GROUP BY 1) AS before USING (road_id);
+-- name: lay_again
+-- On a newer map. Returns the closures that now cover no road, and have not ended.
+WITH laid AS MATERIALIZED (SELECT closure.*, _lay_closure(closure) AS covers_roads FROM closure)
+SELECT id, road_id, note FROM laid WHERE NOT covers_roads AND (ends_at <= now()) IS NOT TRUE ORDER BY id;
 
--- name: move
--- Onto the roads of these edges. The row itself keeps its road's id if it can.
-WITH onto AS MATERIALIZED (
-    SELECT road.id AS new_id, starts_at, ends_at, note, row_number() OVER (ORDER BY road.id <> road_id, road.id) = 1 AS is_first
-    FROM closure, (SELECT DISTINCT road_id FROM edge WHERE id = ANY (%(edge_ids)s::integer[])) AS road (id)
-    WHERE closure.id = %(id)s
-), moved AS (
-    UPDATE closure SET road_id = new_id FROM onto WHERE id = %(id)s AND is_first AND road_id <> new_id
-)
-INSERT INTO closure (road_id, starts_at, ends_at, note) SELECT new_id, starts_at, ends_at, note FROM onto WHERE NOT is_first;
+-- name: rename
+-- A closure keeps its road's id while it lies on that road. Otherwise it gets that of the one road under it, or none.
+UPDATE closure SET road_id = CASE WHEN cardinality(road_ids) = 1 THEN road_ids[1] END
+FROM (SELECT closure_id, array_agg(DISTINCT road_id) AS road_ids FROM closure_edge JOIN edge ON edge.id = edge_id GROUP BY 1) AS under
+WHERE id = closure_id AND road_id <> ALL (road_ids);
 
 -- name: state
--- Changes when a closure is written, starts or ends.
-SELECT md5(coalesce(array_agg(closure ORDER BY id)::text, '') || _closed_roads(NULL)::text) FROM closure;
+-- Changes when a closure is written, or a rule comes near, starts or ends.
+SELECT md5(ARRAY(SELECT closure FROM closure ORDER BY id)::text || ARRAY(
+    SELECT key FROM unnest('{0,20000}'::float8[]) AS straight_m, _rule_keys(_time_ahead(_clock(NULL), straight_m))
+)::text);
 
 -- name: on_path
--- The first closed road that a path drives more than a metre of.
-SELECT road_id FROM _path_pieces(%s::integer[], %s, %s) JOIN edge ON edge.id = edge_id
-WHERE road_id IN (SELECT unnest(_closed_roads(%s::timestamptz))) AND (to_fraction - from_fraction) * length_m > 1
+-- The first road or turn of a path that is closed when the vehicle gets there, or that the question excludes.
+SELECT road_id
+FROM jsonb_populate_record(NULL::question, %s) AS asked, _piece_times(%s::integer[], %s, %s, _timing_of(asked, true))
+JOIN edge ON edge.id = edge_id
+WHERE (to_fraction - from_fraction) * length_m > 1 AND (
+    EXISTS (SELECT FROM unnest(rules_met) WHERE time_factor IS NULL)
+    OR edge.id IN (SELECT one.edge_id FROM _road_state(NULL, asked.closed_roads, asked.exclude) AS one)
+)
 ORDER BY step LIMIT 1;
+
+-- name: current
+-- Those that hold now or within a day, on the roads' clock.
+SELECT closure.id, count(*) OVER (), speed_factor, both_ways, note,
+       (SELECT min(coalesce(name, 'road ' || road_id)) FROM closure_edge JOIN edge ON edge.id = edge_id WHERE closure_id = closure.id),
+       to_char(starts_at AT TIME ZONE time_zone, 'YYYY-MM-DD HH24:MI'), to_char(ends_at AT TIME ZONE time_zone, 'YYYY-MM-DD HH24:MI')
+FROM closure, network
+WHERE tstzrange(starts_at, ends_at) && tstzrange(now(), now() + interval '1 day')
+ORDER BY starts_at NULLS FIRST, closure.id
+LIMIT %s;

@@ -58,10 +58,10 @@ WITH step AS (
 )
 INSERT INTO leg_comparison
 SELECT trip_id, leg, driven.length_m, driven.travel_time_s, driven.fuel_ml, usual.length_m, usual.travel_time_s, usual.fuel_ml
-FROM leg
+FROM (SELECT *, _timing_at(depart_at) AS timing FROM leg OFFSET 0) AS leg
 LEFT JOIN expected USING (number)
-CROSS JOIN LATERAL _path_totals(leg.edge_ids, leg.start_fraction, leg.end_fraction, NULL, depart_at) AS driven
-CROSS JOIN LATERAL _path_totals(expected.edge_ids, expected.start_fraction, expected.end_fraction, NULL, depart_at) AS usual
+CROSS JOIN LATERAL _path_totals(leg.edge_ids, leg.start_fraction, leg.end_fraction, NULL, timing) AS driven
+CROSS JOIN LATERAL _path_totals(expected.edge_ids, expected.start_fraction, expected.end_fraction, NULL, timing) AS usual
 ON CONFLICT DO NOTHING;
 
 -- name: trips

@@ -66,7 +66,7 @@ CROSS JOIN LATERAL (
            coalesce(min(layer_bits) FILTER (WHERE candidate_set_id = own.id), 1) AS layer_bits,
            coalesce(
                min(cost) FILTER (WHERE candidate_set_id = own.id),
-               _path_cost(edge_ids, start_fraction, end_fraction, (cost_set_id, slot, strategy ->> 'measure', '{}'))
+               _path_cost(edge_ids, start_fraction, end_fraction, _routing(cost_set_id, slot, strategy ->> 'measure'))
                + _gap_cost(start_gap_m - min(start_gap_m) OVER () + end_gap_m - min(end_gap_m) OVER ())
            ) AS cost
     FROM candidate_path

@@ -22,7 +22,7 @@ WHERE slot = time_slot(%(at)s::timestamptz);
 
 -- name: nearest_street
 SELECT name, ARRAY[ST_X(snapped), ST_Y(snapped)] AS point
-FROM ST_Point(%(lon)s, %(lat)s, 4326) AS given, _snap_ends(given, given, '{}', 0)
+FROM ST_Point(%(lon)s, %(lat)s, 4326) AS given, _snap_ends(given, given, NULL, 0)
 JOIN edge ON edge.id = edge_id
 ORDER BY gap_m, edge_id
 LIMIT 1;
@@ -69,15 +69,20 @@ ORDER BY is_exact DESC, name, crossing, junction
 LIMIT %(most)s;
 
 -- name: closures
-SELECT json_build_object('type', 'Feature', 'geometry', ST_AsGeoJSON(ST_Collect(geom), 6)::json, 'properties', json_build_object(
-    'road_id', closure.road_id, 'name', min(name), 'starts_at', starts_at, 'ends_at', ends_at, 'note', note
-))
-FROM (
-    SELECT id, road_id, note, nullif(starts_at, '-infinity') AS starts_at, nullif(ends_at, 'infinity') AS ends_at FROM closure
-) AS closure
-JOIN edge ON edge.road_id = closure.road_id AND edge.id = original_id AND coalesce(edge.id < reverse_id, true)
-WHERE tstzrange(starts_at, ends_at) @> coalesce(%(at)s::timestamptz, statement_timestamp())
-GROUP BY closure.id, closure.road_id, starts_at, ends_at, note
+SELECT json_build_object(
+    'type', 'Feature',
+    'geometry', ST_AsGeoJSON(ST_Multi(ST_Collect(_line_part(edge.geom, from_fraction, to_fraction))), 6)::json,
+    'properties', json_build_object(
+        'road_id', coalesce(closure.road_id, min(edge.road_id)), 'name', min(name), 'note', note, 'speed_factor', speed_factor,
+        'starts_at', nullif(starts_at, '-infinity'), 'ends_at', nullif(ends_at, 'infinity')
+    )
+)
+FROM closure
+JOIN closure_edge ON closure_id = closure.id
+JOIN edge ON edge.id = edge_id AND edge.id = original_id
+WHERE tstzrange(starts_at, ends_at) @> _clock(%(at)s::timestamptz)
+  AND NOT EXISTS (SELECT FROM closure_edge WHERE closure_id = closure.id AND edge_id = reverse_id AND edge_id < edge.id)
+GROUP BY closure.id
 ORDER BY closure.id;
 
 -- name: models

@@ -27,7 +27,7 @@ WITH asked AS MATERIALIZED (
            start_error_deg, end_error_deg, layer_bits
     FROM asked, _find_candidates(ARRAY[question], cost_set_id, strategy)
     UNION ALL
-    SELECT number, 0, _path_cost(edge_ids::integer[], start_fraction, end_fraction, (cost_set_id, slot, strategy ->> 'measure', '{}')),
+    SELECT number, 0, _path_cost(edge_ids::integer[], start_fraction, end_fraction, _routing(cost_set_id, slot, strategy ->> 'measure')),
            start_fraction, end_fraction, 0, 0, edge_ids::integer[], NULL, NULL, 0
     FROM asked, unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
         WITH ORDINALITY AS proposed (edge_ids, start_fraction, end_fraction, number)
@@ -54,17 +54,18 @@ FROM unnest(%(choice_sets)s::choice_set[]) WITH ORDINALITY AS choices, LATERAL (
 ORDER BY ordinality, place;
 
 -- name: path_totals
-SELECT length_m, travel_time_s, fuel_ml, ST_AsBinary(geom) AS line, known_share, travel_time_p10_s, travel_time_p90_s,
-       _road_ids(edge_ids::integer[]) AS road_ids
-FROM unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
-    WITH ORDINALITY AS path (edge_ids, start_fraction, end_fraction, number)
-CROSS JOIN LATERAL _path_totals(
-    edge_ids::integer[], start_fraction, end_fraction, %(cost_set_id)s, %(depart_at)s::timestamptz, %(is_route_known)s
-)
+SELECT length_m, travel_time_s, fuel_ml, ST_AsBinary(geom) AS line, known_share, travel_time_p10_s, travel_time_p90_s, travel_time_mean_s,
+       _road_ids(edge_ids::integer[]) AS road_ids, _route_note(question, edge_ids::integer[], start_fraction, end_fraction, timing) AS note
+FROM (SELECT question, _timing_of(question, %(is_route_known)s) FROM jsonb_populate_record(NULL::question, %(question)s) AS question OFFSET 0) AS asked (question, timing),
+     unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[]) WITH ORDINALITY AS path (edge_ids, start_fraction, end_fraction, number),
+     _path_totals(edge_ids::integer[], start_fraction, end_fraction, %(cost_set_id)s, timing)
 ORDER BY number;
 
 -- name: why_no_route
-SELECT why_no_route(origin, destination) FROM jsonb_populate_record(NULL::question, %(question)s);
+SELECT _why_no_route(jsonb_populate_record(NULL::question, %(question)s));
+
+-- name: latest_departures
+SELECT _latest_departure(jsonb_populate_record(NULL::question, question), %s) FROM unnest(%s::jsonb[]) AS question;
 
 -- name: lock
 -- Two writers of the same queries take turns.
@@ -78,26 +79,31 @@ DELETE FROM ranked_path WHERE query_id = ANY (%(query_ids)s::bigint[]) AND model
 INSERT INTO ranked_path (
     query_id, model_id, ranker, rank, score, probability, in_sample,
     length_m, travel_time_s, fuel_ml, start_fraction, end_fraction, edge_ids, geom, chance, known_share,
-    travel_time_p10_s, travel_time_p90_s
+    travel_time_p10_s, travel_time_p90_s, travel_time_mean_s, note
 )
 SELECT offer.query_id, %(model_id)s, %(ranker)s, rank, score, probability, in_sample,
        totals.length_m, totals.travel_time_s, totals.fuel_ml, start_fraction, end_fraction, edge_ids, totals.geom,
-       chance, totals.known_share, totals.travel_time_p10_s, totals.travel_time_p90_s
+       chance, totals.known_share, totals.travel_time_p10_s, totals.travel_time_p90_s, totals.travel_time_mean_s,
+       _route_note(question, edge_ids, start_fraction, end_fraction, timing)
 FROM unnest(
     %(query_id)s::bigint[], %(position)s::integer[], %(rank)s::integer[], %(score)s::float8[],
     %(probability)s::float8[], %(in_sample)s::boolean[], %(chance)s::float8[]
 ) AS offer (query_id, position, rank, score, probability, in_sample, chance)
-JOIN route_query ON route_query.id = offer.query_id
+JOIN (
+    SELECT id, question, _timing_of(question) AS timing
+    FROM (SELECT id, _stored_question(route_query) AS question FROM route_query WHERE id = ANY (%(query_ids)s::bigint[]) OFFSET 0) AS stored
+    OFFSET 0
+) AS asked ON asked.id = offer.query_id
 JOIN candidate_path AS candidate ON candidate_set_id = %(candidate_set_id)s
     AND candidate.query_id = offer.query_id AND candidate.position = offer.position
-CROSS JOIN LATERAL _path_totals(edge_ids, start_fraction, end_fraction, %(cost_set_id)s, depart_at) AS totals
+CROSS JOIN LATERAL _path_totals(edge_ids, start_fraction, end_fraction, %(cost_set_id)s, timing) AS totals
 ORDER BY offer.query_id, rank;
 
 -- name: set_status
 -- A query that was changed since its search has lost its candidates, and stays new.
 UPDATE route_query
 SET status = CASE WHEN has_route THEN 'ranked' ELSE 'failed' END,
-    reason = CASE WHEN NOT has_route THEN why_no_route(origin, destination) END
+    reason = CASE WHEN NOT has_route THEN _why_no_route(_stored_question(route_query)) END
 FROM (
     SELECT id, EXISTS (SELECT FROM ranked_path WHERE query_id = given.id AND model_id = %(model_id)s) AS has_route
     FROM unnest(%(query_ids)s::bigint[]) AS given (id)
@@ -151,18 +157,19 @@ WHERE EXISTS (SELECT FROM ranked_path WHERE query_id = route_query.id AND model_
 -- replaces what this role asked under its name.
 WITH given AS MATERIALIZED (
     SELECT place, name, ST_Point(from_lon, from_lat, 4326) AS origin, ST_Point(to_lon, to_lat, 4326) AS destination,
-           depart_at, driver_id, trip_count, from_heading, to_heading
+           depart_at, driver_id, trip_count, from_heading, to_heading,
+           ARRAY(SELECT jsonb_array_elements_text(closed_roads)) AS closed_roads, ARRAY(SELECT jsonb_array_elements_text(exclude)) AS exclude
     FROM unnest(
         %(name)s::text[], %(from_lon)s::float8[], %(from_lat)s::float8[], %(to_lon)s::float8[], %(to_lat)s::float8[],
         %(depart_at)s::timestamptz[], %(driver_id)s::text[], %(trip_count)s::float8[],
-        %(from_heading)s::float8[], %(to_heading)s::float8[]
+        %(from_heading)s::float8[], %(to_heading)s::float8[], %(closed_roads)s::jsonb[], %(exclude)s::jsonb[]
     ) WITH ORDINALITY AS asked (
-        name, from_lon, from_lat, to_lon, to_lat, depart_at, driver_id, trip_count, from_heading, to_heading, place
+        name, from_lon, from_lat, to_lon, to_lat, depart_at, driver_id, trip_count, from_heading, to_heading, closed_roads, exclude, place
     )
 ), keyed AS MATERIALIZED (
-    SELECT *, (name, origin, destination, depart_at, driver_id, from_heading, to_heading)::text AS key FROM given
+    SELECT *, (name, origin, destination, depart_at, driver_id, from_heading, to_heading, closed_roads, exclude)::text AS key FROM given
 ), known AS MATERIALIZED (
-    SELECT min(id) AS id, (name, origin, destination, depart_at, driver_id, from_heading, to_heading)::text AS key
+    SELECT min(id) AS id, (name, origin, destination, depart_at, driver_id, from_heading, to_heading, closed_roads, exclude)::text AS key
     FROM route_query
     WHERE trip_id IS NULL AND name IN (SELECT name FROM given)
     GROUP BY 2
@@ -175,18 +182,18 @@ WITH given AS MATERIALIZED (
     FROM known JOIN keyed USING (key)
     WHERE route_query.id = known.id AND route_query.trip_count <> keyed.trip_count
 ), added AS (
-    INSERT INTO route_query (name, origin, destination, depart_at, driver_id, trip_count, from_heading, to_heading)
-    SELECT name, origin, destination, depart_at, driver_id, trip_count, from_heading, to_heading
+    INSERT INTO route_query (name, origin, destination, depart_at, driver_id, trip_count, from_heading, to_heading, closed_roads, exclude)
+    SELECT name, origin, destination, depart_at, driver_id, trip_count, from_heading, to_heading, closed_roads, exclude
     FROM (SELECT DISTINCT ON (key) * FROM keyed WHERE key NOT IN (SELECT key FROM known) ORDER BY key, place) AS fresh
     ORDER BY place
-    RETURNING id, (name, origin, destination, depart_at, driver_id, from_heading, to_heading)::text AS key
+    RETURNING id, (name, origin, destination, depart_at, driver_id, from_heading, to_heading, closed_roads, exclude)::text AS key
 )
 SELECT id FROM keyed JOIN (SELECT * FROM known UNION ALL SELECT * FROM added) AS stored USING (key) ORDER BY place;
 
 -- name: answers
 -- A row for each route of each query; one with no rank where the query has no route.
 SELECT place, reason, rank, ranker, score, probability, length_m, travel_time_s, fuel_ml, ST_AsBinary(geom) AS line,
-       chance, known_share, travel_time_p10_s, travel_time_p90_s, _road_ids(edge_ids) AS road_ids
+       chance, known_share, travel_time_p10_s, travel_time_p90_s, travel_time_mean_s, note, _road_ids(edge_ids) AS road_ids
 FROM unnest(%s::bigint[]) WITH ORDINALITY AS asked (query_id, place)
 JOIN route_query ON route_query.id = asked.query_id
 LEFT JOIN ranked_path ON ranked_path.query_id = asked.query_id AND model_id = %s

@@ -9,10 +9,11 @@ WHERE candidate_set.id = (SELECT candidate_set_id FROM model WHERE name = 'faste
 
 -- name: steps
 -- A row for each edge of each path, with the turn onto it. Where the vehicle drives through an end, that takes no time.
+-- Times are means, as steps get added up.
 WITH departure AS MATERIALIZED (
-    SELECT time_slot(%(depart_at)s::timestamptz) AS slot, _timing_at(%(depart_at)s::timestamptz) AS timing
+    SELECT time_slot(depart_at) AS slot, _timing_of(question) AS timing FROM jsonb_populate_record(NULL::question, %(question)s) AS question
 )
-SELECT number, edge.name, road_class, share * edge.length_m, time_s - passed_ends * (timing).ends_s / 2,
+SELECT number, edge.name, road_class, share * edge.length_m, (time_s - passed_ends * (timing).ends_s / 2) * (timing).mean_factor,
        share * edge_cost.cost_s[slot], coalesce(turn_cost.cost_s[slot], 0), coalesce(angle_deg, 0),
        coalesce(is_u_turn, false),
        EXISTS (SELECT FROM turn AS other WHERE from_edge = turn.from_edge AND id <> turn.id AND NOT is_u_turn),
@@ -41,7 +42,7 @@ SELECT ST_X(snapped), ST_Y(snapped), name
 FROM unnest(%s::float8[], %s::float8[], %s::jsonb[]) WITH ORDINALITY AS given (lon, lat, rule, number)
 LEFT JOIN LATERAL (
     SELECT snap.* FROM ST_Point(lon, lat, 4326) AS place, jsonb_populate_record(NULL::snap_rule, rule) AS its_rule,
-                       _snap_ends(place, place, (SELECT closed_edges(%s::timestamptz)), 0, its_rule, its_rule) AS snap
+                       _snap_ends(place, place, (SELECT _routing_now(jsonb_populate_record(NULL::question, %s))), 0, its_rule, its_rule) AS snap
     ORDER BY gap_m LIMIT 1
 ) AS nearest ON true
 LEFT JOIN edge ON edge.id = edge_id

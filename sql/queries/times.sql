@@ -64,8 +64,10 @@ LEFT JOIN (SELECT * FROM cost_set WHERE purpose = 'held_out' AND time_profile ? 
 -- Stored rankings get the times now in force: those of asked queries that have yet to depart and, if so wished, of the
 -- other asked ones, and the active model's of trips.
 UPDATE ranked_path
-SET (travel_time_s, travel_time_p10_s, travel_time_p90_s) = (
-    SELECT * FROM _path_times(edge_ids, start_fraction, end_fraction, _timing_at(depart_at))
+SET (travel_time_s, travel_time_p10_s, travel_time_p90_s, travel_time_mean_s, note) = (
+    SELECT times.*, _route_note(question, edge_ids, start_fraction, end_fraction, timing)
+    FROM _stored_question(route_query) AS question, _timing_of(question) AS timing,
+         _path_times(edge_ids, start_fraction, end_fraction, timing) AS times
 )
 FROM route_query
 WHERE route_query.id = query_id AND CASE

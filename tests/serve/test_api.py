@@ -55,8 +55,8 @@ def test_reasons_are_the_models_own_numbers(town_conn, start_server):
         )
         FROM asked_ranking AS asked
         JOIN candidate_path USING (query_id, edge_ids)
-        CROSS JOIN (SELECT min(gap_m) FROM asked_query, _snap(origin, true, '{}', 0)) AS a (min_start_m)
-        CROSS JOIN (SELECT min(gap_m) FROM asked_query, _snap(destination, false, '{}', 0)) AS b (min_end_m)
+        CROSS JOIN (SELECT min(gap_m) FROM asked_query, _snap(origin, true, NULL, 0)) AS a (min_start_m)
+        CROSS JOIN (SELECT min(gap_m) FROM asked_query, _snap(destination, false, NULL, 0)) AS b (min_end_m)
         WHERE rank = 1
     """
     cost_s, cost_score = town_conn.execute(stored).fetchone()

@@ -24,6 +24,7 @@ class RouteQuery(Base):
         CheckConstraint("status IN ('new', 'ranked', 'failed')", name="status"),
         CheckConstraint("trip_count >= 0 AND trip_count < 'Infinity'", name="trip_count"),
         CheckConstraint("from_heading BETWEEN 0 AND 360 AND to_heading BETWEEN 0 AND 360", name="headings"),
+        CheckConstraint("exclude <@ '{toll,ferry,motorway}'", name="exclude"),
         UniqueConstraint("trip_id", "leg"),
         Index(
             "route_query_new_idx",
@@ -60,8 +61,14 @@ class RouteQuery(Base):
     leg: Mapped[int] = column(
         "As in driven_route. The queries of legs serve only to train and judge models.", default="0"
     )
+    rules_in_force: Mapped[list[str]] = column(
+        "The closures and timed bans that its search knew of; PathRank sets it.", default="'{}'"
+    )
     closed_roads: Mapped[list[str]] = column(
-        "The roads that closures kept its search from; PathRank sets it.", default="'{}'"
+        "Values of edge.road_id that its routes may not use.", default="'{}'"
+    )
+    exclude: Mapped[list[str]] = column(
+        "Kinds of road that its routes may not use: 'toll', 'ferry' and 'motorway'.", default="'{}'"
     )
 
 
@@ -147,3 +154,5 @@ class RankedPath(Base):
     known_share: Mapped[float | None] = column("The share of its length that at least 3 trips drove.")
     travel_time_p10_s: Mapped[float | None] = column("1 trip in 10 takes less; null until times are learned.")
     travel_time_p90_s: Mapped[float | None] = column("1 trip in 10 takes more; null until times are learned.")
+    travel_time_mean_s: Mapped[float | None] = column("The mean time, which is the one to add up.")
+    note: Mapped[str | None] = column("What was not done as asked, such as an end that was moved.")

@@ -35,6 +35,11 @@ class Edge(Base):
     __tablename__ = "edge"
     __table_args__ = (
         Index(None, "geom", postgresql_using="gist"),
+        Index(
+            "edge_excludable_idx",
+            "id",
+            postgresql_where="is_toll OR is_ferry OR road_class IN ('motorway', 'motorway_link')",
+        ),
         {"comment": "One direction of a link, which is the road between two junctions."},
     )
 

@@ -18,7 +18,7 @@ from pathrank.match.records import Records
 from pathrank.match.tracks import confidence
 from pathrank.network.forbidden import load_matching_graph
 from pathrank.network.graph import to_metres
-from pathrank.score.fresh import Path
+from pathrank.score.fresh import Path, conditions
 from pathrank.score.steps import path_steps
 from pathrank.serve.osrm.replies import Leg, route_reply, standstill, waypoint
 from pathrank.serve.osrm.requests import LineOptions, OsrmError, Place, positions, read_points, snap_rules
@@ -67,7 +67,15 @@ def osrm_match(
                 }
             by_leg = [_paths(matcher, spans, *ends) for ends in pairwise(at_m[is_stop])]
             parts = [path for paths in by_leg for path in paths]
-            steps = iter(path_steps(conn, parts, scorer.model.cost_set_id, depart_at, stops=(False, False)))
+            steps = iter(
+                path_steps(
+                    conn,
+                    parts,
+                    scorer.model.cost_set_id,
+                    conditions(depart_at, is_past=True),
+                    stops=(False, False),
+                )
+            )
             legs = [
                 Leg([step for _ in paths for step in next(steps)])
                 if paths
@@ -89,8 +97,15 @@ def _times(options: MatchOptions, count: int) -> Floats:
 
 def _matcher(usual: Matcher, options: MatchOptions, count: int) -> Matcher:
     rules = snap_rules(options, count)
-    if any(rule.heading is not None or rule.side for rule in rules):
-        raise OsrmError("InvalidOptions", "PathRank does not serve bearings or approaches in a match.")
+    if (
+        any(rule.heading is not None or rule.side for rule in rules)
+        or options.exclude
+        or options.closed_roads
+    ):
+        raise OsrmError(
+            "InvalidOptions",
+            "PathRank does not serve bearings, approaches, exclude or closed_roads in a match.",
+        )
     error_m = np.median([rule.radius_m or SETTINGS.gps_error_m for rule in rules])
     network = usual.network._replace(
         gps_error_m=float(np.clip(error_m, SETTINGS.gps_error_m / 2, SETTINGS.radius_m / 2)),

@@ -7,9 +7,10 @@ from pydantic import Field
 
 from pathrank.db import query
 from pathrank.limits import MOST_NEAREST
+from pathrank.score.fresh import conditions
 from pathrank.serve.osrm.replies import waypoint
-from pathrank.serve.osrm.requests import Options, OsrmError, read_points, snap_rules
-from pathrank.serve.routes import Json, departure
+from pathrank.serve.osrm.requests import Options, OsrmError, conditions_of, read_points, snap_rules
+from pathrank.serve.routes import Json
 from pathrank.serve.service import Served
 
 
@@ -27,7 +28,7 @@ def osrm_nearest(
     (rule,) = snap_rules(options, 1)
     with service.connection() as conn:
         params: Json = {"lon": point[0], "lat": point[1], "number": options.number}
-        params |= {"depart_at": departure(conn, options.depart_at), **rule._asdict()}
+        params |= {"question": conditions(*conditions_of(conn, options)), **rule._asdict()}
         rows = conn.execute(query("matrix.nearest"), params).fetchall()
     if not rows:
         raise OsrmError("NoSegment", "Could not find a matching segment for coordinate 0.")

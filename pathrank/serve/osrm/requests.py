@@ -10,8 +10,12 @@ from psycopg.types.json import Jsonb
 from pydantic import BaseModel, ConfigDict, Field
 
 from pathrank.db import Connection, query
+from pathrank.errors import PathRankError
 from pathrank.ingest.formats.geometries import decode_polyline
+from pathrank.queries import exclusions
+from pathrank.score.asked import listed_roads
 from pathrank.score.fresh import SnapRule
+from pathrank.serve.routes import departure
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 PROFILES = "driving", "car"
@@ -37,7 +41,10 @@ class Options(BaseModel):
     hints: str = Field("", description="Ignored.")
     generate_hints: bool = Field(True, description="Ignored.")
     snapping: Literal["default", "any"] = Field("default", description="Ignored.")
-    exclude: str = Field("", description="Not served.")
+    exclude: str = Field("", pattern=r"^[a-z,]*$", description="toll, ferry and motorway, with commas.")
+    closed_roads: str = Field(
+        "", pattern=r"^[^\x00]*$", description="PathRank's own: ids of roads to avoid, with commas."
+    )
 
 
 class LineOptions(Options):
@@ -93,8 +100,6 @@ def positions(options: Options, name: str, count: int) -> list[int]:
 
 def snap_rules(options: Options, count: int) -> list[SnapRule]:
     """What `radiuses`, `bearings` and `approaches` say of each coordinate."""
-    if options.exclude:
-        raise OsrmError("InvalidOptions", "PathRank does not serve exclude.")
     lists = []
     for name in "radiuses", "bearings", "approaches":
         text = getattr(options, name)
@@ -115,10 +120,24 @@ def snap_rules(options: Options, count: int) -> list[SnapRule]:
     return rules
 
 
+class Conditions(NamedTuple):
+    depart_at: datetime | None
+    closed_roads: list[str]
+    exclude: tuple[str, ...]
+
+
+def conditions_of(conn: Connection, options: Options) -> Conditions:
+    try:
+        exclude = exclusions(options.exclude)
+    except PathRankError as error:
+        raise OsrmError("InvalidValue", str(error)) from error
+    return Conditions(departure(conn, options.depart_at), listed_roads(conn, [options.closed_roads]), exclude)
+
+
 def nearest_places(
-    conn: Connection, points: list[tuple[float, float]], rules: list[SnapRule], depart_at: datetime | None
+    conn: Connection, points: list[tuple[float, float]], rules: list[SnapRule], question: Jsonb
 ) -> list[Place]:
-    params = [*np.transpose(points).tolist(), [Jsonb(rule._asdict()) for rule in rules], depart_at]
+    params = [*np.transpose(points).tolist(), [Jsonb(rule._asdict()) for rule in rules], question]
     places = [Place(*row) for row in conn.execute(query("serve.nearest_roads"), params)]
     for number, place in enumerate(places):
         if place.lon is None:

@@ -1,33 +1,35 @@
 """OSRM's route service."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated, Literal
 
 import fastapi
-import numpy as np
+from psycopg.types.json import Jsonb
 from pydantic import Field
 
 from pathrank.db import Connection
 from pathrank.limits import MOST_ID_CHARACTERS, MOST_ROUTES, MOST_WAYPOINTS
 from pathrank.queries import Query
-from pathrank.score.fresh import Path, SnapRule, as_question, rank_fresh
+from pathrank.score.fresh import NoRoute, as_question, conditions, rank_fresh
 from pathrank.score.output import range_properties
 from pathrank.score.steps import path_steps
 from pathrank.score.stored import DEFAULT_K, Scorer
+from pathrank.score.tours import Leg as TourLeg
+from pathrank.score.tours import drive
 from pathrank.serve.osrm.replies import Leg, route_reply, standstill, waypoint
 from pathrank.serve.osrm.requests import (
     LineOptions,
     OsrmError,
     Place,
+    conditions_of,
     nearest_places,
     positions,
     read_points,
     snap_rules,
 )
-from pathrank.serve.routes import Json, departure, driver_note
+from pathrank.serve.routes import Json, note_of
 from pathrank.serve.service import Served
-
-SAME_PLACE_DEG = 1e-5  # as in pathrank.why_no_route()
 
 
 class RouteOptions(LineOptions):
@@ -53,22 +55,24 @@ def osrm_route(
     rules, stops = snap_rules(options, len(points)), positions(options, "waypoints", len(points))
     k = _route_count(options.alternatives) if len(points) == 2 else 1
     with service.connection() as conn:
-        scorer, depart_at = service.scorer(conn), departure(conn, options.depart_at)
-        places, arrival = nearest_places(conn, points, rules, depart_at), None
-        by_leg: list[list[Leg]] = []
-        for here in range(len(points) - 1):
-            asked = Query("", *points[here], *points[here + 1], depart_at, options.driver_id or None)
-            leaving = _onward(arrival, options) if arrival else rules[here]
-            if _are_one_place(places[here], places[here + 1]):
-                by_leg.append([standstill(places[here], by_leg[-1][0] if by_leg else None)])
-            else:
-                legs, arrival = _legs(
-                    conn, scorer, asked, (leaving, rules[here + 1]), (here in stops, here + 1 in stops), k
-                )
-                by_leg.append(legs)
-        note = driver_note(conn, options.driver_id)
-    routes = list(zip(*by_leg, strict=True))
-    reply: Json = {"code": "Ok", "routes": [_route(legs, stops, options) for legs in routes], **note}
+        when = conditions_of(conn, options)
+        places = nearest_places(conn, points, rules, conditions(*when))
+        if len(points) == 2:
+            asked = Query("", *points[0], *points[1], when.depart_at, options.driver_id or None)
+            question = as_question(
+                replace(asked, closed_roads=when.closed_roads, exclude=when.exclude), (rules[0], rules[1])
+            )
+            routes = [[leg] for leg in _alternatives(conn, service.scorer(conn), question, places[0], k)]
+            ranges = [
+                (leg.route.travel_time_p10_s, leg.route.travel_time_p90_s) if leg.route else None
+                for (leg,) in routes
+            ]
+        else:
+            tour = drive(conn, points, conditions(*when), None, rules, options.continue_straight == "false")
+            routes, ranges = [_through(conn, tour, places, stops, bool(when.depart_at))], [_range_s(tour)]
+        note = note_of(conn, options.driver_id, *(leg.route.note for leg in routes[0] if leg.route))
+    told = [_route(legs, stops, range_s, options) for legs, range_s in zip(routes, ranges, strict=True)]
+    reply: Json = {"code": "Ok", "routes": told, **note}
     if not options.skip_waypoints:
         ends = [(leg.steps[0], 0) for leg in routes[0]] + [(routes[0][-1].steps[-1], -1)]
         found = [Place._make([*step.line.coords[end], step.name]) for step, end in ends]
@@ -83,43 +87,47 @@ def _route_count(alternatives: str) -> int:
     return count
 
 
-def _are_one_place(one: Place, other: Place) -> bool:
-    return bool(np.hypot(one.lon - other.lon, one.lat - other.lat) <= SAME_PLACE_DEG)
+def _alternatives(conn: Connection, scorer: Scorer, question: Jsonb, origin: Place, k: int) -> list[Leg]:
+    """The ways between two points, best first."""
+    try:
+        ranking = rank_fresh(conn, scorer, question, k)
+    except NoRoute as error:
+        if "the same place" in str(error):
+            return [standstill(origin, None)]
+        raise
+    steps = path_steps(conn, ranking.paths(ranking.offers.offered), scorer.model.cost_set_id, question)
+    return list(map(Leg, steps, ranking.routes(conn)))
 
 
-def _onward(arrival: Path, options: RouteOptions) -> SnapRule:
-    """A leg starts on the very edge where the last one ended, so that the turns from there are the legal ones."""
-    return SnapRule(
-        edge_id=arrival.edge_ids[-1],
-        fraction=arrival.end_fraction,
-        may_turn_round=options.continue_straight == "false",
+def _through(
+    conn: Connection, tour: list[TourLeg], places: list[Place], stops: list[int], has_hour: bool
+) -> list[Leg]:
+    legs: list[Leg] = []
+    for here, leg in enumerate(tour):
+        if leg.arrive_at is None:
+            raise NoRoute(str(leg.note).removeprefix("no route: "))
+        steps = leg.steps(conn, has_hour, (here in stops, here + 1 in stops))
+        if leg.path and leg.path.start_fraction == 1:  # at a junction, so nothing of the first edge is driven
+            steps[:2] = [steps[1]._replace(travel_time_s=steps[0].travel_time_s + steps[1].travel_time_s)]
+        legs.append(Leg(steps, leg.route) if steps else standstill(places[here], legs[-1] if legs else None))
+    return legs
+
+
+def _range_s(tour: list[TourLeg]) -> tuple[float | None, float | None] | None:
+    start, early, late = tour[0].depart_at, tour[-1].arrive_p10_at, tour[-1].arrive_p90_at
+    return (
+        ((early - start).total_seconds(), (late - start).total_seconds())
+        if start and early and late
+        else None
     )
 
 
-def _legs(
-    conn: Connection,
-    scorer: Scorer,
-    asked: Query,
-    rules: tuple[SnapRule, SnapRule],
-    stops: tuple[bool, bool],
-    k: int,
-) -> tuple[list[Leg], Path]:
-    """The ways between two successive points, best first, and the path of the best."""
-    ranking = rank_fresh(conn, scorer, as_question(asked, rules), k)
-    paths, legs = ranking.paths(ranking.offers.offered), []
-    for path, steps, route in zip(
-        paths,
-        path_steps(conn, paths, scorer.model.cost_set_id, asked.depart_at, stops),
-        ranking.routes(conn),
-        strict=True,
-    ):
-        if path.start_fraction == 1:  # at a junction, so nothing of the first edge is driven
-            steps[:2] = [steps[1]._replace(travel_time_s=steps[0].travel_time_s + steps[1].travel_time_s)]
-        legs.append(Leg(steps, route))
-    return legs, paths[0]
-
-
-def _route(legs: tuple[Leg, ...], stops: list[int], options: RouteOptions) -> Json:
+def _route(
+    legs: list[Leg],
+    stops: list[int],
+    range_s: tuple[float | None, float | None] | None,
+    options: RouteOptions,
+) -> Json:
     between_stops = [
         legs[start] if end - start == 1 else Leg([step for leg in legs[start:end] for step in leg.steps])
         for start, end in pairwise(stops)
@@ -129,10 +137,9 @@ def _route(legs: tuple[Leg, ...], stops: list[int], options: RouteOptions) -> Js
     figures: Json = {"known_share": known_m / (sum(route.length_m for route in ranked) or 1)}
     if len(legs) == 1:
         figures |= {name: getattr(legs[0].route, name, None) for name in ("score", "probability", "chance")}
-    # The legs of one drive are slow or quick together, so their ranges add up.
+    # Where the vehicle drives through a point, it spends no time on pulling up and away.
     share = sum(step.travel_time_s for leg in legs for step in leg.steps) / (
-        sum(one.travel_time_s for one in ranked) or 1
+        sum(one.travel_time_mean_s or 0 for one in ranked) or 1
     )
-    low_s = share * sum(route.travel_time_p10_s or 0 for route in ranked)
-    high_s = share * sum(route.travel_time_p90_s or 0 for route in ranked)
-    return route_reply(between_stops, options) | figures | range_properties(low_s or None, high_s or None)
+    low_s, high_s = (share * bound_s if bound_s else None for bound_s in range_s or (None, None))
+    return route_reply(between_stops, options) | figures | range_properties(low_s, high_s)

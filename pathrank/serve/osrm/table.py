@@ -9,18 +9,21 @@ from pydantic import Field
 
 from pathrank.db import query
 from pathrank.limits import MOST_TABLE_COORDINATES
+from pathrank.score.asked import joined_notes
+from pathrank.score.fresh import conditions
 from pathrank.serve.osrm.maneuvers import EARTH
 from pathrank.serve.osrm.replies import waypoint
 from pathrank.serve.osrm.requests import (
     POSITIONS,
     Options,
     OsrmError,
+    conditions_of,
     nearest_places,
     positions,
     read_points,
     snap_rules,
 )
-from pathrank.serve.routes import Json, departure
+from pathrank.serve.routes import Json
 from pathrank.serve.service import Served
 
 
@@ -38,24 +41,24 @@ class TableOptions(Options):
 def osrm_table(
     service: Served, profile: str, coordinates: str, options: Annotated[TableOptions, fastapi.Query()]
 ) -> Json:
-    """The times and lengths of `travel_time_matrix()`, in OSRM's format."""
+    """The mean times and lengths of `travel_time_matrix()`, in OSRM's format."""
     points = read_points(profile, coordinates, 2, MOST_TABLE_COORDINATES)
     rules = [rule._replace(is_passed=False) for rule in snap_rules(options, len(points))]
     sources, destinations = (positions(options, name, len(points)) for name in ("sources", "destinations"))
     if max(len(sources), len(destinations)) > MOST_TABLE_COORDINATES:
         raise OsrmError("TooBig", f"The limit is {MOST_TABLE_COORDINATES} sources and as many destinations.")
     with service.connection() as conn:
-        depart_at = departure(conn, options.depart_at)
-        places = nearest_places(conn, points, rules, depart_at)
+        question = conditions(*conditions_of(conn, options))
+        places = nearest_places(conn, points, rules, question)
         params = dict(zip(("lon", "lat"), np.transpose(points).tolist(), strict=True)) | {
             "rules": [Jsonb(rule._asdict()) for rule in rules],
             "sources": sources,
             "destinations": destinations,
-            "depart_at": depart_at,
+            "question": question,
         }
-        figures = conn.execute(query("matrix.table"), params, binary=True).fetchone()
+        ((*figures, notes),) = conn.execute(query("matrix.table"), params, binary=True)
     time_s, length_m = np.array(figures, float).reshape(2, len(sources), len(destinations))
-    reply: Json = {"code": "Ok"}
+    reply: Json = {"code": "Ok"} | ({"note": joined_notes(*notes)} if notes else {})
     if options.fallback_speed:
         ends = np.array(points if options.fallback_coordinate == "input" else [place[:2] for place in places])
         rows, columns = cells = np.nonzero(np.isnan(time_s))

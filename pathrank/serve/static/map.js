@@ -142,8 +142,8 @@ export class RoadMap {
   async showClosures(features, timeZone) {
     await this.#ready;
     const clock = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone });
-    this.map.getSource("closures").setData(collection(features.map(({ properties: { name, road_id, ends_at, note }, ...feature }) => ({
-      ...feature, properties: { title: `${name ?? `Road ${road_id}`} is closed${ends_at ? ` until ${clock(ends_at)}` : ""}`, note: note ?? "" },
+    this.map.getSource("closures").setData(collection(features.map(({ properties: { name, road_id, ends_at, note, speed_factor }, ...feature }) => ({
+      ...feature, properties: { title: `${name ?? `Road ${road_id}`} is ${speed_factor ? "slowed" : "closed"}${ends_at ? ` until ${clock(ends_at)}` : ""}`, note: note ?? "" },
     }))));
   }
 
