@@ -72,8 +72,8 @@ LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
     widest_gap_m CONSTANT float8 := 250;  -- between roads, that the outline spans
     margin_m CONSTANT float8 := 25;
-    step_m CONSTANT float8 := 20;  -- between the points that stand for a road
-    nearby_m CONSTANT float8 := 100;  -- how far a road that is not reached keeps the area off
+    beside_m CONSTANT float8 := 8;  -- how far a road that is not reached keeps the area off, near one that is
+    apart_m CONSTANT float8 := 40;  -- and elsewhere
     north_m CONSTANT float8 := 111195;  -- in a degree
     east_m float8 := north_m * cosd(latitude);
     lines geometry[];
@@ -104,26 +104,22 @@ BEGIN
         WHERE from_fraction < to_fraction
         GROUP BY 1
     )
-    SELECT ST_Collect(point) INTO unreached
+    SELECT ST_Collect(line) INTO unreached
     FROM ST_Scale(hull, 1 / east_m, 1 / north_m) AS area
     JOIN edge ON geom && area AND id = least(original_id, reverse_id) AND component IS NOT NULL AND NOT is_grade_separated
     LEFT JOIN part ON link_id = id,
     unnest('{[0,1)}'::nummultirange - coalesce(reached, '{}')) AS rest,
-    LATERAL (SELECT ceil((upper(rest) - lower(rest))::float8 * length_m / step_m)::integer) AS its (count),
-    generate_series(1, count) AS nth,
-    ST_LineInterpolatePoint(ST_Scale(geom, east_m, north_m), lower(rest)::float8 + (upper(rest) - lower(rest))::float8 * (nth - 0.5) / count) AS point
-    WHERE ST_Intersects(hull, point);
+    ST_LineSubstring(ST_Scale(geom, east_m, north_m), lower(rest)::float8, upper(rest)::float8) AS line
+    WHERE (upper(rest) - lower(rest)) * length_m > 0.1 AND ST_Intersects(hull, line);
     IF unreached IS NOT NULL THEN
-        -- Each place near both kinds of road goes with the nearer, as when it is snapped.
+        unreached := ST_CollectionExtract(ST_Intersection(unreached, ST_Buffer(hull, beside_m, 1)), 2);
         border_lines := (
-            SELECT ST_Collect(line) FROM ST_Buffer(unreached, nearby_m, 1) AS border, unnest(lines) AS line WHERE ST_Intersects(border, line)
+            SELECT ST_Collect(line) FROM ST_Buffer(unreached, 2 * apart_m, 1) AS border, unnest(lines) AS line
+            WHERE ST_Intersects(border, line) OR line = lines[1]
         );
-        hull := ST_Difference(hull, (
-            SELECT ST_Union(ST_ClipByBox2D(cell.geom, ST_Expand(ST_Intersection(cell.geom, unreached), nearby_m / 2)))
-            FROM ST_Dump(ST_VoronoiPolygons(ST_Collect(unreached, ST_Points(ST_Segmentize(border_lines, step_m))), 0.1, hull)) AS cell
-            WHERE ST_Intersects(unreached, cell.geom)
-        ));
-        hull := coalesce(ST_Union(hull, ST_Buffer(border_lines, 1, 1)), hull);  -- which keeps it in one piece
+        hull := ST_Difference(hull, ST_Buffer(unreached, beside_m, 'quad_segs=1 endcap=flat'));
+        hull := ST_Difference(hull, ST_Buffer(ST_Difference(unreached, ST_Buffer(border_lines, 2 * apart_m, 1)), apart_m, 1));
+        hull := ST_Union(hull, ST_Buffer(border_lines, beside_m / 4, 'quad_segs=1 endcap=flat'));  -- which keeps it in one piece
     END IF;
     RETURN ST_Scale((SELECT geom FROM ST_Dump(hull) ORDER BY ST_Area(geom) DESC LIMIT 1), 1 / east_m, 1 / north_m);
 END $$;

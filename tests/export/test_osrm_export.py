@@ -46,7 +46,7 @@ def test_osrm_drives_as_the_fleet_does(town_conn, osrm_table):
     ours = travel_time_matrix(town_conn, places, depart_at=rush_hour)
     is_far = ours.length_m > 500
     assert np.mean(np.abs(length_m - ours.length_m)[is_far] < 0.01 * ours.length_m[is_far]) > 0.9
-    assert np.median(np.abs(time_s[is_far] / ours.travel_time_s[is_far] - 1)) < 0.05
+    assert np.median(np.abs(time_s[is_far] / ours.travel_time_mean_s[is_far] - 1)) < 0.05
 
 
 def test_bans_one_ways_parallel_roads_loops_and_closures_hold(conn, osrm_table):

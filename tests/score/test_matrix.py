@@ -59,7 +59,7 @@ def test_a_route_far_longer_than_its_ends_are_apart_is_summed_right(conn):
     store_roads(conn, [road(str(number), bends[number : number + 2]) for number in range(len(bends) - 1)])
     matrix = travel_time_matrix(conn, places(bends[0], bends[-1]))
     ((time_s, length_m),) = conn.execute("SELECT sum(travel_time_s) / 2, sum(length_m) / 2 FROM edge")
-    assert np.array(matrix)[:, 0, 1] == pytest.approx([time_s, length_m], rel=1e-3)
+    assert np.array(matrix[:2])[:, 0, 1] == pytest.approx([time_s, length_m], rel=1e-3)
 
 
 def test_batches_of_origins_join_up(streets):

@@ -40,6 +40,7 @@ def test_routes_are_those_of_the_rank_command_and_are_not_stored(town_conn, star
     assert len(written) > 1
     for ours, theirs in zip(served["features"], written, strict=True):
         assert ours["geometry"] == theirs["geometry"]
+        assert theirs["properties"].pop("depart_at") == "2024-03-05T08:15:00+00:00"
         assert ours["properties"] | {"query_id": "q"} == pytest.approx(theirs["properties"], abs=1e-5)
 
 

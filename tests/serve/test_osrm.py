@@ -25,7 +25,7 @@ def test_routingpy_gets_our_ranking(url, http, geometries, error_deg):
         line, properties = shapely.geometry.shape(feature["geometry"]), feature["properties"]
         assert shapely.LineString(route.geometry).hausdorff_distance(line) < error_deg
         assert (route.distance, route.duration) == pytest.approx(
-            (properties["length_m"], properties["travel_time_s"]), abs=1.1
+            (properties["length_m"], properties["travel_time_mean_s"]), abs=1.1
         )
         assert route.raw["score"] == properties["score"]
 
@@ -184,7 +184,7 @@ def test_islands_have_no_route(conn, start_server):
         (f"{OSRM_PATH}?bearings=90,10", "InvalidOptions"),
         (f"{OSRM_PATH}?bearings=90,200;", "InvalidOptions"),
         (f"{OSRM_PATH}?approaches=kerb;", "InvalidQuery"),
-        (f"{OSRM_PATH}?exclude=motorway", "InvalidOptions"),
+        (f"{OSRM_PATH}?exclude=tunnel", "InvalidValue"),
         (f"{OSRM_PATH}?annotations=colour", "InvalidQuery"),
         (f"{OSRM_PATH}?waypoints=1", "InvalidValue"),
         (f"{OSRM_PATH}?waypoints=0;2", "InvalidOptions"),

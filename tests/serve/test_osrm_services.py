@@ -33,15 +33,17 @@ def ask(conn, start_server):
 def test_routingpy_gets_the_matrix(url, served):
     table = routingpy.OSRM(base_url=url).matrix(STOPS, sources=[1, 0], destinations=[0, 2, 3])
     ours = travel_time_matrix(served, [STOPS[1], STOPS[0]], [STOPS[0], *STOPS[2:]])
-    assert np.array([table.durations, table.distances]) == pytest.approx(np.array(ours), abs=0.06)
+    assert np.array([table.durations, table.distances]) == pytest.approx(np.array([ours.travel_time_mean_s, ours.length_m]), abs=0.06)
     assert [len(table.raw[name]) for name in ("sources", "destinations")] == [2, 3]
 
 
-def test_vroom_plans_from_the_table_as_the_manual_shows(url):
+def test_vroom_plans_from_the_table_as_the_manual_shows(url, served, monkeypatch):
+    monkeypatch.setenv("PATHRANK_DATABASE", served.info.dbname)
     ((_, program),) = examples("dispatch.md", "A delivery plan with VROOM")
     exec(program.replace("http://127.0.0.1:8000", url), names := {})
     order = names["solution"].routes["location_index"].tolist()
     assert order in ([0, 2, 1, 3, 0], [0, 3, 1, 2, 0])  # round the square
+    assert (names["legs"][-1].arrive_at - names["legs"][0].depart_at).total_seconds() > 3 * 900
 
 
 def test_vroom_asks_the_server_itself(url):

@@ -61,11 +61,11 @@ class RouteQuery(Base):
     leg: Mapped[int] = column(
         "As in driven_route. The queries of legs serve only to train and judge models.", default="0"
     )
-    rules_in_force: Mapped[list[str]] = column(
-        "The closures and timed bans that its search knew of; PathRank sets it.", default="'{}'"
-    )
     closed_roads: Mapped[list[str]] = column(
         "Values of edge.road_id that its routes may not use.", default="'{}'"
+    )
+    rules_in_force: Mapped[list[str]] = column(
+        "The closures and timed bans that its search knew of; PathRank sets it.", default="'{}'"
     )
     exclude: Mapped[list[str]] = column(
         "Kinds of road that its routes may not use: 'toll', 'ferry' and 'motorway'.", default="'{}'"

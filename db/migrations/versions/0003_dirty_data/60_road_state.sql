@@ -35,11 +35,11 @@ UPDATE pathrank.closure SET (geom, both_ways) = (
 
 CREATE INDEX edge_excludable_idx ON pathrank.edge (id) WHERE is_toll OR is_ferry OR road_class IN ('motorway', 'motorway_link');
 
-ALTER TABLE pathrank.route_query RENAME closed_roads TO rules_in_force;
 ALTER TABLE pathrank.route_query
-    ADD closed_roads text[] DEFAULT '{}' NOT NULL,
+    ADD rules_in_force text[] DEFAULT '{}' NOT NULL,
     ADD exclude text[] DEFAULT '{}' NOT NULL,
     ADD CONSTRAINT route_query_exclude_check CHECK (exclude <@ '{toll,ferry,motorway}');
+UPDATE pathrank.route_query SET rules_in_force = closed_roads, closed_roads = '{}' WHERE closed_roads <> '{}';
 COMMENT ON COLUMN pathrank.route_query.rules_in_force IS 'The closures and timed bans that its search knew of; PathRank sets it.';
 COMMENT ON COLUMN pathrank.route_query.closed_roads IS 'Values of edge.road_id that its routes may not use.';
 COMMENT ON COLUMN pathrank.route_query.exclude IS 'Kinds of road that its routes may not use: ''toll'', ''ferry'' and ''motorway''.';
