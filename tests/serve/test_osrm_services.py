@@ -33,7 +33,9 @@ def ask(conn, start_server):
 def test_routingpy_gets_the_matrix(url, served):
     table = routingpy.OSRM(base_url=url).matrix(STOPS, sources=[1, 0], destinations=[0, 2, 3])
     ours = travel_time_matrix(served, [STOPS[1], STOPS[0]], [STOPS[0], *STOPS[2:]])
-    assert np.array([table.durations, table.distances]) == pytest.approx(np.array([ours.travel_time_mean_s, ours.length_m]), abs=0.06)
+    assert np.array([table.durations, table.distances]) == pytest.approx(
+        np.array([ours.travel_time_mean_s, ours.length_m]), abs=0.06
+    )
     assert [len(table.raw[name]) for name in ("sources", "destinations")] == [2, 3]
 
 
