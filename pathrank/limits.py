@@ -12,9 +12,10 @@ MOST_DOCUMENT_BYTES = 100 * 2**20  # a JSON or GPX file is held in memory; table
 MOST_ROAD_POINTS = 30_000_000  # vertices in a road map: a country, but not a continent
 MOST_EDGES_AT_JUNCTION = 100
 MOST_WAYPOINTS = 100  # in one OSRM route
-MOST_TABLE_COORDINATES = MOST_MATCH_COORDINATES = 300  # about what a URL holds
+MOST_TABLE_SIDE = 1_000  # sources of an OSRM table, and destinations
+MOST_MATCH_COORDINATES = 300
 MOST_NEAREST = 100
 MOST_MATRIX_PAIRS, MOST_MATRIX_PLACES = 4_000_000, 10_000  # as in pathrank._matrix(); places on one side
 MOST_REACH_S = 7_200  # as in pathrank.reachable_area()
-MOST_URL_BYTES = 8_192
+MOST_REQUEST_BYTES = 2**18  # of a URL, or of a body; the largest table fits with all its options
 MOST_VEHICLE_SIZES = {"height": 10, "width": 10, "length": 100, "weight": 500}  # in metres and tonnes

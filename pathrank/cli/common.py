@@ -5,9 +5,11 @@ import gc
 import inspect
 import json
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import psycopg
@@ -37,6 +39,7 @@ Afresh = Annotated[
     bool, typer.Option("--afresh", help="Learn from all trips anew, and not from the active model.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+STANDARD_OUTPUT = Path("-")
 
 Command = Callable[..., None]
 
@@ -98,6 +101,27 @@ class App(typer.Typer):
             return register(with_options("cluster", _cluster)(wrapper) if has_workers else wrapper)
 
         return decorate
+
+
+@contextmanager
+def writing(file: Path, suffix: str) -> Iterator[Path]:
+    """The file itself; or for `-`, one with this suffix that is then copied to standard output."""
+    if file != STANDARD_OUTPUT:
+        yield file
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        yield (draft := Path(folder) / f"output{suffix}")
+        # A program gets the data as it is, and a terminal only what is printable.
+        with draft.open(encoding="utf-8-sig", newline="") as lines:
+            if isinstance(sys.stdout, PrintableOutput) and not sys.stdout.isatty():
+                sys.stdout.stream.buffer.writelines(line.encode() for line in lines)
+            else:
+                sys.stdout.writelines(lines)
+        sys.stdout.flush()
+
+
+def name_of(file: Path) -> str:
+    return "standard output" if file == STANDARD_OUTPUT else str(file)
 
 
 def print_json(value: object) -> None:

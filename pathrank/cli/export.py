@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pathrank.cli.common import Database, Workers, new_app
+from pathrank.cli.common import STANDARD_OUTPUT, Database, Workers, new_app, writing
 from pathrank.cli.matrix import At, departure
 from pathrank.db import connect
 from pathrank.progress import say
@@ -28,19 +28,21 @@ def osrm(
 
 @app.command()
 def trips(
-    file: Annotated[Path, typer.Argument(help="A .csv, .parquet or .gpkg file.")], database: Database = None
+    file: Annotated[Path, typer.Argument(help="A .csv, .parquet or .gpkg file; - prints CSV.")],
+    database: Database = None,
 ) -> None:
     """Write the matched trips, with your road ids and the time on each road."""
     from pathrank.export.history import export_trips
 
-    with connect(database, create=False) as conn:
-        export_trips(conn, file)
-    say(f"Wrote {file}, which only you can read.")
+    with connect(database, create=False) as conn, writing(file, ".csv") as target:
+        export_trips(conn, target)
+    if file != STANDARD_OUTPUT:
+        say(f"Wrote {file}, which only you can read.")
 
 
 @app.command()
 def choices(
-    file: Annotated[Path, typer.Argument(help="A .csv or .parquet file.")],
+    file: Annotated[Path, typer.Argument(help="A .csv or .parquet file; - prints CSV.")],
     most_trips: Annotated[
         int | None, typer.Option(min=1, show_default="all", help="The size of a sample.")
     ] = None,
@@ -50,6 +52,7 @@ def choices(
     """Write each trip's alternatives, in the long form that discrete-choice programs read."""
     from pathrank.export.history import export_choices
 
-    with connect(database, create=False) as conn:
-        export_choices(conn, file, most_trips=most_trips, workers=workers)
-    say(f"Wrote {file}, which only you can read.")
+    with connect(database, create=False) as conn, writing(file, ".csv") as target:
+        export_choices(conn, target, most_trips=most_trips, workers=workers)
+    if file != STANDARD_OUTPUT:
+        say(f"Wrote {file}, which only you can read.")

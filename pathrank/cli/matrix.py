@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pathrank.cli.common import Database
+from pathrank.cli.common import STANDARD_OUTPUT, Database, name_of, writing
 from pathrank.db import Connection, connect
 from pathrank.errors import InputError
 from pathrank.progress import say
@@ -29,7 +29,9 @@ ClosedRoads = Annotated[
 
 def matrix(
     places: Annotated[Path, typer.Option(help="A file of place_id, lon, lat, or GeoJSON points.")],
-    output: Annotated[Path, typer.Option(help="A CSV or Parquet file, with a row for each pair.")],
+    output: Annotated[
+        Path, typer.Option(help="A CSV or Parquet file, with a row for each pair; - prints CSV.")
+    ],
     to: Annotated[Path | None, typer.Option(show_default="the same places", help="The destinations.")] = None,
     at: At = None,
     exclude: Exclude = None,
@@ -50,10 +52,11 @@ def matrix(
     from pathrank.score.asked import listed_roads
     from pathrank.score.matrix import is_near_roads, travel_time_matrix
 
-    check_matrix_output(output)
+    if output != STANDARD_OUTPUT:
+        check_matrix_output(output)
     sides = {file: read_places(file, encoding=encoding) for file in (places, to or places)}
     origins, destinations = sides[places], sides[to or places]
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         depart_at = departure(conn, at)
         figures = travel_time_matrix(
             conn,
@@ -76,8 +79,9 @@ def matrix(
                 say(
                     f"{', '.join(far[:5])}{f' and {len(far) - 5:,} more' if far[5:] else ''}: over 500 m from any road"
                 )
-    write_matrix(figures, origins.ids, destinations.ids, output)
-    say(f"Wrote {missing.size:,} pairs to {output}; {missing.sum():,} have no route.")
+    with writing(output, ".csv") as file:
+        write_matrix(figures, origins.ids, destinations.ids, file)
+    say(f"Wrote {missing.size:,} pairs to {name_of(output)}; {missing.sum():,} have no route.")
     if noted := np.count_nonzero(figures.note):
         say(f"{noted:,} pairs have a note, such as: {next(filter(None, figures.note.flat))}.")
 

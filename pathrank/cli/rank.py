@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pathrank.cli.common import By, Database, K, Workers
+from pathrank.cli.common import STANDARD_OUTPUT, By, Database, K, Workers, name_of, writing
 from pathrank.cli.matrix import ClosedRoads, Exclude
 from pathrank.db import Connection, connect, scalar
 from pathrank.errors import PathRankError
@@ -53,7 +53,10 @@ def rank(
         typer.Option(help="Routes from another router: GeoJSON lines, GPX or a saved OSRM reply."),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option(help="A file for the routes. Without it, a table is printed.")
+        Path | None,
+        typer.Option(
+            help="A file for the routes, or - for GeoJSON on standard output. Without it, a table is printed."
+        ),
     ] = None,
     by: By = None,
     k: K = 3,
@@ -82,9 +85,9 @@ def rank(
     from pathrank.score.output import SUFFIXES, write_answers
     from pathrank.table_files import check_file
 
-    if output:
+    if output and output != STANDARD_OUTPUT:
         check_file(output, SUFFIXES)
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         get_model(conn, by)
         time_zone = time_zone or scalar(conn, "SELECT time_zone FROM network")
         if at or arrive_by or queries:
@@ -126,7 +129,8 @@ def rank(
     if not source and not answers[0].routes:
         raise PathRankError(f"No route: {answers[0].reason}.")
     if output:
-        write_answers(answers, output)
+        with writing(output, ".geojson") as file:
+            write_answers(answers, file)
     else:
         _print_table(answers)
     _report(answers, output)
@@ -179,9 +183,8 @@ def _report(answers: "list[Answer]", output: Path | None) -> None:
     from pathrank.score.asked import UNKNOWN_DRIVER
 
     if output:
-        say(
-            f"Answered {sum(bool(answer.routes) for answer in answers):,} of {len(answers):,} queries in {output}."
-        )
+        answered = sum(bool(answer.routes) for answer in answers)
+        say(f"Answered {answered:,} of {len(answers):,} queries in {name_of(output)}.")
     told = defaultdict(list)
     for answer in answers:
         if answer.reason:

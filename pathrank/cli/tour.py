@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from pathrank.cli.common import Database
+from pathrank.cli.common import STANDARD_OUTPUT, Database, name_of, writing
 from pathrank.cli.matrix import ClosedRoads, Exclude, departure
 from pathrank.db import connect
 from pathrank.errors import PathRankError
@@ -26,7 +26,9 @@ def tour(
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option(help="A file for the legs, or GPX for the driver. Without it, a table is printed."),
+        typer.Option(
+            help="A file for the legs, GPX for the driver, or - for GeoJSON. Without it, a table is printed."
+        ),
     ] = None,
     exclude: Exclude = None,
     closed_roads: ClosedRoads = None,
@@ -44,10 +46,10 @@ def tour(
     from pathrank.score.tours import tour_legs
     from pathrank.table_files import check_file
 
-    if output:
+    if output and output != STANDARD_OUTPUT:
         check_file(output, SUFFIXES)
     ids, lon_lat, service_s = read_stops(places, encoding=encoding)
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         zone, avoided = ZoneInfo(roads_time_zone(conn)), listed_roads(conn, closed_roads)
         legs = tour_legs(
             conn,
@@ -60,13 +62,14 @@ def tour(
         if lost := next((leg for leg in legs if leg.arrive_at is None), None):
             raise PathRankError(f"From {ids[lost.leg - 1]} to {ids[lost.leg]} there is {lost.note}.")
         if output:
-            write_tour(conn, legs, output, ids)
+            with writing(output, ".geojson") as file:
+                write_tour(conn, legs, file, ids)
 
     def clock(moment: datetime | None) -> str:
         return f"{moment.astimezone(zone):%H:%M}" if moment else "-"
 
     if output:
-        say(f"Wrote the legs to {output}. The tour ends at {clock(legs[-1].arrive_at)}.")
+        say(f"Wrote the legs to {name_of(output)}. The tour ends at {clock(legs[-1].arrive_at)}.")
     else:
         print("leg  leave  arrive   p10 to p90      km  to")
         for leg in legs:

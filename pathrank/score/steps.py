@@ -26,6 +26,7 @@ class Step(NamedTuple):
     slot_time_s: float = 0  # the edge's own time in the cost set, against which its cost is judged
     source: int = 0  # the junctions; 0 where the step starts or ends between them
     target: int = 0
+    edge_id: int = 0
 
     @property
     def is_turn(self) -> bool:

@@ -18,6 +18,7 @@ from starlette.exceptions import HTTPException
 
 from pathrank.db import query
 from pathrank.errors import PathRankError
+from pathrank.limits import MOST_REQUEST_BYTES
 from pathrank.score.fresh import NoRoute
 from pathrank.serve import api, monitoring, osrm, routes, tours
 from pathrank.serve.abandoning import Abandoned, WatchClient
@@ -98,6 +99,7 @@ def create_server(service: Service, access: Access, *, log_requests: bool = Fals
     config = uvicorn.Config(
         create_app(service, access, log_requests=log_requests),
         http="h11",  # it bounds the size of headers
+        h11_max_incomplete_event_size=2 * MOST_REQUEST_BYTES,
         ws="none",
         access_log=False,  # URLs hold places, drivers and tokens
         log_config=None,

@@ -15,7 +15,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pathrank.errors import PathRankError
-from pathrank.limits import MOST_URL_BYTES
+from pathrank.limits import MOST_REQUEST_BYTES
 
 LEAST_TOKEN_CHARACTERS = 16
 STATIC = Path(__file__).parent / "static"
@@ -109,10 +109,21 @@ class Guard:
         await answer(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request) -> Response | None:
-        if len(request.scope["path"]) + len(request.scope["query_string"]) > MOST_URL_BYTES:
-            return problem(414, "TooBig", f"The limit for a URL is {MOST_URL_BYTES:,} bytes.")
-        if request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers:
-            return problem(413, "TooBig", "Requests are GETs with no body.", {"Connection": "close"})
+        if len(request.scope["path"]) + len(request.scope["query_string"]) > MOST_REQUEST_BYTES:
+            return problem(414, "TooBig", f"The limit for a URL is {MOST_REQUEST_BYTES:,} bytes.")
+        most_bytes = MOST_REQUEST_BYTES if request.method == "POST" else 0
+        if (
+            "transfer-encoding" in request.headers
+            or int(request.headers.get("content-length", 0)) > most_bytes
+        ):
+            message = f"Only a POST has a body, with a Content-Length of up to {MOST_REQUEST_BYTES:,} bytes."
+            return problem(413, "TooBig", message, {"Connection": "close"})
+        # Also so that no other site's form can send one.
+        is_json = (
+            request.headers.get("content-type", "").partition(";")[0].strip().lower() == "application/json"
+        )
+        if request.method == "POST" and int(request.headers.get("content-length", 0)) and not is_json:
+            return problem(415, "InvalidContentType", "The body of a POST is application/json.")
         # A web page can point its own name at 127.0.0.1, but the browser then sends that name.
         host = re.sub(r":\d*$", "", request.headers.get("host", "")).strip("[]")
         if not (self.access.is_closed or is_loopback(host) or request.scope["path"] == "/health"):
@@ -126,7 +137,7 @@ class Guard:
         if not self._is_from_allowed_site(request):
             return problem(403, "Forbidden", "Other sites may ask only for routes, and need --allow-origin.")
         headers = {
-            "Access-Control-Allow-Methods": "GET",
+            "Access-Control-Allow-Methods": "GET, POST",
             "Access-Control-Allow-Headers": "Authorization, *",  # the star alone leaves out Authorization
             "Access-Control-Max-Age": "7200",
         }

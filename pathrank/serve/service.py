@@ -36,9 +36,14 @@ class Service:
         )
 
     @contextmanager
-    def connection(self) -> Iterator[Connection]:
-        """It sees the database as at one instant, so a new map or model never meets half a request."""
+    def connection(self, *, time_limits: float = 1) -> Iterator[Connection]:
+        """It sees the database as at one instant, so a new map or model never meets half a request.
+
+        A statement may take that many `time_limits`.
+        """
         with self._pool.connection() as conn, conn.transaction(), current_client().cancelling(conn):
+            if time_limits != 1:
+                conn.execute(query("serve.allow_time"), [f"{time_limits * self.time_limit_s:.3f}s"])
             yield conn
 
     def monitors_connection(self) -> AbstractContextManager[Connection]:

@@ -1,6 +1,9 @@
 -- name: set_up_session
 SELECT set_config('default_transaction_read_only', 'on', false), set_config('statement_timeout', %s, false);
 
+-- name: allow_time
+SELECT set_config('statement_timeout', %s, true);
+
 -- name: fastest
 -- The first route of `--by fastest`, which needs no layer of noise.
 SELECT edge_ids, start_fraction, end_fraction
@@ -20,7 +23,7 @@ SELECT number, edge.name, road_class, share * edge.length_m, (time_s - passed_en
        trip_count,
        ST_AsBinary(CASE WHEN share = 1 THEN geom ELSE _line_part(geom, from_fraction, to_fraction) END),
        share * edge_cost.travel_time_s[slot],
-       CASE WHEN from_fraction = 0 THEN source ELSE 0 END, CASE WHEN to_fraction = 1 THEN target ELSE 0 END
+       CASE WHEN from_fraction = 0 THEN source ELSE 0 END, CASE WHEN to_fraction = 1 THEN target ELSE 0 END, edge.id
 FROM (
     SELECT departure.*, number, piece.*, to_fraction - from_fraction AS share, edges[step - 1] AS previous_id,
            (step = 1 AND NOT %(pulls_away)s)::integer + (step = cardinality(edges) AND NOT %(pulls_up)s)::integer AS passed_ends
@@ -46,6 +49,33 @@ LEFT JOIN LATERAL (
     ORDER BY gap_m LIMIT 1
 ) AS nearest ON true
 LEFT JOIN edge ON edge.id = edge_id
+ORDER BY number;
+
+-- name: far_roads
+-- For each point, the nearest place on an open street, however far; nulls where there is none.
+WITH closed AS MATERIALIZED (
+    SELECT coalesce((_routing_now(jsonb_populate_record(NULL::question, %(question)s))).closed_edges, '{}') AS ids
+), street AS NOT MATERIALIZED (
+    SELECT id, geom FROM edge
+    WHERE component IS NOT NULL AND id = original_id AND id <> ALL ((SELECT ids FROM closed)::integer[])
+      AND NOT is_grade_separated AND road_class NOT IN ('motorway', 'motorway_link')
+)
+SELECT ST_X(found), ST_Y(found)
+FROM unnest(%(lon)s::float8[], %(lat)s::float8[]) WITH ORDINALITY AS given (lon, lat, number)
+LEFT JOIN LATERAL (
+    SELECT ST_Scale(ST_ClosestPoint(line, flat), 1 / nullif(squeeze, 0), 1) AS found
+    FROM ST_Point(lon, lat, 4326) AS place, cosd(lat) AS squeeze, ST_Scale(place, squeeze, 1) AS flat,
+         -- The index measures in degrees, so its nearest only bounds the search.
+         LATERAL (
+             SELECT ST_Distance(ST_Scale(geom, squeeze, 1), flat) AS within_deg FROM street ORDER BY geom <-> place LIMIT 1
+         ) AS bound,
+         LATERAL (
+             SELECT id, ST_Scale(geom, squeeze, 1) AS line FROM street
+             WHERE geom && ST_Expand(place, within_deg / nullif(squeeze, 0), within_deg) OFFSET 0
+         ) AS near
+    ORDER BY ST_Distance(line, flat), id
+    LIMIT 1
+) AS nearest ON true
 ORDER BY number;
 
 -- name: listed_roads

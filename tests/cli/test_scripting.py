@@ -1,5 +1,7 @@
 """What scripts, cron and monitors need of the commands."""
 
+import csv
+import io
 import json
 import re
 import shutil
@@ -43,6 +45,22 @@ def test_status_models_and_loads_as_json(town_conn, town_files, command, as_json
     )
     assert f"Last trip: {local}." in command("status")
     assert command("status", "--check") == ""
+
+
+def test_a_dash_writes_to_standard_output(town_conn, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("places.csv").write_text("place_id,lon,lat\nSão,-5.006,45.496\nb,-4.994,45.504\n", encoding="utf-8")
+    for arguments, name in (
+        ("rank --from -5.006,45.496 --to -4.994,45.504 --output", "routes.geojson"),
+        ("tour --places places.csv --at 2030-03-05T08:00 --output", "tour.geojson"),
+        ("export trips", "trips.csv"),
+        ("matrix --places places.csv --output", "matrix.csv"),
+    ):
+        command(*arguments.split(), name)
+        printed = command(*arguments.split(), "-", only_stdout=True)
+        assert printed == Path(name).read_text(encoding="utf-8-sig")
+    assert [row["origin"] for row in csv.DictReader(io.StringIO(printed))] == ["São", "São", "b", "b"]
+    assert not Path("-").exists()
 
 
 def test_json_has_its_keys_before_anything_is_loaded(conn, as_json):
@@ -92,7 +110,17 @@ def test_worse_quality_fails_the_check(town_conn, command):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["status", "models", "loads", "serve", "evaluate", "detours", "export trips a.csv", "update"],
+    [
+        "status",
+        "models",
+        "loads",
+        "serve",
+        "evaluate",
+        "detours",
+        "export trips a.csv",
+        "update",
+        "rank --from 1,1 --to 2,2",
+    ],
 )
 def test_a_mistyped_database_is_not_created(server, command, arguments):
     assert "no database 'prto'" in command(*arguments.split(), "--database", "prto", status=1)

@@ -3,12 +3,15 @@
 import json
 import shlex
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 from typer.testing import CliRunner
 
 from pathrank.cli import app
 from pathrank.errors import PathRankError
+from pathrank.limits import MOST_REQUEST_BYTES
 from pathrank.serve.app import listen
 from pathrank.serve.guard import Access
 from tests.manual.examples import examples, shell
@@ -114,7 +117,12 @@ def test_an_origin_that_no_browser_sends_is_refused(origin):
 
 
 def test_size_is_bounded(http):
-    assert http.get("/api/routes", params=ENDS | {"driver": 9000 * "x"}).status_code == 414
+    with closing(
+        HTTPConnection(http.base_url.host, http.base_url.port)
+    ) as plain:  # httpx sends no URL this long
+        plain.request("GET", f"/api/routes?driver={MOST_REQUEST_BYTES * 'x'}")
+        assert plain.getresponse().status == 414
+    assert http.post("/table/v1/car", json={"hints": [MOST_REQUEST_BYTES * "x"]}).status_code == 413
     assert http.request("GET", "/api/routes", params=ENDS, content=b"body").status_code == 413
     assert http.post("/api/routes", params=ENDS).status_code == 405
 

@@ -198,7 +198,6 @@ def test_islands_have_no_route(conn, start_server):
         (OSRM_PATH + 99 * ";-5,45.5", "TooBig"),
         (OSRM_PATH.replace("route", "trip"), "InvalidService"),
         (OSRM_PATH.replace("v1", "v2"), "InvalidVersion"),
-        (OSRM_PATH.replace("driving", "foot"), "InvalidUrl"),
     ],
 )
 def test_error_codes(http, path, code):

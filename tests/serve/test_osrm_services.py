@@ -48,15 +48,104 @@ def test_vroom_plans_from_the_table_as_the_manual_shows(url, served, monkeypatch
     assert (names["legs"][-1].arrive_at - names["legs"][0].depart_at).total_seconds() > 3 * 900
 
 
-def test_vroom_asks_the_server_itself(url):
-    plan = vroom.Input(
-        servers={"car": url.removeprefix("http://").rstrip("/")}, router=vroom._vroom.ROUTER.OSRM
-    )
-    plan.add_vehicle(vroom.Vehicle(1, start=STOPS[0], end=STOPS[0]))
-    plan.add_job([vroom.Job(stop, location=STOPS[stop]) for stop in (1, 2, 3)])
+def test_vroom_asks_the_server_itself_for_a_truck_with_a_far_stop(url):
+    plan = vroom.Input(servers={"truck": url.removeprefix("http://")}, router=vroom._vroom.ROUTER.OSRM)
+    plan.add_vehicle(vroom.Vehicle(1, start=STOPS[0], end=STOPS[0], profile="truck"))
+    plan.add_job([vroom.Job(number, location=stop) for number, stop in enumerate([*STOPS[1:], (-4.9, 45.5)])])
     plan.set_geometry()
     summary = plan.solve(exploration_level=1, nb_threads=1).summary
     assert (summary.unassigned, summary.distance > 3000) == (0, True)
+
+
+def test_a_far_point_goes_to_the_nearest_road_within_its_radius(ask):
+    near, far = (50, 0), (2500, 400)
+    for options in {}, {"radiuses": "35000;35000"}, {"radiuses": ";unlimited", "fallback_speed": 10}:
+        table = ask("table", near, far, annotations="distance", **options)
+        assert table["distances"][0][1] == pytest.approx(750 + 400, abs=5)
+        assert table["destinations"][1]["distance"] == pytest.approx(1700, abs=2)
+        assert "coordinate 1 was moved 1,70" in table["note"]
+    route = ask("route", near, far, radiuses=";1750")
+    assert route["waypoints"][1]["distance"] == pytest.approx(1700, abs=2)
+    assert route["routes"][0]["distance"] == pytest.approx(750 + 400, abs=5)
+    refused = [ask(service, near, far, radiuses=";1650") for service in ("route", "table")]
+    refused += [ask("route", near, far), ask("table", far, (2500, 0))]
+    assert {reply["code"] for reply in refused} == {"NoSegment"}
+
+
+@pytest.mark.parametrize("options", [{}, {"radiuses": ";1650"}])
+def test_a_point_out_of_reach_gets_the_fallback_speed(ask, options):
+    table = ask("table", (50, 0), (2550, 0), fallback_speed=10, **options)
+    assert np.array(table["durations"]) == pytest.approx(np.array([[0, 250], [250, 0]]), abs=0.3)
+    assert table["fallback_speed_cells"] == [[0, 1], [1, 0], [1, 1]]
+
+
+def test_the_poles_are_on_no_road(http):
+    for lat in 90, -90:
+        for path in (
+            f"nearest/v1/car/0,{lat}",
+            f"table/v1/car/-5,45.5;0,{lat}",
+            f"route/v1/car/-5,45.5;0,{lat}?radiuses=;unlimited",
+        ):
+            assert http.get(f"/{path}").json()["code"] == "NoSegment"
+        assert http.get(f"/match/v1/car/0,{lat};1,{lat}").json()["code"] == "NoMatch"
+
+
+def test_a_table_takes_1000_a_side(http):
+    points = np.random.default_rng(0).uniform(SOUTH_WEST, NORTH_EAST, (1001, 2)).tolist()
+    coordinates = ";".join(f"{lon:.14f},{lat:.14f}" for lon, lat in points[:1000])
+    (row,) = http.get(f"/table/v1/car/{coordinates}?sources=0").json()["durations"]
+    assert (len(row), None in row) == (1000, False)
+    assert http.post("/table/v1/car", json={"coordinates": points}).json()["code"] == "TooBig"
+
+
+@pytest.mark.parametrize(
+    ("service", "count", "body", "query"),
+    [
+        (
+            "route",
+            2,
+            {"steps": True, "alternatives": 1, "bearings": [[90, 30], None]},
+            "steps=true&alternatives=1&bearings=90,30;",
+        ),
+        ("table", 3, {"sources": [2, 0], "annotations": True}, "sources=2;0&annotations=duration,distance"),
+        (
+            "table",
+            2,
+            {"radiuses": [None, "unlimited"], "exclude": ["toll", "ferry"], "format": "json"},
+            "exclude=toll,ferry",
+        ),
+        ("nearest", 1, {"number": 2}, "number=2"),
+        (
+            "match",
+            2,
+            {"timestamps": [0, 200], "annotations": ["nodes", "speed"]},
+            "timestamps=0;200&annotations=nodes,speed",
+        ),
+    ],
+)
+def test_a_post_is_answered_as_its_get(http, service, count, body, query):
+    coordinates = ";".join(f"{lon},{lat}" for lon, lat in STOPS[:count])
+    posted = http.post(f"/{service}/v1/truck", json=body | {"coordinates": STOPS[:count]}).json()
+    assert posted["code"] == "Ok"
+    assert posted == http.get(f"/{service}/v1/driving/{coordinates}?{query}").json()
+
+
+def test_a_bad_post_is_refused(http):
+    good = {"coordinates": STOPS}
+    for body in (
+        {},
+        [],
+        good | {"source": [0]},
+        good | {"sources": [[[0]]]},
+        {"coordinates": [[1, True], [1, 2]]},
+    ):
+        assert http.post("/table/v1/car", json=body).json()["code"] == "InvalidQuery"
+    assert (
+        http.post("/table/v1/car", content="{", headers={"Content-Type": "application/json"}).status_code
+        == 400
+    )
+    assert http.post("/table/v1/car?sources=0", json=good).json()["code"] == "InvalidUrl"
+    assert http.post("/table/v1/car", data={"coordinates": "1,1;2,2"}).status_code == 415
 
 
 def test_a_table_with_gaps(ask):
@@ -70,8 +159,6 @@ def test_a_table_with_gaps(ask):
     assert set(filled) == {"code", "durations", "fallback_speed_cells"}
     assert ask("table", *points[:2], bearings="270,10;", annotations="distance")["distances"][0][1] > 300
     assert ask("table", *points, sources=3)["code"] == "InvalidOptions"
-    assert ask("table", (50, 0), (2500, 0))["code"] == "NoSegment"
-    assert ask("table", *[(0, 0)] * 301)["code"] == "TooBig"
 
 
 def test_nearest(ask, conn):

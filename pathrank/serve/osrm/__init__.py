@@ -9,6 +9,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from pathrank.serve.osrm import match, nearest, route, table
+from pathrank.serve.osrm.posting import posted
 from pathrank.serve.osrm.requests import OsrmError
 
 __all__ = ["OsrmError", "router"]
@@ -23,6 +24,8 @@ SERVICES: dict[str, Callable[..., Any]] = {
 router = APIRouter()
 for name, service in SERVICES.items():
     router.get(f"/{name}/v1/{{profile}}/{{coordinates:path}}")(service)
+    router.post(f"/{name}/v1/{{profile}}", name=f"post_{name}")(posted(service))
+    router.post(f"/{name}/v1/{{profile}}/", include_in_schema=False)(posted(service))
 
 
 @router.get("/{name}/v{version:int}/{profile}/{coordinates:path}", include_in_schema=False)

@@ -1,7 +1,6 @@
 """A path as the steps of an OSRM reply. Clients such as Leaflet Routing Machine draw the route from them."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,27 +8,57 @@ import pyproj
 import shapely
 
 from pathrank.arrays import Floats
+from pathrank.db import Connection
 from pathrank.score.steps import Step
+from pathrank.serve.osrm.guidance import Maneuver, find_maneuvers
+from pathrank.serve.osrm.junctions import Junction, Road, look_around
 
 EARTH = pyproj.Geod(ellps="WGS84")
 
 
-def osrm_steps(steps: list[Step], encode: Callable[[Floats], Any]) -> list[dict[str, Any]]:
-    """One for the departure, one for each turn or change of name, and one for the arrival."""
-    runs = [[steps[0]]]
-    for previous, step in pairwise(steps):
-        if step.is_turn or step.name != previous.name:
-            runs.append([])
-        runs[-1].append(step)
+def osrm_steps(
+    conn: Connection, steps: list[Step], encode: Callable[[Floats], Any], driving_side: str
+) -> list[dict[str, Any]]:
+    """One for the departure, one for each maneuver, and one for the arrival."""
+    roads, junctions = look_around(conn, steps)
+    maneuvers = [Maneuver(0, "depart", "", roads[0]), *find_maneuvers(steps, roads, junctions)]
+    maneuvers.append(Maneuver(len(steps), "arrive", "", roads[-1]))
+    lines = [shapely.get_coordinates(step.line) for step in steps]
     result, heading = [], 0
-    for run in runs:
-        points = joined([shapely.get_coordinates(step.line) for step in run])
-        maneuver = {"type": "depart"} if run is runs[0] else _maneuver(run[0])
-        bearings = {"bearing_before": heading, "bearing_after": _bearing(*points[:2])}
-        result.append(_step(maneuver | bearings, run[0].name, points, run, encode))
+    for maneuver, end in zip(maneuvers, [*(one.position for one in maneuvers[1:]), len(steps)], strict=True):
+        start, road = maneuver.position, maneuver.road
+        points = joined(lines[start:end] or [lines[-1][-1:]])
+        if junction := junctions.get(start):
+            before, after = (junction.behind.bearing + 180) % 360, junction.ahead.bearing
+        else:
+            before, after = heading, _bearing(*points[:2]) if start < end else 0
+        made = {"type": maneuver.kind, "modifier": maneuver.modifier, "exit": maneuver.exit}
+        first = _intersection(junction) if junction else _between_junctions(maneuver.kind, before, after)
+        passed = [at for at in range(start + 1, end) if at in junctions and junctions[at].side_arms]
+        signs = {"ref": road.ref, "destinations": road.destinations, "rotary_name": maneuver.rotary_name}
+        result.append(
+            {
+                "maneuver": _given(made)
+                | {"bearing_before": before, "bearing_after": after, "location": _location(points)},
+                "intersections": [
+                    first | {"location": _location(points)} | (_classes(roads[start]) if start < end else {}),
+                    *(
+                        _intersection(junctions[at])
+                        | {"location": _location(lines[at])}
+                        | _classes(roads[at])
+                        for at in passed
+                    ),
+                ],
+                "name": road.name or "",
+                **_given(signs),
+                "mode": "ferry" if road.is_ferry else "driving",
+                "driving_side": driving_side,
+                "geometry": encode(points),
+                **osrm_totals(steps[start:end]),
+            }
+        )
         heading = _bearing(*points[-2:])
-    arrival = {"type": "arrive", "bearing_before": heading, "bearing_after": 0}
-    return [*result, _step(arrival, steps[-1].name, points[[-1, -1]], [], encode)]
+    return result
 
 
 def joined(lines: list[Floats]) -> Floats:
@@ -39,46 +68,39 @@ def joined(lines: list[Floats]) -> Floats:
     return points if len(points) > 1 else points[[0, 0]]
 
 
-def _maneuver(step: Step) -> dict[str, Any]:
-    size, side = abs(step.turn_angle_deg), "right" if step.turn_angle_deg > 0 else "left"
-    if step.is_u_turn:
-        return {"type": "continue", "modifier": "uturn"}
-    modifier = (
-        "straight"
-        if size < 20
-        else f"slight {side}"
-        if size < 45
-        else side
-        if size < 135
-        else f"sharp {side}"
-    )
-    return {"type": "turn" if step.has_choice and size >= 20 else "new name", "modifier": modifier}
-
-
 def _bearing(start: Floats, end: Floats) -> int:
     return round(EARTH.inv(*start, *end)[0]) % 360
 
 
-def _step(
-    maneuver: dict[str, Any],
-    name: str | None,
-    points: Floats,
-    run: list[Step],
-    encode: Callable[[Floats], Any],
-) -> dict[str, Any]:
-    location = points[0].round(6).tolist()
-    # Of the junction's roads, only those of the route are listed.
-    ways = {"in": (maneuver["bearing_before"] + 180) % 360, "out": maneuver["bearing_after"]}
-    ways.pop({"depart": "in", "arrive": "out"}.get(maneuver["type"], ""), None)
-    junction = {"location": location, "bearings": list(ways.values()), "entry": [True] * len(ways)}
+def _location(points: Floats) -> list[float]:
+    return points[0].round(6).tolist()
+
+
+def _given(members: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if value}
+
+
+def _intersection(junction: Junction) -> dict[str, Any]:
+    arms = junction.arms
     return {
-        "maneuver": maneuver | {"location": location},
-        "intersections": [junction | {way: position for position, way in enumerate(ways)}],
-        "name": name or "",
-        "mode": "driving",
-        "geometry": encode(points),
-        **osrm_totals(run),
+        "bearings": [arm.bearing for arm in arms],
+        "entry": [arm.may_enter for arm in arms],
+        "in": next(at for at, arm in enumerate(arms) if arm is junction.behind),
+        "out": next(at for at, arm in enumerate(arms) if arm is junction.ahead),
     }
+
+
+def _between_junctions(kind: str, before: int, after: int) -> dict[str, Any]:
+    ways = {"in": (before + 180) % 360, "out": after}
+    ways.pop({"depart": "in", "arrive": "out"}.get(kind, ""), None)
+    return {"bearings": list(ways.values()), "entry": [True] * len(ways)} | {
+        way: at for at, way in enumerate(ways)
+    }
+
+
+def _classes(road: Road) -> dict[str, Any]:
+    flags = {"toll": road.is_toll, "motorway": road.road_class == "motorway", "ferry": road.is_ferry}
+    return _given({"classes": list(_given(flags))})
 
 
 def osrm_totals(steps: list[Step]) -> dict[str, float]:

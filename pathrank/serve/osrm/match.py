@@ -21,7 +21,15 @@ from pathrank.network.graph import to_metres
 from pathrank.score.fresh import Path, conditions
 from pathrank.score.steps import path_steps
 from pathrank.serve.osrm.replies import Leg, route_reply, standstill, waypoint
-from pathrank.serve.osrm.requests import LineOptions, OsrmError, Place, positions, read_points, snap_rules
+from pathrank.serve.osrm.requests import (
+    UNLIMITED_M,
+    LineOptions,
+    OsrmError,
+    Place,
+    positions,
+    read_points,
+    snap_rules,
+)
 from pathrank.serve.routes import Json, departure
 from pathrank.serve.service import Served
 
@@ -38,11 +46,11 @@ def osrm_match(
     service: Served, profile: str, coordinates: str, options: Annotated[MatchOptions, fastapi.Query()]
 ) -> Json:
     """The roads that a GPS track drove, with their expected times. `radiuses` are the errors of its fixes."""
-    points = np.array(read_points(profile, coordinates, 2, MOST_MATCH_COORDINATES))
+    points = np.array(read_points(coordinates, 2, MOST_MATCH_COORDINATES))
     times_s, kept = _times(options, len(points)), positions(options, "waypoints", len(points))
     with service.connection() as conn:
         scorer, depart_at = service.scorer(conn), departure(conn, options.depart_at)
-        matcher = _matcher(prepared(load_matching_graph(conn), SETTINGS), options, len(points))
+        matcher = _matcher(conn, prepared(load_matching_graph(conn), SETTINGS), options, len(points))
         matches = match_tracks(matcher, points, times_s, np.array([0, len(points)]))
         if not len(matches.pieces):
             raise OsrmError("NoMatch", "Could not match the trace.")
@@ -82,7 +90,7 @@ def osrm_match(
                 else standstill(places[start], None)
                 for paths, start in zip(by_leg, np.flatnonzero(is_stop), strict=False)
             ]
-            matchings.append(route_reply(legs, options) | {"confidence": round(float(sure), 3)})
+            matchings.append(route_reply(conn, legs, options) | {"confidence": round(float(sure), 3)})
     return {"code": "Ok", "matchings": matchings} | (
         {} if options.skip_waypoints else {"tracepoints": tracepoints}
     )
@@ -95,8 +103,8 @@ def _times(options: MatchOptions, count: int) -> Floats:
     return times_s - times_s[0]
 
 
-def _matcher(usual: Matcher, options: MatchOptions, count: int) -> Matcher:
-    rules = snap_rules(options, count)
+def _matcher(conn: Connection, usual: Matcher, options: MatchOptions, count: int) -> Matcher:
+    rules = snap_rules(conn, options, count)
     if (
         any(rule.heading is not None or rule.side for rule in rules)
         or options.exclude
@@ -106,7 +114,9 @@ def _matcher(usual: Matcher, options: MatchOptions, count: int) -> Matcher:
             "InvalidOptions",
             "PathRank does not serve bearings, approaches, exclude or closed_roads in a match.",
         )
-    error_m = np.median([rule.radius_m or SETTINGS.gps_error_m for rule in rules])
+    error_m = np.median(
+        [(rule.radius_m != UNLIMITED_M and rule.radius_m) or SETTINGS.gps_error_m for rule in rules]
+    )
     network = usual.network._replace(
         gps_error_m=float(np.clip(error_m, SETTINGS.gps_error_m / 2, SETTINGS.radius_m / 2)),
         max_gap_s=1e12 if options.gaps == "ignore" else usual.network.max_gap_s,

@@ -8,6 +8,7 @@ from pydantic import Field
 from pathrank.db import query
 from pathrank.limits import MOST_NEAREST
 from pathrank.score.fresh import conditions
+from pathrank.serve.osrm.placing import no_segment
 from pathrank.serve.osrm.replies import waypoint
 from pathrank.serve.osrm.requests import Options, OsrmError, conditions_of, read_points, snap_rules
 from pathrank.serve.routes import Json
@@ -22,15 +23,16 @@ def osrm_nearest(
     service: Served, profile: str, coordinates: str, options: Annotated[NearestOptions, fastapi.Query()]
 ) -> Json:
     """The nearest place on each of the nearest open links. `nodes` are the link's junctions."""
-    (point,) = read_points(profile, coordinates, 1, 1)
+    (point,) = read_points(coordinates, 1, 1)
     if options.number > MOST_NEAREST:
         raise OsrmError("TooBig", f"The limit is {MOST_NEAREST} results.")
-    (rule,) = snap_rules(options, 1)
     with service.connection() as conn:
+        (rule,) = snap_rules(conn, options, 1)
         params: Json = {"lon": point[0], "lat": point[1], "number": options.number}
         params |= {"question": conditions(*conditions_of(conn, options)), **rule._asdict()}
-        rows = conn.execute(query("matrix.nearest"), params).fetchall()
+        is_pole = abs(point[1]) == 90  # where no distance east or west can be measured
+        rows = [] if is_pole else conn.execute(query("matrix.nearest"), params).fetchall()
     if not rows:
-        raise OsrmError("NoSegment", "Could not find a matching segment for coordinate 0.")
+        raise no_segment(0)
     found = [waypoint(point, lon, lat, name) | {"nodes": nodes} for lon, lat, name, *nodes in rows]
     return {"code": "Ok"} if options.skip_waypoints else {"code": "Ok", "waypoints": found}

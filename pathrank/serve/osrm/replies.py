@@ -10,11 +10,12 @@ import polyline
 import shapely
 
 from pathrank.arrays import Floats
+from pathrank.db import Connection
 from pathrank.score.asked import Route
 from pathrank.score.output import range_properties
 from pathrank.score.steps import Step
 from pathrank.serve.osrm.maneuvers import EARTH, joined, osrm_steps, osrm_totals
-from pathrank.serve.osrm.requests import ANNOTATIONS, LineOptions, Place
+from pathrank.serve.osrm.requests import ANNOTATIONS, LineOptions, Place, side_of_traffic
 from pathrank.serve.routes import Json
 
 OVERVIEW_PIXELS = 2000  # a simplified line is true to a pixel at this width
@@ -31,14 +32,15 @@ def standstill(place: Place, before: Leg | None) -> Leg:
     return Leg([Step(place.name, "road", 0, 0, 0, 0, 0, False, False, 0, shapely.LineString([here, here]))])
 
 
-def route_reply(legs: Sequence[Leg], options: LineOptions) -> Json:
+def route_reply(conn: Connection, legs: Sequence[Leg], options: LineOptions) -> Json:
     encode = partial(_geometry, options.geometries)
+    side = side_of_traffic(conn, options) if options.steps else None
     steps = [step for leg in legs for step in leg.steps]
     route: Json = {**osrm_totals(steps), "weight_name": "preference", "legs": []}
     for leg in legs:
         told: Json = {
             "summary": _summary(leg.steps),
-            "steps": osrm_steps(leg.steps, encode) if options.steps else [],
+            "steps": osrm_steps(conn, leg.steps, encode, side) if side else [],
         }
         if options.annotations != "false":
             told["annotation"] = _annotation(leg.steps, options.annotations)

@@ -5,20 +5,21 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-import numpy as np
-from psycopg.types.json import Jsonb
 from pydantic import BaseModel, ConfigDict, Field
 
-from pathrank.db import Connection, query
+from pathrank.db import Connection
 from pathrank.errors import PathRankError
 from pathrank.ingest.formats.geometries import decode_polyline
+from pathrank.limits import MOST_REQUEST_BYTES
+from pathrank.network.driving_side import DrivingSide, driving_side
+from pathrank.network.local_time import roads_time_zone
 from pathrank.queries import exclusions
 from pathrank.score.asked import listed_roads
 from pathrank.score.fresh import SnapRule
 from pathrank.serve.routes import departure
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
-PROFILES = "driving", "car"
+UNLIMITED_M = 1e9
 POSITIONS = r"[0-9]{1,9}(;[0-9]{1,9})*"
 ANNOTATIONS = "duration", "distance", "speed", "weight", "datasources", "nodes"
 
@@ -30,12 +31,14 @@ class OsrmError(Exception):
 
 
 class Options(BaseModel):
-    model_config = ConfigDict(extra="forbid", str_max_length=8000)
+    model_config = ConfigDict(extra="forbid", str_max_length=MOST_REQUEST_BYTES)
 
     radiuses: str = Field("", pattern=rf"^({NUMBER}|unlimited)?(;({NUMBER}|unlimited)?)*$")
     bearings: str = Field("", pattern=rf"^({NUMBER},{NUMBER})?(;({NUMBER},{NUMBER})?)*$")
     approaches: str = Field("", pattern=r"^(unrestricted|curb|opposite)?(;(unrestricted|curb|opposite)?)*$")
-    driving_side: Literal["right", "left"] = Field("right", description="PathRank's own: where the curb is.")
+    driving_side: DrivingSide | None = Field(
+        None, description="PathRank's own. By default that of the map's country."
+    )
     skip_waypoints: bool = False
     depart_at: str = Field("", description="PathRank's own: when to leave; local unless it has an offset.")
     hints: str = Field("", description="Ignored.")
@@ -63,10 +66,8 @@ class Place(NamedTuple):
     name: str | None
 
 
-def read_points(profile: str, coordinates: str, fewest: int, most: int) -> list[tuple[float, float]]:
-    """`profile` is `driving`. `coordinates` is `LON,LAT;LON,LAT`, `polyline(...)` or `polyline6(...)`."""
-    if profile not in PROFILES:
-        raise OsrmError("InvalidUrl", "The only profile is driving.")
+def read_points(coordinates: str, fewest: int, most: int) -> list[tuple[float, float]]:
+    """`coordinates` is `LON,LAT;LON,LAT`, `polyline(...)` or `polyline6(...)`."""
     text = coordinates.removesuffix(".json")
     points: list[tuple[float, float]] = []
     if encoded := re.fullmatch(r"polyline(6?)\((.+)\)", text):
@@ -81,7 +82,7 @@ def read_points(profile: str, coordinates: str, fewest: int, most: int) -> list[
             "InvalidOptions", "Give one coordinate." if most == 1 else "Give at least two coordinates."
         )
     if len(points) > most:
-        raise OsrmError("TooBig", f"The limit is {most} coordinates.")
+        raise OsrmError("TooBig", f"The limit is {most:,} coordinates.")
     if not all(abs(lon) <= 180 and abs(lat) <= 90 for lon, lat in points):
         raise OsrmError("InvalidValue", "A coordinate is not a longitude and a latitude in degrees.")
     return points
@@ -98,7 +99,7 @@ def positions(options: Options, name: str, count: int) -> list[int]:
     return chosen
 
 
-def snap_rules(options: Options, count: int) -> list[SnapRule]:
+def snap_rules(conn: Connection, options: Options, count: int) -> list[SnapRule]:
     """What `radiuses`, `bearings` and `approaches` say of each coordinate."""
     lists = []
     for name in "radiuses", "bearings", "approaches":
@@ -106,10 +107,12 @@ def snap_rules(options: Options, count: int) -> list[SnapRule]:
         lists.append(text.split(";") if text else [""] * count)
         if len(lists[-1]) != count:
             raise OsrmError("InvalidOptions", f"Give as many {name} as coordinates.")
-    curb = 1 if options.driving_side == "right" else -1
+    curb = -1 if options.approaches and side_of_traffic(conn, options) == "left" else 1
     rules = []
     for number, (radius, bearing, approach) in enumerate(zip(*lists, strict=True)):
-        radius_m = None if radius in ("", "unlimited") else min(float(radius), 1e9)
+        radius_m = (
+            UNLIMITED_M if radius == "unlimited" else min(float(radius), UNLIMITED_M) if radius else None
+        )
         heading, within_deg = map(float, bearing.split(",")) if bearing else (None, None)
         if (radius_m or 0) < 0 or not (0 <= (heading or 0) <= 360 and 0 <= (within_deg or 0) <= 180):
             raise OsrmError(
@@ -134,12 +137,5 @@ def conditions_of(conn: Connection, options: Options) -> Conditions:
     return Conditions(departure(conn, options.depart_at), listed_roads(conn, [options.closed_roads]), exclude)
 
 
-def nearest_places(
-    conn: Connection, points: list[tuple[float, float]], rules: list[SnapRule], question: Jsonb
-) -> list[Place]:
-    params = [*np.transpose(points).tolist(), [Jsonb(rule._asdict()) for rule in rules], question]
-    places = [Place(*row) for row in conn.execute(query("serve.nearest_roads"), params)]
-    for number, place in enumerate(places):
-        if place.lon is None:
-            raise OsrmError("NoSegment", f"Could not find a matching segment for coordinate {number}.")
-    return places
+def side_of_traffic(conn: Connection, options: Options) -> DrivingSide:
+    return options.driving_side or driving_side(roads_time_zone(conn))

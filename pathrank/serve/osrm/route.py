@@ -17,13 +17,13 @@ from pathrank.score.steps import path_steps
 from pathrank.score.stored import DEFAULT_K, Scorer
 from pathrank.score.tours import Leg as TourLeg
 from pathrank.score.tours import drive
+from pathrank.serve.osrm.placing import place_points
 from pathrank.serve.osrm.replies import Leg, route_reply, standstill, waypoint
 from pathrank.serve.osrm.requests import (
     LineOptions,
     OsrmError,
     Place,
     conditions_of,
-    nearest_places,
     positions,
     read_points,
     snap_rules,
@@ -49,14 +49,15 @@ def osrm_route(
 ) -> Json:
     """Routes in OSRM's format, in the order of PathRank's ranking.
 
-    `profile` is `driving`. `coordinates` is `LON,LAT;LON,LAT`, `polyline(...)` or `polyline6(...)`.
+    `profile` is any name. `coordinates` is `LON,LAT;LON,LAT`, `polyline(...)` or `polyline6(...)`.
     """
-    points = read_points(profile, coordinates, 2, MOST_WAYPOINTS)
-    rules, stops = snap_rules(options, len(points)), positions(options, "waypoints", len(points))
-    k = _route_count(options.alternatives) if len(points) == 2 else 1
+    given = read_points(coordinates, 2, MOST_WAYPOINTS)
+    stops = positions(options, "waypoints", len(given))
+    k = _route_count(options.alternatives) if len(given) == 2 else 1
     with service.connection() as conn:
         when = conditions_of(conn, options)
-        places = nearest_places(conn, points, rules, conditions(*when))
+        placed = place_points(conn, given, snap_rules(conn, options, len(given)), conditions(*when))
+        points, rules, places = placed.points, placed.rules, placed.places
         if len(points) == 2:
             asked = Query("", *points[0], *points[1], when.depart_at, options.driver_id or None)
             question = as_question(
@@ -70,13 +71,17 @@ def osrm_route(
         else:
             tour = drive(conn, points, conditions(*when), None, rules, options.continue_straight == "false")
             routes, ranges = [_through(conn, tour, places, stops, bool(when.depart_at))], [_range_s(tour)]
-        note = note_of(conn, options.driver_id, *(leg.route.note for leg in routes[0] if leg.route))
-    told = [_route(legs, stops, range_s, options) for legs, range_s in zip(routes, ranges, strict=True)]
+        note = note_of(
+            conn, options.driver_id, placed.note, *(leg.route.note for leg in routes[0] if leg.route)
+        )
+        told = [
+            _route(conn, legs, stops, range_s, options) for legs, range_s in zip(routes, ranges, strict=True)
+        ]
     reply: Json = {"code": "Ok", "routes": told, **note}
     if not options.skip_waypoints:
         ends = [(leg.steps[0], 0) for leg in routes[0]] + [(routes[0][-1].steps[-1], -1)]
         found = [Place._make([*step.line.coords[end], step.name]) for step, end in ends]
-        reply["waypoints"] = [waypoint(points[stop], *found[stop]) for stop in stops]
+        reply["waypoints"] = [waypoint(given[stop], *found[stop]) for stop in stops]
     return reply
 
 
@@ -123,6 +128,7 @@ def _range_s(tour: list[TourLeg]) -> tuple[float | None, float | None] | None:
 
 
 def _route(
+    conn: Connection,
     legs: list[Leg],
     stops: list[int],
     range_s: tuple[float | None, float | None] | None,
@@ -142,4 +148,4 @@ def _route(
         sum(one.travel_time_mean_s or 0 for one in ranked) or 1
     )
     low_s, high_s = (share * bound_s if bound_s else None for bound_s in range_s or (None, None))
-    return route_reply(between_stops, options) | figures | range_properties(low_s, high_s)
+    return route_reply(conn, between_stops, options) | figures | range_properties(low_s, high_s)
