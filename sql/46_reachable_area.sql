@@ -68,7 +68,7 @@ END $$;
 COMMENT ON FUNCTION pathrank._reached_parts IS 'The parts of edges that the cheapest paths from one place reach within a time.';
 
 CREATE FUNCTION pathrank._outline(parts pathrank.edge_part[], latitude float8) RETURNS geometry
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off AS $$
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off SET enable_mergejoin = off AS $$
 DECLARE
     widest_gap_m CONSTANT float8 := 250;  -- between roads, that the outline spans
     margin_m CONSTANT float8 := 25;
@@ -76,11 +76,11 @@ DECLARE
     apart_m CONSTANT float8 := 40;  -- and elsewhere
     north_m CONSTANT float8 := 111195;  -- in a degree
     east_m float8 := north_m * cosd(latitude);
+    cell_m CONSTANT float8 := 2 * apart_m;
     lines geometry[];
     points geometry;
     hull geometry;
-    unreached geometry;
-    border_lines geometry;
+    unreached geometry[];
 BEGIN
     lines := ARRAY(
         SELECT ST_Scale(CASE WHEN to_fraction - from_fraction = 1 THEN geom ELSE _line_part(geom, from_fraction, to_fraction) END, east_m, north_m)
@@ -104,24 +104,34 @@ BEGIN
         WHERE from_fraction < to_fraction
         GROUP BY 1
     )
-    SELECT ST_Collect(line) INTO unreached
+    SELECT array_agg(line) INTO unreached
     FROM ST_Scale(hull, 1 / east_m, 1 / north_m) AS area
     JOIN edge ON geom && area AND id = least(original_id, reverse_id) AND component IS NOT NULL AND NOT is_grade_separated
     LEFT JOIN part ON link_id = id,
     unnest('{[0,1)}'::nummultirange - coalesce(reached, '{}')) AS rest,
     ST_LineSubstring(ST_Scale(geom, east_m, north_m), lower(rest)::float8, upper(rest)::float8) AS line
     WHERE (upper(rest) - lower(rest)) * length_m > 0.1 AND ST_Intersects(hull, line);
-    IF unreached IS NOT NULL THEN
-        unreached := ST_CollectionExtract(ST_Intersection(unreached, ST_Buffer(hull, beside_m, 1)), 2);
-        border_lines := (
-            SELECT ST_Collect(line) FROM ST_Buffer(unreached, 2 * apart_m, 1) AS border, unnest(lines) AS line
-            WHERE ST_Intersects(border, line) OR line = lines[1]
-        );
-        hull := ST_Difference(hull, ST_Buffer(unreached, beside_m, 'quad_segs=1 endcap=flat'));
-        hull := ST_Difference(hull, ST_Buffer(ST_Difference(unreached, ST_Buffer(border_lines, 2 * apart_m, 1)), apart_m, 1));
-        hull := ST_Union(hull, ST_Buffer(border_lines, beside_m / 4, 'quad_segs=1 endcap=flat'));  -- which keeps it in one piece
-    END IF;
-    RETURN ST_Scale((SELECT geom FROM ST_Dump(hull) ORDER BY ST_Area(geom) DESC LIMIT 1), 1 / east_m, 1 / north_m);
+    -- GEOS is slow to buffer many lines at once, and to find those near others. So each goes alone, and a grid finds them.
+    WITH road AS MATERIALIZED (
+        SELECT ordinality AS number, ordinality <= cardinality(lines) AS is_reached, ST_Simplify(given, 1, true) AS line
+        FROM unnest(lines || unreached) WITH ORDINALITY AS given
+    ), piece AS MATERIALIZED (
+        SELECT number, is_reached, geom, floor(ST_X(middle) / cell_m)::integer AS east, floor(ST_Y(middle) / cell_m)::integer AS north
+        FROM road, ST_DumpSegments(ST_Segmentize(line, apart_m)), ST_Centroid(geom) AS middle
+    ), border AS MATERIALIZED (
+        SELECT east + eastward AS east, north + northward AS north
+        FROM (SELECT DISTINCT east, north, is_reached FROM piece) AS cell, generate_series(-1, 1) AS eastward, generate_series(-1, 1) AS northward
+        GROUP BY 1, 2 HAVING bool_or(is_reached) AND NOT bool_and(is_reached)
+    ), strip AS (
+        SELECT is_reached, ST_Buffer(line, CASE WHEN is_reached THEN beside_m / 4 ELSE beside_m END, 'quad_segs=1 endcap=flat') AS geom
+        FROM road WHERE number = ANY (ARRAY(SELECT DISTINCT number FROM piece WHERE ((east, north) IN (SELECT * FROM border)) IS TRUE))
+        UNION ALL
+        SELECT false, ST_Buffer(geom, apart_m, 1) FROM piece WHERE NOT is_reached AND (east, north) NOT IN (SELECT * FROM border) AND ST_Intersects(hull, geom)
+    )
+    -- The reached roads are put back, which also keeps the area in one piece.
+    SELECT coalesce(ST_Union(ARRAY[coalesce(ST_Difference(hull, ST_Union(geom) FILTER (WHERE NOT is_reached)), hull), ST_Union(geom) FILTER (WHERE is_reached)]), hull)
+    INTO hull FROM strip;
+    RETURN ST_Scale((SELECT geom FROM ST_Dump(hull) ORDER BY ST_Intersects(points, geom) DESC, ST_Area(geom) DESC LIMIT 1), 1 / east_m, 1 / north_m);
 END $$;
 COMMENT ON FUNCTION pathrank._outline IS 'A polygon around these parts of edges that keeps off all other roads.';
 

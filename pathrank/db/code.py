@@ -35,7 +35,9 @@ def install(conn: Connection) -> None:
     ours = definitions()
     theirs = conn.execute(query("code.users_objects"), [[one.name for one in ours]]).fetchall()
     for kind, name, text in ours:
-        if kind == "TYPE" or not _succeeds(conn, text.replace("CREATE", "CREATE OR REPLACE", 1)):
+        # A function with other arguments would be made beside the old one, and then its name is ambiguous.
+        is_unique = f"SELECT 'pathrank.{name}'::regproc" if kind == "FUNCTION" else ""
+        if kind == "TYPE" or not _succeeds(conn, text.replace("CREATE", "CREATE OR REPLACE", 1) + is_unique):
             grants = scalar(conn, query("code.grants"), {"kind": kind, "name": name})
             set_aside(conn, [name])
             conn.execute(text)
