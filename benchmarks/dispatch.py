@@ -1,9 +1,9 @@
 """How good are the times, the matrices and the export to OSRM, on a city's later trips?
 
-    python -m benchmarks.dispatch DATABASE CITY_FOLDER [--part times|paths|matrix|large|export]
+    python -m benchmarks.dispatch DATABASE CITY_FOLDER [--part times|paths|sums|weekend|matrix|large|export]
 
 Prints the figures of docs/dispatch.md. `pathrank run` has finished in the database on that city's history.
-`paths` needs a truth of lines, as porto_2014 has.
+`paths` and `weekend` need a truth of lines, as porto_2014 has.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import pathrank
 from benchmarks.accuracy import city_queries, scored
 from benchmarks.bench import serving_osrm
 from benchmarks.meters import cpu_s_for, cpu_s_of
+from benchmarks.times import sums, weekend
 from pathrank import Answer, Query, Route
 from pathrank.db import Connection
 
@@ -103,7 +104,7 @@ def export(conn: Connection, city: Path, queries: list[Query]) -> None:
     print(f"Durations differ by {gap:.1%} on average, and in sum by {bias:+.1%}")
 
 
-PARTS = {part.__name__: part for part in (times, paths, matrix, large, export)}
+PARTS = {part.__name__: part for part in (times, paths, sums, weekend, matrix, large, export)}
 
 
 def main() -> None:

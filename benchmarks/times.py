@@ -1,12 +1,5 @@
-"""Do mean times add up, and how good are the times of hours that the history lacks?
+"""Do mean times add up, and how good are the times of hours that the history lacks? Parts of benchmarks.dispatch."""
 
-    python -m benchmarks.times DATABASE CITY_FOLDER [--part sums|weekend]
-
-Prints figures of docs/dispatch.md. `pathrank run` has finished in the database on that city's history.
-`weekend` needs a truth of lines with durations, as porto_2014 has.
-"""
-
-import argparse
 import json
 from datetime import datetime
 from pathlib import Path
@@ -32,9 +25,6 @@ WEEKDAY_TRIPS = """
     SELECT array_agg(trip.id) FROM trip, network
     WHERE split IS NOT NULL AND date_part('isodow', depart_at AT TIME ZONE time_zone) <= 5
 """
-MEAN_FACTOR = (
-    "SELECT (time_profile #> '{between_points, mean_factor}')::float8 FROM cost_set WHERE id = _time_set()"
-)
 
 
 def later_trips(city: Path) -> list[dict]:
@@ -43,10 +33,9 @@ def later_trips(city: Path) -> list[dict]:
     return [one["properties"] | one["geometry"] for one in features if "duration_s" in one["properties"]]
 
 
-def sums(conn: Connection, city: Path) -> None:
+def sums(conn: Connection, city: Path, queries: list[Query]) -> None:
     """Where the later trips have no durations, the history's last days serve, under the model that did not see them."""
     with conn.transaction(force_rollback=True):
-        queries = pathrank.read_queries(city / "queries.csv", time_zone="UTC")
         if not (taken_s := {trip["query_id"]: trip["duration_s"] for trip in later_trips(city)}):
             rows = conn.execute(TEST_TRIPS).fetchall()
             queries, taken_s = [Query(*row[:-1]) for row in rows], {row[0]: row[-1] for row in rows}
@@ -54,13 +43,13 @@ def sums(conn: Connection, city: Path) -> None:
         answers = [one for one in pathrank.rank_queries(conn, queries) if one.routes]
         total_s = sum(taken_s[one.query.name] for one in answers)
         medians = sum(one.routes[0].travel_time_s for one in answers) / total_s
-        means = medians * scalar(conn, MEAN_FACTOR)
+        means = sum(one.routes[0].travel_time_mean_s for one in answers) / total_s
     print(
         f"Of the time that {len(answers)} trips took, medians add up to {medians:.3f}, and means to {means:.3f}"
     )
 
 
-def weekend(conn: Connection, city: Path) -> None:
+def weekend(conn: Connection, city: Path, queries: list[Query]) -> None:
     graph, zone = load_graph(conn), ZoneInfo(scalar(conn, "SELECT time_zone FROM network"))
     times = learn_travel_times(graph, load_pieces(conn, np.array(scalar(conn, WEEKDAY_TRIPS))))
     rows = []
@@ -82,21 +71,3 @@ def weekend(conn: Connection, city: Path) -> None:
     )
     error = np.mean(abs(expected_s / taken_s - 1))
     print(f"Learned from weekdays, {len(rows)} weekend trips are off by {error:.1%} along their routes")
-
-
-PARTS = {part.__name__: part for part in (sums, weekend)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("database")
-    parser.add_argument("city", type=Path)
-    parser.add_argument("--part", choices=PARTS, action="append")
-    arguments = parser.parse_args()
-    with pathrank.connect(arguments.database) as conn:
-        for name in arguments.part or PARTS:
-            PARTS[name](conn, arguments.city)
-
-
-if __name__ == "__main__":
-    main()
