@@ -55,12 +55,14 @@ def test_paths_with_a_start_and_an_end_time_teach_times(conn, tmp_path, is_timed
     report = str(learn_costs(conn, workers=1))
     times = """SELECT times.* FROM (SELECT * FROM matched_path LIMIT 1) AS path,
                _path_times(edge_ids, 0, 1, _timing_at('2024-04-01T10:00Z', true)) AS times"""
-    ((time_s, low_s, high_s),) = conn.execute(times)
+    ((time_s, low_s, high_s, mean_s),) = conn.execute(times)
     if is_timed:
         assert 285 < low_s < time_s < high_s < 375
+        assert mean_s == pytest.approx(325, rel=0.02)
         assert "Travel times are off by" in report
     else:
         assert (low_s, high_s) == (None, None)
+        assert mean_s == time_s
         assert "No travel times were learned" in report
         assert "No travel times were learned" in describe(conn)
 
@@ -69,7 +71,7 @@ def test_a_route_has_one_time_whoever_ranked_it(town_conn):
     trip = "SELECT ST_X(origin), ST_Y(origin), ST_X(destination), ST_Y(destination) FROM driven_route LIMIT 1"
     asked = Query("q", *town_conn.execute(trip).fetchone(), datetime(2024, 3, 5, 17, tzinfo=UTC))
     stored = """
-        SELECT bool_and((travel_time_s, travel_time_p10_s, travel_time_p90_s) = (
+        SELECT bool_and((travel_time_s, travel_time_p10_s, travel_time_p90_s, travel_time_mean_s) = (
             SELECT * FROM _path_times(edge_ids, start_fraction, end_fraction, _timing_at(depart_at)) AS now
         ))
         FROM ranked_path JOIN asked_query ON asked_query.id = query_id
