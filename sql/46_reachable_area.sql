@@ -95,22 +95,22 @@ BEGIN
         SELECT widest_gap_m / greatest(max(ST_Length(geom)), widest_gap_m) FROM ST_DumpSegments(ST_ConvexHull(points))
     ), true), margin_m, 2);
     -- What is left of each link between the parts that are reached from its two ends.
-    WITH part AS MATERIALIZED (
-        SELECT least(original_id, reverse_id) AS link_id, range_agg(CASE
+    WITH part (link_id, reached) AS (
+        SELECT least(original_id, reverse_id), CASE
                    WHEN reverse_id < original_id THEN numrange((1 - to_fraction)::numeric, (1 - from_fraction)::numeric)
                    ELSE numrange(from_fraction::numeric, to_fraction::numeric)
-               END) AS reached
+               END
         FROM unnest(parts), LATERAL (SELECT * FROM edge WHERE id = edge_id LIMIT 1) AS edge
         WHERE from_fraction < to_fraction
-        GROUP BY 1
+        UNION ALL
+        SELECT id, 'empty' FROM edge WHERE geom && (SELECT ST_Scale(hull, 1 / east_m, 1 / north_m)) AND id = least(original_id, reverse_id)
+    ), rest AS MATERIALIZED (
+        SELECT ST_LineSubstring(ST_Scale(geom, east_m, north_m), lower(span)::float8, upper(span)::float8) AS line
+        FROM (SELECT link_id, unnest('{[0,1)}'::nummultirange - range_agg(reached)) AS span FROM part GROUP BY 1) AS link,
+             LATERAL (SELECT * FROM edge WHERE id = link_id LIMIT 1) AS edge
+        WHERE component IS NOT NULL AND NOT is_grade_separated AND (upper(span) - lower(span)) * length_m > 0.1
     )
-    SELECT array_agg(line) INTO unreached
-    FROM ST_Scale(hull, 1 / east_m, 1 / north_m) AS area
-    JOIN edge ON geom && area AND id = least(original_id, reverse_id) AND component IS NOT NULL AND NOT is_grade_separated
-    LEFT JOIN part ON link_id = id,
-    unnest('{[0,1)}'::nummultirange - coalesce(reached, '{}')) AS rest,
-    ST_LineSubstring(ST_Scale(geom, east_m, north_m), lower(rest)::float8, upper(rest)::float8) AS line
-    WHERE (upper(rest) - lower(rest)) * length_m > 0.1 AND ST_Intersects(hull, line);
+    SELECT array_agg(line) INTO unreached FROM rest WHERE ST_Intersects(hull, line);
     -- GEOS is slow to buffer many lines at once, and to find those near others. So each goes alone, and a grid finds them.
     WITH road AS MATERIALIZED (
         SELECT ordinality AS number, ordinality <= cardinality(lines) AS is_reached, ST_Simplify(given, 1, true) AS line
