@@ -6,6 +6,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -37,6 +38,8 @@ jit = off
 timezone = 'UTC'
 """
 
+_reviving = threading.Lock()
+
 
 def home() -> Path:
     """Where the server keeps its data."""
@@ -67,13 +70,12 @@ def database_url(name: str, *, create: bool = True) -> str:
 
 def revive(conninfo: str) -> None:
     """Start the server again if these settings lead to it, and it has stopped or died."""
-    if (
-        os.name == "posix"
-        and conninfo_to_dict(conninfo).get("host") == str(_socket_folder())
-        and not _answers()
-    ):
-        say("The embedded server does not answer, so it is started again.")
-        database_url("postgres", create=False)
+    if os.name != "posix" or conninfo_to_dict(conninfo).get("host") != str(_socket_folder()):
+        return
+    with _reviving:
+        if not _answers():
+            say("The embedded server does not answer, so it is started again.")
+            database_url("postgres", create=False)
 
 
 def stop() -> bool:

@@ -27,6 +27,7 @@ from pathrank.serve.osrm.requests import (
 from pathrank.serve.routes import Json
 from pathrank.serve.service import Served
 
+MOST_NOTES = 3
 PLACES_PER_TIME_LIMIT = 100  # a table with more on a side gets more time
 
 
@@ -60,7 +61,9 @@ def osrm_table(
         }
         ((*figures, notes),) = conn.execute(query("matrix.table"), params, binary=True)
     time_s, length_m = np.array(figures, float).reshape(2, len(sources), len(destinations))
-    places, note = placed.places, joined_notes(placed.note, *notes or ())
+    notes = list(dict.fromkeys(part for note in notes or () for part in note.split("; ")))
+    more = f"and {len(notes) - MOST_NOTES:,} more notes" * (len(notes) > MOST_NOTES)
+    places, note = placed.places, joined_notes(placed.note, *notes[:MOST_NOTES], more)
     reply: Json = {"code": "Ok"} | ({"note": note} if note else {})
     if options.fallback_speed:
         ends = np.array(points if options.fallback_coordinate == "input" else [place[:2] for place in places])
