@@ -19,6 +19,8 @@ from pathrank.ingest.place_files import read_places, read_stops
 from pathrank.ingest.proposals import read_proposals
 from pathrank.ingest.queries import read_queries
 from pathrank.ingest.trips import ingest_trips
+from pathrank.live.remaining import remaining_routes
+from pathrank.live.tracker import take_positions
 from pathrank.match import MatchSettings, match_trips
 from pathrank.pipeline import run
 from pathrank.queries import Query
@@ -76,9 +78,11 @@ __all__ = [
     "read_proposals",
     "read_queries",
     "read_stops",
+    "remaining_routes",
     "rollback",
     "run",
     "score_queries",
+    "take_positions",
     "tour_legs",
     "train_baselines",
     "train_default",

@@ -3,12 +3,22 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 from pathrank.errors import PathRankError
 
+Departure = datetime | Literal["now"] | None
 EXCLUDABLE = "toll", "ferry", "motorway"
+
+
+def as_moment(given: Departure) -> datetime | None:
+    if not isinstance(given, str):
+        return given
+    if given.strip().lower() != "now":
+        raise PathRankError(f'A departure is a datetime or "now", and not {given!r}.')
+    return datetime.now(UTC)
 
 
 def listed_once(names: str | Iterable[object]) -> tuple[str, ...]:
@@ -34,7 +44,7 @@ class Query:
     from_lon, from_lat, to_lon, to_lat
         The origin and the destination, in WGS 84 degrees.
     depart_at
-        When to leave. With no time zone it is local to the roads; if None, any time.
+        When to leave. With no time zone it is local to the roads; if None, any time. "now" becomes the present.
     driver_id
         Who drives. If None or unknown, routes are ranked for the whole fleet.
     trip_count
@@ -68,6 +78,7 @@ class Query:
             if heading is not None and not 0 <= heading <= 360:
                 raise PathRankError(f"{name} is {heading:g}, and must lie between 0 and 360 degrees.")
             object.__setattr__(self, name, heading)
+        object.__setattr__(self, "depart_at", as_moment(self.depart_at))
         object.__setattr__(self, "closed_roads", listed_once(self.closed_roads))
         object.__setattr__(self, "exclude", exclusions(self.exclude))
 

@@ -1,4 +1,4 @@
--- The state of the roads. Closures, timed bans and exclusions all say the same: in this span of time, this edge takes
+-- The state of the roads. Closures, timed bans, jams and exclusions all say the same: in this span of time, this edge takes
 -- this many times as long, or is closed. Every search, sum of times, matrix and export reads them here.
 
 CREATE TYPE pathrank.road_rule AS (
@@ -28,8 +28,9 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._edges_of_roads IS 'The edges of roads given by your ids; an error for an unknown one.';
 
-CREATE FUNCTION pathrank._road_state(during tstzrange, closed_roads text[] DEFAULT NULL, exclude text[] DEFAULT NULL)
-RETURNS SETOF pathrank.road_rule
+CREATE FUNCTION pathrank._road_state(
+    during tstzrange, closed_roads text[] DEFAULT NULL, exclude text[] DEFAULT NULL, traffic pathrank.traffic_state DEFAULT NULL
+) RETURNS SETOF pathrank.road_rule
 -- With its owner's rights: whoever may route must keep to closures, but need not read their notes.
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER ROWS 100
 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off AS $$
@@ -48,6 +49,18 @@ BEGIN
     UNION ALL
     SELECT edge_id, from_edge, 0, 1, held, CASE WHEN penalty_s IS NOT NULL THEN 1 END, penalty_s, 'schedule ' || schedule_id
     FROM pathrank._timed_bans(during);
+    IF traffic.jammed_edge_ids <> '{}' AND during IS NOT NULL THEN
+        -- Times follow the traffic on every road. A jam is also a cost, on each turn into it.
+        RETURN QUERY
+        SELECT to_edge, from_edge, 0::float8, 1::float8, tstzmultirange(pathrank._jam_span(traffic, during)), 1::float8,
+               (factor - 1) * travel_time_s[1], 'jam ' || to_edge
+        FROM unnest(traffic.jammed_edge_ids) AS jammed (id)
+        -- In steps, so that departures of the same minutes share a search.
+        CROSS JOIN LATERAL (SELECT round(4 * pathrank._road_factor(traffic, jammed.id, 0)) / 4 OFFSET 0) AS its (factor)
+        JOIN pathrank.turn ON to_edge = jammed.id
+        JOIN pathrank.edge_cost ON edge_id = jammed.id AND cost_set_id = (SELECT pathrank._time_set())
+        WHERE pathrank._is_jam(factor);
+    END IF;
     IF closed_roads <> '{}' OR exclude <> '{}' THEN
         RETURN QUERY
         SELECT id, NULL::integer, 0::float8, 1::float8, '{(,)}'::tstzmultirange, NULL::float8, NULL::float8, 'asked'

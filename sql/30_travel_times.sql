@@ -9,7 +9,8 @@ CREATE TYPE pathrank.timing AS (
     mean_factor float8,
     note text,
     during tstzrange,  -- from the departure for as long as the drive may take; null for a past trip
-    rules pathrank.road_rule[]  -- the state of the roads in that span; null if there is no rule
+    rules pathrank.road_rule[],  -- the state of the roads in that span; null if there is no rule
+    traffic pathrank.traffic_state
 );
 COMMENT ON TYPE pathrank.timing IS 'What turns a cost set''s stored times into those of one departure.';
 
@@ -34,7 +35,7 @@ CREATE FUNCTION pathrank._timing_at(depart_at timestamptz, is_route_known boolea
 RETURNS pathrank.timing
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    result pathrank.timing := (coalesce(set_id, pathrank._time_set()), '{0,0,0,0,0,0}', 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+    result pathrank.timing := (coalesce(set_id, pathrank._time_set()), '{0,0,0,0,0,0}', 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
     profile jsonb := (SELECT time_profile || '{}' FROM pathrank.cost_set WHERE id = result.cost_set_id);
     spread jsonb := profile -> CASE WHEN is_route_known THEN 'along_route' ELSE 'between_points' END;
     near record;
@@ -89,18 +90,22 @@ LANGUAGE sql STABLE PARALLEL SAFE
 RETURN tstzrange(clock, clock + (1 + least(ceil(coalesce(straight_m, 0) / 5000), 100)) * interval '30 min');
 COMMENT ON FUNCTION pathrank._time_ahead IS 'A span that even a slow drive between points this far apart stays within.';
 
-CREATE FUNCTION pathrank._timing_during(depart_at timestamptz, during tstzrange, is_route_known boolean DEFAULT false) RETURNS pathrank.timing
+CREATE FUNCTION pathrank._timing_during(depart_at timestamptz, during tstzrange, is_route_known boolean DEFAULT false, known_at timestamptz DEFAULT NULL)
+RETURNS pathrank.timing
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $$
 DECLARE
     result timing := _timing_at(depart_at, is_route_known);
 BEGIN
     IF during IS NOT NULL THEN
         result.during := during;
-        result.rules := (SELECT array_agg(rule) FROM _road_state(during) AS rule);
+        result.traffic := _traffic_at(depart_at, known_at);
+        result.rules := (SELECT array_agg(rule) FROM _road_state(during, traffic => result.traffic) AS rule);
+        result.variance := result.variance
+            + coalesce((result.traffic).town_variance * _fade((result.traffic).age_s, (result.traffic).town_half_life_s), 0);
     END IF;
     RETURN result;
 END $$;
-COMMENT ON FUNCTION pathrank._timing_during IS 'The timing of a drive that is still to come, with the state of the roads.';
+COMMENT ON FUNCTION pathrank._timing_during IS 'The timing of a drive that is still to come, with the state of the roads and the traffic.';
 
 CREATE FUNCTION pathrank._time_figures(median_s float8, known_share float8, timing pathrank.timing)
 RETURNS TABLE (travel_time_p10_s float8, travel_time_p90_s float8, travel_time_mean_s float8)
@@ -111,3 +116,18 @@ BEGIN ATOMIC
          LATERAL (SELECT sqrt((timing).variance + (timing).variance_s / greatest(median_s, shortest_s) + (undriven_deviation * (1 - known_share)) ^ 2)) AS its (deviation);
 END;
 COMMENT ON FUNCTION pathrank._time_figures IS 'The range that 8 trips in 10 fall in, and the mean.';
+
+CREATE FUNCTION pathrank._timing_for_sums(timing pathrank.timing, ahead_s float8) RETURNS pathrank.timing
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path FROM CURRENT AS $$
+DECLARE
+    traffic traffic_state := timing.traffic;
+BEGIN
+    timing.rules := NULL;  -- the routing has those that count
+    IF traffic.age_s IS NOT NULL THEN
+        traffic.age_s := traffic.age_s + ahead_s;
+        timing.traffic := traffic;
+        timing.ends_s := timing.ends_s * _town_factor(traffic, 0);
+    END IF;
+    RETURN timing;
+END $$;
+COMMENT ON FUNCTION pathrank._timing_for_sums IS 'For a matrix or an area, whose traffic is that of one moment: the middle of a usual drive.';

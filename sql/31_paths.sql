@@ -99,8 +99,34 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION pathrank._usual_piece_times IS 'The pieces of a path, each with its usual time up to the next.';
 
+CREATE FUNCTION pathrank._piece_times_in_traffic(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
+RETURNS TABLE (step bigint, edge_id integer, from_fraction float8, to_fraction float8, time_s float8, usual_s float8)
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 40 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+DECLARE
+    traffic traffic_state := timing.traffic;
+BEGIN
+    IF traffic.age_s IS NULL THEN
+        RETURN QUERY SELECT *, time_s FROM _usual_piece_times(edge_ids, start_fraction, end_fraction, timing);
+        RETURN;
+    END IF;
+    RETURN QUERY
+    SELECT step, edge_id, from_fraction, to_fraction, (
+               SELECT _in_traffic(time_s, _town_factor(traffic, ahead_s) * _road_factor(traffic, edge_id, ahead_s),
+                                  (to_fraction - from_fraction) * least_time_s, is_ferry)
+               FROM edge WHERE id = edge_id
+           ), time_s
+    FROM (
+        SELECT *, (sum(time_s) OVER (ORDER BY step) - time_s / 2) * (SELECT _town_factor(traffic, 0)) AS ahead_s
+        FROM (SELECT * FROM _usual_piece_times(edge_ids, start_fraction, end_fraction, timing) OFFSET 0) AS usual
+    ) AS piece;
+END $$;
+COMMENT ON FUNCTION pathrank._piece_times_in_traffic IS 'The same with the traffic, as it will have faded when the vehicle gets there.';
+
 CREATE FUNCTION pathrank._piece_times(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
-RETURNS TABLE (step bigint, edge_id integer, from_fraction float8, to_fraction float8, time_s float8, rules_met pathrank.road_rule[])
+RETURNS TABLE (
+    step bigint, edge_id integer, from_fraction float8, to_fraction float8, time_s float8, usual_s float8, rules_met pathrank.road_rule[]
+)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 40 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     on_path road_rule[] := (SELECT array_agg(one) FROM unnest(timing.rules) AS one WHERE one.edge_id IN (SELECT unnest(edge_ids)));
@@ -109,10 +135,10 @@ DECLARE
     share float8;
 BEGIN
     IF on_path IS NULL THEN
-        RETURN QUERY SELECT *, NULL::road_rule[] FROM _usual_piece_times(edge_ids, start_fraction, end_fraction, timing);
+        RETURN QUERY SELECT *, NULL::road_rule[] FROM _piece_times_in_traffic(edge_ids, start_fraction, end_fraction, timing);
         RETURN;
     END IF;
-    FOR step, edge_id, from_fraction, to_fraction, time_s IN SELECT * FROM _usual_piece_times(edge_ids, start_fraction, end_fraction, timing) LOOP
+    FOR step, edge_id, from_fraction, to_fraction, time_s, usual_s IN SELECT * FROM _piece_times_in_traffic(edge_ids, start_fraction, end_fraction, timing) LOOP
         rules_met := NULL;
         FOREACH rule IN ARRAY on_path LOOP
             CONTINUE WHEN rule.edge_id <> edge_id OR rule.from_edge <> coalesce(edge_ids[step - 1], 0);

@@ -4,7 +4,8 @@ CREATE TYPE pathrank.question AS (
     exclude text[],
     is_past boolean,  -- then no closure or timed ban binds it
     trip_id bigint,  -- of a past trip, whose own path is no precedent for it
-    clock timestamptz  -- when a later leg of a tour for any time starts
+    clock timestamptz,  -- when a later leg of a tour for any time starts
+    known_at timestamptz  -- when its tour starts: no later position counts
 );
 COMMENT ON TYPE pathrank.question IS 'A query as every interface hands it to the search. All but its ends may be null.';
 
@@ -15,7 +16,7 @@ CREATE FUNCTION pathrank._question(
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (
     pathrank._as_lon_lat(origin), pathrank._as_lon_lat(destination), depart_at, driver_id,
-    pathrank._heading_rule(from_heading), pathrank._heading_rule(to_heading), closed_roads, exclude, trip_id IS NOT NULL, trip_id, NULL
+    pathrank._heading_rule(from_heading), pathrank._heading_rule(to_heading), closed_roads, exclude, trip_id IS NOT NULL, trip_id, NULL, NULL
 )::pathrank.question;
 COMMENT ON FUNCTION pathrank._question IS 'A question from points in any coordinate system, and headings.';
 
@@ -36,7 +37,7 @@ END;
 
 CREATE FUNCTION pathrank._timing_of(asked pathrank.question, is_route_known boolean DEFAULT false) RETURNS pathrank.timing
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN pathrank._timing_during((asked).depart_at, pathrank._time_ahead_of(asked), is_route_known);
+RETURN pathrank._timing_during((asked).depart_at, pathrank._time_ahead_of(asked), is_route_known, (asked).known_at);
 
 CREATE FUNCTION pathrank._ranker_inputs(id bigint, own_trip_id bigint, origin geometry, destination geometry, depart_at timestamptz, driver_id text)
 RETURNS TABLE (query_id bigint, trip_id bigint, slot integer, driver bigint, from_lon float8, from_lat float8, to_lon float8, to_lat float8)

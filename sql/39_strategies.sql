@@ -100,13 +100,14 @@ BEGIN
     FOR batch IN
         WITH alike AS (
             SELECT CASE WHEN has_slots THEN time_slot(depart_at) ELSE 1 END AS slot, closed_roads, exclude,
-                   _time_ahead_of(asked[ordinality]) AS during, array_agg(ordinality::integer) AS numbers
+                   _time_ahead_of(asked[ordinality]) AS during, CASE WHEN is_past IS NOT TRUE THEN depart_at END AS depart_at, known_at,
+                   array_agg(ordinality::integer) AS numbers
             FROM unnest(asked) WITH ORDINALITY
-            GROUP BY 1, 2, 3, 4
+            GROUP BY 1, 2, 3, 4, 5, 6
         )
         SELECT slot, closed_roads, exclude, steady, array_agg(one) AS numbers, array_agg(asked[one]) AS questions,
                array_agg(cardinality(steady) < cardinality(rules)) AS are_changing
-        FROM alike, LATERAL (SELECT ARRAY(SELECT _road_state(during) WHERE during IS NOT NULL) OFFSET 0) AS state (rules),
+        FROM alike, LATERAL (SELECT ARRAY(SELECT _road_state(during, traffic => _traffic_at(depart_at, known_at)) WHERE during IS NOT NULL) OFFSET 0) AS state (rules),
              _steady_rules(rules, during) AS steady, unnest(numbers) AS one
         GROUP BY 1, 2, 3, 4
     LOOP

@@ -62,7 +62,7 @@ CREATE FUNCTION pathrank._routing_now(asked pathrank.question) RETURNS pathrank.
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (
     SELECT pathrank._routing(cost_set_id, pathrank.time_slot((asked).depart_at), measure, ARRAY(
-        SELECT pathrank._road_state(tstzrange(clock, clock, '[]'), (asked).closed_roads, (asked).exclude)
+        SELECT pathrank._road_state(tstzrange(clock, clock, '[]'), (asked).closed_roads, (asked).exclude, pathrank._traffic_at((asked).depart_at))
     ))
     FROM pathrank.sql_ranker, pathrank._clock((asked).depart_at) AS clock
 );

@@ -56,13 +56,16 @@ DECLARE
         SELECT to_edge FROM turn_cost WHERE ctid = ANY ((SELECT turns)::tid[])
         UNION SELECT edge_id FROM unnest(starts || ends)
     );
+    traffic traffic_state := timing.traffic;
     known_ids integer[] := CASE WHEN counts_known THEN _known_edges(edge_ids, timing.cost_set_id) END;
 BEGIN
     RETURN QUERY
     -- The times are mostly those of the set that is searched, and the planner then drops the outer joins.
     WITH road AS MATERIALIZED (
         SELECT edge.id AS edge_id, _measured_cost(routing.measure, factor * felt.cost_s[routing.slot], length_m, fuel_ml) AS cost_s,
-               factor * _edge_time(coalesce(timed.travel_time_s, felt.travel_time_s), timing.slot_weights) AS time_s,
+               factor * _in_traffic(
+                   _edge_time(coalesce(timed.travel_time_s, felt.travel_time_s), timing.slot_weights), _traffic_factor(traffic, edge.id), least_time_s, is_ferry
+               ) AS time_s,
                CASE WHEN NOT counts_known OR edge.id IN (SELECT unnest(known_ids)) THEN length_m ELSE 0 END AS length_m
         FROM (SELECT *, _time_factor(routing.time_factors, edge.id) AS factor FROM edge) AS edge
         JOIN edge_cost AS felt ON felt.cost_set_id = routing.cost_set_id AND felt.edge_id = edge.id
@@ -71,7 +74,7 @@ BEGIN
         WHERE edge.id = ANY ((SELECT edge_ids)::integer[]) AND felt.edge_id = ANY ((SELECT edge_ids)::integer[])
     ), move AS MATERIALIZED (
         SELECT felt.from_edge, felt.to_edge, felt.cost_s[routing.slot] + _turn_penalty(routing.turn_penalties, from_edge, to_edge) AS turn_cost_s,
-               timing.turn_factor * _time_factor(routing.time_factors, from_edge) * coalesce(
+               timing.turn_factor * _time_factor(routing.time_factors, from_edge) * _traffic_factor(traffic, from_edge) * coalesce(
                    (SELECT timed.delay_s FROM turn_cost AS timed WHERE timed.cost_set_id = other_set_id AND timed.turn_id = felt.turn_id),
                    felt.delay_s
                ) AS delay_s
@@ -127,6 +130,7 @@ LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
     pairs_per_search CONSTANT integer := 100000;  -- pgRouting holds about 700 bytes for each pair until it returns
     width_per_unit_m CONSTANT float8 := 20000;  -- a guess that spares most matrices a second search
+    middle_s_per_m CONSTANT float8 := 0.06;  -- until the middle of a usual drive, by the width of all places
     setting _search_settings := (SELECT one FROM _search_settings AS one);
     pace record := _pace(routing);
     places point[] := ARRAY(SELECT _plane_point(ST_SetSRID(nearest::geometry, 4326)) FROM unnest(starts || ends));
@@ -151,7 +155,7 @@ BEGIN
     IF cardinality(starts) = 0 OR cardinality(ends) = 0 THEN
         RETURN;
     END IF;
-    timing.rules := NULL;  -- the routing has those that count
+    timing := _timing_for_sums(timing, width_m * middle_s_per_m);
     turns := _turns_in(routing.cost_set_id, _circles(places, span_m / 2, CASE WHEN is_exact THEN 'Infinity' ELSE setting.near_end_m END));
     FOR batch IN
         SELECT array_agg(one) FROM unnest(starts) AS one

@@ -6,7 +6,7 @@ CREATE FUNCTION pathrank._reached_parts(starts pathrank.place_snap[], seconds fl
 RETURNS pathrank.edge_part[]
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off AS $$
 DECLARE
-    driving_s float8 := greatest(seconds - timing.ends_s, 0);
+    driving_s float8;
     unit float8 := 1 + seconds / 1000;
     centre point := _plane_point(ST_SetSRID(starts[1].nearest::geometry, 4326));
     radius_m float8 := (SELECT first_speed_m_per_s * seconds + first_slack_m / 2 FROM _search_settings);
@@ -15,7 +15,8 @@ DECLARE
     parts edge_part[];
     most_packed float8;
 BEGIN
-    timing.rules := NULL;
+    timing := _timing_for_sums(timing, seconds / 2);
+    driving_s := greatest(seconds - timing.ends_s, 0);
     LOOP
         turns := wider_turns;
         WITH found AS MATERIALIZED (
@@ -40,7 +41,9 @@ BEGIN
         SELECT array_agg((edge_id, fraction, least(open_fraction, fraction + left_s / whole_s))::edge_part), (SELECT max(agg_cost) FROM found)
         INTO parts, most_packed
         FROM entered, LATERAL (
-            SELECT greatest(_edge_time(travel_time_s, timing.slot_weights) * _time_factor(routing.time_factors, edge_id), 1e-6) FROM edge_cost
+            SELECT greatest(
+                _edge_time(travel_time_s, timing.slot_weights) * _time_factor(routing.time_factors, edge_id) * _traffic_factor(timing.traffic, edge_id), 1e-6
+            ) FROM edge_cost
             WHERE cost_set_id = timing.cost_set_id AND edge_cost.edge_id = entered.edge_id LIMIT 1
         ) AS its (whole_s), LATERAL (SELECT driving_s - coalesce(before_s, end_s - whole_s)) AS at_start (left_s)
         WHERE left_s >= 0;

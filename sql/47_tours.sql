@@ -60,6 +60,7 @@ BEGIN
     stops := ARRAY(SELECT _as_lon_lat(stop) FROM unnest(stops) AS stop);
     service_s := ARRAY(SELECT unnest(service_s));
     asked.clock := _clock(asked.depart_at);
+    asked.known_at := asked.clock;
     asked.from_rule := stop_rules[1];
     FOR number IN 1..cardinality(stops) - 1 LOOP
         leg := number;

@@ -125,11 +125,12 @@ REVOKE EXECUTE ON FUNCTION pathrank._place_closure FROM PUBLIC;
 
 CREATE TRIGGER place_closure AFTER INSERT OR UPDATE ON pathrank.closure FOR EACH ROW EXECUTE FUNCTION pathrank._place_closure();
 
-CREATE FUNCTION pathrank._rule_keys(during tstzrange) RETURNS TABLE (key text, edge_ids integer[])
+CREATE FUNCTION pathrank._rule_keys(during tstzrange, depart_at timestamptz) RETURNS TABLE (key text, edge_ids integer[])
 LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
     SELECT key, array_agg(edge_id)
-    FROM pathrank._road_state(during), unnest(ARRAY[cause, CASE WHEN held @> lower(during) THEN cause || ' at departure' END]) AS key
+    FROM pathrank._road_state(during, traffic => pathrank._traffic_at(depart_at)),
+         unnest(ARRAY[cause, CASE WHEN held @> lower(during) THEN cause || ' at departure' END]) AS key
     WHERE key IS NOT NULL
     GROUP BY key ORDER BY key;
 END;
@@ -143,20 +144,20 @@ DECLARE
     new_keys text[];
 BEGIN
     WITH asked AS MATERIALIZED (
-        SELECT id, rules_in_force, _time_ahead(_clock(depart_at), ST_DistanceSphere(origin, destination)) AS during
+        SELECT id, rules_in_force, coalesce(depart_at, 'infinity') AS depart_at, _time_ahead(_clock(depart_at), ST_DistanceSphere(origin, destination)) AS during
         FROM route_query
         WHERE trip_id IS NULL AND (query_ids IS NULL OR id = ANY (query_ids))
-          AND (rules_in_force <> '{}' OR EXISTS (SELECT FROM closure) OR EXISTS (SELECT FROM timed_ban))
+          AND (rules_in_force <> '{}' OR EXISTS (SELECT FROM closure) OR EXISTS (SELECT FROM timed_ban) OR EXISTS (SELECT FROM traffic))
           AND _is_on_earth(origin) AND _is_on_earth(destination)
     ), state AS MATERIALIZED (
-        SELECT during, ARRAY(SELECT key FROM _rule_keys(during)) AS keys FROM (SELECT DISTINCT during FROM asked) AS spans
+        SELECT during, depart_at, ARRAY(SELECT key FROM _rule_keys(during, depart_at)) AS keys FROM (SELECT DISTINCT during, depart_at FROM asked) AS spans
     ), changed AS (
         SELECT id, keys, NOT rules_in_force <@ keys OR EXISTS (
                    SELECT FROM candidate_search JOIN candidate_path USING (candidate_set_id, query_id)
                    WHERE query_id = asked.id
-                     AND edge_ids && ARRAY(SELECT unnest(rule.edge_ids) FROM _rule_keys(during) AS rule WHERE key <> ALL (rules_in_force))
+                     AND edge_ids && ARRAY(SELECT unnest(rule.edge_ids) FROM _rule_keys(during, depart_at) AS rule WHERE key <> ALL (rules_in_force))
                ) AS is_affected
-        FROM asked JOIN state USING (during)
+        FROM asked JOIN state USING (during, depart_at)
         WHERE rules_in_force <> keys
     )
     SELECT array_agg(id), array_agg(keys::text), array_agg(id) FILTER (WHERE is_affected) INTO outdated, new_keys, affected

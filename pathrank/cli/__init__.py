@@ -11,6 +11,7 @@ from pathrank.cli.candidates import candidates
 from pathrank.cli.common import new_app, run_app
 from pathrank.cli.evaluate import evaluate
 from pathrank.cli.forget import forget
+from pathrank.cli.live import live
 from pathrank.cli.match import match
 from pathrank.cli.matrix import matrix
 from pathrank.cli.rank import rank
@@ -32,6 +33,7 @@ app.command()(rank)
 app.command()(matrix)
 app.command()(tour)
 app.command()(serve)
+app.command()(live)
 app.add_typer(export.app, name="export")
 app.command()(stages.status)
 

@@ -39,7 +39,13 @@ def run(
         print(f"\n{report}\n{_what_to_try(conn, database)}")
 
 
-def demo(workers: Workers = None, database: Database = None) -> None:
+def demo(
+    live: Annotated[
+        bool, typer.Option("--live", help="Then keep simulated vehicles driving, until Ctrl-C.")
+    ] = False,
+    workers: Workers = None,
+    database: Database = None,
+) -> None:
     """Do the whole job on a simulated town, in the database `demo` unless you name another."""
     from pathrank import pipeline
     from pathrank.demo.town import write_town
@@ -48,12 +54,35 @@ def demo(workers: Workers = None, database: Database = None) -> None:
     say("The town, its drivers and their GPS are simulated.")
     with connect(database) as conn, tempfile.TemporaryDirectory() as folder:
         report = pipeline.run(conn, *write_town(Path(folder)), workers=workers)
-        print(f"\nSimulated town\n{report}\n{_what_to_try(conn, database)}")
+        print(f"\nSimulated town\n{report}\n{_what_to_try(conn, database)}", flush=True)
+        if live:
+            _keep_driving(conn, database)
+
+
+def _keep_driving(conn: Connection, database: str) -> None:
+    from pathrank.demo.fleet import Fleet
+    from pathrank.live.tracker import keep_live
+    from pathrank.score.follow import Follower
+
+    fleet = Fleet()
+    statement = (
+        "SELECT driver_id, status, arrive_at, round(delay_s) AS delay_s, is_late FROM pathrank.journey_status"
+    )
+    print(
+        f"\n{len(fleet.names)} simulated vans are driving, and {fleet.jammed_street} is jammed. In another terminal, "
+        f'serve the map and press Now, or try:\n  psql "$(pathrank db url{_option(database)})" -c "{statement}"',
+        flush=True,
+    )
+    keep_live(conn, [fleet.step], Follower())
+
+
+def _option(database: str | None) -> str:
+    # A URL is not repeated, as it may hold a password.
+    return "" if database is None else f" --database {'URL' if '://' in database else database}"
 
 
 def _what_to_try(conn: Connection, database: str | None) -> str:
-    # A URL is not repeated, as it may hold a password.
-    option = "" if database is None else f" --database {'URL' if '://' in database else database}"
+    option = _option(database)
     statement = "SELECT rank, score, length_m, travel_time_s FROM pathrank.current_ranking"
     query_id = scalar(conn, query("status.example_query"))
     statement += f" WHERE query_id = {query_id} ORDER BY rank" if query_id else ""

@@ -26,6 +26,7 @@ SHARE_OF_LIMIT = {"trunk": 0.9, "primary": 0.75, "secondary": 0.78, "tertiary": 
 RUSH_HOUR_SLOWING = {"trunk": 1.1, "primary": 1.9, "secondary": 1.35, "tertiary": 1.1, "residential": 1.05}
 HABITS: tuple[dict[str, float], ...] = ({}, {"trunk": 0.6}, {"trunk": 1.3, "residential": 0.72})
 BANNED_TURN_COUNT = 8
+SAMPLED_ROUTES = 100
 
 
 class SimulatedTrip(NamedTuple):
@@ -43,8 +44,9 @@ class Traffic:
         self._shapes = [link.xy_m for link in links] + [link.xy_m[::-1] for link in links]
         self._middles_m = np.array([xy_m.mean(axis=0) for xy_m in self._shapes])
         streets = [link.street for link in links] * 2
-        _, self._street = np.unique([street.name for street in streets], return_inverse=True)
+        self._street_names, self._street = np.unique([street.name for street in streets], return_inverse=True)
         highway = np.array([street.highway for street in streets])
+        self._is_avenue = np.isin(highway, ["primary", "secondary"])
 
         def by_class(factors: dict[str, float]) -> Floats:
             return np.array([factors.get(name, 1.0) for name in highway])
@@ -79,17 +81,32 @@ class Traffic:
         for slot in np.sort(self._rng.choice(len(demand), count, replace=False, p=demand / demand.sum())):
             hour, driver = divmod(int(slot), DRIVER_COUNT)
             depart_at = FIRST_DAY + timedelta(days.start, hours=hour, seconds=int(self._rng.integers(2400)))
-            times_s = self._times_s[depart_at.weekday() < 5 and depart_at.hour in RUSH_HOURS]
-            route = self._route(times_s * self._dislikes[driver % len(HABITS)] * self._by_street(0.1))
-            yield SimulatedTrip(driver, depart_at, *self._drive(route, times_s))
+            yield self.trip(driver, depart_at, {})
+
+    def trip(
+        self, driver: int, depart_at: datetime, jams: dict[str, float], from_xy_m: Floats | None = None
+    ) -> SimulatedTrip:
+        """`jams` are factors by street, which the driver finds out only there."""
+        times_s = self._times_s[depart_at.weekday() < 5 and depart_at.hour in RUSH_HOURS]
+        route = self._route(times_s * self._dislikes[driver % len(HABITS)] * self._by_street(0.1), from_xy_m)
+        factors = np.array([jams.get(name, 1) for name in self._street_names])[self._street] if jams else 1
+        return SimulatedTrip(driver, depart_at, *self._drive(route, times_s * factors))
+
+    def busiest_avenue(self) -> str:
+        edges = np.concatenate(
+            [self._route(self._times_s[False] * self._dislikes[0]) for _ in range(SAMPLED_ROUTES)]
+        )
+        return str(self._street_names[np.bincount(self._street[edges], self._is_avenue[edges]).argmax()])
 
     def _by_street(self, spread: float) -> Floats:
         return self._rng.lognormal(0, spread, self._street.max() + 1)[self._street]
 
-    def _route(self, costs_s: Floats) -> list[int]:
+    def _route(self, costs_s: Floats, from_xy_m: Floats | None = None) -> list[int]:
         self._arcs.data = self._turn_s + costs_s[self._arcs.indices]
         while True:
             origin = self._pick(self._popularity)
+            if from_xy_m is not None:  # a drive ends in the middle of an edge
+                origin, from_xy_m = int(np.hypot(*(self._middles_m - from_xy_m).T).argmin()), None
             either_way = [origin, self._reverse(origin)]
             total_s, previous, _ = dijkstra(
                 self._arcs, indices=either_way, return_predecessors=True, min_only=True

@@ -21,13 +21,17 @@ RADIUS_M = {"full": 2300, "small": 800}
 _PLANE = pyproj.Proj(proj="sterea", lon_0=-5, lat_0=45.5, ellps="WGS84")
 
 
+def new_town(seed: int, size: Literal["full", "small"]) -> tuple[list[Link], Traffic]:
+    rng = np.random.default_rng(seed)
+    links = lay_out(rng, RADIUS_M[size])
+    return links, Traffic(rng, links, RADIUS_M[size])
+
+
 def write_town(
     folder: Path, *, seed: int = 0, trips: int = 1500, size: Literal["full", "small"] = "full"
 ) -> tuple[Path, Path]:
     """Write the roads and the trips into `folder`, and return their paths. One seed gives one town."""
-    rng = np.random.default_rng(seed)
-    links = lay_out(rng, RADIUS_M[size])
-    traffic = Traffic(rng, links, RADIUS_M[size])
+    links, traffic = new_town(seed, size)
     folder.mkdir(parents=True, exist_ok=True)
     roads_file, trips_file = folder / "simulated-town.osm.pbf", folder / "simulated-trips.csv"
     write_roads(roads_file, links, traffic.banned_left_turns)
@@ -35,7 +39,7 @@ def write_town(
     return roads_file, trips_file
 
 
-def _lon_lat(xy_m: Floats) -> list[tuple[float, float]]:
+def to_lon_lat(xy_m: Floats) -> list[tuple[float, float]]:
     lons, lats = _PLANE(xy_m[:, 0].tolist(), xy_m[:, 1].tolist(), inverse=True)
     return list(zip(lons, lats, strict=True))
 
@@ -44,7 +48,7 @@ def write_roads(path: Path, links: list[Link], banned_left_turns: Ints) -> None:
     """Junction j is node j + 1, and link i is way i + 1."""
     inner_ids = count(max(max(link.source, link.target) for link in links) + 2)
     way_nodes = [[k.source + 1, *(next(inner_ids) for _ in k.xy_m[1:-1]), k.target + 1] for k in links]
-    points = _lon_lat(np.concatenate([link.xy_m for link in links]))
+    points = to_lon_lat(np.concatenate([link.xy_m for link in links]))
     places = dict(zip((node for nodes in way_nodes for node in nodes), points, strict=True))
     with osmium.SimpleWriter(str(path.resolve()), overwrite=True) as writer:
         for node in sorted(places):
@@ -74,6 +78,8 @@ def write_trips(path: Path, trips: Iterable[SimulatedTrip], first_number: int = 
         writer.writerow(["trip_id", "driver_id", "time", "lon", "lat"])
         for number, trip in enumerate(trips, first_number):
             names = f"trip-{number:04}", f"driver-{trip.driver + 1:02}"
-            for time_s, (lon, lat) in zip(trip.fix_times_s.tolist(), _lon_lat(trip.fixes_xy_m), strict=True):
+            for time_s, (lon, lat) in zip(
+                trip.fix_times_s.tolist(), to_lon_lat(trip.fixes_xy_m), strict=True
+            ):
                 time = trip.depart_at + timedelta(seconds=time_s)
                 writer.writerow([*names, f"{time.isoformat()}Z", f"{lon:.6f}", f"{lat:.6f}"])

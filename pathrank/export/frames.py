@@ -1,6 +1,5 @@
 """Results as pandas and GeoPandas frames. Those libraries are imported only here, on use."""
 
-from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +12,7 @@ from pathrank.export.matrix_file import matrix_table
 from pathrank.ingest.formats.frames import Frame
 from pathrank.ingest.queries import read_queries
 from pathrank.progress import say
+from pathrank.queries import Departure
 from pathrank.score.asked import rank_queries
 from pathrank.score.matrix import travel_time_matrix
 from pathrank.score.output import LINE, routes_table
@@ -62,7 +62,7 @@ def matrix_frame(
     origins: Any,
     destinations: Any = None,
     *,
-    depart_at: datetime | None = None,
+    depart_at: Departure = None,
     **options: Any,
 ) -> Any:
     """Times and lengths between places, as from `travel_time_matrix`.

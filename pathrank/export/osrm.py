@@ -7,7 +7,6 @@ one ban, also where roads run in parallel or in a loop.
 import shutil
 import tempfile
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ from pathrank.export.turn_bans import banned_sequences
 from pathrank.network.graph import RoadGraph, load_graph
 from pathrank.network.local_time import on_local_clock
 from pathrank.progress import progress
+from pathrank.queries import Departure
 
 TEMPLATES = Path(__file__).parent / "osrm_files"
 FILES = "roads.osm.pbf", "turns.csv", "build.sh", "profile.lua"
@@ -54,7 +54,7 @@ class Weights(NamedTuple):
     is_banned: Bools  # by turn, at the departure
 
 
-def export_osrm(conn: Connection, folder: Path | str, *, depart_at: datetime | None = None) -> OsrmExport:
+def export_osrm(conn: Connection, folder: Path | str, *, depart_at: Departure = None) -> OsrmExport:
     """Write what OSRM needs to route as `rank_routes()` does. The folder's `build.sh` then makes `roads.osrm`.
 
     Parameters

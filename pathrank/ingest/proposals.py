@@ -18,7 +18,7 @@ from pathrank.ingest.formats.dates import TimeFormat
 from pathrank.ingest.formats.documents import json_table, read_json
 from pathrank.ingest.formats.files import format_suffix
 from pathrank.ingest.formats.tables import Table, find_columns
-from pathrank.ingest.formats.times import Clock, instant, zone_named
+from pathrank.ingest.formats.times import Clock, instant, with_now, zone_named
 from pathrank.ingest.formats.tracks import gpx_table
 from pathrank.ingest.queries import OPTIONAL
 from pathrank.limits import MOST_FIXES_IN_TRIP
@@ -100,7 +100,11 @@ def _from_features(table: Table, zone: ZoneInfo, time_format: TimeFormat | None)
             values.ids(batch[role]).to_pylist() if role in batch else nothing
             for role in ("query_id", "name", "driver_id")
         )
-        times = map(_instant, clock.read(batch["depart_at"]).seconds) if "depart_at" in batch else nothing
+        times = (
+            map(_instant, clock.read(with_now(batch["depart_at"])).seconds)
+            if "depart_at" in batch
+            else nothing
+        )
         lines = geometries.lines(batch["geometry"])
         for query_id, name, line, depart_at, driver in zip(
             query_ids, names, lines, times, drivers, strict=True

@@ -21,6 +21,7 @@ from pathrank.ingest.formats.times import (
     parse_time,
     says_utc,
     time_cells,
+    with_now,
     zone_named,
 )
 from pathrank.queries import Query
@@ -129,7 +130,9 @@ def _queries(batch: dict[str, Cells], clock: Clock, names: list[str]) -> Iterato
     count = len(names)
     points = np.column_stack([_degrees(batch[role], 90 if "lat" in role else 180) for role in COORDINATES])
     seconds = (
-        clock.read(time_cells(batch, "depart_at")).seconds if "depart_at" in batch else np.full(count, np.nan)
+        clock.read(with_now(time_cells(batch, "depart_at"))).seconds
+        if "depart_at" in batch
+        else np.full(count, np.nan)
     )
     drivers = values.ids(batch["driver_id"]).to_pylist() if "driver_id" in batch else [None] * count
     trip_counts: Floats = np.ones(count)

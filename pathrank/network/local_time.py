@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from pathrank.db import Connection, scalar
 from pathrank.errors import PathRankError
+from pathrank.queries import Departure, as_moment
 
 
 def roads_time_zone(conn: Connection) -> str:
@@ -13,7 +14,7 @@ def roads_time_zone(conn: Connection) -> str:
     raise PathRankError("No roads are loaded. Run `pathrank ingest roads FILE` first.")
 
 
-def on_local_clock(conn: Connection, moment: datetime | None) -> datetime | None:
+def on_local_clock(conn: Connection, given: Departure) -> datetime | None:
     """A time with no zone is local to the roads."""
-    zone = ZoneInfo(roads_time_zone(conn))
+    zone, moment = ZoneInfo(roads_time_zone(conn)), as_moment(given)
     return moment.replace(tzinfo=zone) if moment and moment.tzinfo is None else moment

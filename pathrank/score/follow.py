@@ -5,6 +5,7 @@ and any number of followers can share the work.
 """
 
 import time
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from pathrank.db import Connection, connect, connection_string, query, scalar
@@ -26,19 +27,26 @@ def follow(database: str | None = None, *, by: str | None = None, k: int = DEFAU
     with connect(database) as conn:
         if by:
             get_model(conn, by)
-        # Reconnecting by this leaves a stopped embedded server stopped.
-        conninfo = connection_string(conn)
-    follower, last_error = Follower(by=by, k=k), None
+        keep_stepping(conn, [Follower(by=by, k=k).step], "pathrank.route_query", LOOK_EVERY_S)
+
+
+def keep_stepping(
+    first: Connection, steps: Sequence[Callable[[Connection], bool]], what: str, look_every_s: float
+) -> NoReturn:
+    """Take the steps in turn, and pause when none has more waiting. `first` only names the database, and is closed."""
+    # Reconnecting by this leaves a stopped embedded server stopped.
+    conninfo, last_error = connection_string(first), None
+    first.close()
     while True:
         try:
             with open_connection(conninfo) as conn, open_connection(conninfo) as listener:
                 listener.execute("LISTEN pathrank")
-                say("Following pathrank.route_query. Ctrl-C stops.")
+                say(f"Following {what}. Ctrl-C stops.")
                 last_error = None
                 while True:
-                    is_busy = follower.step(conn)
+                    is_busy = sum(step(conn) for step in steps)
                     # Reading notices also while busy keeps the server's queue of them short.
-                    list(listener.notifies(timeout=0 if is_busy else LOOK_EVERY_S, stop_after=1))
+                    list(listener.notifies(timeout=0 if is_busy else look_every_s, stop_after=1))
         except PASSING_ERRORS as error:
             if last_error != str(error):
                 say(f"Interrupted, and trying again every second. {first_line(error)}")

@@ -1,7 +1,6 @@
 """Travel times between many places, and the area that can be reached from one."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from pathrank.errors import PathRankError
 from pathrank.limits import MOST_MATRIX_PAIRS, MOST_MATRIX_PLACES, MOST_REACH_S
 from pathrank.network.local_time import on_local_clock
 from pathrank.progress import progress
-from pathrank.queries import exclusions, listed_once
+from pathrank.queries import Departure, exclusions, listed_once
 from pathrank.score.asked import check_roads
 
 PAIRS_PER_STATEMENT = 200_000
@@ -37,7 +36,7 @@ def travel_time_matrix(
     origins: Places,
     destinations: Places | None = None,
     *,
-    depart_at: datetime | None = None,
+    depart_at: Departure = None,
     closed_roads: Sequence[str] = (),
     exclude: Sequence[str] = (),
     with_range: bool = True,
@@ -90,7 +89,7 @@ def reachable_area(
     origin: Sequence[float],
     seconds: float,
     *,
-    depart_at: datetime | None = None,
+    depart_at: Departure = None,
     closed_roads: Sequence[str] = (),
     exclude: Sequence[str] = (),
 ) -> shapely.Polygon | None:

@@ -15,7 +15,7 @@ from pathrank.db.workers import in_batches
 from pathrank.errors import PathRankError
 from pathrank.network.local_time import on_local_clock, roads_time_zone
 from pathrank.progress import progress
-from pathrank.queries import Query
+from pathrank.queries import Departure, Query
 from pathrank.score.asked import Route, check_roads
 from pathrank.score.fresh import Path, SnapRule, as_question, conditions
 from pathrank.score.matrix import Places, as_lon_lat, avoidances
@@ -55,7 +55,7 @@ class Leg:
 def tour_legs(
     conn: Connection,
     stops: Places,
-    depart_at: datetime | None = None,
+    depart_at: Departure = None,
     service_s: Sequence[float] | None = None,
     *,
     closed_roads: Sequence[str] = (),

@@ -20,7 +20,7 @@ from pathrank.db import query
 from pathrank.errors import PathRankError
 from pathrank.limits import MOST_REQUEST_BYTES
 from pathrank.score.fresh import NoRoute
-from pathrank.serve import api, monitoring, osrm, routes, tours
+from pathrank.serve import api, live, monitoring, osrm, routes, tours
 from pathrank.serve.abandoning import Abandoned, WatchClient
 from pathrank.serve.guard import STATIC, Access, Guard, problem
 from pathrank.serve.schemas import Problem
@@ -46,6 +46,7 @@ def create_app(service: Service, access: Access, *, log_requests: bool = False) 
     app.mount("/static", StaticFiles(directory=STATIC))
     app.include_router(routes.router)
     app.include_router(tours.router)
+    app.include_router(live.router)
     app.include_router(api.router)
     app.include_router(monitoring.router)
     app.include_router(osrm.router)

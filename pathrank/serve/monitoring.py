@@ -28,6 +28,8 @@ DESCRIPTIONS = {
     "database_up": "1 if the database answers.",
     "requests_waiting": "Requests that wait for a connection.",
     "queries_waiting": "Asked queries that wait to be ranked.",
+    "positions_waiting": "Positions that `pathrank live` has yet to take in.",
+    "last_position_age_seconds": "Since the last position was recorded.",
     "model_age_seconds": "Since the model that answers was stored.",
     "last_trip_age_seconds": "Since the last trip ended.",
     "last_update_age_seconds": "Since the last update began.",

@@ -78,12 +78,16 @@ class RoutesQuestion(BaseModel):
 @router.get("/api/routes", response_model=schemas.Routes, response_model_exclude_unset=True)
 def routes(service: Served, request: Request, question: Annotated[RoutesQuestion, fastapi.Query()]) -> Json:
     """The routes that drivers are likeliest to take between two points. Nothing is stored."""
+    refuse_repeats(request)
+    return answer(service, question)
+
+
+def refuse_repeats(request: Request) -> None:
     counts = Counter(OTHER_NAMES.get(name, name) for name, _ in request.query_params.multi_items())
     if twice := [
         name for name, count in counts.items() if count > 1 and name not in ("closed_roads", "exclude")
     ]:
         raise PathRankError(f"{twice[0]}: it is given twice.")
-    return answer(service, question)
 
 
 def answer(service: Service, question: RoutesQuestion) -> Json:

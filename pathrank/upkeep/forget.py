@@ -9,6 +9,7 @@ from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.errors import PathRankError
 from pathrank.ingest.trips.undo import find_load, take_back_fixes
 from pathrank.ingest.trips.withholding import withhold_names
+from pathrank.upkeep.positions import forget_positions
 from pathrank.upkeep.stale import delete_models, stale_ids
 
 
@@ -26,6 +27,8 @@ class ForgetReport:
     load_id: int | None = None  # that was undone, in whole or in part
     shortened_trips: int = 0  # that lost its fixes and kept others
     is_of_table: bool = False
+    positions: int = 0
+    journeys: int = 0
 
     def __str__(self) -> str:
         deleted = "Would delete" if self.is_dry_run else "Deleted"
@@ -38,6 +41,10 @@ class ForgetReport:
             lines.append(
                 "The next load of the table reads these rows again. To keep them out, delete them there, or forget "
                 "their driver or period."
+            )
+        if self.positions or self.journeys:
+            lines.append(
+                f"{deleted} {self.positions:,} positions and {self.journeys:,} journeys, with their traffic."
             )
         if self.queries:
             lines.append(f"{deleted} the queries that were asked for this driver ({self.queries:,}).")
@@ -115,7 +122,7 @@ def forget(
                 conn.execute("DELETE FROM edge_use")  # the next update counts again
             report = _with_stale_models(conn, report, delete=models)
         if not dry_run:  # statistics hold sample values
-            conn.execute("ANALYZE trip, route_query, matched_path, driven_route, trip_source")
+            conn.execute(query("forget.analyze"))
     return replace(report, is_dry_run=dry_run)
 
 
@@ -132,7 +139,8 @@ def _forget_trips(
     conn.execute(query("forget.remember"), chosen)
     withhold_names(conn, emptied_ids)
     conn.execute(query("update.withhold_error"))
-    return ForgetReport(trips, queries)
+    positions, journeys = forget_positions(conn, driver, since, before)
+    return ForgetReport(trips, queries, positions=positions, journeys=journeys)
 
 
 def _undo_load(conn: Connection, load: int | str | None, source: Path | str | None) -> ForgetReport:

@@ -9,6 +9,7 @@ from pathrank.candidates.stage import trip_queries
 from pathrank.costs.road_use import count_road_use
 from pathrank.costs.stage import learn_costs
 from pathrank.db import Connection, exclusive, query, scalar
+from pathrank.errors import InputError
 from pathrank.evaluate.measures import Lead
 from pathrank.evaluate.promotion import Claim, Outcome, objection
 from pathrank.history.plan import Plan, TooFewTrips, make_plan
@@ -32,6 +33,7 @@ from pathrank.train.updating import (
     train_successors,
 )
 from pathrank.upkeep.last_update import recording_update
+from pathrank.upkeep.positions import make_trips_of_positions, tidy_live
 from pathrank.upkeep.prune import prune
 from pathrank.upkeep.quality import recent_quality
 from pathrank.upkeep.retrain import train_default
@@ -73,7 +75,7 @@ def update(
     afresh: bool = False,
     workers: int | None = None,
 ) -> UpdateReport:
-    """Add trips, and bring the active model up to date. Running it again resumes.
+    """Add trips and live positions, and bring the active model up to date. Running it again resumes.
 
     Parameters
     ----------
@@ -95,12 +97,18 @@ def update(
     """
     with exclusive(conn), recording_update(conn):
         lines, earlier, loaded = [], get_model(conn), TripsReport()
-        if sources := expand(trips):
+        sources = expand(trips)
+        try:
+            loaded = make_trips_of_positions(conn, trip_options or TripOptions())
+        except InputError as error:
+            lines.append(f"The positions stay where they are, as no trips could be made of them. {error}")
+        if sources:
             loaded = ingest_trips(conn, sources, **asdict(trip_options or TripOptions()))
             say(str(replace(loaded, set_aside=[])))
             lines += describe_set_aside(loaded.set_aside)
         say(str(match_trips(conn, workers=workers)))
         lines += update_models(conn, afresh=afresh, workers=workers)
+        tidy_live(conn)
         lines.append(str(score_queries(conn, workers=workers)))
         quality = recent_quality(conn)
         return UpdateReport(get_model(conn), [*lines, str(quality)], earlier, loaded, quality.warnings)

@@ -12,7 +12,7 @@ WHERE id = closure_id AND road_id <> ALL (road_ids);
 -- name: state
 -- Changes when a closure is written, or a rule comes near, starts or ends.
 SELECT md5(ARRAY(SELECT closure FROM closure ORDER BY id)::text || ARRAY(
-    SELECT key FROM unnest('{0,20000}'::float8[]) AS straight_m, _rule_keys(_time_ahead(_clock(NULL), straight_m))
+    SELECT key FROM unnest('{0,20000}'::float8[]) AS straight_m, _rule_keys(_time_ahead(_clock(NULL), straight_m), NULL)
 )::text);
 
 -- name: on_path

@@ -89,3 +89,6 @@ WHERE purpose <> 'ingest' AND NOT EXISTS (
 -- With the active model gone, the fastest route takes its place, and asked queries are to be ranked again.
 UPDATE model SET is_active = true, is_pinned = false WHERE id = (SELECT min(id) FROM model WHERE name = 'fastest');
 UPDATE route_query SET status = 'new' WHERE status = 'ranked';
+
+-- name: analyze
+ANALYZE trip, route_query, matched_path, driven_route, trip_source, vehicle_position, live_fix, journey, journey_state;

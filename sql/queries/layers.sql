@@ -8,7 +8,8 @@ JOIN pg_namespace ON pg_namespace.oid = relnamespace
 JOIN pg_attribute ON attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped
 JOIN pg_type ON pg_type.oid = atttypid
 LEFT JOIN pg_constraint ON conrelid = pg_class.oid AND contype = 'p'
-WHERE %s IN (relname::text, nspname || '.' || relname) AND relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname <> 'pathrank'
+WHERE %s IN (relname::text, nspname || '.' || relname) AND relkind IN ('r', 'p', 'v', 'm', 'f')
+  AND (nspname <> 'pathrank' OR relname = 'vehicle_position')
 GROUP BY nspname, relname;
 
 -- name: list_tables

@@ -34,5 +34,7 @@ SELECT query_id FROM current_ranking ORDER BY rank DESC, query_id LIMIT 1;
 
 -- name: gauges
 SELECT date_part('epoch', now() - created_at) AS model_age_seconds,
-       (SELECT count(*) FROM route_query WHERE status = 'new' AND trip_id IS NULL) AS queries_waiting
+       (SELECT count(*) FROM route_query WHERE status = 'new' AND trip_id IS NULL) AS queries_waiting,
+       (SELECT count(*) FROM live_fix WHERE role = 0) AS positions_waiting,
+       (SELECT date_part('epoch', now() - max(recorded_at)) FROM live_fix WHERE recorded_at <= now()) AS last_position_age_seconds
 FROM model WHERE id = %s;

@@ -167,8 +167,8 @@ def test_the_grant_gives_rankings_and_no_trips(asked):
         SELECT proname FROM pg_proc
         WHERE pronamespace = 'pathrank'::regnamespace AND prosecdef AND has_function_privilege(oid, 'EXECUTE')
     """
-    # These tell only which roads are closed or banned, which three trips drove, and how times vary by the hour.
-    for_routing = {"_road_state", "_known_edges", "_time_set", "_timed_bans", "_timing_at"}
+    # These tell only which roads are closed or banned, which three trips drove, and how times vary.
+    for_routing = {"_road_state", "_known_edges", "_time_set", "_timed_bans", "_timing_at", "_traffic_at"}
     assert {name for (name,) in asked.execute(with_owners_rights)} == for_routing
     for statement in (
         "SELECT trip_count FROM edge_cost",

@@ -50,6 +50,9 @@ class ImpossibleTime(RowError):
     pass
 
 
+NOW = "now"
+
+
 def zone_named(name: str | ZoneInfo) -> ZoneInfo:
     try:
         return name if isinstance(name, ZoneInfo) else ZoneInfo(name)
@@ -61,8 +64,18 @@ def instant(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
+def with_now(cells: Cells) -> Cells:
+    """Departures, of which any may be the word "now"."""
+    if not (pa.types.is_string(cells.values.type) or pa.types.is_large_string(cells.values.type)):
+        return cells
+    present = datetime.now(UTC).isoformat(timespec="milliseconds")
+    return replace(cells, values=pc.replace_substring_regex(cells.values, rf"(?i)^\s*{NOW}\s*$", present))
+
+
 def parse_time(text: str, time_zone: str | ZoneInfo, time_format: TimeFormat | None = None) -> datetime:
-    """One time in any spelling that a file may use. Without an offset it is local to `time_zone`."""
+    """One time in any spelling that a file may use, or "now". Without an offset it is local to `time_zone`."""
+    if text.strip().lower() == NOW:
+        return datetime.now(UTC)
     table = table_of_rows("", "", [{"the time": text}], [1], "row")
     cells = next(table.batches({"time": 0}))["time"]
     try:

@@ -78,16 +78,13 @@ class FixSorter(ExitStack):
 
     def add(self, reading: Reading, source_id: int, places: Places) -> Iterator[int]:
         """Yields the size of each batch as it is read."""
-        for batch in reading.table.batches(reading.columns):
-            if fixes := reading.bad_rows.converted(
-                batch, partial(_fixes, reading, source_id, places, self.count)
-            ):
-                self.writer.write_batch(fixes)
-                self.count += len(fixes)
-                self.has_elapsed_times |= fixes["elapsed_s"].null_count < len(fixes)
-                if reading.is_dated:
-                    self.calendar.observe(values.floats(fixes["time_s"]))
-                yield len(fixes)
+        for fixes in fix_batches(reading, source_id, places, self.count):
+            self.writer.write_batch(fixes)
+            self.count += len(fixes)
+            self.has_elapsed_times |= fixes["elapsed_s"].null_count < len(fixes)
+            if reading.is_dated:
+                self.calendar.observe(values.floats(fixes["time_s"]))
+            yield len(fixes)
 
     def in_order(self, source_ids: Collection[int], gap_s: float) -> Iterator[pa.RecordBatch]:
         """The fixes of these sources, in batches that end where no trip can be under way."""
@@ -143,6 +140,18 @@ def series_starts(fixes: pa.RecordBatch) -> Bools:
     """Where the fixes of another vehicle, or of another named trip, begin."""
     changes = [values.mask(pc.not_equal(fixes[key][1:], fixes[key][:-1])) for key in SERIES]
     return np.concatenate([[True], np.logical_or.reduce(changes)])
+
+
+def fix_batches(
+    reading: Reading, source_id: int, places: Places, rows_before: int = 0
+) -> Iterator[pa.RecordBatch]:
+    """The rows that can be read, in the columns of `SCHEMA`."""
+    for batch in reading.table.batches(reading.columns):
+        if fixes := reading.bad_rows.converted(
+            batch, partial(_fixes, reading, source_id, places, rows_before)
+        ):
+            yield fixes
+            rows_before += len(fixes)
 
 
 def _fixes(

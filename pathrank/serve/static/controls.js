@@ -19,6 +19,7 @@ export function bindControls() {
   }
   // A half-typed time fires no change.
   for (const input of [time, date]) input.onchange = input.onblur = readTime;
+  document.getElementById("now").onclick = () => change({ at: "now", route: "" });
   document.getElementById("swap").onclick = () => change({ from: read().to, to: read().from, from_heading: "", route: "" });
   document.getElementById("clear").onclick = () => change({ from: "", to: "", from_heading: "", route: "" });
   // Dragging a marker takes no focus, so what was typed would never count.

@@ -1,5 +1,6 @@
 import { button, el, get, plural } from "./common.js";
 import { bindControls, fillControls, fillTime } from "./controls.js";
+import { showLive } from "./live.js";
 import { RoadMap } from "./map.js";
 import { modelView } from "./model.js";
 import { routesView } from "./routes.js";
@@ -45,6 +46,7 @@ async function show({ isLink = false, afresh = false }) {
     if (afresh) hideOutage();
     showLayer(state, departure, afresh);
     if (view !== "routes") map.showClosures([]);
+    showLive(map, view === "routes" && departure.depart_at && state.at, signal);
     nodes = await VIEWS.get(view)(state, { map, network, departure, afresh: afresh || isOtherView, signal });
   } catch (error) {
     if (signal.aborted) return;

@@ -38,6 +38,10 @@ function layers() {
       "line-opacity": ["interpolate", ["linear"], ["get", "trip_count"], 0, ["case", ["<", felt, 0], 0, 0.4], 8, 1],
       "line-width": roadWidth(0.55, 0.3), "line-offset": roadWidth(0.27),
     } },
+    { id: "traffic", type: "line", source: "traffic", paint: {
+      "line-color": ["interpolate", ["linear"], ["get", "time_factor"], 0.9, "#2e9e5b", 1.1, "#f2b632", 1.6, "#e8641b", 2.5, "#8f1010"],
+      "line-width": ["case", ["get", "is_jammed"], 5, 2.5], "line-offset": 3,
+    } },
     { id: "closures", type: "line", source: "closures", paint: { "line-color": "#d11a1a", "line-width": 6 } },
     { id: "closure-stripes", type: "line", source: "closures", paint: { "line-color": "#ffffff", "line-width": 3.5, "line-dasharray": [1.2, 1.2] } },
     { ...overlay, id: "halos", filter: ["all", solid, [">", ["get", "width"], 3]], paint: {
@@ -51,6 +55,9 @@ function layers() {
     { ...roads, id: "names", type: "symbol", minzoom: 14, filter: ["all", once, ["has", "name"]],
       layout: { "symbol-placement": "line", "text-field": ["get", "name"], "text-font": ["sans-serif"], "text-size": 11 },
       paint: { "text-color": "#625d50", "text-halo-color": "#ffffff", "text-halo-width": 1.5 } },
+    { id: "vehicles", type: "circle", source: "vehicles", paint: {
+      "circle-radius": 5, "circle-color": ["case", ["get", "needs_a_look"], "#d11a1a", INK], "circle-stroke-color": "#ffffff", "circle-stroke-width": 1.5,
+    } },
     { id: "fixes", type: "circle", source: "fixes", paint: {
       "circle-radius": 3.5, "circle-color": "#ffc531", "circle-stroke-color": INK, "circle-stroke-width": 1.2,
     } },
@@ -72,7 +79,7 @@ export class RoadMap {
 
   constructor(bounds, camera, onFailure) {
     const empty = { type: "geojson", data: collection([]) };
-    const sources = { roads: { type: "vector", tiles: tiles(1), maxzoom: 15 }, lines: empty, fixes: empty, closures: empty };
+    const sources = { roads: { type: "vector", tiles: tiles(1), maxzoom: 15 }, lines: empty, fixes: empty, closures: empty, traffic: empty, vehicles: empty };
     const map = (this.map = new maplibre.Map({
       container: "map", style: { version: 8, sources, layers: layers() },
       maxZoom: 19, attributionControl: false, dragRotate: false, touchPitch: false, doubleClickZoom: false, fadeDuration: 0,
@@ -144,6 +151,14 @@ export class RoadMap {
     const clock = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone });
     this.map.getSource("closures").setData(collection(features.map(({ properties: { name, road_id, ends_at, note, speed_factor }, ...feature }) => ({
       ...feature, properties: { title: `${name ?? `Road ${road_id}`} is ${speed_factor ? "slowed" : "closed"}${ends_at ? ` until ${clock(ends_at)}` : ""}`, note: note ?? "" },
+    }))));
+  }
+
+  async showLive(roads, journeys) {
+    await this.#ready;
+    this.map.getSource("traffic").setData(collection(roads));
+    this.map.getSource("vehicles").setData(collection(journeys.map(({ properties: { is_late, is_off_route }, geometry }) => ({
+      type: "Feature", properties: { needs_a_look: is_late || is_off_route }, geometry: { type: "Point", coordinates: geometry.coordinates[0] },
     }))));
   }
 

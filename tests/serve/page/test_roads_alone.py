@@ -1,11 +1,13 @@
 """The page on a database with roads and no trips: its layer, its token, and outages."""
 
+from datetime import UTC, datetime
 from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
 
 from pathrank.serve.guard import Access
+from tests.live.driving import EAST, WEST, along_h3, minutes, report
 from tests.networks import grid, lon_lat, road, store_roads
 from tests.serve.conftest import MARKUP
 from tests.serve.page.steps import enter, open_link, pixel, state, wait_until_drawn
@@ -129,3 +131,18 @@ def test_a_page_of_an_allowed_site_can_send_the_token(tab, roads, start_server):
     assert other_tab.evaluate(ask, [routes, "wrong"]) == 401
     assert other_tab.evaluate(ask, [f"{address}/api/trips", TOKEN]) == "blocked"
     other_tab.close()
+
+
+def test_now_shows_the_traffic_and_routes_round_a_jam(page, conn, start_server):
+    store_roads(conn, grid(11, 7, 200, maxspeed=50))
+    report(conn, along_h3(conn, 4, 5, minutes(-10, datetime.now(UTC))))
+    ends = {"from": "{},{}".format(*lon_lat(*WEST)), "to": "{},{}".format(*lon_lat(*EAST))}
+    open_link(page, start_server(conn).base_url, **ends)
+    first = page.locator(".route .size").first
+    expect(first).to_contain_text("1.8 km")
+    with page.expect_response(lambda reply: "api/traffic" in reply.url) as traffic:
+        page.get_by_role("button", name="Now").click()
+    assert len(traffic.value.json()["features"]) == 4
+    expect(first).to_contain_text("2.2 km")
+    wait_until_drawn(page)
+    page.goto("about:blank")  # or it would keep asking a server that has gone

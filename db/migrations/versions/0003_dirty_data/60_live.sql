@@ -1,0 +1,154 @@
+CREATE TABLE pathrank.vehicle_position (
+    driver_id TEXT NOT NULL,
+    recorded_at TIMESTAMP WITH TIME ZONE DEFAULT now() NOT NULL,
+    geom geometry(POINT,4326)
+);
+COMMENT ON TABLE pathrank.vehicle_position IS 'Where a vehicle was. Insert in any order; `pathrank update` makes trips of the rows.';
+COMMENT ON COLUMN pathrank.vehicle_position.driver_id IS 'Your id of the driver or vehicle.';
+COMMENT ON COLUMN pathrank.vehicle_position.recorded_at IS 'When it was there.';
+COMMENT ON COLUMN pathrank.vehicle_position.geom IS 'Where.';
+CREATE INDEX vehicle_position_driver_id_recorded_at_idx ON pathrank.vehicle_position (driver_id, recorded_at);
+
+CREATE TABLE pathrank.live_fix (
+    driver_id TEXT NOT NULL,
+    recorded_at TIMESTAMP WITH TIME ZONE NOT NULL,
+    geom geometry(POINT,4326) NOT NULL,
+    role SMALLINT DEFAULT 0 NOT NULL,
+    edge_id INTEGER,
+    fraction DOUBLE PRECISION,
+    odometer_m DOUBLE PRECISION DEFAULT 0 NOT NULL,
+    odometer_s DOUBLE PRECISION DEFAULT 0 NOT NULL,
+    taken_s DOUBLE PRECISION,
+    usual_s DOUBLE PRECISION,
+    edge_ids INTEGER[],
+    shares REAL[],
+    CONSTRAINT live_fix_pkey PRIMARY KEY (driver_id, recorded_at)
+);
+COMMENT ON TABLE pathrank.live_fix IS 'Each recent position once, with what it and those before it tell.';
+COMMENT ON COLUMN pathrank.live_fix.driver_id IS 'As trips have it.';
+COMMENT ON COLUMN pathrank.live_fix.recorded_at IS 'When it was there.';
+COMMENT ON COLUMN pathrank.live_fix.geom IS 'Where.';
+COMMENT ON COLUMN pathrank.live_fix.role IS '0 until it is taken in; then 1 if the vehicle stood, 2 if it moved, 3 if it ends a section.';
+COMMENT ON COLUMN pathrank.live_fix.edge_id IS 'The edge that it was driving, if that is known.';
+COMMENT ON COLUMN pathrank.live_fix.fraction IS 'How far along it, 0 to 1.';
+COMMENT ON COLUMN pathrank.live_fix.odometer_m IS 'The length of the vehicle''s sections so far.';
+COMMENT ON COLUMN pathrank.live_fix.odometer_s IS 'Their usual time.';
+COMMENT ON COLUMN pathrank.live_fix.taken_s IS 'The time of the section that it ends, if that tells of traffic.';
+COMMENT ON COLUMN pathrank.live_fix.usual_s IS 'The time expected of that section at that hour.';
+COMMENT ON COLUMN pathrank.live_fix.edge_ids IS 'Its edges, with copies as their originals.';
+COMMENT ON COLUMN pathrank.live_fix.shares IS 'The share of each that was driven.';
+CREATE INDEX live_fix_end_idx ON pathrank.live_fix (driver_id, recorded_at) WHERE role = 3;
+CREATE INDEX live_fix_new_idx ON pathrank.live_fix (recorded_at) WHERE role = 0;
+CREATE INDEX live_fix_recorded_at_idx ON pathrank.live_fix (recorded_at);
+
+CREATE TABLE pathrank.traffic (
+    seen_at TIMESTAMP WITH TIME ZONE NOT NULL,
+    is_stale BOOLEAN DEFAULT true NOT NULL,
+    vehicles INTEGER,
+    town DOUBLE PRECISION,
+    town_variance DOUBLE PRECISION,
+    edge_ids INTEGER[],
+    roads REAL[],
+    jammed_edge_ids INTEGER[],
+    town_half_life_s DOUBLE PRECISION,
+    road_half_life_s DOUBLE PRECISION,
+    CONSTRAINT traffic_pkey PRIMARY KEY (seen_at)
+);
+COMMENT ON TABLE pathrank.traffic IS 'How much longer than usual the roads took, at the end of each minute in which vehicles drove.';
+COMMENT ON COLUMN pathrank.traffic.seen_at IS 'No later position counts.';
+COMMENT ON COLUMN pathrank.traffic.is_stale IS 'Positions have changed since it was worked out.';
+COMMENT ON COLUMN pathrank.traffic.vehicles IS 'How many it rests on; null until it is worked out.';
+COMMENT ON COLUMN pathrank.traffic.town IS 'The logarithm of the whole town''s factor.';
+COMMENT ON COLUMN pathrank.traffic.town_variance IS 'The doubt about it.';
+COMMENT ON COLUMN pathrank.traffic.edge_ids IS 'The edges that several vehicles drove, in rising order.';
+COMMENT ON COLUMN pathrank.traffic.roads IS 'The logarithm of each one''s factor on top of the town''s.';
+COMMENT ON COLUMN pathrank.traffic.jammed_edge_ids IS 'Those of them that routes avoid.';
+COMMENT ON COLUMN pathrank.traffic.town_half_life_s IS 'How fast the town''s factor fades.';
+COMMENT ON COLUMN pathrank.traffic.road_half_life_s IS 'How fast a road''s does.';
+CREATE INDEX traffic_stale_idx ON pathrank.traffic (seen_at) WHERE is_stale;
+
+CREATE TABLE pathrank.live_profile (
+    id INTEGER DEFAULT 1 NOT NULL,
+    cost_set_id INTEGER NOT NULL,
+    settings JSONB NOT NULL,
+    CONSTRAINT live_profile_pkey PRIMARY KEY (id),
+    CONSTRAINT live_profile_one_row_check CHECK (id = 1)
+);
+COMMENT ON TABLE pathrank.live_profile IS 'What the history says of traffic and of vehicles under way. It names no one.';
+COMMENT ON COLUMN pathrank.live_profile.id IS 'Always 1.';
+COMMENT ON COLUMN pathrank.live_profile.cost_set_id IS 'Whose times it was measured against.';
+COMMENT ON COLUMN pathrank.live_profile.settings IS 'Half-lives, priors, the range of a remaining time, and the usual detour.';
+
+CREATE TABLE pathrank.journey (
+    driver_id TEXT NOT NULL,
+    destination geometry(POINT,4326) NOT NULL,
+    id BIGINT GENERATED BY DEFAULT AS IDENTITY,
+    CONSTRAINT journey_pkey PRIMARY KEY (id)
+);
+COMMENT ON TABLE pathrank.journey IS 'A vehicle''s destination. `pathrank live` keeps journey_status current.';
+COMMENT ON COLUMN pathrank.journey.driver_id IS 'As in vehicle_position.';
+COMMENT ON COLUMN pathrank.journey.destination IS 'Where it is going. A change starts the journey anew.';
+COMMENT ON COLUMN pathrank.journey.id IS 'Key.';
+CREATE INDEX journey_driver_id_idx ON pathrank.journey (driver_id);
+
+CREATE TABLE pathrank.journey_state (
+    journey_id BIGINT NOT NULL,
+    vehicle TEXT NOT NULL,
+    asked_at TIMESTAMP WITH TIME ZONE DEFAULT now() NOT NULL,
+    started_at TIMESTAMP WITH TIME ZONE,
+    position_at TIMESTAMP WITH TIME ZONE,
+    updated_at TIMESTAMP WITH TIME ZONE,
+    searched_at TIMESTAMP WITH TIME ZONE,
+    causes TEXT[],
+    edge_ids INTEGER[],
+    start_fraction DOUBLE PRECISION,
+    end_fraction DOUBLE PRECISION,
+    length_m DOUBLE PRECISION,
+    arrive_at TIMESTAMP WITH TIME ZONE,
+    arrive_p10_at TIMESTAMP WITH TIME ZONE,
+    arrive_p90_at TIMESTAMP WITH TIME ZONE,
+    first_arrive_at TIMESTAMP WITH TIME ZONE,
+    late_at TIMESTAMP WITH TIME ZONE,
+    first_length_m DOUBLE PRECISION,
+    first_time_s DOUBLE PRECISION,
+    start_odometer_m DOUBLE PRECISION,
+    start_odometer_s DOUBLE PRECISION,
+    excess DOUBLE PRECISION,
+    is_late BOOLEAN DEFAULT false NOT NULL,
+    is_off_route BOOLEAN DEFAULT false NOT NULL,
+    has_arrived BOOLEAN DEFAULT false NOT NULL,
+    note TEXT,
+    is_start_known BOOLEAN DEFAULT false NOT NULL,
+    astray_since TIMESTAMP WITH TIME ZONE,
+    CONSTRAINT journey_state_pkey PRIMARY KEY (journey_id),
+    CONSTRAINT journey_state_journey_id_fkey FOREIGN KEY(journey_id) REFERENCES pathrank.journey (id) ON DELETE CASCADE
+);
+COMMENT ON TABLE pathrank.journey_state IS 'What journey_status shows, and what the next position is compared with.';
+COMMENT ON COLUMN pathrank.journey_state.journey_id IS 'The journey.';
+COMMENT ON COLUMN pathrank.journey_state.vehicle IS 'Its driver_id, as live_fix has it.';
+COMMENT ON COLUMN pathrank.journey_state.asked_at IS 'When it was given.';
+COMMENT ON COLUMN pathrank.journey_state.started_at IS 'The time of the position that the first estimate is from.';
+COMMENT ON COLUMN pathrank.journey_state.position_at IS 'That of the last position that it has seen.';
+COMMENT ON COLUMN pathrank.journey_state.updated_at IS 'When it saw that.';
+COMMENT ON COLUMN pathrank.journey_state.searched_at IS 'That of the position from which the route was last searched.';
+COMMENT ON COLUMN pathrank.journey_state.causes IS 'The costs, closures and jams that this search knew of.';
+COMMENT ON COLUMN pathrank.journey_state.edge_ids IS 'The edges of the remaining route.';
+COMMENT ON COLUMN pathrank.journey_state.start_fraction IS 'How far along its first edge it starts, 0 to 1.';
+COMMENT ON COLUMN pathrank.journey_state.end_fraction IS 'How far along its last edge it ends, 0 to 1.';
+COMMENT ON COLUMN pathrank.journey_state.length_m IS 'Its length.';
+COMMENT ON COLUMN pathrank.journey_state.arrive_at IS 'The median time of arrival; once it has arrived, the true one.';
+COMMENT ON COLUMN pathrank.journey_state.arrive_p10_at IS '1 vehicle in 10 arrives earlier.';
+COMMENT ON COLUMN pathrank.journey_state.arrive_p90_at IS '1 vehicle in 10 arrives later.';
+COMMENT ON COLUMN pathrank.journey_state.first_arrive_at IS 'The first estimate.';
+COMMENT ON COLUMN pathrank.journey_state.late_at IS 'The arrival from which it counts as late.';
+COMMENT ON COLUMN pathrank.journey_state.first_length_m IS 'The length of the first route.';
+COMMENT ON COLUMN pathrank.journey_state.first_time_s IS 'Its usual time.';
+COMMENT ON COLUMN pathrank.journey_state.start_odometer_m IS 'live_fix.odometer_m at the start.';
+COMMENT ON COLUMN pathrank.journey_state.start_odometer_s IS 'live_fix.odometer_s at the start.';
+COMMENT ON COLUMN pathrank.journey_state.excess IS 'The share by which it will be both longer and slower than the first route.';
+COMMENT ON COLUMN pathrank.journey_state.is_late IS 'It is expected after the p90 of the first estimate.';
+COMMENT ON COLUMN pathrank.journey_state.is_off_route IS 'Its excess is unusual for the fleet.';
+COMMENT ON COLUMN pathrank.journey_state.has_arrived IS 'It has reached the destination.';
+COMMENT ON COLUMN pathrank.journey_state.note IS 'Why it has no route, or what was not as asked.';
+COMMENT ON COLUMN pathrank.journey_state.is_start_known IS 'The first route starts in the vehicle''s direction.';
+COMMENT ON COLUMN pathrank.journey_state.astray_since IS 'Since when its excess has been unusual.';
