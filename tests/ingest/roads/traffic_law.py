@@ -1,8 +1,8 @@
-"""A judge of whether routes obey the one-way streets, turn restrictions and size limits of an OpenStreetMap file.
+"""A judge of whether routes obey the one-way streets, turn restrictions, size limits and timed bans of an OSM file.
 
 `TrafficLaw` reads the OSM file itself and sees only the coordinates of each route, so it shares no code,
 tables or ids with ingest. As a control, the same pairs are routed on the map with its rules removed,
-and for the truck on the network of a car.
+for the truck on the network of a car, and for timed rules at another hour.
 """
 
 import json
@@ -10,6 +10,7 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from typing import Any
 import osmium
 
 from pathrank.db import Connection
+from tests.ingest.roads.timed_law import INSTANTS, tags_at
 
 Point = tuple[float, float]
 Step = tuple[Point, Point]
@@ -32,6 +34,14 @@ ROUTES = """
     CROSS JOIN unnest(route.edge_ids) WITH ORDINALITY AS piece (edge_id, step)
     JOIN edge ON edge.id = piece.edge_id
     GROUP BY route.query_number, route.position
+"""
+ROUTES_AT = """
+    SELECT (
+        SELECT ST_AsGeoJSON(ST_MakeLine(edge.geom ORDER BY step), 7)
+        FROM unnest(edge_ids) WITH ORDINALITY AS piece (edge_id, step) JOIN edge ON edge.id = edge_id
+    )
+    FROM network, unnest(%s::text[]::geometry[], %s::text[]::geometry[]) AS pair (origin, destination),
+         pathrank.rank_routes(origin, destination, %s::timestamp AT TIME ZONE time_zone) AS route
 """
 BATCH_PAIRS = 500
 PAIRS_PER_RESTRICTION = 20
@@ -55,26 +65,27 @@ def forbids(tags: dict[str, str], sizes: dict[str, float]) -> bool:
 
 
 class TrafficLaw:
-    def __init__(self, file: Path, sizes: dict[str, float] = CAR) -> None:
+    def __init__(self, file: Path, sizes: dict[str, float] = CAR, at: datetime = INSTANTS["day"]) -> None:
         self.sizes, self._mode = sizes, "hgv" if sizes["weight_t"] > 3.5 else "motorcar"
         self.forbidden_ways: set[int] = set()
-        self._barriers: set[Point] = set()
+        self.barriers: set[Point] = set()
         self.ways: dict[int, list[Point]] = {}
         self._ways_of_step: dict[Step, set[int]] = defaultdict(set)
-        self._legal_steps: set[Step] = set()
+        self.legal_steps: set[Step] = set()
         # By the way that each starts on and the point where it is left: kind, points to follow, last way.
         self.restrictions: dict[tuple[int, Point], list[tuple[str, list[Point], int]]] = defaultdict(list)
         self._places: dict[int, Point] = {}
         items: Any = osmium.FileProcessor(file)
         for item in items:
+            tags = tags_at(dict(item.tags), at, sizes["weight_t"]) if len(item.tags) else {}
             if item.is_node():
                 self._places[item.id] = round(item.lon, 7), round(item.lat, 7)
-                if len(item.tags) and forbids(dict(item.tags), sizes):
-                    self._barriers.add(self._places[item.id])
+                if tags and forbids(tags, sizes):
+                    self.barriers.add(self._places[item.id])
             elif item.is_way() and "highway" in item.tags:
-                self._add_way(item.id, [self._places.get(node.ref) for node in item.nodes], dict(item.tags))
+                self._add_way(item.id, [self._places.get(node.ref) for node in item.nodes], tags)
             elif item.is_relation() and item.tags.get("type", "").startswith("restriction"):
-                self._add_restriction(item)
+                self._add_restriction(item, tags)
 
     def _add_way(self, way: int, points: list[Point | None], tags: dict[str, str]) -> None:
         is_implied = tags["highway"] == "motorway" or tags.get("junction") == "roundabout"
@@ -87,16 +98,16 @@ class TrafficLaw:
                 self._ways_of_step[here, there].add(way)
                 self._ways_of_step[there, here].add(way)
                 if oneway != "-1":
-                    self._legal_steps.add((here, there))
+                    self.legal_steps.add((here, there))
                 if oneway not in ("yes", "true", "1"):
-                    self._legal_steps.add((there, here))
+                    self.legal_steps.add((there, here))
 
-    def _add_restriction(self, relation: Any) -> None:
-        kind = relation.tags.get(f"restriction:{self._mode}") or relation.tags.get("restriction")
+    def _add_restriction(self, relation: Any, tags: dict[str, str]) -> None:
+        kind = tags.get(f"restriction:{self._mode}") or tags.get("restriction")
         members = defaultdict(list)
         for member in relation.members:
             members[member.role, member.type].append(member.ref)
-        if not kind or self._mode in relation.tags.get("except", "") or not members["to", "w"]:
+        if not kind or self._mode in tags.get("except", "") or not members["to", "w"]:
             return
         for from_way in members["from", "w"]:
             vias = [[self._places[node]] for node in members["via", "n"] if node in self._places]
@@ -117,12 +128,12 @@ class TrafficLaw:
         """The route's faults, and "restricted" if a restriction had a say in it."""
         found = set()
         if any(
-            here in self._barriers and before != after
+            here in self.barriers and before != after
             for before, here, after in zip(route, route[1:], route[2:], strict=False)
         ):
             found.add("forbidden road")
         for position, step in enumerate(pairwise(route), 1):
-            if step not in self._legal_steps:
+            if step not in self.legal_steps:
                 found.add("wrong way" if self._ways_of_step[step] else "off the roads")
             if self._ways_of_step[step] and self._ways_of_step[step] <= self.forbidden_ways:
                 found.add("forbidden road")
@@ -140,14 +151,16 @@ class TrafficLaw:
         return found
 
 
-def draw_pairs(law: TrafficLaw, count: int) -> list[tuple[Point, Point]]:
+def draw_pairs(
+    law: TrafficLaw, count: int, per_restriction: int = PAIRS_PER_RESTRICTION
+) -> list[tuple[Point, Point]]:
     """Random pairs, and more that start just before each restriction, which few of those would meet."""
     rng = random.Random(0)
     points = sorted({point for line in law.ways.values() for point in line})
     pairs = [(rng.choice(points), rng.choice(points)) for _ in range(count)]
     for from_way, (lon, lat) in law.restrictions:
         near = [point for point in points if abs(point[0] - lon) + abs(point[1] - lat) < 0.003]
-        for _ in range(PAIRS_PER_RESTRICTION if from_way in law.ways else 0):
+        for _ in range(per_restriction if from_way in law.ways else 0):
             pairs.append((rng.choice(law.ways[from_way]), rng.choice(near)))
     return pairs
 
@@ -158,12 +171,51 @@ def pairs_at_limits(truck: TrafficLaw, car: TrafficLaw) -> list[tuple[Point, Poi
     return [pair for line in lines if line for pair in ((line[0], line[-1]), (line[-1], line[0]))]
 
 
-def find_routes(conn: Connection, pairs: list[tuple[Point, Point]]) -> list[list[Point]]:
+def pairs_at_timed_rules(laws: list[TrafficLaw]) -> list[tuple[Point, Point]]:
+    """Across each way and barrier on which the laws of different instants differ, from the roads beside it."""
+    rng, ways = random.Random(0), laws[0].ways
+
+    def differing(sets: list[set[Any]]) -> set[Any]:
+        return set.union(*sets) - set.intersection(*sets)
+
+    timed_ways = differing([law.forbidden_ways for law in laws])
+    places = differing([law.barriers for law in laws]) | {
+        step[0] for step in differing([law.legal_steps for law in laws])
+    }
+    beside = defaultdict(list)
+    for way, line in ways.items():
+        for point in line:
+            beside[point] += [way]
+    pairs = []
+    for way in sorted(timed_ways | {beside[place][0] for place in places if place in beside}):
+        start, end = (rng.choice(ways[rng.choice(beside[ways[way][at]])]) for at in (0, -1))
+        pairs += [(start, end), (end, start)]
+    return pairs
+
+
+def judge_timed_rules(
+    conn: Connection, file: Path, sizes: dict[str, float], random_pairs: int
+) -> dict[tuple[str, str], Counter[str]]:
+    """The findings on the loaded map, by when the routes leave and by when they are judged to have left."""
+    laws = {name: TrafficLaw(file, sizes, at) for name, at in INSTANTS.items()}
+    at_rules = pairs_at_timed_rules(list(laws.values()))
+    at_turns = [pair for law in laws.values() for pair in draw_pairs(law, 0, per_restriction=4)]
+    pairs = list(
+        dict.fromkeys([*at_rules, *at_turns, *draw_pairs(laws["day"], random_pairs, per_restriction=0)])
+    )
+    routes = {name: find_routes(conn, pairs, at) for name, at in INSTANTS.items()}
+    return {(left, judged): judge_routes(laws[judged], routes[left]) for left in laws for judged in laws}
+
+
+def find_routes(
+    conn: Connection, pairs: list[tuple[Point, Point]], at: datetime | None = None
+) -> list[list[Point]]:
+    """With no departure, the candidates of a batch, which knows no hours."""
     routes = []
     for start in range(0, len(pairs), BATCH_PAIRS):
         sides = zip(*pairs[start : start + BATCH_PAIRS], strict=True)
         ends = [[f"SRID=4326;POINT({lon} {lat})" for lon, lat in side] for side in sides]
-        for (line,) in conn.execute(ROUTES, ends):
+        for (line,) in conn.execute(ROUTES_AT, [*ends, at]) if at else conn.execute(ROUTES, ends):
             routes.append([(lon, lat) for lon, lat in json.loads(line)["coordinates"]])
     return routes
 
