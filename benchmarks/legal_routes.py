@@ -13,7 +13,7 @@ from pathrank.upkeep.roads import ingest_roads
 from tests.ingest.roads.timed_law import with_simulated_rules
 from tests.ingest.roads.traffic_law import CAR, FAULTS, TRUCK, judge_timed_rules
 
-DATABASE = "legal_routes"
+DATABASE = "benchmark_legal_routes"  # stays empty
 RANDOM_PAIRS = 50
 
 
