@@ -4,7 +4,7 @@ import pytest
 
 from pathrank.db import scalar
 from pathrank.upkeep.roads import ingest_roads
-from tests.ingest.roads.timed_law import with_simulated_rules
+from tests.ingest.roads.timed_law import INSTANTS, with_simulated_rules
 from tests.ingest.roads.traffic_law import (
     CAR,
     FAULTS,
@@ -51,8 +51,10 @@ def test_a_truck_in_krems_keeps_off_roads_that_a_car_takes(db, real_data):
 def test_routes_in_krems_keep_to_simulated_timed_rules_at_their_own_hour_only(db, real_data, tmp_path, sizes):
     file = with_simulated_rules(real_data / "osm" / "krems.osm.gz", tmp_path)
     ingest_roads(db, file, **sizes)
-    for (left, judged), counts in judge_timed_rules(db, file, sizes, random_pairs=10).items():
-        assert any(counts[fault] for fault in FAULTS) == (left != judged), (left, judged, counts)
+    findings = judge_timed_rules(db, file, sizes, random_pairs=10)
+    faults = {times: sum(counts[fault] for fault in FAULTS) for times, counts in findings.items()}
+    assert [faults[at, at] for at in INSTANTS] == [0, 0, 0]
+    assert min(faults["day", "night"], faults["night", "day"]) > 5
 
 
 @pytest.mark.parametrize(("kind", "banned_end"), [("no_u_turn", (0, 100)), ("only_u_turn", (100, 200))])
