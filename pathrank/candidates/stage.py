@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from math import ceil
 from typing import Any
@@ -156,14 +157,24 @@ def _calls(conn: Connection, wanted: Sequence[Searched]) -> list[Searched]:
     for one in wanted:
         set_id, params = one.candidate_set_id, [one.query_ids, one.candidate_set_id]
         conn.execute(query("candidates.drop_outdated"), params)
-        strategy = scalar(conn, "SELECT strategy ->> 'name' FROM candidate_set WHERE id = %s", [set_id])
-        most = QUERIES_PER_CALL if strategy == "layers" else QUERIES_PER_SLOW_BATCH
-        for (ids,) in conn.execute(query("candidates.unsearched"), params).fetchall():
-            # Even batches: a short last one would pay for loading the graph with few queries.
-            calls += [
-                Searched(set_id, batch) for batch in in_batches(ids, ceil(len(ids) / ceil(len(ids) / most)))
-            ]
+        by_slot = conn.execute(query("candidates.unsearched"), params)
+        calls += [Searched(set_id, batch) for batch in _even_batches(conn, set_id, by_slot.fetchall())]
     return calls
+
+
+def search_groups(
+    conn: Connection, candidate_set_id: int, departures: Sequence[datetime | None]
+) -> list[list[int]]:
+    """The places of queries that are not stored, in the batches that are best searched together."""
+    by_slot = conn.execute(query("candidates.by_slot"), [list(departures), candidate_set_id])
+    return _even_batches(conn, candidate_set_id, by_slot.fetchall())
+
+
+def _even_batches(conn: Connection, set_id: int, by_slot: Sequence[tuple[list[int]]]) -> list[list[int]]:
+    """A short last batch would pay for loading the graph with few queries."""
+    strategy = scalar(conn, "SELECT strategy ->> 'name' FROM candidate_set WHERE id = %s", [set_id])
+    most = QUERIES_PER_CALL if strategy == "layers" else QUERIES_PER_SLOW_BATCH
+    return [batch for (ids,) in by_slot for batch in in_batches(ids, ceil(len(ids) / ceil(len(ids) / most)))]
 
 
 def search_batch(conn: Connection, batch: Searched, *, replicas: Replicas | None = None) -> dict[str, str]:

@@ -104,7 +104,7 @@ def rank(
                     paths, time_zone=time_zone, encoding=encoding, time_format=time_format
                 )
             ]
-            answers = rank_proposals(conn, proposals, by=by, **avoided)
+            answers = rank_proposals(conn, proposals, by=by, workers=workers, **avoided)
         else:
             if queries:
                 asked = read_queries(queries, time_zone=time_zone, encoding=encoding, time_format=time_format)

@@ -28,6 +28,7 @@ from pathrank.errors import PathRankError
 from pathrank.progress import progress
 
 Batch = TypeVar("Batch", bound=Sized)  # progress counts their lengths
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 # A module-level function, or a functools.partial of one, that is harmless to run twice on a batch.
 Task = Callable[[Connection, Batch], Result]
@@ -38,8 +39,8 @@ MOST_DEFAULT_WORKERS = 8
 _python_turn = threading.Lock()
 
 
-def in_batches(ids: Sequence[int], size: int) -> list[list[int]]:
-    return [list(ids[start : start + size]) for start in range(0, len(ids), size)]
+def in_batches(items: Sequence[Item], size: int) -> list[list[Item]]:
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]
 
 
 def run_batches(

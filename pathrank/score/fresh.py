@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 import shapely
@@ -68,26 +69,14 @@ class Ranking:
             (n for n in range(len(self.choices.cost)) if self.choices.path_edges(n) == path.edge_ids), None
         )
 
-    def routes(
-        self, conn: Connection, numbers: Ints | None = None, proposed: Sequence[Path] = ()
-    ) -> list[Route]:
-        """The offered candidates, or these. Where they stand for proposed paths, the totals are of those."""
-        numbers = self.offers.offered if numbers is None else numbers
-        figures, totals = (
-            self.offers.figures(numbers),
-            self.totals(conn, proposed or self.paths(numbers), bool(proposed)),
+    def routes(self, conn: Connection) -> list[Route]:
+        """The offered candidates."""
+        return routes_of(
+            self.scorer, self.offers, self.offers.offered, self.totals(conn, self.paths(self.offers.offered))
         )
-        return [
-            Route(ranker=self.scorer.model.name, **dict(zip(figures, values, strict=True)), **its_totals)
-            for its_totals, *values in zip(totals, *figures.values(), strict=True)
-        ]
 
-    def totals(
-        self, conn: Connection, paths: Sequence[Path], is_route_known: bool = False
-    ) -> list[dict[str, Any]]:
-        params = self.as_params(paths) | {"is_route_known": is_route_known}
-        rows = conn.cursor(row_factory=dict_row).execute(query("ranking.path_totals"), params)
-        return [row | {"line": shapely.from_wkb(row["line"])} for row in rows]
+    def totals(self, conn: Connection, paths: Sequence[Path]) -> list[dict[str, Any]]:
+        return path_totals(conn, self.choices.cost_set_id, [self.question], [paths])
 
     def as_params(self, paths: Sequence[Path]) -> dict[str, Any]:
         slot = int(self.choices.slot[0]) + 1
@@ -96,6 +85,33 @@ class Ranking:
             "question": self.question,
             "slot": slot,
         }
+
+
+def routes_of(scorer: Scorer, offers: Offers, numbers: Ints, totals: Sequence[dict[str, Any]]) -> list[Route]:
+    figures = offers.figures(numbers)
+    return [
+        Route(ranker=scorer.model.name, **dict(zip(figures, values, strict=True)), **its_totals)
+        for its_totals, *values in zip(totals, *figures.values(), strict=True)
+    ]
+
+
+def path_totals(
+    conn: Connection,
+    cost_set_id: int,
+    questions: Sequence[Jsonb],
+    paths: Sequence[Sequence[Path]],
+    *,
+    is_route_known: bool = False,
+) -> list[dict[str, Any]]:
+    """Of each path of each question in turn."""
+    params = _batch_params(questions, paths) | {"cost_set_id": cost_set_id, "is_route_known": is_route_known}
+    rows = conn.cursor(row_factory=dict_row).execute(query("ranking.path_totals"), params)
+    return [row | {"line": shapely.from_wkb(row["line"])} for row in rows]
+
+
+def _batch_params(questions: Sequence[Jsonb], paths: Sequence[Sequence[Path]]) -> dict[str, Any]:
+    places = [place for place, its_paths in enumerate(paths, 1) for _ in its_paths]
+    return {"questions": list(questions), "places": places, **path_params(list(chain.from_iterable(paths)))}
 
 
 def path_params(paths: Sequence[Path]) -> dict[str, Any]:
@@ -130,17 +146,18 @@ def conditions(
     return Jsonb({"depart_at": when, "closed_roads": closed_roads, "exclude": exclude, **others})
 
 
-def fresh_candidates(
-    conn: Connection, scorer: Scorer, question: Jsonb, proposed: Sequence[Path] = ()
+def search_fresh(
+    conn: Connection, scorer: Scorer, questions: Sequence[Jsonb], proposed: Sequence[Sequence[Path]] = ()
 ) -> list[Any]:
-    params = {
-        "question": question,
-        "candidate_set_id": scorer.model.candidate_set_id,
-        **path_params(proposed),
-    }
-    if rows := read_rows(conn, "ranking.fresh_choices", params):
+    """The candidates of each question in turn, among them the paths proposed for it."""
+    params = _batch_params(questions, proposed) | {"candidate_set_id": scorer.model.candidate_set_id}
+    return read_rows(conn, "ranking.fresh_choices", params)
+
+
+def fresh_candidates(conn: Connection, scorer: Scorer, question: Jsonb) -> list[Any]:
+    if rows := search_fresh(conn, scorer, [question]):
         return rows
-    raise NoRoute(scalar(conn, query("ranking.why_no_route"), params))
+    raise NoRoute(scalar(conn, query("ranking.why_no_route"), {"question": question}))
 
 
 def rank_fresh(conn: Connection, scorer: Scorer, question: Jsonb, k: int) -> Ranking:

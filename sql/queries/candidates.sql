@@ -34,6 +34,15 @@ WHERE NOT EXISTS (SELECT FROM candidate_search WHERE candidate_set_id = candidat
 GROUP BY CASE WHEN purpose <> 'ingest' AND NOT strategy ? 'any_time' THEN time_slot(depart_at) END
 ORDER BY count(*) DESC, min(route_query.id);
 
+-- name: by_slot
+-- The same for departures that are not stored, by their places from 0.
+SELECT array_agg(place - 1 ORDER BY place)
+FROM unnest(%s::timestamptz[]) WITH ORDINALITY AS given (depart_at, place)
+JOIN candidate_set ON candidate_set.id = %s
+JOIN cost_set ON cost_set.id = cost_set_id
+GROUP BY CASE WHEN purpose <> 'ingest' AND NOT strategy ? 'any_time' THEN time_slot(depart_at) END
+ORDER BY count(*) DESC, min(place);
+
 -- name: search
 -- The rows of candidate_path for some queries of one time slot, as text; and what those queries asked, by which
 -- `store` notices one that has changed since. Read-only, so a replica can run it.

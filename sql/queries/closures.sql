@@ -15,16 +15,20 @@ SELECT md5(ARRAY(SELECT closure FROM closure ORDER BY id)::text || ARRAY(
     SELECT key FROM unnest('{0,20000}'::float8[]) AS straight_m, _rule_keys(_time_ahead(_clock(NULL), straight_m), NULL)
 )::text);
 
--- name: on_path
--- The first road or turn of a path that is closed when the vehicle gets there, or that the question excludes.
-SELECT road_id
-FROM jsonb_populate_record(NULL::question, %s) AS asked, _piece_times(%s::integer[], %s, %s, _timing_of(asked, true))
-JOIN edge ON edge.id = edge_id
-WHERE (to_fraction - from_fraction) * length_m > 1 AND (
-    EXISTS (SELECT FROM unnest(rules_met) WHERE time_factor IS NULL)
-    OR edge.id IN (SELECT one.edge_id FROM _road_state(NULL, asked.closed_roads, asked.exclude) AS one)
-)
-ORDER BY step LIMIT 1;
+-- name: on_paths
+-- For each path and its question, the first road or turn that is closed when the vehicle gets there, or that is to be avoided.
+WITH avoided AS MATERIALIZED (SELECT edge_id FROM _road_state(NULL, %(closed_roads)s::text[], %(exclude)s::text[]))
+SELECT CASE WHEN cardinality((timing).rules) > 0 OR EXISTS (SELECT FROM avoided) THEN (
+    SELECT road_id
+    FROM _piece_times(edge_ids::integer[], start_fraction, end_fraction, timing) JOIN edge ON edge.id = edge_id
+    WHERE (to_fraction - from_fraction) * length_m > 1
+      AND (EXISTS (SELECT FROM unnest(rules_met) WHERE time_factor IS NULL) OR edge.id IN (SELECT avoided.edge_id FROM avoided))
+    ORDER BY step LIMIT 1
+) END
+FROM unnest(%(questions)s::jsonb[], %(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
+         WITH ORDINALITY AS path (fields, edge_ids, start_fraction, end_fraction, number),
+     LATERAL (SELECT _timing_of(jsonb_populate_record(NULL::question, fields), true) OFFSET 0) AS its (timing)
+ORDER BY number;
 
 -- name: current
 -- Those that hold now or within a day, on the roads' clock.

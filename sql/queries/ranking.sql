@@ -15,33 +15,37 @@ CROSS JOIN LATERAL (
 ORDER BY place, position;
 
 -- name: fresh_choices
--- The same for one question that is not stored. Paths that another router proposed join the candidates, each row with the
--- numbers of those that it stands for. One that we found too keeps its votes, and any other gets one.
+-- The same for questions that are not stored, whose query_id is their place from 1. Paths that another router proposed join the
+-- candidates, each row with the numbers of those that it stands for. One that we found too keeps its votes, and any other gets one.
 WITH asked AS MATERIALIZED (
-    SELECT cost_set_id, strategy, question, inputs.*
-    FROM candidate_set, jsonb_populate_record(NULL::question, %(question)s) AS question,
-         _ranker_inputs(0, trip_id, origin, destination, depart_at, driver_id) AS inputs
+    SELECT cost_set_id, strategy ->> 'measure' AS measure, question, inputs.*
+    FROM candidate_set, unnest(%(questions)s::jsonb[]) WITH ORDINALITY AS given (fields, place),
+         jsonb_populate_record(NULL::question, fields) AS question,
+         _ranker_inputs(place, trip_id, origin, destination, depart_at, driver_id) AS inputs
     WHERE candidate_set.id = %(candidate_set_id)s
 ), path AS (
-    SELECT NULL::bigint AS number, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m, edge_ids,
-           start_error_deg, end_error_deg, layer_bits
-    FROM asked, _find_candidates(ARRAY[question], cost_set_id, strategy)
+    SELECT query_number::bigint AS query_id, NULL::bigint AS number, votes, cost, start_fraction, end_fraction, start_gap_m, end_gap_m,
+           edge_ids, start_error_deg, end_error_deg, layer_bits
+    FROM candidate_set, _find_candidates(ARRAY(SELECT question FROM asked ORDER BY query_id), cost_set_id, strategy)
+    WHERE candidate_set.id = %(candidate_set_id)s
     UNION ALL
-    SELECT number, 0, _path_cost(edge_ids::integer[], start_fraction, end_fraction, _routing(cost_set_id, slot, strategy ->> 'measure')),
+    SELECT query_id, number, 0, _path_cost(edge_ids::integer[], start_fraction, end_fraction, _routing(cost_set_id, slot, measure)),
            start_fraction, end_fraction, 0, 0, edge_ids::integer[], NULL, NULL, 0
-    FROM asked, unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
-        WITH ORDINALITY AS proposed (edge_ids, start_fraction, end_fraction, number)
+    FROM unnest(%(places)s::bigint[], %(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
+        WITH ORDINALITY AS proposed (query_id, edge_ids, start_fraction, end_fraction, number)
+    JOIN asked USING (query_id)
 )
-SELECT cost_set_id, query_id, trip_id, slot, driver, from_lon, from_lat, to_lon, to_lat, NULL::float8 AS label, different.*
-FROM asked, (
-    SELECT array_remove(array_agg(number), NULL) AS numbers, greatest(sum(votes), sign(count(number))::integer) AS votes,
+SELECT cost_set_id, trip_id, slot, driver, from_lon, from_lat, to_lon, to_lat, NULL::float8 AS label, different.*
+FROM (
+    SELECT query_id, array_remove(array_agg(number), NULL) AS numbers, greatest(sum(votes), sign(count(number))::integer) AS votes,
            min(cost) AS cost, array_send(edge_ids) AS edge_ids, avg(start_fraction) AS start_fraction, avg(end_fraction) AS end_fraction,
            min(start_gap_m) AS start_gap_m, min(end_gap_m) AS end_gap_m, min(start_error_deg) AS start_error_deg, min(end_error_deg) AS end_error_deg,
            bit_or(layer_bits) | (count(number) > 0 AND bit_or(layer_bits) & ((1 << _layers_for(1)) - 1) = 0)::integer AS layer_bits
     FROM path
-    GROUP BY path.edge_ids
+    GROUP BY query_id, path.edge_ids
 ) AS different
-ORDER BY cost, edge_ids;
+JOIN asked USING (query_id)
+ORDER BY query_id, cost, edge_ids;
 
 -- name: choose
 -- A row for each candidate of some queries, whose arrays come as text. Without merits, the model `costs` judges them here.
@@ -54,11 +58,17 @@ FROM unnest(%(choice_sets)s::choice_set[]) WITH ORDINALITY AS choices, LATERAL (
 ORDER BY ordinality, place;
 
 -- name: path_totals
+-- Each path names its question by its place, from 1.
+WITH asked AS MATERIALIZED (
+    SELECT place, question, _timing_of(question, %(is_route_known)s) AS timing
+    FROM unnest(%(questions)s::jsonb[]) WITH ORDINALITY AS given (fields, place), jsonb_populate_record(NULL::question, fields) AS question
+)
 SELECT length_m, travel_time_s, fuel_ml, ST_AsBinary(geom) AS line, known_share, travel_time_p10_s, travel_time_p90_s, travel_time_mean_s,
        _road_ids(edge_ids::integer[]) AS road_ids, _route_note(question, edge_ids::integer[], start_fraction, end_fraction, timing) AS note
-FROM (SELECT question, _timing_of(question, %(is_route_known)s) FROM jsonb_populate_record(NULL::question, %(question)s) AS question OFFSET 0) AS asked (question, timing),
-     unnest(%(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[]) WITH ORDINALITY AS path (edge_ids, start_fraction, end_fraction, number),
-     _path_totals(edge_ids::integer[], start_fraction, end_fraction, %(cost_set_id)s, timing)
+FROM asked
+JOIN unnest(%(places)s::bigint[], %(paths)s::text[], %(starts)s::float8[], %(ends)s::float8[])
+    WITH ORDINALITY AS path (place, edge_ids, start_fraction, end_fraction, number) USING (place)
+CROSS JOIN _path_totals(edge_ids::integer[], start_fraction, end_fraction, %(cost_set_id)s, timing)
 ORDER BY number;
 
 -- name: why_no_route
