@@ -99,7 +99,8 @@ CREATE TYPE pathrank.routing AS (
     closed_parts jsonb,  -- by edge, the two fractions between which it is closed, unless that is all of it
     time_factors jsonb,  -- by edge
     turn_penalties jsonb,  -- by the two edges; infinite for a banned turn
-    hindered_edges integer[]  -- those that drivers would go round by side streets
+    hindered_edges integer[],  -- those that drivers would go round by side streets
+    penalised_edges integer[]  -- those of them that only cost more to turn into
 );
 COMMENT ON TYPE pathrank.routing IS 'What a search makes least, on one state of the roads. A map with no entry is null.';
 
@@ -111,7 +112,7 @@ RETURNS pathrank.routing
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     IF coalesce(cardinality(rules), 0) = 0 THEN
-        RETURN (cost_set_id, slot, measure, '{}', NULL, NULL, NULL, '{}')::routing;
+        RETURN (cost_set_id, slot, measure, '{}', NULL, NULL, NULL, '{}', '{}')::routing;
     END IF;
     RETURN (
         SELECT (
@@ -121,13 +122,15 @@ BEGIN
             jsonb_object_agg(edge_id, factor) FILTER (WHERE from_edge IS NULL AND factor <> 1),
             jsonb_object_agg(from_edge || ' ' || edge_id, CASE WHEN closed_from IS NULL THEN penalty_s ELSE 'Infinity' END)
                 FILTER (WHERE from_edge IS NOT NULL),
-            coalesce(array_agg(edge_id) FILTER (WHERE closed_from IS NOT NULL OR penalty_s > 0 OR _is_jam(factor)), '{}')
+            coalesce(array_agg(edge_id) FILTER (WHERE closed_from IS NOT NULL OR penalty_s > 0 OR _is_jam(factor)), '{}'),
+            coalesce(array_agg(edge_id) FILTER (WHERE is_only_penalised), '{}')
         )::routing
         FROM (
             SELECT edge_id, from_edge, max(penalty_s) AS penalty_s,
                    min(from_fraction) FILTER (WHERE time_factor IS NULL) AS closed_from,
                    max(to_fraction) FILTER (WHERE time_factor IS NULL) AS closed_to,
-                   exp(sum(ln(1 + (time_factor - 1) * (to_fraction - from_fraction)))) AS factor
+                   exp(sum(ln(1 + (time_factor - 1) * (to_fraction - from_fraction)))) AS factor,
+                   bool_and(bool_and(time_factor IS NOT DISTINCT FROM 1)) OVER (PARTITION BY edge_id) AS is_only_penalised
             FROM unnest(rules)
             GROUP BY edge_id, from_edge
         ) AS effect

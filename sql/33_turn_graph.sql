@@ -146,7 +146,9 @@ BEGIN
     END IF;
     tables := tables || format(' WHERE to_edge <> ALL (%L::integer[])', routing.closed_edges);
     IF routing.turn_penalties IS NOT NULL THEN
-        penalty := format('_turn_penalty(%L, from_edge, to_edge)', routing.turn_penalties);
+        penalty := format(
+            '(CASE WHEN to_edge = ANY (%L::integer[]) THEN _turn_penalty(%L, from_edge, to_edge) ELSE 0 END)', routing.hindered_edges, routing.turn_penalties
+        );
         step_cost := format('(%s + %s)', step_cost, penalty);
         tables := tables || format(' AND %s < ''Infinity''', penalty);
     END IF;

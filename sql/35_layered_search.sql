@@ -142,16 +142,17 @@ LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode 
 DECLARE
     setting _search_settings := (SELECT one FROM _search_settings AS one);
 BEGIN
-    RETURN CASE WHEN routing.hindered_edges <> '{}' THEN _turns_in(routing.cost_set_id, _circles(ARRAY(
+    RETURN CASE WHEN NOT routing.hindered_edges <@ routing.penalised_edges THEN _turns_in(routing.cost_set_id, _circles(ARRAY(
         SELECT xy
         FROM edge, LATERAL (VALUES (ST_StartPoint(geom)), (ST_EndPoint(geom))) AS its (junction), _plane_point(junction) AS xy
-        WHERE id = ANY (routing.hindered_edges) AND xy <@ ANY (ARRAY(
+        WHERE id = ANY (routing.hindered_edges) AND id <> ALL (routing.penalised_edges) AND xy <@ ANY (ARRAY(
             SELECT _ellipse_bounds(ends, setting.closure_detour * length(ends) + setting.closure_slack_m) FROM unnest(searches)
         ))
     ), setting.closure_radius_m, 'Infinity')) END;
 END $$;
 COMMENT ON FUNCTION pathrank._turns_round_closures IS
-    'All turns near the closed or jammed edges that these queries may meet, where side streets become the way round.';
+    'All turns near the closed or slowed edges that these queries may meet, where side streets become the way round. A town '
+    'always has a few live jams, so only the cheapest path gets side streets for those.';
 
 CREATE FUNCTION pathrank._noisy_paths(routing pathrank.routing, searches pathrank.search[], layers integer)
 RETURNS SETOF pathrank.arc_path
