@@ -31,7 +31,7 @@ def live(
     from pathrank.rankers.models import get_model
     from pathrank.score.follow import Follower
 
-    with connect(database) as conn:
+    with connect(database, create=False) as conn:
         if by:
             get_model(conn, by)
         pollers, follower = pollers_of(conn, tables or (), trip_options), Follower(by=by, k=k)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from pathrank.db import Connection, connect, connection_string, query, scalar
+from pathrank.db import Connection, connect, connection_string, embedded, query, scalar
 from pathrank.db.connection import open_connection
 from pathrank.progress import say
 from pathrank.rankers.models import Model, find_model, get_model
@@ -34,11 +34,11 @@ def keep_stepping(
     first: Connection, steps: Sequence[Callable[[Connection], bool]], what: str, look_every_s: float
 ) -> NoReturn:
     """Take the steps in turn, and pause when none has more waiting. `first` only names the database, and is closed."""
-    # Reconnecting by this leaves a stopped embedded server stopped.
     conninfo, last_error = connection_string(first), None
     first.close()
     while True:
         try:
+            embedded.revive(conninfo)
             with open_connection(conninfo) as conn, open_connection(conninfo) as listener:
                 listener.execute("LISTEN pathrank")
                 say(f"Following {what}. Ctrl-C stops.")

@@ -115,6 +115,7 @@ def test_worse_quality_fails_the_check(town_conn, command):
         "models",
         "loads",
         "serve",
+        "live",
         "evaluate",
         "detours",
         "export trips a.csv",
@@ -151,7 +152,7 @@ def test_systemd_accepts_the_manuals_units(tmp_path, command):
         for line in text.splitlines():
             if line.startswith("Exec"):
                 command(*line.split()[1:], "--help")  # which refuses an unknown command or option
-    assert len(units) >= 4
+    assert len(units) == 5
     done = subprocess.run(
         [needs("systemd-analyze"), "verify", *tmp_path.iterdir()], capture_output=True, text=True
     )

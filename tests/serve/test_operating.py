@@ -16,7 +16,7 @@ from pathrank.errors import PathRankError
 from pathrank.serve import service
 from pathrank.serve.guard import Access
 from pathrank.upkeep.update import update
-from tests.cli.operation.tools import at_home, until
+from tests.cli.operation.tools import Process, at_home, until
 from tests.networks import grid, lon_lat, store_roads
 from tests.serve.conftest import ENDS, OSRM_PATH
 from tests.serving import serving
@@ -46,6 +46,8 @@ def test_metrics_count_requests_and_show_what_is_stored(town_conn, start_server,
         """UPDATE model SET created_at = now() - interval '2 hours' WHERE is_active;
            UPDATE trip SET depart_at = now() - interval '70 min', arrive_at = now() - interval '1 hour' WHERE id = 1;
            INSERT INTO trip_score (trip_id, model_id, ranker, similarity, time_error) VALUES (1, 1, 'a', 0.75, 0.25);
+           INSERT INTO vehicle_position
+           SELECT 'van', now() + shift, ST_Point(-5, 45.5, 4326) FROM unnest('{-30 min, 5 h}'::interval[]) AS shift;
            INSERT INTO route_query (name, origin, destination)
            SELECT 'waits', origin, destination FROM route_query LIMIT 1"""
     )
@@ -60,8 +62,9 @@ def test_metrics_count_requests_and_show_what_is_stored(town_conn, start_server,
     assert found[f"http_request_duration_seconds_count {ROUTE}"] == 3
     assert found["model_age_seconds"] == pytest.approx(7200, abs=300)
     assert found["last_trip_age_seconds"] == pytest.approx(3600, abs=300)
+    assert found["last_position_age_seconds"] == pytest.approx(1800, abs=300)
     expected = {"database_up": 1, "queries_waiting": 1, "quality_agreement": 0.75, "quality_time_error": 0.25}
-    assert found.items() >= (expected | {"last_update_failed": 0}).items()
+    assert found.items() >= (expected | {"last_update_failed": 0, "positions_waiting": 2}).items()
     with pytest.raises(PathRankError):
         update(town_conn, tmp_path / "missing.csv")
     assert scrape(http)["last_update_failed"] == 1
@@ -93,7 +96,15 @@ def test_the_routing_token_opens_no_trip(served, start_server, token):
     ):
         assert http.get(path).status_code == 401
         assert http.get(path, headers=bearer(ROUTING_TOKEN)).status_code == 200
-    for path in "/", "/sign-in", "/api/trips", "/api/trips/1", "/tiles/0/0/0.mvt", "/metrics":
+    for path in (
+        "/",
+        "/sign-in",
+        "/api/trips",
+        "/api/trips/1",
+        "/api/remaining_routes",
+        "/tiles/0/0/0.mvt",
+        "/metrics",
+    ):
         for reply in http.get(path, headers=bearer(ROUTING_TOKEN)), http.get(f"{path}?token={ROUTING_TOKEN}"):
             assert (reply.status_code, reply.headers.get("set-cookie")) == (403, None)
     # With no token, anyone could work out the cookie.
@@ -131,11 +142,34 @@ def test_abandoned_requests_end_in_the_database(town_conn, start_server):
     assert all(http.get(OSRM_PATH).status_code == 200 for _ in range(count))
 
 
-def test_the_command_restarts_its_database_and_logs_no_secret(tmp_path):
-    with at_home(tmp_path / "home"), ExitStack() as stack:
-        stack.callback(embedded.stop)
-        with connect("roads") as conn:
-            store_roads(conn, grid(3, 3))
+@pytest.fixture
+def own_server(tmp_path):
+    """An embedded server that may be stopped, with the database `roads`."""
+    with at_home(tmp_path / "home"):
+        try:
+            with connect("roads") as conn:
+                store_roads(conn, grid(3, 3))
+                conn.execute("ALTER SYSTEM SET fsync = off")  # or its recovery takes long
+            yield
+        finally:
+            embedded.stop()
+
+
+def test_live_restarts_its_database(own_server):
+    with connect("roads") as conn:
+        url = connection_string(conn)  # which starts no server
+    with Process("pathrank", "live", "--database", "roads") as live:
+        until(lambda: live.is_running() and "Following" in live.output)
+        embedded.stop()
+        until(lambda: live.is_running() and live.output.count("Following") == 2)
+        with open_connection(url) as conn:
+            conn.execute("INSERT INTO vehicle_position VALUES ('van', now(), ST_Point(10, 50, 4326))")
+            until(lambda: scalar(conn, "SELECT role > 0 FROM live_fix"))
+        assert all(datetime.fromisoformat(line.split()[0]).tzinfo for line in live.output.splitlines())
+
+
+def test_serve_restarts_its_database_and_logs_no_secret(own_server, tmp_path):
+    with ExitStack() as stack:
         log = stack.enter_context((tmp_path / "log").open("w"))
         options = "--log-requests", "--token", TOKEN, "--routing-token", ROUTING_TOKEN
         url = stack.enter_context(serving("roads", *options, log=log))
