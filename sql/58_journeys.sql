@@ -68,6 +68,10 @@ BEGIN
             FROM _routes(at_start, 1), _path_sizes(edge_ids, start_fraction, end_fraction, timing) AS path;
         END IF;
     END IF;
+    -- Late positions from before the start move the odometers on.
+    SELECT coalesce(min(odometer_m), state.start_odometer_m), coalesce(min(odometer_s), state.start_odometer_s)
+    INTO state.start_odometer_m, state.start_odometer_s
+    FROM live_fix WHERE driver_id = state.vehicle AND recorded_at = state.started_at AND role > 0;
     state.excess := _excess(state, fix, state.length_m, rest_s);
     -- The newest fix is the likeliest to be matched wrongly, so it gets the benefit of any road and direction there.
     IF state.excess > unusual AND NOT state.is_off_route THEN

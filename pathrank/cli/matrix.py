@@ -14,7 +14,7 @@ from pathrank.progress import say
 At = Annotated[
     str | None,
     typer.Option(
-        metavar="TIME", show_default="any time", help="When to leave; local unless it has an offset."
+        metavar="TIME", show_default="any time", help="When to leave, or now; local unless it has an offset."
     ),
 ]
 Exclude = Annotated[

@@ -25,7 +25,7 @@ def rank(
     origin: Annotated[str | None, typer.Option("--from", metavar="LON,LAT", help="Where to start.")] = None,
     destination: Annotated[str | None, typer.Option("--to", metavar="LON,LAT", help="Where to go.")] = None,
     at: Annotated[
-        str | None, typer.Option(metavar="TIME", help="When to leave; local unless it has an offset.")
+        str | None, typer.Option(metavar="TIME", help="When to leave, or now; local unless it has an offset.")
     ] = None,
     arrive_by: Annotated[
         str | None,

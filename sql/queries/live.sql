@@ -59,8 +59,8 @@ ORDER BY number;
 
 -- name: begin
 -- A change of map waits for the batch, and so do `forget` and a second `pathrank live`.
-LOCK TABLE model IN ROW SHARE MODE;
 LOCK TABLE live_profile IN SHARE ROW EXCLUSIVE MODE;
+LOCK TABLE model IN ROW SHARE MODE;
 
 -- name: waiting_fixes
 -- The oldest new fixes, each vehicle's after those from where its last section but one began; and whether more wait.
@@ -88,15 +88,19 @@ WITH oldest AS MATERIALIZED (
     ))
     RETURNING 1
 )
-SELECT is_full OR EXISTS (SELECT FROM renewed), driver_id, recorded_at, number, CASE WHEN is_known THEN role ELSE 0 END,
+SELECT is_full OR EXISTS (SELECT FROM renewed), fix.driver_id, recorded_at, number, CASE WHEN is_known THEN role ELSE 0 END,
        CASE WHEN is_known THEN coalesce(edge_id, 0) ELSE 0 END, date_part('epoch', recorded_at), ST_X(geom), ST_Y(geom),
        coalesce(fraction, 0), odometer_m * is_known::integer, odometer_s * is_known::integer
 FROM vehicle, LATERAL (
-    SELECT recorded_at, role, edge_id, geom, fraction, odometer_m, odometer_s, recorded_at < first_at AS is_known,
-           lead(recorded_at) OVER (ORDER BY recorded_at) AS next_at
-    FROM live_fix WHERE driver_id = vehicle.driver_id AND recorded_at BETWEEN since AND last_at
+    SELECT *, false AS is_known FROM live_fix WHERE driver_id = vehicle.driver_id AND recorded_at BETWEEN first_at AND last_at
+    UNION ALL
+    SELECT *, true FROM live_fix WHERE driver_id = vehicle.driver_id AND recorded_at >= since AND recorded_at < first_at AND role > 1
+    UNION ALL
+    -- Of a night's fixes in a car park, only the last is read.
+    SELECT *, true FROM (
+        SELECT * FROM live_fix WHERE driver_id = vehicle.driver_id AND recorded_at > since AND recorded_at < first_at ORDER BY recorded_at DESC LIMIT 1
+    ) AS previous WHERE role = 1
 ) AS fix
-WHERE role <> 1 OR next_at >= first_at OR NOT is_known
 ORDER BY number, recorded_at;
 
 -- name: store_fixes

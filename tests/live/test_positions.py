@@ -67,7 +67,7 @@ def test_a_position_gets_its_road_and_direction(conn):
 
 
 def test_positions_that_come_late_twice_and_shuffled_give_the_same(conn, monkeypatch):
-    rows = whole_town(conn, 1.5) + along_h3(conn, 4, 5)
+    rows = whole_town(conn, 1.5) + along_h3(conn, 4, 5) + drive(conn, "crawler", [WEST, (600, 600)], slower=9)
     report(conn, rows)
     in_order = worked_out(conn)
     assert any(jammed for *_, jammed in in_order[1])

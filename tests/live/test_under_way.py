@@ -112,6 +112,13 @@ def test_a_detour_is_flagged_before_it_ends(conn):
     assert seen[-1].excess == pytest.approx(0.55, abs=0.12)
 
 
+def test_late_positions_from_before_a_journey_are_no_detour(conn):
+    rows = drive(conn, "van", [WEST, (1500, 600)])
+    follow(conn, rows[:10], EAST)
+    report(conn, drive(conn, "van", [(1900, 0), (0, 0), (0, 600), WEST], minutes(-5)) + rows)
+    assert status(conn).excess == pytest.approx(0, abs=0.05)
+
+
 def test_a_vehicle_that_passes_between_two_fixes_has_arrived(conn):
     seen, _ = follow(conn, drive(conn, "van", [WEST, EAST], every_s=60), (1100, 600), every=1)
     assert not seen[0].has_arrived

@@ -28,7 +28,7 @@ class LiveFix(Base):
     __tablename__ = "live_fix"
     __table_args__ = (
         Index("live_fix_new_idx", "recorded_at", postgresql_where=text("role = 0")),
-        Index("live_fix_end_idx", "driver_id", "recorded_at", postgresql_where=text("role = 3")),
+        Index("live_fix_moved_idx", "driver_id", "recorded_at", postgresql_where=text("role > 1")),
         Index(None, "recorded_at"),
         {"comment": "Each recent position once, with what it and those before it tell."},
     )

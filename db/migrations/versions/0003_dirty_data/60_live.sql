@@ -37,7 +37,7 @@ COMMENT ON COLUMN pathrank.live_fix.taken_s IS 'The time of the section that it 
 COMMENT ON COLUMN pathrank.live_fix.usual_s IS 'The time expected of that section at that hour.';
 COMMENT ON COLUMN pathrank.live_fix.edge_ids IS 'Its edges, with copies as their originals.';
 COMMENT ON COLUMN pathrank.live_fix.shares IS 'The share of each that was driven.';
-CREATE INDEX live_fix_end_idx ON pathrank.live_fix (driver_id, recorded_at) WHERE role = 3;
+CREATE INDEX live_fix_moved_idx ON pathrank.live_fix (driver_id, recorded_at) WHERE role > 1;
 CREATE INDEX live_fix_new_idx ON pathrank.live_fix (recorded_at) WHERE role = 0;
 CREATE INDEX live_fix_recorded_at_idx ON pathrank.live_fix (recorded_at);
 
