@@ -73,24 +73,23 @@ class Observed:
             0.5 ** (self.age_s / half_life_s)
             for half_life_s in (settings.town_memory_s, settings.road_half_life_s)
         )
-        town, doubt, vehicles = self._town(ratio, town_weight)
-        jam = self._jams(ratio, max(town, 1))
+        town, variance, vehicles = self._town(ratio, town_weight)
+        jam = self._jams(ratio, max(min(town, self._median(ratio, town_weight)), 1))
         # A jam is no sign that other roads are slow.
         is_free = self.sections.edges @ (jam > 0) == 0
         if not is_free.all():
-            town, doubt, _ = self._town(ratio, town_weight * is_free)
+            town, variance, _ = self._town(ratio, town_weight * is_free)
         road = self._roads(
             ratio / self._town(ratio, road_weight * is_free)[0], road_weight, jam == 0, settings
         )
         log_road = np.log(np.where(jam > 0, jam / town, road))
         edge_ids = np.flatnonzero(np.isfinite(log_road) & (self.length_m > 0))
-        log_town = float(np.log(town))
         return Traffic(
-            log_town, doubt * log_town**2, vehicles, edge_ids, log_road[edge_ids], jam[edge_ids] > 0
+            float(np.log(town)), variance, vehicles, edge_ids, log_road[edge_ids], jam[edge_ids] > 0
         )
 
     def _town(self, ratio: Floats, weight: Floats) -> tuple[float, float, int]:
-        """The factor, the share of it that is the prior's, and the number of vehicles."""
+        """The factor, the square of what the prior took off its logarithm, and the number of vehicles."""
         usual_s, taken_s = (np.bincount(self.vehicle, weight * self.sections.usual_s * x) for x in (1, ratio))
         usual_s, taken_s = usual_s[usual_s > 0], taken_s[usual_s > 0]
         if len(usual_s) < FEWEST_TOWN_VEHICLES:
@@ -99,8 +98,15 @@ class Observed:
         paces = paces.clip(*np.sort(paces)[[1, -2]])  # no vehicle goes beyond all the others
         evidence_s = usual_s / (1 + usual_s / MOST_PER_VEHICLE_S)
         seen_m = self.length_m @ (self.sections.edges.T @ weight > 0)
-        trust = evidence_s.sum() / (evidence_s.sum() + TOWN_PRIOR_S) / (1 + (TOWN_SPREAD_M / seen_m) ** 2)
-        return float(1 + trust * (np.average(paces, weights=evidence_s) - 1)), 1 - trust, len(usual_s)
+        pace = 1 + (np.average(paces, weights=evidence_s) - 1) / (1 + (TOWN_SPREAD_M / seen_m) ** 2)
+        factor = 1 + (pace - 1) * evidence_s.sum() / (evidence_s.sum() + TOWN_PRIOR_S)
+        return float(factor), float(np.log(pace / factor) ** 2), len(usual_s)
+
+    def _median(self, ratio: Floats, weight: Floats) -> float:
+        """By usual time. Unlike the town's factor, it is not raised by the jams that are yet to be found."""
+        order = np.argsort(ratio)
+        below_s = np.cumsum((weight * self.sections.usual_s)[order])
+        return float(ratio[order[np.searchsorted(below_s, below_s[-1] / 2)]]) if len(order) else 1
 
     def _passes(self, ratio: Floats, weight: Floats) -> tuple[Floats, Floats]:
         """The weight and the mean ratio of each vehicle's driving on each edge."""

@@ -39,6 +39,7 @@ def conn(new_database, driven, monkeypatch):
 def test_the_fleet_shows_its_jam_and_its_journeys(conn, driven):
     jammed = "SELECT mode() WITHIN GROUP (ORDER BY name) FROM road_traffic WHERE is_jammed"
     assert scalar(conn, jammed) == driven[1]
+    assert scalar(conn, "SELECT _town_factor(_traffic_at(now()), 0)") < 1.35
     statuses = dict(conn.execute("SELECT status, count(*) FROM journey_status GROUP BY 1"))
     assert statuses.keys() <= {"under way", "arrived"}
     assert sum(statuses.values()) == 30
