@@ -35,6 +35,7 @@ FIRST_DAY_S, DAY_S, HOUR_S = pd.Timestamp("2008-05-26", tz=ZONE).timestamp(), 86
 DAYS, ORDINARY_DAY = 5, 2  # the first is a holiday
 TRIPS_PER_DAY, FOLLOWED_TRIPS, TIMED_QUERIES = 1000, 600, 200
 STRETCH, JAM_FACTOR, JAM_M, JAM_COUNT, NOISE_M = 1.4, 4, 600, 10, 10
+SET_UP_WITHIN_S = 1800
 VEHICLES, REPORT_EVERY_S, WARM_UP_S, WATCHED_S = 500, 5, 60, 180
 FIRST_ROUTE = """
     SELECT travel_time_s, travel_time_p10_s, travel_time_p90_s, edge_ids
@@ -363,7 +364,7 @@ def planted_detours(conn: Connection, fixes: pd.DataFrame, trips: pd.DataFrame) 
 
 def fleet(bench: Bench) -> None:
     """Simulated vehicles drive past trips' paths in real time, after an hour of the same."""
-    paths = "SELECT edge_ids FROM matched_path WHERE length_m > 1500 ORDER BY id DESC LIMIT 9000"
+    paths = "SELECT edge_ids FROM matched_path WHERE length_m > 1500 ORDER BY id DESC LIMIT 12000"
     with fresh_copy(bench) as conn:
         routes, drives, begun_s = (
             (edges for (edges,) in conn.execute(paths).fetchall()),
@@ -372,7 +373,7 @@ def fleet(bench: Bench) -> None:
         )
         for vehicle in range(VEHICLES):
             start_s = begun_s + vehicle * REPORT_EVERY_S / VEHICLES
-            while start_s < begun_s + HOUR_S + 900:
+            while start_s < begun_s + HOUR_S + SET_UP_WITHIN_S:
                 drives.append(
                     simulated_drive(conn, str(vehicle), next(routes), start_s, every_s=REPORT_EVERY_S)[:-1]
                 )
@@ -381,10 +382,10 @@ def fleet(bench: Bench) -> None:
         fixes = pd.concat(drive.assign(driver=str(number)) for number, drive in enumerate(drives))
         trips = fixes.groupby("driver").agg({"time_s": ["first", "last"], "lon": "last", "lat": "last"})
         trips.columns, sent_s = ["start_s", "end_s", "lon", "lat"], begun_s - 1
-        for _ in range(2):
+        while sent_s < time.time() - REPORT_EVERY_S * 4:
             insert(conn, fixes[fixes.time_s.between(sent_s, sent_s := time.time(), "right")])
             take_positions(conn)
-            conn.execute("VACUUM ANALYZE")
+        conn.execute("ANALYZE live_fix, traffic")
         give_journeys(conn, trips[(trips.start_s <= sent_s) & (trips.end_s > sent_s)])
         with subprocess.Popen(command(conn.info.dbname, "live")) as live:
             try:

@@ -39,14 +39,15 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._start_rule IS 'Its matched road and direction or, for want of those, the way that it was heading.';
 
-CREATE FUNCTION pathrank._routes_from(fix pathrank.live_fix, asked pathrank.question, k integer) RETURNS SETOF pathrank.route
+CREATE FUNCTION pathrank._routes_from(fix pathrank.live_fix, asked pathrank.question, k integer, strategy jsonb DEFAULT NULL)
+RETURNS SETOF pathrank.route
 LANGUAGE plpgsql STABLE ROWS 3 SET search_path FROM CURRENT AS $$
 BEGIN
     asked.from_rule := _start_rule(fix, true);
-    RETURN QUERY SELECT * FROM _routes(asked, k);
+    RETURN QUERY SELECT * FROM _routes(asked, k, strategy);
     IF NOT FOUND AND (asked.from_rule).edge_id IS NOT NULL THEN  -- the road that it is on may be closed
         asked.from_rule := _start_rule(fix, false);
-        RETURN QUERY SELECT * FROM _routes(asked, k);
+        RETURN QUERY SELECT * FROM _routes(asked, k, strategy);
     END IF;
 END $$;
 COMMENT ON FUNCTION pathrank._routes_from IS 'The routes of a question that starts at this fix.';

@@ -26,6 +26,11 @@ CREATE FUNCTION pathrank._is_silence(gap interval) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN gap > interval '5 min';
 COMMENT ON FUNCTION pathrank._is_silence IS 'Whether a vehicle that sends nothing for so long has gone silent.';
 
+CREATE FUNCTION pathrank._cheapest_only() RETURNS jsonb
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT jsonb_build_object('name', 'layers', 'measure', measure, 'layers', 1) FROM pathrank.sql_ranker);
+COMMENT ON FUNCTION pathrank._cheapest_only IS 'The strategy of a journey''s later searches, which take a third as long as a ranking.';
+
 CREATE FUNCTION pathrank._path_sizes(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
 RETURNS TABLE (length_m float8, time_s float8, usual_s float8)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
@@ -65,7 +70,7 @@ BEGIN
             at_start.from_rule := _onward_rule(section.edge_ids[1], 1 - section.shares[1]::float8, false);
             SELECT coalesce(min(path.length_m), state.first_length_m), coalesce(min(usual_s), state.first_time_s)
             INTO state.first_length_m, state.first_time_s
-            FROM _routes(at_start, 1), _path_sizes(edge_ids, start_fraction, end_fraction, timing) AS path;
+            FROM _routes(at_start, 1, _cheapest_only()), _path_sizes(edge_ids, start_fraction, end_fraction, timing) AS path;
         END IF;
     END IF;
     -- Late positions from before the start move the odometers on.
@@ -76,7 +81,8 @@ BEGIN
     -- The newest fix is the likeliest to be matched wrongly, so it gets the benefit of any road and direction there.
     IF state.excess > unusual AND NOT state.is_off_route THEN
         state.excess := least(state.excess, (
-            SELECT _excess(state, fix, path.length_m, usual_s) FROM _routes(asked, 1), _path_sizes(edge_ids, start_fraction, end_fraction, timing) AS path
+            SELECT _excess(state, fix, path.length_m, usual_s)
+            FROM _routes(asked, 1, _cheapest_only()), _path_sizes(edge_ids, start_fraction, end_fraction, timing) AS path
         ));
     END IF;
     state.astray_since := CASE WHEN state.excess > unusual * (CASE WHEN state.is_off_route THEN back_on_route_share ELSE 1 END)
@@ -108,7 +114,7 @@ BEGIN
         state.start_fraction := fix.fraction;
     ELSE
         SELECT edge_ids, start_fraction, end_fraction, note INTO state.edge_ids, state.start_fraction, state.end_fraction, state.note
-        FROM _routes_from(fix, asked, 1);
+        FROM _routes_from(fix, asked, 1, CASE WHEN NOT is_first THEN _cheapest_only() END);
         IF NOT FOUND THEN
             state.note := _why_no_route(asked);
             SELECT NULL, NULL, NULL, NULL INTO state.length_m, state.arrive_at, state.arrive_p10_at, state.arrive_p90_at;
