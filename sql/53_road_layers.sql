@@ -13,12 +13,17 @@ RETURN (
 COMMENT ON FUNCTION pathrank._usual_cost_ratio IS
     'Cost over time on the median edge. Costs have no natural scale, so roads are judged against this.';
 
-CREATE VIEW pathrank.road_preference AS
-SELECT edge.id AS ogc_fid, edge.id AS edge_id, road_id, name, road_class, trip_count, felt_ratio,
-       CASE WHEN coalesce(driven_count + fastest_count, 0) < 10 THEN NULL
+CREATE FUNCTION pathrank._road_verdict(driven_count float8, fastest_count float8) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN coalesce(driven_count + fastest_count, 0) < 10 THEN NULL
             WHEN abs(driven_count - fastest_count) < 2 * sqrt(driven_count + fastest_count) THEN 'neutral'
             WHEN driven_count >= 1.5 * fastest_count THEN 'favoured' WHEN fastest_count >= 1.5 * driven_count THEN 'avoided'
-            ELSE 'neutral' END AS verdict,
+            ELSE 'neutral' END;
+COMMENT ON FUNCTION pathrank._road_verdict IS 'What "favoured" and "avoided" mean, in road_preference and on the map.';
+
+CREATE VIEW pathrank.road_preference AS
+SELECT edge.id AS ogc_fid, edge.id AS edge_id, road_id, name, road_class, trip_count, felt_ratio,
+       pathrank._road_verdict(driven_count, fastest_count) AS verdict,
        length_m, (
            SELECT travel_time_s[1]::float8 FROM pathrank.edge_cost WHERE cost_set_id = (SELECT pathrank._time_set()) AND edge_id = edge.id
        ) AS travel_time_s, geom, driven_count, fastest_count
@@ -76,6 +81,7 @@ BEGIN
         FROM (
             SELECT road_id, name, size, coalesce(id < reverse_id, true) AS is_first_direction, trip_count,
                    round((cost_s[slot] / nullif(travel_time_s[slot], 0) / usual_ratio)::numeric, 2)::real AS felt_ratio,
+                   _road_verdict(driven_count, fastest_count) AS verdict, driven_count, fastest_count,
                    ST_AsMVTGeom(ST_Transform(geom, 3857), tile, 4096, 64) AS geom
             FROM (
                 SELECT id, reverse_id, road_id, name, geom,
@@ -88,11 +94,12 @@ BEGIN
                 ORDER BY size DESC, length_m DESC
                 LIMIT 30000
             ) AS road
-            JOIN edge_cost ON cost_set_id = set_id AND edge_id = road.id
+            JOIN edge_cost ON cost_set_id = set_id AND edge_cost.edge_id = road.id
+            LEFT JOIN edge_use ON edge_use.edge_id = road.id
             WHERE size > 0 OR z >= 13 OR trip_count > 0
         ) AS drawn
     );
 END $$;
 COMMENT ON FUNCTION pathrank._road_tile IS
-    'A Mapbox vector tile with the layer "roads": its 30,000 biggest edges, with their felt_ratio in a time slot. '
+    'A Mapbox vector tile with the layer "roads": its 30,000 biggest edges, with their verdict, and felt_ratio in a time slot. '
     'Service roads and tracks that no trip drove appear from zoom 13.';

@@ -70,7 +70,7 @@ def _keep_driving(conn: Connection, database: str) -> None:
     )
     print(
         f"\n{len(fleet.names)} simulated vans are driving, and {fleet.jammed_street} is jammed. In another terminal, "
-        f'serve the map and press Now, or try:\n  psql "$(pathrank db url{_option(database)})" -c "{statement}"',
+        f'serve the map and open Fleet, or try:\n  psql "$(pathrank db url{_option(database)})" -c "{statement}"',
         flush=True,
     )
     keep_live(conn, [fleet.step], Follower())

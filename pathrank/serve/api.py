@@ -1,26 +1,27 @@
-"""What the map shows besides routes: the network and its streets, the models, the trips and the tiles."""
+"""What the map shows besides routes: the network and its streets, the fleet, the models, the trips and the tiles."""
 
-from contextlib import suppress
+import re
 from pathlib import PurePath
 from typing import Annotated, Any
 
 import fastapi
+import shapely
 from fastapi import APIRouter, HTTPException, Response
 from psycopg.rows import dict_row
 
 from pathrank.db import Connection, query, scalar
-from pathrank.queries import Query
-from pathrank.rankers.choices import fetch_rows
 from pathrank.rankers.models import get_model
-from pathrank.score.fresh import NoRoute, Ranking, as_question, fresh_candidates
-from pathrank.score.stored import DEFAULT_K, Scorer
+from pathrank.score.matrix import reachable_area
 from pathrank.serve import page_schemas
-from pathrank.serve.routes import Json, Text, departure, with_totals
+from pathrank.serve.routes import Json, Text, departure, read_point
 from pathrank.serve.service import Served
+from pathrank.upkeep.status import load_records, model_records, status_record
 
 TRIPS_LISTED = 50
 STREETS_LISTED = 10
 DAYS_LISTED = 90
+LOADS_LISTED = 20
+BETWEEN_STREETS = re.compile(r"[&@]|\s(?:and|at|/)\s", re.IGNORECASE)
 MOST_ZOOM = 22
 TILE_TYPE = "application/vnd.mapbox-vector-tile"
 
@@ -38,7 +39,17 @@ def network(service: Served) -> Json:
     """Where the roads lie, and who drove them."""
     with service.connection() as conn:
         (found,) = _records(conn, "page.network")
-    return found | {"source": PurePath(found["source"]).name}
+        return found | {
+            "source": PurePath(found["source"]).name,
+            "version": scalar(conn, query("page.version")),
+        }
+
+
+@router.get("/api/version", response_model=page_schemas.Version)
+def version(service: Served) -> Json:
+    """Cheap to ask. While it stays the same, so does what the map shows, but for positions and traffic."""
+    with service.connection() as conn:
+        return {"version": scalar(conn, query("page.version"))}
 
 
 @router.get("/api/departure", response_model=page_schemas.Departure)
@@ -50,12 +61,14 @@ def departure_time(service: Served, at: Text = "") -> Json:
 
 @router.get("/api/streets", response_model=list[page_schemas.FoundStreet])
 def streets(service: Served, search: Text) -> list[Json]:
-    """Up to 10 streets whose name holds the words of `search`; or, for `ONE & OTHER`, their crossings."""
-    one, _, other = search.partition("&")
-    params = {"search": search, "one": one, "other": other, "most": STREETS_LISTED}
+    """Up to 10 streets that fit a name or an address; or, for `ONE & OTHER` or `ONE and OTHER`, their crossings."""
+    one, *others = BETWEEN_STREETS.split(search, maxsplit=1)
+    params = {"search": search, "one": one, "other": "".join(others), "most": STREETS_LISTED}
     with service.connection() as conn:
-        crossings = _records(conn, "page.crossings", params) if other else []
-        return crossings or _records(conn, "page.streets", params)
+        found = _records(conn, "page.streets", params)
+        if others and not any(street["is_exact"] for street in found):
+            return _records(conn, "page.crossings", params) or found
+    return found
 
 
 @router.get("/api/streets/nearest", response_model=page_schemas.Street | None)
@@ -73,6 +86,33 @@ def closures(service: Served, at: Text = "") -> Json:
         return {"type": "FeatureCollection", "features": [feature for (feature,) in found]}
 
 
+@router.get("/api/area", response_model=page_schemas.Area)
+def area(
+    service: Served,
+    start: Annotated[Text, fastapi.Query(alias="from", description="LON,LAT")],
+    seconds: float,
+    at: Text = "",
+    exclude: Text = "",
+) -> Json:
+    """Where a driver can be within so many seconds, as by reachable_area() in SQL."""
+    with service.connection() as conn:
+        found = reachable_area(
+            conn, read_point(start, "from"), seconds, depart_at=departure(conn, at), exclude=[exclude]
+        )
+    geometry = None if found is None else shapely.geometry.mapping(found)
+    return {"type": "Feature", "properties": {"seconds": seconds}, "geometry": geometry}
+
+
+@router.get("/api/fleet", response_model=page_schemas.Fleet)
+def fleet(service: Served) -> Json:
+    """Where each vehicle is now, and how its journey goes."""
+    with service.connection() as conn:
+        return {
+            "vehicles": _records(conn, "page.fleet"),
+            "is_behind": scalar(conn, query("page.is_live_behind")),
+        }
+
+
 @router.get("/api/models", response_model=list[page_schemas.ModelFigures])
 def models(
     service: Served, versions: Annotated[bool, fastapi.Query(description="Add the older ones.")] = False
@@ -80,7 +120,18 @@ def models(
     """The models, with their figures on held-out trips."""
     with service.connection() as conn:
         answering = get_model(conn, service.by).id
-        return _records(conn, "page.models", {"answering": answering, "versions": versions})
+        found = _records(conn, "page.models", {"answering": answering, "versions": versions})
+        listed = {model["id"]: model for model in model_records(conn)}
+    # The first fit of a refitted model is not listed, but can answer.
+    return [listed.get(model["id"], {}) | model for model in found]
+
+
+@router.get("/api/upkeep", response_model=page_schemas.Upkeep)
+def upkeep(service: Served) -> Json:
+    """What needs looking into, what to run next, and the loads."""
+    with service.connection() as conn:
+        loads = load_records(conn)
+        return status_record(conn) | {"loads": loads[::-1][:LOADS_LISTED], "load_count": len(loads)}
 
 
 @router.get("/api/quality", response_model=list[page_schemas.DayQuality])
@@ -107,36 +158,11 @@ def trips(
 
 @router.get("/api/trips/{trip_id}", response_model=page_schemas.TripDetail)
 def trip(service: Served, trip_id: Annotated[int, fastapi.Path(ge=0, lt=2**63)]) -> Json:
-    """A trip's fixes, its matched path, and the model's candidates between its ends."""
+    """A trip's fixes, its matched path, and its stored ranking."""
     with service.connection() as conn:
         if not (found := _records(conn, "page.trip", [trip_id])):
             raise HTTPException(404, f"No trip has the id {trip_id}.")
-        scorer, candidates = service.scorer(conn), []
-        with suppress(NoRoute):
-            candidates = _candidates(conn, scorer, trip_id)
-    return found[0] | {"candidates": candidates, "in_sample": trip_id in scorer.trips_seen}
-
-
-def _candidates(conn: Connection, scorer: Scorer, trip_id: int) -> list[Json]:
-    if (found := conn.execute(query("page.trip_query"), [trip_id]).fetchone()) is None:
-        return []
-    query_id, asked = found[0], Query(*found[1:])
-    stored = fetch_rows(conn, scorer.model.candidate_set_id, [query_id] if query_id else [])
-    question = as_question(asked, is_past=True, trip_id=trip_id)
-    ranking = Ranking.of(
-        conn, scorer, stored or fresh_candidates(conn, scorer, question), DEFAULT_K, question
-    )
-    best_first = (-ranking.offers.merit).argsort(kind="stable")
-    paths, figures = ranking.paths(best_first), ranking.offers.figures(best_first)
-    similarities = conn.execute(query("page.similarities"), ranking.as_params(paths) | {"trip_id": trip_id})
-    return [
-        with_totals(
-            {"rank": rank or None, "score": score, "chance": chance, "similarity": similarity}, totals
-        )
-        for (similarity,), totals, rank, score, _, chance in zip(
-            similarities, ranking.totals(conn, paths), *figures.values(), strict=True
-        )
-    ]
+    return found[0]
 
 
 @router.get("/tiles/{z}/{x}/{y}.mvt", response_class=Response, responses={200: {"content": {TILE_TYPE: {}}}})

@@ -21,10 +21,16 @@ def explain(conn: Connection, ranking: Ranking, paths: list[Path]) -> list[Why]:
     for path, steps in zip(
         paths, path_steps(conn, paths, ranking.choices.cost_set_id, ranking.question), strict=True
     ):
-        view = {} if (number := ranking.number_of(path)) is None else views[number]
+        road_cost_s, turn_cost_s = sum(step.cost_s for step in steps), sum(step.turn_cost_s for step in steps)
+        view = {}
+        if (number := ranking.number_of(path)) is not None:
+            view = views[number] | {
+                "other_cost_s": float(ranking.choices.cost[number]) - road_cost_s - turn_cost_s
+            }
         costs = {
-            "road_cost_s": sum(step.cost_s for step in steps),
-            "turn_cost_s": sum(step.turn_cost_s for step in steps),
+            "road_cost_s": road_cost_s,
+            "turn_cost_s": turn_cost_s,
+            "usual_cost_ratio": usual_ratio,
             "turns": sum(step.is_turn for step in steps),
             "roads": _telling_roads(steps, usual_ratio),
         }

@@ -1,5 +1,6 @@
 """The endpoint that gives ranked routes as GeoJSON."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -144,7 +145,12 @@ def _add_reasons(conn: Connection, ranking: Ranking, collection: Json) -> None:
 
 
 def departure(conn: Connection, text: str) -> datetime | None:
-    return parse_time(text, scalar(conn, "SELECT time_zone FROM network")) if text else None
+    try:
+        return parse_time(text, scalar(conn, "SELECT time_zone FROM network")) if text else None
+    except PathRankError as error:
+        # The advice after the first sentence is for files, and names options that no request has.
+        fault = re.split(r"\. (?=[A-Z])", re.sub(r" \(--.*?\)", "", str(error)))[0].rstrip(".")
+        raise PathRankError(f"{fault}. Write it like 2024-03-05T08:15.") from error
 
 
 def read_point(text: str, name: str) -> tuple[float, float]:

@@ -37,6 +37,13 @@ class Why(BaseModel):
 
     road_cost_s: float = Field(description="Learned cost of the roads: how long they feel to drivers.")
     turn_cost_s: float = Field(description="Learned cost of the junctions.")
+    usual_cost_ratio: float = Field(
+        description="Cost over time on the median road. Costs over this are on the scale of felt_ratio."
+    )
+    other_cost_s: float | None = Field(
+        None,
+        description="What else its search counted: the way from the points to its ends, and slowed roads.",
+    )
     turns: int = Field(description="Turns of 45 degrees or more, where there was another way.")
     roads: list[RoadVerdict] = Field(description="The roads whose cost differs most from their time.")
     score: float | None = None

@@ -7,7 +7,7 @@ import numpy as np
 
 from pathrank.arrays import Floats, Ints
 from pathrank.candidates.stage import Samples, candidate_set, search_trips
-from pathrank.db import Connection, scalar
+from pathrank.db import Connection, query, scalar
 from pathrank.evaluate.trial import top1_by_trip, try_rankers
 from pathrank.history.plan import Plan
 from pathrank.rankers.base import Ranker
@@ -115,7 +115,9 @@ def _figures(
     for split, sample in ("test", samples.test), ("validation", samples.validation):
         ((measures, _),) = try_rankers(conn, [ranker], sample)
         means = {name: float(measures[name].part.mean()) for name in ("top1", "best_of_3")}
-        figures[split] = {"trips": len(sample.query_ids), **means}
+        # Each leg of a round is a route of its own.
+        trips = scalar(conn, query("training.trip_count"), [sample.query_ids])
+        figures[split] = {"trips": trips, "routes": len(sample.query_ids), **means}
     return figures
 
 

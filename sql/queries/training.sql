@@ -8,3 +8,6 @@ INSERT INTO prepared_batch VALUES (%s, %b)
 
 -- name: prepared
 SELECT tensors FROM prepared_batch WHERE number = %s
+
+-- name: trip_count
+SELECT count(DISTINCT trip_id) FROM route_query WHERE id = ANY (%s::bigint[]);

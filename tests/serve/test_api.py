@@ -64,6 +64,7 @@ def test_reasons_are_the_models_own_numbers(town_conn, start_server):
     first = reply["features"][0]["properties"]
     why = first["why"]
     assert why["road_cost_s"] + why["turn_cost_s"] == pytest.approx(cost_s, abs=0.1)
+    assert why["other_cost_s"] > -0.1
     assert why["score"] == pytest.approx(first["score"])
     assert why["cost_score"] == pytest.approx(cost_score, abs=0.15)  # it counts the votes of more layers
     assert 0 < why["overlap"] <= 1
@@ -130,17 +131,8 @@ def test_a_trip_shows_its_stored_ranking(http, served):
     assert trip["pieces"]
     stored = served.execute("SELECT rank, score FROM current_ranking WHERE trip_id = %s", [found["id"]])
     shown = {one["properties"]["rank"]: one["properties"]["score"] for one in trip["candidates"]}
-    shown.pop(None, None)
     assert shown == pytest.approx(dict(stored.fetchall()), abs=1e-5)
     assert http.get("/api/trips/999999").status_code == 404
-
-
-def test_a_trip_that_was_never_ranked_gets_fresh_candidates(town_conn, start_server):
-    trip_id = scalar(town_conn, "SELECT trip_id FROM trip_comparison WHERE similarity > 0.9 ORDER BY 1")
-    town_conn.execute("DELETE FROM route_query")
-    candidates = start_server(town_conn).get(f"/api/trips/{trip_id}").json()["candidates"]
-    assert candidates[0]["properties"]["rank"] == 1
-    assert max(one["properties"]["similarity"] for one in candidates) > 0.9
 
 
 def test_a_tile_holds_the_roads_as_the_view_judges_them(http, served, tmp_path):
@@ -149,11 +141,12 @@ def test_a_tile_holds_the_roads_as_the_view_judges_them(http, served, tmp_path):
     (tmp_path / "tile.mvt").write_bytes(http.get(f"/tiles/{zoom}/{int(x)}/{int(y)}.mvt").content)
     drawn = pyogrio.read_arrow(tmp_path / "tile.mvt")[1].to_pylist()
     judged = {
-        (road, round(felt, 2))
-        for road, felt in served.execute("SELECT road_id, felt_ratio FROM road_preference")
+        (road, round(felt, 2), verdict)
+        for road, felt, verdict in served.execute("SELECT road_id, felt_ratio, verdict FROM road_preference")
     }
     assert len(drawn) > 100
-    assert {(one["road_id"], round(one["felt_ratio"], 2)) for one in drawn} <= judged
+    assert {(one["road_id"], round(one["felt_ratio"], 2), one["verdict"]) for one in drawn} <= judged
+    assert {"favoured", "avoided"} <= {one["verdict"] for one in drawn}
     empty = http.get("/tiles/10/0/0.mvt")
     assert (empty.status_code, empty.content) == (200, b"")
     assert http.get("/tiles/1/2/0.mvt").status_code == 404

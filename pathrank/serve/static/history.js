@@ -1,6 +1,6 @@
-// The stored versions of the models, and how the active one did on each day's new trips.
+// How the active model did on each day's new trips, the stored versions, and the loads.
 
-import { count, el, percent, plural } from "./common.js";
+import { command, count, dateTime, el, percent, plural } from "./common.js";
 
 const [WIDTH, HEIGHT, LEFT, TOP] = [340, 84, 36, 6];
 const DAY = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
@@ -15,7 +15,7 @@ export function byDay(days) {
   });
   return charts.length
     ? [...charts, el("p.note", "Each day’s trips were scored before anything learned from them. A faint dot rests on under 20 trips.")]
-    : [el("h3", "By day"), el("p.note", "Once ", el("code", "pathrank update"), " has added trips, each day’s agreement and time error show here.")];
+    : [el("h3", "By day"), el("p.note", "Once ", command("update"), " has added trips, each day’s agreement and time error show here.")];
 }
 
 function svg(tag, attributes, ...children) {
@@ -44,16 +44,58 @@ function chart(title, points, format) {
   );
 }
 
-export function versions(models, timeZone) {
-  const clock = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone });
-  const row = ({ id, name, created_at, trips_seen, answers, is_active, is_pinned, verdict }) => el(
-    "li.row",
-    el("span", el("b", name), ` id ${id}`, el("small", `${clock.format(new Date(created_at))} · ${count(trips_seen)} trips`), verdict && el("small", verdict)),
-    (answers || is_active) && el("small.tag.good", is_active ? `active${is_pinned ? ", pinned" : ""}` : "answers here"),
+/** A verdict is about a whole training, so its models stand together above it. */
+export function versions(models) {
+  const row = (model) => {
+    const figures = Object.entries({ "top1": model.top1, "in its trial": model.top1_in_trial, "in use": model.top1_in_use })
+      .filter(([, value]) => value !== null).map(([label, value]) => `${label} ${value.toFixed(3)}`);
+    const tags = Object.entries({
+      "active": model.is_active, "pinned": model.is_pinned, "answers here": model.answers && !model.is_active,
+      "rollback returns to it": model.is_rollback_target,
+    }).filter(([, applies]) => applies).map(([label]) => label);
+    return el(
+      "div.row",
+      el("span", el("b", model.name), ` id ${model.id}`, el("small", figures.join(" · ")), model.knows_forgotten_trips && el("small.warning", "It knows forgotten trips.")),
+      tags.length > 0 && el("small.tag.good", tags.join(", ")),
+    );
+  };
+  const training = (together) => el(
+    "li",
+    el("small", together[0].trips_seen ? `${dateTime(together[0].created_at)} · from ${plural(together[0].trips_seen, "trip")}` : "From the map alone"),
+    together.map(row),
+    together[0].verdict && el("small.verdict", together[0].verdict),
   );
+  const trainings = Map.groupBy(models.toReversed(), ({ fingerprint, verdict, trips_seen }) => JSON.stringify([trips_seen && fingerprint, verdict, trips_seen]));
   return [
     el("h3", "Versions"),
-    el("ul.versions", models.toReversed().map(row)),
-    el("p.note", el("code", "pathrank activate ID"), " chooses one, and ", el("code", "pathrank rollback"), " returns to the one before."),
+    el("ul.versions", [...trainings.values()].map(training)),
+    el(
+      "p.note",
+      "top1 is the first route’s similarity on the test trips of a full training. An update’s trial and later use measure it on new trips. ",
+      command("activate ID"), " chooses a version, and ", command("rollback"), " returns to the one before.",
+    ),
+  ];
+}
+
+export function loads({ loads: latest, load_count }) {
+  const SOURCES_NAMED = 3;
+  const row = ({ id, loaded_at, trips, sources, options, undone_sources, set_aside }) => {
+    const names = sources.slice(0, SOURCES_NAMED).map((name) => name.split("/").at(-1) || "(name withheld)");
+    const others = sources.length > SOURCES_NAMED && ` and ${count(sources.length - SOURCES_NAMED)} more`;
+    return el("li", el(
+      "div.row",
+      el(
+        "span",
+        el("b", `Load ${id}`), ` ${dateTime(loaded_at)} · ${plural(trips, "trip")}`,
+        el("small", names.join(", "), others), el("small", options.join("; ")),
+        set_aside.map((why) => el("small.warning", `Set aside: ${why}`)),
+      ),
+      undone_sources > 0 && el("small.tag", undone_sources < sources.length ? `${count(undone_sources)} undone` : "undone"),
+    ));
+  };
+  return load_count > 0 && [
+    el("h3", load_count > latest.length ? `The last ${latest.length} of ${plural(load_count, "load")}` : "Loads"),
+    el("ul.loads", latest.map(row)),
+    el("p.note", command("forget --load ID"), " undoes one."),
   ];
 }

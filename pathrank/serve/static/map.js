@@ -1,14 +1,16 @@
 // The map: roads from our own tiles, and whatever lines and points a view lays over them.
 
 import * as maplibre from "./vendor/maplibre-gl/maplibre-gl.mjs";
-import { INK, el, failure, plural, styled } from "./common.js";
+import { COMPASS, INK, button, el, failure, plural, styled } from "./common.js";
 import { change } from "./state.js";
 
 const PAPER = "#eeece6";
 const ROUND = { "line-cap": "round", "line-join": "round" };
-const collection = (features) => ({ type: "FeatureCollection", features });
-const COMPASS = ["north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"];
-const REACH_PX = 6;
+const NOTHING = { type: "FeatureCollection", features: [] };
+const OVERLAYS = ["area", "traffic", "closures", "lines", "fixes", "vehicles"];
+// How near to a thing counts as on it. An arrow key moves the map by 100 pixels.
+const REACH_PX = { mouse: 6, touch: 14, keyboard: 50 };
+const tip = document.getElementById("tip");
 const tiles = (slot) => [`${new URL("tiles/", location.href)}{z}/{x}/{y}.mvt?slot=${slot}`];
 
 /** Pixels for each size of road, from a track (0) to a motorway (5), scaled with the zoom. */
@@ -23,6 +25,8 @@ function layers() {
   const once = ["get", "is_first_direction"];
   const felt = ["ln", ["max", 0.01, ["coalesce", ["get", "felt_ratio"], 1]]];
   const overlay = { type: "line", source: "lines", layout: { ...ROUND, "line-sort-key": ["get", "order"] } };
+  const eachWay = { ...roads, layout: { ...ROUND, visibility: "none" } };
+  const stroke = { "line-color": ["get", "colour"], "line-width": ["get", "width"], "line-opacity": ["get", "opacity"] };
   const solid = ["!", ["get", "dashed"]];
   return [
     { id: "paper", type: "background", paint: { "background-color": PAPER } },
@@ -32,40 +36,50 @@ function layers() {
     { ...roads, id: "roads", filter: once, paint: {
       "line-color": ["step", ["get", "size"], "#ffffff", 4, "#fdf3d8"], "line-width": roadWidth(1),
     } },
-    // Each direction is drawn to its right, and faintly where few trips back the verdict. With none, it is not favoured.
-    { ...roads, id: "preference", layout: { ...ROUND, visibility: "none" }, paint: {
-      "line-color": ["interpolate", ["linear"], felt, -0.6, "#0b8a6f", -0.25, "#8fd3bf", 0, "#ffffff", 0.25, "#f6c48f", 0.6, "#d9600f"],
+    // Each direction is drawn to its right.
+    { ...eachWay, id: "verdict", filter: ["in", ["get", "verdict"], ["literal", ["favoured", "avoided"]]], paint: {
+      "line-color": ["match", ["get", "verdict"], "favoured", "#0b8a6f", "#d9600f"],
+      "line-width": roadWidth(0.55, 0.8), "line-offset": roadWidth(0.27, 0.4),
+    } },
+    // It is faint where few trips back it. With none, a road never feels shorter.
+    { ...eachWay, id: "felt", paint: {
+      "line-color": ["interpolate", ["linear"], felt, -0.6, "#2a7fb8", -0.25, "#a5cfe8", 0, "#ffffff", 0.25, "#d8c09a", 0.6, "#87591c"],
       "line-opacity": ["interpolate", ["linear"], ["get", "trip_count"], 0, ["case", ["<", felt, 0], 0, 0.4], 8, 1],
       "line-width": roadWidth(0.55, 0.3), "line-offset": roadWidth(0.27),
     } },
-    { id: "traffic", type: "line", source: "traffic", paint: {
-      "line-color": ["interpolate", ["linear"], ["get", "time_factor"], 0.9, "#2e9e5b", 1.1, "#f2b632", 1.6, "#e8641b", 2.5, "#8f1010"],
-      "line-width": ["case", ["get", "is_jammed"], 5, 2.5], "line-offset": 3,
+    { id: "area", type: "fill", source: "area", paint: { "fill-color": "#2452e0", "fill-opacity": 0.13 } },
+    { id: "area-edge", type: "line", source: "area", paint: { "line-color": "#2452e0", "line-opacity": 0.6 } },
+    { id: "traffic", type: "line", source: "traffic", layout: overlay.layout, paint: {
+      "line-color": ["interpolate", ["linear"], ["get", "time_factor"], 1.1, "#f5c84c", 1.6, "#e8741b", 2.5, "#7d1010"],
+      "line-width": ["case", ["get", "is_jammed"], 5, 3], "line-offset": 3,
     } },
     { id: "closures", type: "line", source: "closures", paint: { "line-color": "#d11a1a", "line-width": 6 } },
     { id: "closure-stripes", type: "line", source: "closures", paint: { "line-color": "#ffffff", "line-width": 3.5, "line-dasharray": [1.2, 1.2] } },
     { ...overlay, id: "halos", filter: ["all", solid, [">", ["get", "width"], 3]], paint: {
       "line-color": "#ffffff", "line-width": ["+", 3, ["get", "width"]],
     } },
-    { ...overlay, id: "lines", filter: solid, paint: { "line-color": ["get", "colour"], "line-width": ["get", "width"] } },
-    { ...overlay, id: "dashes", filter: ["get", "dashed"], paint: {
-      "line-color": ["get", "colour"], "line-width": ["get", "width"], "line-dasharray": [1, 2],
-    } },
+    { ...overlay, id: "lines", filter: solid, paint: stroke },
+    { ...overlay, id: "dashes", filter: ["get", "dashed"], paint: { ...stroke, "line-dasharray": [1, 2] } },
     // With no glyph server in the style, MapLibre draws names in the browser's own fonts.
     { ...roads, id: "names", type: "symbol", minzoom: 14, filter: ["all", once, ["has", "name"]],
       layout: { "symbol-placement": "line", "text-field": ["get", "name"], "text-font": ["sans-serif"], "text-size": 11 },
       paint: { "text-color": "#625d50", "text-halo-color": "#ffffff", "text-halo-width": 1.5 } },
-    { id: "vehicles", type: "circle", source: "vehicles", paint: {
-      "circle-radius": 5, "circle-color": ["case", ["get", "needs_a_look"], "#d11a1a", INK], "circle-stroke-color": "#ffffff", "circle-stroke-width": 1.5,
-    } },
     { id: "fixes", type: "circle", source: "fixes", paint: {
       "circle-radius": 3.5, "circle-color": "#ffc531", "circle-stroke-color": INK, "circle-stroke-width": 1.2,
     } },
+    { id: "vehicles", type: "circle", source: "vehicles", layout: { "circle-sort-key": ["get", "order"] }, paint: {
+      "circle-radius": ["get", "radius"], "circle-color": ["get", "colour"], "circle-stroke-color": "#ffffff", "circle-stroke-width": 2,
+    } },
+    { id: "vehicle-names", type: "symbol", source: "vehicles",
+      layout: { "text-field": ["get", "label"], "text-font": ["sans-serif"], "text-size": 12, "text-anchor": "left", "text-offset": [0.9, 0], "symbol-sort-key": ["-", ["get", "order"]] },
+      paint: { "text-color": INK, "text-halo-color": "#ffffff", "text-halo-width": 2 } },
   ];
 }
 
 export class RoadMap {
-  #markers = { from: newMarker("from", "A"), to: newMarker("to", "B") };
+  #markers = new Map();
+  #drawn = {}; // each overlay's data, as JSON
+  #pointer = "mouse"; // what last moved or touched the map
   #bounds;
   #ready;
   #roads = { slot: 1 }; // what the tiles were loaded for
@@ -74,16 +88,15 @@ export class RoadMap {
   #isOverview = false;
   /** True from a change of view, or a link that lacks its sender's camera, until the content has been revealed. */
   isAdrift = false;
-  /** Called with a line's key, or with the place where no line was hit. */
-  onClick = () => {};
 
-  constructor(bounds, camera, onFailure) {
-    const empty = { type: "geojson", data: collection([]) };
-    const sources = { roads: { type: "vector", tiles: tiles(1), maxzoom: 15 }, lines: empty, fixes: empty, closures: empty, traffic: empty, vehicles: empty };
+  /** `onClick` gets the key of what was hit, if any, and the place. */
+  constructor(bounds, camera, onFailure, onClick) {
+    const sources = { roads: { type: "vector", tiles: tiles(1), maxzoom: 15 } };
+    for (const name of OVERLAYS) sources[name] = { type: "geojson", data: NOTHING };
     const map = (this.map = new maplibre.Map({
       container: "map", style: { version: 8, sources, layers: layers() },
       maxZoom: 19, attributionControl: false, dragRotate: false, touchPitch: false, doubleClickZoom: false, fadeDuration: 0,
-      locale: { "Map.Title": "Map. Arrow keys move it, and Enter places a point at its centre." },
+      locale: { "Map.Title": "Map. Arrow keys move it and describe what lies at its centre. Enter places a point there." },
     }));
     map.touchZoomRotate.disableRotation();
     map.keyboard.disableRotation();
@@ -99,18 +112,37 @@ export class RoadMap {
       const { lng, lat } = map.getCenter();
       const camera = [map.getZoom().toFixed(2), lng.toFixed(5), lat.toFixed(5), container.clientWidth, container.clientHeight];
       change({ map: camera.join("/") }, { quiet: true });
+      if (this.#pointer === "keyboard" && document.activeElement === map.getCanvas()) map.once("idle", () => this.#describe(map.project(map.getCenter())));
     });
     map.on("error", ({ error, tile }) => {
       if (!tile) return console.error(error);
       this.#failedTiles.push(tile.tileID.canonical);
       onFailure(failure(error.status ?? 0, error.status === 503 ? "The server is busy, or cannot reach its database." : undefined));
     });
+    for (const event of ["pointerdown", "pointermove", "keydown"]) {
+      container.addEventListener(event, ({ key, pointerType }) => (this.#pointer = key ? "keyboard" : pointerType === "mouse" ? "mouse" : "touch"), true);
+    }
     map.on("click", ({ point, lngLat, originalEvent }) => {
-      if (originalEvent.target === map.getCanvas()) this.onClick(this.#nearest(point, "dashes", "lines")?.key, asText(lngLat));
+      if (originalEvent.target !== map.getCanvas()) return;
+      const key = this.#keyAt(point);
+      const act = () => {
+        tip.hidden = true;
+        onClick(key, asText(lngLat));
+      };
+      // A finger cannot hover, so a tap first tells what is there. On a route it is a choice, unless a closure lies there too.
+      const isQuestion = this.#pointer === "touch" && (!key || this.#nearest(point, "closures")) && this.#describe(point);
+      if (!isQuestion) act();
+      else if (document.getElementById("content").dataset.view === "routes") tip.append(button("button.action", act, key ? "Choose this route" : "Place a point here"));
     });
-    map.getCanvas().addEventListener("keydown", ({ key }) => key === "Enter" && this.onClick(undefined, asText(map.getCenter())));
-    map.on("mousemove", ({ point, originalEvent }) => this.#hover(point, originalEvent));
-    for (const event of ["mouseout", "movestart"]) map.on(event, () => (document.getElementById("tip").hidden = true));
+    map.getCanvas().addEventListener("keydown", ({ key }) => key === "Enter" && onClick(undefined, asText(map.getCenter())));
+    map.getCanvas().addEventListener("blur", () => this.#pointer === "keyboard" && (tip.hidden = true));
+    map.on("mousemove", ({ point }) => {
+      if (this.#pointer !== "mouse") return;
+      map.getCanvas().style.cursor = this.#keyAt(point) ? "pointer" : "";
+      this.#describe(point);
+    });
+    map.on("mouseout", () => this.#pointer === "mouse" && (tip.hidden = true));
+    map.on("movestart", () => (tip.hidden = true));
     this.follow(camera);
   }
 
@@ -131,58 +163,49 @@ export class RoadMap {
     this.#isPinned = false;
   }
 
-  clear() {
-    this.draw([]);
-    for (const marker of Object.values(this.#markers)) marker.remove();
-  }
-
-  /** Each line has a geometry, a key, a colour and a width, and may be dashed. Later ones lie on top. */
-  async draw(lines, fixes = null) {
+  /**
+   * Replace all overlays. Each is a geometry, or a list of things that have one, and later things lie on top.
+   * A line has a key, a colour and a width, and may be dashed or have an opacity. What has a title and a text gets a tip.
+   */
+  async draw(overlays) {
     await this.#ready;
-    const features = lines.map(({ geometry, dashed = false, ...style }, order) => (
-      { type: "Feature", geometry, properties: { ...style, dashed, order } }
-    ));
-    this.map.getSource("lines").setData(collection(features));
-    this.map.getSource("fixes").setData(fixes ?? collection([]));
-  }
-
-  async showClosures(features, timeZone) {
-    await this.#ready;
-    const clock = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone });
-    this.map.getSource("closures").setData(collection(features.map(({ properties: { name, road_id, ends_at, note, speed_factor }, ...feature }) => ({
-      ...feature, properties: { title: `${name ?? `Road ${road_id}`} is ${speed_factor ? "slowed" : "closed"}${ends_at ? ` until ${clock(ends_at)}` : ""}`, note: note ?? "" },
-    }))));
-  }
-
-  async showLive(roads, journeys) {
-    await this.#ready;
-    this.map.getSource("traffic").setData(collection(roads));
-    this.map.getSource("vehicles").setData(collection(journeys.map(({ properties: { is_late, is_off_route }, geometry }) => ({
-      type: "Feature", properties: { needs_a_look: is_late || is_off_route }, geometry: { type: "Point", coordinates: geometry.coordinates[0] },
-    }))));
+    const feature = ({ geometry, ...properties }, order) => ({ type: "Feature", geometry, properties: { dashed: false, opacity: 1, ...properties, order } });
+    for (const name of OVERLAYS) {
+      const things = overlays[name] || [];
+      const data = Array.isArray(things) ? { ...NOTHING, features: things.map(feature) } : things;
+      const text = JSON.stringify(data);
+      if (text !== this.#drawn[name]) this.map.getSource(name).setData(data);
+      if (text !== this.#drawn[name] && name === "closures") tip.hidden = true; // it may tell of one that is gone
+      this.#drawn[name] = text;
+    }
   }
 
   /** The tiles are loaded again when the time slot or their version has changed, or to `mend` those that failed. */
-  async showRoads({ isShown, slot, version, mend }) {
+  async showRoads({ layer, slot, version, mend }) {
     await this.#ready;
-    this.map.setLayoutProperty("preference", "visibility", isShown ? "visible" : "none");
+    // Two colourings of one road could not be told apart.
+    for (const id of ["traffic", "verdict", "felt"]) this.map.setLayoutProperty(id, "visibility", id === (layer || "traffic") ? "visible" : "none");
     const before = this.#roads;
-    this.#roads = { slot: isShown ? slot : before.slot, version };
+    this.#roads = { slot: layer === "felt" ? slot : before.slot, version };
     const isOutdated = this.#roads.slot !== before.slot || version !== (before.version ?? version);
     // setTiles alone leaves a failed tile waiting for ever.
     if ((mend || isOutdated) && this.#failedTiles.length) this.map.refreshTiles("roads", this.#failedTiles.splice(0));
     if (isOutdated) this.map.getSource("roads").setTiles(tiles(this.#roads.slot));
   }
 
-  /** Put the marker "from" or "to" at [lon, lat], or take it away. Dragging it changes the state. */
-  mark(end, place, { draggable = true, isWrong = false, heading = NaN } = {}) {
-    const marker = this.#markers[end];
-    if (!place) return marker.remove();
-    const { classList } = styled(marker.setLngLat(place).setDraggable(draggable).getElement(), { heading: `${heading}deg` });
-    classList.toggle("wrong", isWrong);
-    classList.toggle("headed", !Number.isNaN(heading));
-    // Adding it again would end a drag that has begun.
-    if (!marker.getElement().isConnected) marker.addTo(this.map);
+  /** Replace the markers of the stops. Dragging one changes the state under its name. */
+  mark(stops, { draggable = true } = {}) {
+    for (const [name, marker] of this.#markers) if (!stops.some((stop) => stop.name === name && stop.point)) marker.remove();
+    for (const { name, letter, point, isWrong = false, heading = NaN } of stops.filter((stop) => stop.point)) {
+      if (!this.#markers.has(name)) this.#markers.set(name, newMarker(name, letter));
+      const marker = this.#markers.get(name);
+      if (marker.isHeld) continue;
+      const { classList } = styled(marker.setLngLat(point).setDraggable(draggable).getElement(), { heading: `${heading}deg` });
+      classList.toggle("wrong", isWrong);
+      classList.toggle("headed", !Number.isNaN(heading));
+      // Adding it again would end a drag that has begun.
+      if (!marker.getElement().isConnected) marker.addTo(this.map);
+    }
   }
 
   /** Bring points into view. Unless told to zoom in, it leaves the map alone if they are in view already. */
@@ -198,13 +221,15 @@ export class RoadMap {
     this.map.fitBounds(bounds, { padding: { top, right: side, bottom: side, left: side }, maxZoom, duration: 400 });
   }
 
-  /** The properties of the line that is drawn nearest to a pixel, with its bearing there. Of equals, the top one. */
+  /** The properties of the thing that is drawn nearest to a pixel, with its bearing there. Of equals, the top one. */
   #nearest(pixel, ...layers) {
     if (!this.map.getLayer("lines")) return undefined;
-    const box = [[pixel.x - REACH_PX, pixel.y - REACH_PX], [pixel.x + REACH_PX, pixel.y + REACH_PX]];
+    const reach = REACH_PX[this.#pointer];
+    const box = [[pixel.x - reach, pixel.y - reach], [pixel.x + reach, pixel.y + reach]];
     let best;
     for (const { geometry, properties, layer } of this.map.queryRenderedFeatures(box, { layers })) {
-      for (const line of geometry.type === "LineString" ? [geometry.coordinates] : geometry.coordinates) {
+      const { type, coordinates } = geometry;
+      for (const line of { Point: [[coordinates, coordinates]], LineString: [coordinates] }[type] ?? coordinates) {
         const corners = line.map((point) => this.map.project(point));
         for (const [step, end] of corners.slice(1).entries()) {
           const { gap, bearing } = fromSegment(pixel, corners[step], end, layer.paint["line-offset"] ?? 0);
@@ -215,24 +240,38 @@ export class RoadMap {
     return best;
   }
 
-  #hover(pixel, { clientX, clientY }) {
-    this.map.getCanvas().style.cursor = this.#nearest(pixel, "dashes", "lines")?.key ? "pointer" : "";
-    const [closure, road] = ["closures", "preference"].map((layer) => this.#nearest(pixel, layer));
-    const tip = document.getElementById("tip");
-    tip.hidden = !closure && !road?.felt_ratio;
-    if (tip.hidden) return;
-    const [title, text] = closure ? [closure.title, closure.note] : [
-      `${road.name ?? `Road ${road.road_id}`}, going ${COMPASS[Math.round(road.bearing / 45) % 8]}`,
-      `A minute here feels like ${road.felt_ratio.toFixed(2)} · ${plural(road.trip_count, "trip")}`,
-    ];
-    tip.replaceChildren(el("b", title), text);
-    const [left, top] = [Math.min(clientX + 14, innerWidth - 270), Math.min(clientY + 14, innerHeight - tip.offsetHeight)];
-    Object.assign(tip.style, { left: `${left}px`, top: `${top}px` });
+  #keyAt(pixel) {
+    return (this.#nearest(pixel, "vehicles") ?? this.#nearest(pixel, "dashes", "lines"))?.key;
   }
+
+  /** Show a tip about what lies at a pixel. Returns whether there is anything to tell. */
+  #describe(pixel) {
+    const { title, text } = this.#nearest(pixel, "vehicles") ?? this.#nearest(pixel, "closures") ?? this.#nearest(pixel, "traffic")
+      ?? describeRoad(this.#nearest(pixel, "verdict"), this.#nearest(pixel, "felt"));
+    tip.hidden = !title;
+    if (!title) return false;
+    tip.replaceChildren(el("b", title), text);
+    const { x, y } = this.map.getContainer().getBoundingClientRect();
+    const [left, top] = [Math.min(x + pixel.x + 14, innerWidth - 270), Math.min(y + pixel.y + 14, innerHeight - tip.offsetHeight - 40)];
+    Object.assign(tip.style, { left: `${left}px`, top: `${top}px` });
+    return true;
+  }
+}
+
+function describeRoad(judged, felt) {
+  const road = judged ?? felt;
+  if (!judged && !felt?.felt_ratio) return {};
+  return {
+    title: `${road.name ?? `Road ${road.road_id}`}, going ${COMPASS[Math.round(road.bearing / 45) % 8]}`,
+    text: judged
+      ? `It is ${road.verdict}: ${plural(road.driven_count, "driven route")} took it, against ${road.fastest_count} of the fastest.`
+      : `A minute here feels like ${road.felt_ratio.toFixed(2)} · ${plural(road.trip_count, "trip")}`,
+  };
 }
 
 /** How many pixels a point lies from a segment that is drawn `offset` to its right, and the segment's bearing. */
 function fromSegment(point, start, end, offset) {
+  if (start.equals(end)) return { gap: point.dist(start), bearing: 0 };
   const [length, forward, from] = [start.dist(end), end.sub(start).unit(), point.sub(start)];
   const along = from.x * forward.x + from.y * forward.y;
   const right = from.y * forward.x - from.x * forward.y;
@@ -244,7 +283,11 @@ function fromSegment(point, start, end, offset) {
 
 function newMarker(end, letter) {
   const marker = new maplibre.Marker({ element: el(`div.end.${end}`, letter) });
-  marker.on("dragend", () => change({ [end]: asText(marker.getLngLat()), route: "" }));
+  marker.on("dragstart", () => (marker.isHeld = true));
+  marker.on("dragend", () => {
+    marker.isHeld = false;
+    change({ [end]: asText(marker.getLngLat()), route: "" });
+  });
   return marker;
 }
 

@@ -1,45 +1,66 @@
 // Which model answers, and how each did on trips that it had not seen, beside the baselines.
 
-import { GREY, count, el, facts, get, plural, rankColour, signed, styled } from "./common.js";
-import { byDay, versions } from "./history.js";
+import { GREY, command, count, el, facts, get, plural, problem, rankColour, signed, styled } from "./common.js";
+import { byDay, loads, versions } from "./history.js";
 
-export async function modelView(state, { map, network, signal }) {
-  map.onClick = () => {};
-  map.clear();
-  const [stored, days] = await Promise.all([get("api/models", { versions: true }, signal), get("api/quality", {}, signal)]);
+export const modelView = { show };
+
+async function show(state, { map, signal }) {
+  map.draw({});
+  map.mark([]);
+  const [stored, days, upkeep] = await Promise.all([get("api/models", { versions: true }, signal), get("api/quality", {}, signal), get("api/upkeep", {}, signal)]);
   const models = stored.filter((model) => model.answers || model.is_active || model === stored.findLast(({ name }) => name === model.name));
   const answering = models.find((model) => model.answers);
   const active = models.find((model) => model.is_active);
   const isAmbiguous = (model) => models.some((other) => other !== model && other.name === model.name);
   const judged = models.filter((model) => model.training_figures.test && model.training_figures.baselines)
     .map((model) => (isAmbiguous(model) ? { ...model, name: `${model.name}, id ${model.id}` } : model));
-  const head = [
+  return [
     el("h2", `“${answering.name}” answers here`),
-    active && active !== answering && el("p.byline", "This server was started with ", el("code", "--by"), `. Elsewhere the active model, “${active.name}” (id ${active.id}), answers.`),
+    active && active !== answering && el("p.byline", `This server was told to rank by it. Elsewhere the active model, “${active.name}” (id ${active.id}), answers.`),
+    upkeep.problems.map(problem),
+    (upkeep.next_step || !judged.length) && nextStep(upkeep, judged.length > 0),
+    judged.length > 0 && comparison(judged, answering),
+    byDay(days),
+    versions(stored),
+    loads(upkeep),
   ];
-  if (!judged.length) {
-    return [...head, el("p.hint", "No model has been trained, so there is nothing to compare yet. ", el("code", "pathrank run ROADS TRIPS"), " loads trips and learns from them.")];
-  }
+}
 
+/** The step is the one that `pathrank status` names. */
+function nextStep({ next_step, usable_trips }, isTrained) {
+  const isShort = next_step?.startsWith("ingest");
+  return el(
+    "p.next",
+    isShort && (usable_trips ? `${plural(usable_trips, "usable trip")} ${usable_trips === 1 ? "is" : "are"} too few to learn from. ` : "No trip is there to learn from. "),
+    !isShort && !isTrained && "No trained model is stored, so there is nothing to compare. ",
+    next_step && ["Next: ", command(next_step)],
+  );
+}
+
+/** Each leg of a round is judged as a route. Models of earlier releases counted only the routes, and called them trips. */
+function heldOut({ trips, routes }) {
+  if (!routes) return plural(trips, "held-out route");
+  return routes === trips ? plural(trips, "held-out trip") : `${plural(routes, "route")} of ${plural(trips, "held-out trip")}`;
+}
+
+function comparison(judged, answering) {
   // Only models that were judged on the same trips share a plot, and those have the same baselines.
   const trials = Map.groupBy(judged.toSorted((a, b) => b.answers - a.answers || b.id - a.id), (model) => JSON.stringify(model.training_figures.baselines));
   const [peers, ...others] = trials.values();
   return [
-    ...head,
-    el("p.byline", `Mean similarity to the driven route, 0 to 1, on ${plural(peers[0].training_figures.test.trips, "held-out trip")}, at the last full training.`),
+    el("p.byline", `Mean similarity to the driven route, 0 to 1, on ${heldOut(peers[0].training_figures.test)}, at the last full training.`),
     el("h3", "The first route, against the fastest"),
     firstRoutes(peers, answering),
     el("h3", "The best of three, against the first"),
     plot(peers.map((model) => ({ ...model, value: model.training_figures.test.best_of_3, reference: model.training_figures.test.top1 }))),
-    ...others.flatMap((trial) => [el("h3", `The first route, on another ${plural(trial[0].training_figures.test.trips, "trip")}`), firstRoutes(trial, answering)]),
+    ...others.flatMap((trial) => [el("h3", `The first route, on another sample: ${heldOut(trial[0].training_figures.test)}`), firstRoutes(trial, answering)]),
     peers[0].answers && el("h3", "The model that answers"),
     peers[0].answers && facts(
       ["Learned from", `${count(answering.trips_seen)} trips`],
       ownFigure(answering.figures),
     ),
-    el("p.note", "The figures come from the last full training, by a fit that saw no test trip. ", el("code", "pathrank evaluate"), " gives more, with intervals."),
-    ...byDay(days),
-    ...versions(stored, network.time_zone),
+    el("p.note", "The figures come from the last full training, by a fit that saw no test trip. ", command("evaluate"), " gives more, with intervals."),
   ];
 }
 

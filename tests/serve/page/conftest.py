@@ -22,7 +22,7 @@ def tab():
             executable_path=chromium, args=["--enable-unsafe-swiftshader", "--disable-quic"]
         )
         yield browser.new_page(
-            viewport=DESKTOP, device_scale_factor=0.5, reduced_motion="reduce", locale="en-GB"
+            viewport=DESKTOP, device_scale_factor=0.5, reduced_motion="reduce", locale="en-GB", has_touch=True
         )
 
 

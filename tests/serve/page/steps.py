@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from playwright.sync_api import expect
 
 DESKTOP = {"width": 860, "height": 600}
+PHONE = {"width": 375, "height": 700}
 
 
 def open_link(page, server, **state):
@@ -62,3 +63,7 @@ def ends_are_in_view(page):
         for marker in markers
         for start, size in (("x", "width"), ("y", "height"))
     )
+
+
+def clock(moment, zone):
+    return f"{moment.astimezone(zone):%H:%M}"

@@ -2,15 +2,18 @@
 
 import math
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+import shapely
 from playwright.sync_api import expect
 
 from pathrank.db import scalar
 from tests.serve.conftest import ENDS, MARKUP, NORTH_EAST, SOUTH_WEST
 from tests.serve.page.steps import (
+    PHONE,
+    clock,
     drag,
     ends_are_in_view,
     enter,
@@ -66,7 +69,7 @@ def test_a_route_below_one_that_it_beats_says_why(page, url, http):
     ]
     remarks = page.evaluate(
         """(routes) => import("./static/cards.js").then(({ cards }) =>
-               [...cards(routes, null, {})[0].querySelectorAll(".place")].map((one) => one.textContent))""",
+               [...cards(routes)[0].querySelectorAll(".place")].map((one) => one.textContent))""",
         routes,
     )
     assert [remark[:13] for remark in remarks] == ["", "Driven exactl", "After route 2", ""]
@@ -81,13 +84,15 @@ def test_the_form_the_url_and_the_layer_have_one_time(page, url, served):
     zone = ZoneInfo(scalar(served, "SELECT time_zone FROM network"))
     morning = datetime(2024, 3, 5, 8, 15, tzinfo=zone).astimezone(ZoneInfo("Asia/Tokyo")).isoformat()
     # There are no routes, which the layer must not wait for.
-    assert slots_of_tiles(lambda: open_link(page, url, at=morning, preference="on")) == "3"
+    assert slots_of_tiles(lambda: open_link(page, url, at=morning, preference="felt")) == "3"
     expect(page.locator("#time")).to_have_value("08:15")
     assert slots_of_tiles(lambda: page.locator("#time").fill("23:00")) == "2"
     assert slots_of_tiles(page.reload) == "2"
     assert state(page)["at"] == "2024-03-05T23:00"
     expect(page.locator("#time")).to_have_value("23:00")
-    expect(page.locator("#legend")).to_contain_text(re.compile("For night.*on its right.*faint", re.DOTALL))
+    expect(page.locator("#felt-legend")).to_contain_text(
+        re.compile("For night.*on its right.*faint", re.DOTALL)
+    )
 
 
 def test_what_is_typed_is_used_or_answered(page, url, served):
@@ -181,7 +186,8 @@ def test_a_small_screen_holds_every_view(page, url, served, width, height):
     page.set_viewport_size({"width": width, "height": height})
     sticking_out = """[...document.querySelectorAll("#panel :is(input, button, table, .plot, svg)")]
         .filter((one) => one.getBoundingClientRect().right > panel.getBoundingClientRect().right).length"""
-    for view in ENDS, {"view": "trips", "trip": trip_id}, {"view": "model"}:
+    tour = ENDS | {"stops": 3, "stop3": ENDS["from"]}
+    for view in ENDS, tour, {"view": "trips", "trip": trip_id}, {"view": "model"}:
         open_link(page, url, **view)
         assert page.evaluate(sticking_out) == 0
         page.locator("#content .note").last.scroll_into_view_if_needed()
@@ -194,7 +200,7 @@ def test_a_small_screen_holds_every_view(page, url, served, width, height):
 
 
 def test_every_view_keeps_names_as_text(page, url):
-    open_link(page, url, **ENDS, preference="on")
+    open_link(page, url, **ENDS, preference="felt")
     enter(page, "Driver", MARKUP)
     expect(page.locator(".road").first).to_contain_text(MARKUP)
     assert MARKUP in page.locator("#drivers option").all_text_contents()
@@ -210,3 +216,141 @@ def test_every_view_keeps_names_as_text(page, url):
     expect(page.locator("#tip")).to_contain_text(MARKUP)
     assert page.locator("body script, #content img, #tip img").count() == 0
     assert page.title() == "PathRank"
+
+
+def test_a_route_feels_as_long_as_its_roads_ratios_say(page, town_conn, start_server):
+    def felt_minutes():
+        text = page.locator(".why dd").first.text_content()
+        return [float(number) for number in re.findall(r"([\d.]+) min", text)]
+
+    http = start_server(town_conn, by="costs")
+    open_link(page, http.base_url, **ENDS)
+    roads_s = scalar(
+        town_conn,
+        """SELECT sum((to_fraction - from_fraction) * felt_ratio * road_preference.travel_time_s)
+           FROM _routes(_question(ST_Point(%s, %s), ST_Point(%s, %s), NULL, NULL, NULL, NULL, NULL, NULL, NULL), 1),
+                _path_pieces(edge_ids, start_fraction, end_fraction) AS piece
+           JOIN edge ON edge.id = piece.edge_id JOIN road_preference ON road_preference.edge_id = original_id""",
+        [*SOUTH_WEST, *NORTH_EAST],
+    )
+    assert abs(ranked(http, **ENDS, why=True)[0]["why"]["usual_cost_ratio"] - 1) > 0.05
+    assert felt_minutes()[0] == pytest.approx(roads_s / 60, abs=0.06)
+
+    town_conn.execute(
+        "INSERT INTO closure (geom, speed_factor) SELECT ST_Buffer(ST_Point(-5, 45.5, 4326), 0.1), 0.5"
+    )
+    expect(page.locator(".why")).to_contain_text("slowed roads")
+    assert felt_minutes()[2] == pytest.approx(felt_minutes()[0], rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("own", "named"),
+    [
+        ({"cost_score": 0.3, "precedent_similarity": 0.7}, "past trips between these ends: 70% against 50%"),
+        ({"cost_score": 0.3, "score": 0.6}, "corrects its score by +0.30 and the other"),
+        ({"overlap": 0.6}, "other likely routes: 60% against 50%"),
+    ],
+)
+def test_it_names_what_outweighs_a_shorter_feel(page, url, http, own, named):
+    open_link(page, url)
+    first = ranked(http, **ENDS, why=True)[0]
+    even = dict.fromkeys(("score", "cost_score", "overlap", "precedent_similarity"), 0.5)
+    why = first["why"] | even | {"other_cost_s": 0, "precedents": 5}
+    routes = [
+        first | {"why": why | own | {"road_cost_s": why["road_cost_s"] + 60}},
+        first | {"rank": 2, "why": why},
+    ]
+    said = page.evaluate(
+        """(routes) => import("./static/cards.js").then(({ cards }) =>
+               routes.map((chosen) => cards(routes, chosen)[0].querySelector(".why p").textContent))""",
+        routes,
+    )
+    assert [named in one for one in said] == [True, True]
+
+
+def test_the_layer_calls_a_road_what_its_verdict_does(page, url, served):
+    # Where the learned cost says the opposite, if anywhere.
+    found = served.execute(
+        """SELECT DISTINCT ON (verdict) verdict, driven_count, ST_X(middle), ST_Y(middle),
+                  ST_Azimuth(middle::geography, ST_LineInterpolatePoint(geom, 0.55)::geography)
+           FROM road_preference, ST_LineInterpolatePoint(geom, 0.5) AS middle
+           WHERE verdict IN ('favoured', 'avoided') AND length_m > 50
+           ORDER BY verdict, CASE verdict WHEN 'favoured' THEN -felt_ratio ELSE felt_ratio END"""
+    ).fetchall()
+    assert len(found) == 2
+    for verdict, driven_count, lon, lat, bearing in found:
+        open_link(page, url, preference="on", map=f"17/{lon}/{lat}/460/600")
+        wait_until_drawn(page)
+        x, y = pixel(page, lon, lat)
+        page.mouse.move(x + 3 * math.cos(bearing), y + 3 * math.sin(bearing))
+        expect(page.locator("#tip")).to_contain_text(f"It is {verdict}: {driven_count} driven route")
+
+
+def test_a_phone_shows_three_cards_with_readable_badges(page, url):
+    page.set_viewport_size(PHONE)
+    page.goto("about:blank")
+    open_link(page, url, **ENDS)
+    expect(page.locator(".route")).to_have_count(3)
+    expect(page.locator(".route .badge").last).to_be_in_viewport(ratio=1)
+    page.locator(".route .head").first.tap()
+    expect(page.locator(".why")).to_contain_text("Feels like")
+
+    colours = page.evaluate("import('./static/common.js').then((all) => [1, 2, 3, 4, 5].map(all.rankColour))")
+    for colour in colours:
+        linear = [((byte / 255 + 0.055) / 1.055) ** 2.4 for byte in bytes.fromhex(colour[1:])]
+        luminance = 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
+        assert 1.05 / (luminance + 0.05) >= 4.5, colour  # WCAG's least, against white
+
+
+def test_a_tour_has_the_arrivals_of_sql(page, url, served):
+    zone, third = ZoneInfo(scalar(served, "SELECT time_zone FROM network")), (-5.005, 45.503)
+    open_link(page, url, **ENDS, at="2024-03-05T08:00", driver="driver-01")
+    page.get_by_role("button", name="Add a stop").click()
+    expect(page.locator(".hint")).to_contain_text("stop C")
+    enter(page, "Stop C", "{},{}".format(*third))
+    enter(page, "Minutes at B", "soon")
+    expect(page.locator("#content .problem")).to_contain_text("The stay at B is a number of minutes")
+    enter(page, "Minutes at B", "12")
+    legs = served.execute(
+        """SELECT arrive_at, arrive_p10_at FROM tour_legs(
+               ARRAY[ST_Point(%s, %s), ST_Point(%s, %s), ST_Point(%s, %s)], '2024-03-05 08:00', ARRAY[0, 720, 0])""",
+        [*SOUTH_WEST, *NORTH_EAST, *third],
+    )
+    half = timedelta(seconds=0.5)  # the API gives whole seconds
+    for card, (arrival, early) in zip(page.locator(".leg").all(), legs, strict=True):
+        expect(card.locator("b")).to_have_text(clock(arrival + half, zone))
+        expect(card).to_contain_text(f"Arrive {clock(early + half, zone)}")
+    expect(page.locator("#content .problem")).to_have_text("A tour leaves out the driver.")
+    expect(page.locator("#map .end")).to_have_text(["A", "B", "C"])
+
+    page.get_by_role("button", name="Remove B").click()
+    expect(page.locator(".card.fastest")).to_be_visible()
+    expect(page.get_by_label("To", exact=True)).to_have_value("{},{}".format(*third))
+    expect(page.locator("#map .end")).to_have_count(2)
+
+
+def test_arrive_by_says_when_sql_would_leave(page, url, served):
+    zone = ZoneInfo(scalar(served, "SELECT time_zone FROM network"))
+    open_link(page, url, **ENDS)
+    page.get_by_label("Leave or arrive").select_option(label="Arrive by")
+    expect(page.locator("#content .problem")).to_contain_text("Give a time to arrive by")
+    page.locator("#date").fill("2024-03-05")
+    page.locator("#time").fill("09:00")
+    asked = "SELECT latest_departure(ST_Point(%s, %s), ST_Point(%s, %s), '2024-03-05 09:00')"
+    leave = clock(scalar(served, asked, [*SOUTH_WEST, *NORTH_EAST]), zone)
+    expect(page.locator(".lead")).to_have_text(f"Leave by {leave} to be there by 09:00 nine times in ten.")
+
+
+def test_the_area_within_reach_is_that_of_sql(page, url, served):
+    open_link(page, url, **{"from": ENDS["from"]}, map="17/-5.006/45.496/460/600")
+    enter(page, "Reach", "500")
+    expect(page.locator("#content .problem")).to_contain_text("minutes, up to 120")
+    with page.expect_response("**/api/area?*") as reply:
+        enter(page, "Reach", "1.5")
+    area = shapely.from_wkb(
+        scalar(served, "SELECT ST_AsBinary(reachable_area(ST_Point(%s, %s), 90))", SOUTH_WEST)
+    )
+    assert shapely.geometry.shape(reply.value.json()["geometry"]).equals(area)
+    expect(page.locator(".reach")).to_have_text("Within 1.5 min of A.")
+    wait_until_drawn(page)
+    assert all(400 < x < 860 and 0 < y < 600 for x, y in (pixel(page, *one) for one in area.exterior.coords))

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from pathrank.db import scalar
@@ -9,7 +10,7 @@ from pathrank.match.settings import BREAK_REASONS
 from pathrank.upkeep.forget import forget
 from tests.manual.examples import DOCS
 from tests.serve.conftest import add_spurs
-from tests.serve.page.steps import enter, open_link, wait_for_answer
+from tests.serve.page.steps import DESKTOP, PHONE, enter, open_link, pixel, wait_for_answer, wait_until_drawn
 
 
 def test_a_search_is_counted_and_paged(page, url, served):
@@ -53,6 +54,10 @@ def test_trips_as_they_change_under_an_open_page(page, town_conn, start_server):
     expect(page.locator(".candidates .chosen td").last).to_have_text(f"{similarity:.2f}")
     expect(page.locator(".facts dt")).to_have_text(["GPS fixes", "Driven", "Not compared"])
 
+    town_conn.execute("DELETE FROM route_query WHERE trip_id = %s", [trip_id])
+    expect(page.locator("#content")).to_contain_text("No ranking of this trip is stored")
+    expect(page.locator(".candidates")).to_have_count(0)
+
     direct = "SELECT max(trip_id) FROM trip_comparison WHERE driver_id <> %s AND similarity > 0"
     other_id = scalar(town_conn, direct, [driver])
     town_conn.execute("UPDATE driven_route SET leg = 1 WHERE trip_id = %s", [other_id])
@@ -86,3 +91,40 @@ def test_trips_as_they_change_under_an_open_page(page, town_conn, start_server):
     expect(page.locator("#content")).to_contain_text("There is no such trip")
     expect(page.locator("#map .end")).to_have_count(0)
     assert driver not in page.locator("#drivers option").all_text_contents()
+
+
+def test_escape_ends_a_search(page, url):
+    open_link(page, url, view="trips", search="no such trip")
+    page.get_by_label("Find trips").press("Escape")
+    expect(page.locator(".trip")).to_have_count(50)
+
+
+@pytest.mark.parametrize("screen", [DESKTOP, PHONE])
+def test_going_back_finds_the_place_in_the_list(page, url, screen):
+    page.set_viewport_size(screen)
+    open_link(page, url, view="trips")
+    row = page.locator(".trip").nth(40)
+    row.scroll_into_view_if_needed()
+    place = row.bounding_box()
+    for go_back in page.go_back, page.get_by_role("button", name="All trips").click:
+        row.click()
+        expect(page.locator("h2")).to_be_in_viewport()
+        go_back()
+        expect(row).to_be_focused()
+        assert row.bounding_box() == place
+
+
+def test_an_unused_trip_is_framed_with_its_fixes(page, town_conn, start_server):
+    stray = -5.04, 45.53
+    trip_id = scalar(
+        town_conn,
+        """UPDATE trip SET status = 'unused', reason = 'off the map',
+               fixes = ST_Multi(ST_Collect(ARRAY(SELECT (ST_Dump(fixes)).geom) || ST_PointM(%s, %s, 2e9, 4326)))
+           WHERE id = (SELECT min(trip_id) FROM driven_route) RETURNING id""",
+        stray,
+    )
+    open_link(page, start_server(town_conn).base_url, view="trips", trip=trip_id)
+    wait_until_drawn(page)
+    x, y = pixel(page, *stray)
+    assert 400 < x < DESKTOP["width"]
+    assert 0 < y < DESKTOP["height"]
