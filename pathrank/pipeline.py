@@ -5,15 +5,18 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 from pathrank.candidates.stage import (
     DEFAULT_STRATEGY,
     Searched,
     candidate_set,
+    cross_fitted_samples,
     make_candidates,
     searching_ahead,
     trip_queries,
+    unseen_searches,
 )
 from pathrank.costs.sets import cost_set_of
 from pathrank.costs.stage import learn_costs
@@ -127,7 +130,16 @@ def _train(conn: Connection, workers: int | None) -> TrainReport:
     plan = make_plan(conn)
     held_out = trip_queries(conn, plan.held_out.searches_for.tolist())
     wanted = [Searched(first_route_set(conn, get_model(conn, name)), held_out) for name in BASELINES]
+    to_rank, samples = (
+        trip_queries(conn, trips_to_rank(conn)),
+        cross_fitted_samples(conn, plan, workers=workers),
+    )
+    set_ids = [one.candidate_set_id for one in (samples.test, *samples.training)]
+    unseen = list(chain.from_iterable(unseen_searches(conn, set_ids, to_rank).values()))
     final_set_id = candidate_set(conn, cost_set_of(conn, plan.final), DEFAULT_STRATEGY)
-    wanted.append(Searched(final_set_id, trip_queries(conn, trips_to_rank(conn))))
+    wanted += [
+        *unseen,
+        Searched(final_set_id, sorted(set(to_rank).difference(*(one.query_ids for one in unseen)))),
+    ]
     with searching_ahead(conn, wanted, workers=workers):
         return train_default(conn, workers=workers)

@@ -104,6 +104,27 @@ def cross_fitted_samples(conn: Connection, plan: Plan, *, workers: int | None = 
     return Samples(training, sample(plan.held_out, plan.validation), sample(plan.held_out, plan.test))
 
 
+def unseen_searches(
+    conn: Connection, candidate_set_ids: Sequence[int], query_ids: Sequence[int]
+) -> dict[int, list[Searched]]:
+    """By cost set, the candidates from two points of the queries that these sets searched out of sample.
+
+    Most have them already. One that was asked with a heading still has to be searched without, by the same costs.
+    """
+    by_cost_set: dict[int, list[Searched]] = {}
+    waiting = set(query_ids)
+    for set_id in candidate_set_ids:
+        found = conn.execute(query("candidates.unseen"), {"set_id": set_id, "query_ids": list(waiting)})
+        for cost_set_id, strategy, plain, with_heading in found.fetchall():
+            searches = by_cost_set.setdefault(cost_set_id, [])
+            searches.append(Searched(set_id, plain))
+            if with_heading:
+                del strategy["trip_headings"]
+                searches.append(Searched(candidate_set(conn, cost_set_id, strategy), with_heading))
+            waiting -= {*plain, *with_heading}
+    return by_cost_set
+
+
 def candidate_set(conn: Connection, cost_set_id: int, strategy: Strategy) -> int:
     """The id of the set for these costs and this strategy, which is created if need be."""
     params = {"cost_set_id": cost_set_id, "strategy": Jsonb(strategy)}

@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from psycopg import OperationalError, errors
 from psycopg.pq import TransactionStatus
 
-from pathrank.candidates.stage import search, trip_queries
-from pathrank.db import Connection, exclusive, query
+from pathrank.arrays import Ints
+from pathrank.candidates.stage import Searched, search, search_all, trip_queries, unseen_searches
+from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.db.workers import in_batches, run_on_threads
 from pathrank.errors import PathRankError
 from pathrank.limits import MOST_ROUTES
 from pathrank.network.graph import load_graph
+from pathrank.rankers.base import Ranker
 from pathrank.rankers.choices import choices_from, fetch_rows
-from pathrank.rankers.models import Model, find_model, get_model, trips_seen
+from pathrank.rankers.models import Model, find_model, get_model, held_out_twin, trips_seen
 from pathrank.rankers.offers import choose_offers
 from pathrank.rankers.registry import load_ranker
 
@@ -31,6 +34,11 @@ PASSING_ERRORS = OperationalError, PathRankError, errors.ForeignKeyViolation
 def check_k(k: int) -> None:
     if not 1 <= k <= MOST_ROUTES:
         raise PathRankError(f"k is {k}, and must lie between 1 and the limit of {MOST_ROUTES} routes.")
+
+
+class Judge(NamedTuple):
+    ranker: Ranker
+    trips_seen: Ints  # those that it flatters
 
 
 class Scorer:
@@ -71,27 +79,61 @@ class Scorer:
 
     def _rank_together(self, conn: Connection, query_ids: list[int], k: int, workers: int | None) -> None:
         conn.execute("SELECT _apply_closures(%s::bigint[])", [query_ids])
-        search(conn, self.model.candidate_set_id, query_ids, workers=workers)
-        batches = in_batches(query_ids, QUERIES_PER_COMMIT)
-        run_on_threads(conn, partial(self._rank_batch, k=k), batches, label="Ranking", workers=workers)
+        done = self._rank_out_of_sample(conn, query_ids, k, workers)
+        if others := [query_id for query_id in query_ids if query_id not in done]:
+            searched = search(conn, self.model.candidate_set_id, others, workers=workers)
+            self._rank_searched(conn, Judge(self.ranker, self.trips_seen), searched, k, workers)
 
-    def _rank_batch(self, conn: Connection, query_ids: list[int], k: int) -> None:
+    def _rank_out_of_sample(
+        self, conn: Connection, query_ids: list[int], k: int, workers: int | None
+    ) -> set[int]:
+        """The model's own costs would flatter a trip that it learned from. So its held-out twin ranks the
+        candidates that the trip has from costs that never saw it. Returns the queries that so got routes."""
+        if self.model.held_out_id is None:
+            return set()
+        params = {"model_id": self.model.id, "query_ids": query_ids}
+        ((learned, set_ids),) = conn.execute(query("ranking.learned_trips"), params)
+        if not (learned and set_ids):
+            return set()
+        by_cost_set, twin = unseen_searches(conn, set_ids, learned), held_out_twin(conn, self.model)
+        search_all(conn, list(chain.from_iterable(by_cost_set.values())), workers=workers)
+        # A network can remember a trip that it trained on. The few weights of `costs` know no road.
+        seen = np.zeros(0, np.int64) if twin.kind == "costs" else trips_seen(conn, twin)
+        done: set[int] = set()
+        for cost_set_id, searches in by_cost_set.items():
+            judge = Judge(load_ranker(conn, replace(twin, cost_set_id=cost_set_id)), seen)
+            for one in searches:
+                routed = scalar(conn, query("ranking.with_candidates"), [one.candidate_set_id, one.query_ids])
+                self._rank_searched(conn, judge, Searched(one.candidate_set_id, routed), k, workers)
+                done.update(routed)
+        return done
+
+    def _rank_searched(
+        self, conn: Connection, judge: Judge, searched: Searched, k: int, workers: int | None
+    ) -> None:
+        task = partial(self._rank_batch, judge=judge, candidate_set_id=searched.candidate_set_id, k=k)
+        if batches := in_batches(searched.query_ids, QUERIES_PER_COMMIT):
+            run_on_threads(conn, task, batches, label="Ranking", workers=workers)
+
+    def _rank_batch(
+        self, conn: Connection, query_ids: list[int], judge: Judge, candidate_set_id: int, k: int
+    ) -> None:
         model = self.model
         params: dict[str, Any] = {
             "query_ids": query_ids,
             "model_id": model.id,
-            "candidate_set_id": model.candidate_set_id,
+            "candidate_set_id": candidate_set_id,
         }
-        if rows := fetch_rows(conn, model.candidate_set_id, query_ids):
+        if rows := fetch_rows(conn, candidate_set_id, query_ids):
             choices = choices_from(self.graph, rows)
-            offers = choose_offers(conn, self.ranker, choices, k)
+            offers = choose_offers(conn, judge.ranker, choices, k)
             row, place = np.argwhere(choices.is_path)[offers.offered].T
             params |= {
                 "ranker": model.name,
                 "cost_set_id": model.cost_set_id,
                 "query_id": choices.query_id[row].tolist(),
                 "position": (place + 1).tolist(),
-                "in_sample": np.isin(choices.trip_id[row], self.trips_seen).tolist(),
+                "in_sample": np.isin(choices.trip_id[row], judge.trips_seen).tolist(),
                 **offers.figures(offers.offered),
             }
         with conn.transaction():

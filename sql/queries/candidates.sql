@@ -34,6 +34,26 @@ WHERE NOT EXISTS (SELECT FROM candidate_search WHERE candidate_set_id = candidat
 GROUP BY CASE WHEN purpose <> 'ingest' AND NOT strategy ? 'any_time' THEN time_slot(depart_at) END
 ORDER BY count(*) DESC, min(route_query.id);
 
+-- name: unseen
+-- Of the given queries of trips, those for which a set has paths by costs that never saw the trip. A heading in training
+-- comes from the driven route itself, so the queries that had one are listed apart.
+SELECT cost_set_id, strategy, coalesce(array_agg(query_id ORDER BY query_id) FILTER (WHERE NOT has_heading), '{}'),
+       coalesce(array_agg(query_id ORDER BY query_id) FILTER (WHERE has_heading), '{}')
+FROM (
+    SELECT query_id, strategy ? 'trip_headings' AND (is_outdated OR EXISTS (
+               SELECT FROM candidate_path AS path
+               WHERE path.candidate_set_id = %(set_id)s AND path.query_id = route_query.id AND num_nonnulls(start_error_deg, end_error_deg) > 0
+           )) AS has_heading, cost_set_id, strategy
+    FROM route_query
+    JOIN candidate_search ON candidate_set_id = %(set_id)s AND query_id = route_query.id AND found_count > 0
+    JOIN candidate_set ON candidate_set.id = %(set_id)s
+    WHERE route_query.id = ANY (%(query_ids)s::bigint[]) AND trip_id NOT IN (
+        SELECT unnest(trip_ids) FROM cost_set WHERE id = (SELECT cost_set_id FROM candidate_set WHERE id = %(set_id)s)
+    )
+    OFFSET 0
+) AS searched
+GROUP BY cost_set_id, strategy;
+
 -- name: by_slot
 -- The same for departures that are not stored, by their places from 0.
 SELECT array_agg(place - 1 ORDER BY place)

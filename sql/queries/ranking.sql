@@ -77,6 +77,21 @@ SELECT _why_no_route(jsonb_populate_record(NULL::question, %(question)s));
 -- name: latest_departures
 SELECT _latest_departure(jsonb_populate_record(NULL::question, question), %s) FROM unnest(%s::jsonb[]) AS question;
 
+-- name: learned_trips
+-- Those of the queries whose trips a model learned from, and the candidate sets of its held-out twin, if that has costs of its own.
+SELECT ARRAY(
+    SELECT id FROM route_query
+    WHERE id = ANY (%(query_ids)s::bigint[]) AND trip_id IS NOT NULL
+      AND (trip_id IN (SELECT unnest(trip_ids) FROM model WHERE id = %(model_id)s)) IS TRUE
+), (
+    SELECT twin.candidate_set_id || twin.training_set_ids
+    FROM model JOIN model AS twin ON twin.id = model.held_out_id AND twin.candidate_set_id <> model.candidate_set_id
+    WHERE model.id = %(model_id)s
+);
+
+-- name: with_candidates
+SELECT ARRAY(SELECT query_id FROM candidate_search WHERE candidate_set_id = %s AND query_id = ANY (%s::bigint[]) AND found_count > 0 ORDER BY 1);
+
 -- name: lock
 -- Two writers of the same queries take turns.
 SELECT FROM route_query WHERE id = ANY (%(query_ids)s::bigint[]) ORDER BY id FOR NO KEY UPDATE;

@@ -140,7 +140,9 @@ class RankedPath(Base):
     probability: Mapped[float | None] = column(
         "Share of drivers expected on this route or one most like it; sums to 1 over a query's routes."
     )
-    in_sample: Mapped[bool] = column("The model saw this query's trip, so its ranking is flattered.")
+    in_sample: Mapped[bool] = column(
+        "The costs that found it, or the network that ranked it, learned from the query's trip, and so flatter it."
+    )
     length_m: Mapped[float] = column("Length.")
     travel_time_s: Mapped[float] = column("Expected time.")
     fuel_ml: Mapped[float] = column("Estimated fuel.")
