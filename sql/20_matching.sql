@@ -14,7 +14,7 @@ SELECT trip.name AS trip_name,
        path.confidence,
        path.trip_id,
        step.edge_id
-FROM pathrank.matched_path AS path
+FROM pathrank.matched_piece AS path
 JOIN pathrank.trip ON trip.id = path.trip_id
 CROSS JOIN LATERAL unnest(path.edge_ids) WITH ORDINALITY AS step (edge_id, position)
 JOIN pathrank.edge ON edge.id = step.edge_id;

@@ -10,7 +10,7 @@ SELECT trip.name AS trip_name,
        path.trip_id,
        edge.id AS edge_id,
        edge.geom
-FROM pathrank.matched_path AS path
+FROM pathrank.matched_piece AS path
 JOIN pathrank.trip ON trip.id = path.trip_id
 CROSS JOIN LATERAL unnest(path.edge_ids, path.edge_ids[2:]) WITH ORDINALITY AS step (edge_id, next_id, position)
 JOIN pathrank.edge ON edge.id = step.edge_id

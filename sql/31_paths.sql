@@ -179,7 +179,7 @@ BEGIN ATOMIC
         FROM pathrank._path_pieces(edge_ids, start_fraction, end_fraction) JOIN pathrank.edge ON edge.id = edge_id
     )
     FROM pathrank.trip
-    JOIN pathrank.matched_path AS path ON path.trip_id = trip.id AND piece = 1 AND break_reason IS NULL,
+    JOIN pathrank.matched_piece AS path ON path.trip_id = trip.id AND piece = 1 AND break_reason IS NULL,
     LATERAL (SELECT coalesce(times_s[cardinality(times_s)] - times_s[1], date_part('epoch', arrive_at - depart_at))) AS timed (taken_s),
     pathrank._path_times(edge_ids, start_fraction, end_fraction, pathrank._timing_at(depart_at, true, cost_set_id)) AS expected
     WHERE trip.id = _trip_times.trip_id AND taken_s > 0

@@ -100,6 +100,14 @@ def cross_fitted_samples(conn: Connection, plan: Plan, *, workers: int | None = 
         TRAINING_STRATEGY if len(plan.folds[0].searches_for) > QUERIES_PER_CALL else SMALL_FOLD_STRATEGY
     )
     training = [sample(fold, fold.searches_for, strategy) for fold in plan.folds]
+    if lacking := [
+        fold
+        for fold, one in zip(plan.folds, training, strict=True)
+        if _is_trimmed(conn, one) and _calls(conn, [one])
+    ]:
+        from pathrank.costs.stage import restore_folds  # which loads the learning code
+
+        restore_folds(conn, lacking, workers)
     search_all(conn, [held_out, *training], workers=workers)
     return Samples(training, sample(plan.held_out, plan.validation), sample(plan.held_out, plan.test))
 
@@ -109,7 +117,8 @@ def unseen_searches(
 ) -> dict[int, list[Searched]]:
     """By cost set, the candidates from two points of the queries that these sets searched out of sample.
 
-    Most have them already. One that was asked with a heading still has to be searched without, by the same costs.
+    Most have them already. One that was asked with a heading still has to be searched without, by the same costs;
+    once those are trimmed, it is left out.
     """
     by_cost_set: dict[int, list[Searched]] = {}
     waiting = set(query_ids)
@@ -121,8 +130,19 @@ def unseen_searches(
             if with_heading:
                 del strategy["trip_headings"]
                 searches.append(Searched(candidate_set(conn, cost_set_id, strategy), with_heading))
-            waiting -= {*plain, *with_heading}
+            if _is_trimmed(conn, searches[0]):
+                searches[:] = [_without_lacking(conn, one) for one in searches]
+            waiting.difference_update(*(one.query_ids for one in searches))
     return by_cost_set
+
+
+def _is_trimmed(conn: Connection, one: Searched) -> bool:
+    return scalar(conn, query("candidates.is_trimmed"), [one.candidate_set_id])
+
+
+def _without_lacking(conn: Connection, one: Searched) -> Searched:
+    lacking = {query_id for call in _calls(conn, [one]) for query_id in call.query_ids}
+    return Searched(one.candidate_set_id, [query_id for query_id in one.query_ids if query_id not in lacking])
 
 
 def candidate_set(conn: Connection, cost_set_id: int, strategy: Strategy) -> int:

@@ -75,6 +75,20 @@ def learn_sets(conn: Connection, parts: list[Part], workers: int | None) -> bool
     return True
 
 
+def restore_folds(conn: Connection, folds: list[Part], workers: int | None) -> None:
+    """Learn trimmed folds again, for further searches. They keep their candidates."""
+    trimmed_ids = [cost_set_of(conn, fold) for fold in folds]
+    conn.execute("UPDATE cost_set SET fingerprint = 'trimmed ' || id WHERE id = ANY (%s)", [trimmed_ids])
+    learn_sets(conn, folds, workers)
+    with conn.transaction():
+        for fold, old_id in zip(folds, trimmed_ids, strict=True):
+            conn.execute(
+                "UPDATE candidate_set SET cost_set_id = %s WHERE cost_set_id = %s",
+                [cost_set_of(conn, fold), old_id],
+            )
+        conn.execute("DELETE FROM cost_set WHERE id = ANY (%s)", [trimmed_ids])
+
+
 def _learn_set(bounds: Bounds, ingest_reach_m: Floats, conn: Connection, batch: list[Part]) -> None:
     (part,) = batch
     if find_cost_set(conn, part):

@@ -18,7 +18,7 @@ MULTIPOINT_HEADER_BYTES = 9
 WKB_POINT_M = np.dtype([("order", "u1"), ("kind", "<u4"), ("lon_lat", "<f8", 2), ("m", "<f8")])
 
 # Arrays and geometries go as `bytea`, already in their binary forms.
-MATCHED_PATH_COLUMNS = {
+MATCHED_PIECE_COLUMNS = {
     "trip_id": "int8",
     "piece": "int4",
     "edge_ids": "bytea",
@@ -30,7 +30,7 @@ MATCHED_PATH_COLUMNS = {
     "break_reason": "text",
     "fix_count": "int4",
     "stray_fix_count": "int4",
-    "geom": "bytea",
+    "own_line": "bytea",
 }
 DRIVEN_ROUTE_COLUMNS = {
     "trip_id": "int8",
@@ -56,7 +56,7 @@ def binary_geometries(geometries: Records) -> list[bytes]:
     return shapely.to_wkb(shapely.set_srid(geometries, 4326), include_srid=True).tolist()
 
 
-def matched_path_rows(matcher: Matcher, matches: Matches, trip_ids: Ints) -> Iterator[tuple[Any, ...]]:
+def matched_piece_rows(matcher: Matcher, matches: Matches, trip_ids: Ints) -> Iterator[tuple[Any, ...]]:
     pieces, spans, _ = matches
     starts, numbers = np.append(pieces["first_span"], len(spans)), np.arange(len(pieces))
     times_s = np.insert(spans["enter_s"], pieces["end_span"], pieces["leave_s"])
@@ -73,6 +73,18 @@ def matched_path_rows(matcher: Matcher, matches: Matches, trip_ids: Ints) -> Ite
         [BREAK_REASONS[reason] for reason in pieces["break_reason"]],
         pieces["fix_count"].tolist(),
         pieces["strays"].tolist(),
-        binary_geometries(piece_lines(matcher, matches)),
+        _own_lines(matcher, matches),
         strict=True,
     )
+
+
+def _own_lines(matcher: Matcher, matches: Matches) -> list[bytes]:
+    """None for a piece whose line follows from its edges and its two fractions, as nearly all do."""
+    pieces, spans, _ = matches
+    starts_late, ends_early = spans["start"] > 0, spans["end"] < 1
+    starts_late[pieces["first_span"]] = ends_early[pieces["end_span"] - 1] = False
+    turning = np.searchsorted(pieces["end_span"], np.flatnonzero(starts_late | ends_early), "right")
+    lines = np.full(len(pieces), None)
+    if len(turning):
+        lines[turning] = piece_lines(matcher, matches)[turning]
+    return binary_geometries(lines)

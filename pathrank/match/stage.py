@@ -1,4 +1,4 @@
-"""The matching stage: new trips in, `matched_path` and `driven_route` out."""
+"""The matching stage: new trips in, `matched_piece` and `driven_route` out."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -146,7 +146,7 @@ def _store(
 ) -> dict[int, str | None]:
     """Write the pieces and the routes. Returns why each trip that has pieces is unused, or None."""
     copy_rows(
-        conn, "matched_path", rows.MATCHED_PATH_COLUMNS, rows.matched_path_rows(matcher, matches, trip_ids)
+        conn, "matched_piece", rows.MATCHED_PIECE_COLUMNS, rows.matched_piece_rows(matcher, matches, trip_ids)
     )
     outcomes = dict(driven_routes(matcher, matches))
     taught = [(piece, one) for piece, some in outcomes.items() if not isinstance(some, str) for one in some]

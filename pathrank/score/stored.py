@@ -106,6 +106,7 @@ class Scorer:
                 routed = scalar(conn, query("ranking.with_candidates"), [one.candidate_set_id, one.query_ids])
                 self._rank_searched(conn, judge, Searched(one.candidate_set_id, routed), k, workers)
                 done.update(routed)
+            del judge  # before the next one's precedents are loaded
         return done
 
     def _rank_searched(

@@ -1,10 +1,14 @@
 """Delete what retraining has left behind."""
 
+from contextlib import suppress
 from dataclasses import astuple, dataclass
 
+from psycopg import errors
 from psycopg.pq import TransactionStatus
 
-from pathrank.db import Connection, exclusive, query
+from pathrank.db import Connection, exclusive, query, scalar
+
+LOCK_WAIT = "3s"  # long enough for autovacuum to give way
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,37 @@ def prune(conn: Connection, *, earlier: int = 0, shrink: bool = False) -> PruneR
         report = PruneReport(
             *(conn.execute(query(f"prune.{part}"), {"earlier": earlier}).rowcount for part in parts)
         )
-        if conn.info.transaction_status == TransactionStatus.IDLE and (shrink or any(astuple(report))):
+        is_any_freed = _trim_folds(conn) or any(astuple(report))
+        if conn.info.transaction_status == TransactionStatus.IDLE and (shrink or is_any_freed):
             conn.execute(query("prune.vacuum").format(options="FULL" if shrink else "TRUNCATE false"))
+            if shrink:
+                conn.execute("VACUUM FULL trip")
     return report
+
+
+def compact(conn: Connection) -> None:
+    """Give back the space that a training needed, once. A table that is in use, or has no room for a copy, stays."""
+    freed_rows = _trim_folds(conn)
+    if not freed_rows or conn.info.transaction_status != TransactionStatus.IDLE:
+        return
+    tables = ["trip"]  # matching and splitting each left an old copy of every row
+    if sum(freed_rows) > scalar(conn, "SELECT max(id) FROM turn"):  # on a large map, folds are a small part
+        tables += "edge_cost", "turn_cost"
+    usual_wait = scalar(conn, "SHOW lock_timeout")
+    conn.execute("SELECT set_config('lock_timeout', %s, false)", [LOCK_WAIT])
+    try:
+        for table in tables:
+            with suppress(errors.LockNotAvailable, errors.DeadlockDetected, errors.DiskFull):
+                # The second restores the visibility map, which index-only scans need.
+                for options in "FULL", "TRUNCATE false":
+                    conn.execute(f"VACUUM ({options}) {table}")
+    finally:
+        if not conn.closed:
+            conn.execute("SELECT set_config('lock_timeout', %s, false)", [usual_wait])
+
+
+def _trim_folds(conn: Connection) -> list[int]:
+    """Returns how many turns each lost."""
+    with conn.transaction():
+        folds = conn.execute(query("prune.folds")).fetchall()
+        return [conn.execute(query("prune.trim"), {"id": set_id}).rowcount for (set_id,) in folds]

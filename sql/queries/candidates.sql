@@ -7,6 +7,9 @@ ON CONFLICT DO NOTHING;
 -- name: find_set
 SELECT id FROM candidate_set WHERE cost_set_id = %(cost_set_id)s AND strategy = %(strategy)s;
 
+-- name: is_trimmed
+SELECT is_trimmed FROM candidate_set JOIN cost_set ON cost_set.id = cost_set_id WHERE candidate_set.id = %s;
+
 -- name: add_trip_queries
 INSERT INTO route_query (name, origin, destination, depart_at, driver_id, trip_id, leg)
 SELECT name, origin, destination, depart_at + start_s * interval '1 s', driver_id, trip.id, leg

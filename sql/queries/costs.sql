@@ -42,7 +42,10 @@ FROM turn_cost WHERE cost_set_id = (SELECT id FROM cost_set WHERE purpose = 'ing
 -- name: driven_bounds
 -- West, south, east and north of all that the usable trips drove.
 SELECT ST_XMin(bounds), ST_YMin(bounds), ST_XMax(bounds), ST_YMax(bounds)
-FROM (SELECT ST_Extent(geom) FROM matched_path WHERE trip_id IN (SELECT trip_id FROM driven_route)) AS driven (bounds);
+FROM (
+    SELECT ST_Extent(geom) FROM edge
+    WHERE id IN (SELECT DISTINCT unnest(edge_ids) FROM matched_piece WHERE trip_id IN (SELECT trip_id FROM driven_route))
+) AS driven (bounds);
 
 -- name: analyze
 -- The statistics of the arrays would take longest, and no plan needs them.

@@ -91,4 +91,4 @@ UPDATE model SET is_active = true, is_pinned = false WHERE id = (SELECT min(id) 
 UPDATE route_query SET status = 'new' WHERE status = 'ranked';
 
 -- name: analyze
-ANALYZE trip, route_query, matched_path, driven_route, trip_source, vehicle_position, live_fix, journey, journey_state;
+ANALYZE trip, route_query, matched_piece, driven_route, trip_source, vehicle_position, live_fix, journey, journey_state;

@@ -29,6 +29,12 @@ CREATE TEMPORARY TABLE old_road ON COMMIT DROP AS
 SELECT id AS edge_id, road_id, is_kept IS NULL AS is_gone FROM edge LEFT JOIN edge_number USING (id);
 CREATE TEMPORARY TABLE gone_turn ON COMMIT DROP AS SELECT from_edge, to_edge FROM turn;
 
+-- A path keeps its line until it is matched again.
+UPDATE matched_piece SET own_line = (SELECT geom FROM matched_path WHERE id = matched_piece.id)
+WHERE EXISTS (SELECT FROM old_road WHERE is_gone) AND id IN (
+    SELECT id FROM (SELECT id, unnest(edge_ids) AS edge_id FROM matched_piece) AS step JOIN old_road USING (edge_id) WHERE is_gone
+);
+
 -- Rows stay where they can, for the sake of users' foreign keys.
 DELETE FROM edge WHERE id IN (SELECT edge_id FROM old_road WHERE is_gone);
 UPDATE new_edge
@@ -65,13 +71,13 @@ SELECT avg((
     FROM ST_DumpPoints(ST_Force2D(sample.geom)) AS point WHERE path[cardinality(path)] % (1 + ST_NPoints(sample.geom) / 8) = 0
 )::integer)::float8
 FROM (
-    SELECT coalesce(path.geom, fixes) AS geom
+    SELECT coalesce((SELECT geom FROM matched_path WHERE trip_id = trip.id ORDER BY piece LIMIT 1), fixes) AS geom
     FROM (
         SELECT id FROM trip WHERE status = 'new' OR EXISTS (SELECT FROM matched_path WHERE trip_id = trip.id)
         ORDER BY hashint8(id) LIMIT 500
     ) AS chosen
     JOIN trip USING (id)
-    LEFT JOIN matched_path AS path ON trip_id = trip.id AND piece = 1
+    OFFSET 0
 ) AS sample;
 
 -- name: find_touched

@@ -1,7 +1,7 @@
 -- name: renew_unused
 -- Nothing was learned from these trips, so their matches are all that there is to undo.
 WITH renewed AS (UPDATE trip SET status = 'new', reason = NULL WHERE status = 'unused' AND reason <> 'dated in the future' RETURNING id)
-DELETE FROM matched_path USING renewed WHERE trip_id = renewed.id;
+DELETE FROM matched_piece USING renewed WHERE trip_id = renewed.id;
 
 -- name: batches
 -- The ids of the new trips, in groups of about this many stored bytes. A trip counts for at least 500.
@@ -46,4 +46,4 @@ SELECT count(DISTINCT trip_id), count(*) FROM driven_route WHERE trip_id = ANY (
 -- Until its pending entries are merged, every search of the index reads them all.
 SELECT gin_clean_pending_list(oid) FROM pg_class
 WHERE oid = 'driven_route_edge_ids_idx'::regclass AND pg_has_role(relowner, 'USAGE');
-ANALYZE trip, matched_path, driven_route;
+ANALYZE trip, matched_piece, driven_route;

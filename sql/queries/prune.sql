@@ -36,5 +36,24 @@ DELETE FROM cost_set
 WHERE NOT EXISTS (SELECT FROM candidate_set WHERE cost_set_id = cost_set.id)
   AND created_at < (SELECT max(created_at) FROM model);
 
+-- name: folds
+-- Once a model has learned from a fold, a network reads its costs only along its candidates.
+UPDATE cost_set SET is_trimmed = true
+WHERE purpose = 'fold' AND NOT is_trimmed
+  AND id IN (SELECT cost_set_id FROM candidate_set JOIN model ON candidate_set.id = ANY (training_set_ids))
+RETURNING id;
+
+-- name: trim
+-- NOT IN reads its list once, whatever the statistics say of a new set.
+WITH used AS MATERIALIZED (
+    SELECT DISTINCT unnest(edge_ids) AS edge_id, unnest(edge_ids[2:]) AS next_id
+    FROM candidate_path WHERE candidate_set_id IN (SELECT id FROM candidate_set WHERE cost_set_id = %(id)s)
+), edges AS (
+    DELETE FROM edge_cost WHERE cost_set_id = %(id)s AND edge_id NOT IN (SELECT unnest(ARRAY(SELECT edge_id FROM used)))
+)
+DELETE FROM turn_cost
+WHERE cost_set_id = %(id)s
+  AND (from_edge::bigint << 32 | to_edge) NOT IN (SELECT unnest(ARRAY(SELECT edge_id::bigint << 32 | next_id FROM used WHERE next_id IS NOT NULL)));
+
 -- name: vacuum
 VACUUM ({options}) edge_cost, turn_cost, candidate_search, candidate_path, ranked_path, cost_set, model;

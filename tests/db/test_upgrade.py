@@ -110,6 +110,7 @@ def test_every_row_is_kept_and_the_schema_is_todays(old, url, new_database):
            JOIN pg_tables ON (schemaname, tablename) = (table_schema, table_name)
            WHERE table_schema = 'pathrank' AND table_name <> 'alembic_version'
              AND column_name NOT IN ('weights', 'figures', 'time_profile', 'settings')
+             AND (table_name, column_name) <> ('matched_path', 'geom')
            GROUP BY 1"""
     ).fetchall()
 
@@ -213,6 +214,51 @@ def test_what_cannot_be_kept_is_named_and_nothing_changes(old, url, wider_rank_r
     with pytest.raises(PathRankError, match=r"cannot be kept: materialized view public\.commute\."):
         upgrade(url)
     assert (dump_schema(old.info.dbname), scalar(old, revision)) == before
+
+
+def test_matched_lines_outlast_their_column(old, url):
+    old.execute(
+        """UPDATE matched_path SET geom = ST_LineSubstring(geom, 0, 0.5), length_m = length_m / 2 WHERE trip_id = 1;
+           CREATE TABLE public.before AS SELECT id, geom FROM matched_path"""
+    )  # as after a U-turn in mid-road, the edges do not give that line
+    upgrade(url)
+    compared = """SELECT count(*), max(ST_FrechetDistance(before.geom, path.geom))
+                  FROM public.before JOIN matched_path AS path USING (id)"""
+    count, apart_deg = old.execute(compared).fetchone()
+    assert count >= 100
+    assert apart_deg < 1e-6
+    assert 1 <= scalar(old, "SELECT count(own_line) FROM matched_piece") < count / 10
+
+
+def test_what_users_built_on_matched_lines_is_kept(old, url, role):
+    old.execute(
+        f"""CREATE VIEW public.line WITH (security_barrier) AS SELECT * FROM matched_path;
+            CREATE FUNCTION public.line_count() RETURNS bigint RETURN (SELECT count(geom) FROM matched_path);
+            CREATE MATERIALIZED VIEW public.lengths AS SELECT length_m FROM matched_path;
+            CREATE TABLE public.remark (path_id bigint REFERENCES matched_path);
+            GRANT USAGE ON SCHEMA pathrank TO {role}; GRANT SELECT (id, geom) ON matched_path TO {role}"""
+    )
+    count = scalar(old, "SELECT count(*) FROM matched_path")
+    upgrade(url)
+    old.execute(
+        "REFRESH MATERIALIZED VIEW public.lengths; INSERT INTO public.remark SELECT id FROM matched_path"
+    )
+    assert (
+        scalar(old, "SELECT count(geom) FROM public.line")
+        == scalar(old, "SELECT public.line_count()")
+        == count
+    )
+    old.execute(f"SET ROLE {role}")
+    assert scalar(old, "SELECT count(geom) FROM pathrank.matched_path") == count
+    assert not scalar(old, "SELECT has_column_privilege('pathrank.matched_path', 'times_s', 'SELECT')")
+
+
+def test_a_materialized_view_of_matched_lines_is_named(old, url):
+    old.execute("CREATE MATERIALIZED VIEW public.line AS SELECT geom FROM matched_path")
+    before = dump_schema(old.info.dbname)
+    with pytest.raises(PathRankError, match=r"cannot be kept: materialized view (public\.)?line\. Drop it"):
+        upgrade(url)
+    assert dump_schema(old.info.dbname) == before
 
 
 def test_a_superusers_upgrade_leaves_everything_to_the_owner(server, new_database, role):

@@ -46,6 +46,21 @@ def test_the_line_is_as_long_as_the_piece(town):
     assert piece.length_m == pytest.approx(1000, abs=40)
 
 
+def test_only_a_u_turn_in_mid_road_needs_a_stored_line(town):
+    add_trip(town, drive([(130, 0), (400, 0), (400, 330)], every_s=1), name="a")
+    add_trip(town, drive([(130, 0), (400, 0), (400, 130), (400, 0), (870, 0)], every_s=1), name="b")
+    add_trip(town, drive([(10, 200), (190, 200)], every_s=1), name="c")
+    match_trips(town, workers=1)
+    pieces = rows(
+        town,
+        """SELECT own_line IS NOT NULL AS is_stored, ST_Length(geom::geography) AS line_m, ST_NPoints(geom) AS points
+           FROM matched_piece JOIN matched_path USING (id, trip_id) ORDER BY trip_id""",
+    )
+    assert [piece.is_stored for piece in pieces] == [False, True, False]
+    assert [pieces[0].line_m, pieces[2].line_m] == pytest.approx([600, 180], abs=2)
+    assert [pieces[0].points, pieces[2].points] == [5, 2]
+
+
 def test_only_new_trips_are_matched(town):
     add_trips(town)
     report = match_trips(town, workers=1)
@@ -65,10 +80,10 @@ def test_a_failed_run_keeps_its_finished_batches_and_workers_finish_the_rest(tow
     add_trips(town)
 
     monkeypatch.setattr(stage, "BATCH_BYTES", 1000)
-    town.execute("ALTER TABLE matched_path ADD CONSTRAINT fault CHECK (length_m < 900)")
+    town.execute("ALTER TABLE matched_piece ADD CONSTRAINT fault CHECK (length_m < 900)")
     with pytest.raises(Exception, match="fault"):
         match_trips(town, workers=1)
-    town.execute("ALTER TABLE matched_path DROP CONSTRAINT fault")
+    town.execute("ALTER TABLE matched_piece DROP CONSTRAINT fault")
     assert {trip.status for trip in rows(town, EVERYTHING)} == {"new", "usable", "unused"}
     match_trips(town, workers=2)
     assert rows(town, EVERYTHING) == expected

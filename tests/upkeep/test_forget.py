@@ -52,8 +52,8 @@ def fleet(town, tmp_path):
     write_csv(tmp_path / "bob.csv", BOB[0] + BOB[1])
     ingest_trips(town, tmp_path)
     town.execute(
-        f"""INSERT INTO matched_path (trip_id, piece, edge_ids, start_fraction, end_fraction, length_m,
-                                      confidence, geom)
+        f"""INSERT INTO matched_piece (trip_id, piece, edge_ids, start_fraction, end_fraction, length_m,
+                                       confidence, own_line)
             SELECT id, 1, '{{1}}', 0, 1, 1, 1, {LINE} FROM trip;
             INSERT INTO driven_route (trip_id, edge_ids, start_fraction, end_fraction, origin, destination)
             SELECT id, '{{1}}', 0, 1, {POINT}, {POINT} FROM trip;

@@ -1,6 +1,9 @@
 """What a fleet's dirty data needs. The folder of the same name has the SQL, a file for each topic."""
 
+from psycopg.errors import DependentObjectsStillExist
+
 from pathrank.db import code, revising
+from pathrank.errors import PathRankError
 
 revision = "0003"
 down_revision = "0002"
@@ -14,7 +17,10 @@ REMOVED_FUNCTIONS = (
 
 def upgrade() -> None:
     code.set_aside(revising.connection(), REMOVED_FUNCTIONS.split())
-    revising.run_folder(__file__)
+    try:
+        revising.run_folder(__file__)
+    except DependentObjectsStillExist as error:
+        raise PathRankError(str(error.diag.message_primary)) from error
 
 
 def downgrade() -> None:

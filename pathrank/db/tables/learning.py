@@ -13,7 +13,7 @@ class CostSet(Base):
     __tablename__ = "cost_set"
     __table_args__ = (
         CheckConstraint("purpose IN ('ingest', 'fold', 'held_out', 'final')", name="purpose"),
-        {"comment": "A cost for every edge and turn. It never changes once written."},
+        {"comment": "A cost for every edge and turn. None changes once written."},
     )
 
     id: Mapped[int] = identity("Key.")
@@ -29,6 +29,10 @@ class CostSet(Base):
     created_at: Mapped[datetime] = column("When it was written.", default="now()")
     time_profile: Mapped[dict[str, Any] | None] = column(
         "How its times vary by the hour of the week, and how sure they are. Null if none were learned."
+    )
+    is_trimmed: Mapped[bool] = column(
+        "A fold that has kept only the costs along its candidates, and serves no further search.",
+        default="false",
     )
 
 

@@ -9,9 +9,11 @@ from sqlalchemy.orm import Mapped
 from pathrank.db.tables.base import Base, column, geometry, identity, owner
 
 
-class MatchedPath(Base):
-    __tablename__ = "matched_path"
-    __table_args__ = ({"comment": "An unbroken piece of a trip, laid on the roads."},)
+class MatchedPiece(Base):
+    __tablename__ = "matched_piece"
+    __table_args__ = (
+        {"comment": "An unbroken piece of a trip, laid on the roads. The view matched_path adds its line."},
+    )
 
     id: Mapped[int] = identity("Key.", big=True)
     trip_id: Mapped[int] = owner("The trip.", "trip.id", index=True)
@@ -27,7 +29,11 @@ class MatchedPath(Base):
     break_reason: Mapped[str | None] = column("Why the piece ends before its trip does.")
     fix_count: Mapped[int] = column("Fixes that lie on the piece; 0 if the trip came matched.", default="0")
     stray_fix_count: Mapped[int] = column("Fixes in between that were left out as errors.", default="0")
-    geom: Mapped[WKBElement] = geometry("The line driven.", "LINESTRING")
+    own_line: Mapped[WKBElement | None] = geometry(
+        "The line driven, where the edges do not give it: after a U-turn in mid-road.",
+        "LINESTRING",
+        nullable=True,
+    )
 
 
 class DrivenRoute(Base):

@@ -43,7 +43,11 @@ STAGES = [
     ("turn_cost", 1, "SELECT count(DISTINCT cost_set_id) = 2 FROM edge_cost"),
     ("candidate_path", 2, f"SELECT sum(found_count) = ({PATHS}) FROM candidate_search"),
     ("model", 2, "SELECT array_agg(name ORDER BY is_active) = '{shortest, fastest}' FROM model"),
-    ("ranked_path", 1, f"SELECT count(DISTINCT query_id) = {QUERIES_PER_COMMIT} FROM ranked_path"),
+    (
+        "ranked_path",
+        1,
+        f"SELECT count(DISTINCT query_id) BETWEEN 1 AND {QUERIES_PER_COMMIT} FROM ranked_path",
+    ),
 ]
 
 

@@ -178,8 +178,8 @@ def undo_matching(conn):
 
 
 def undo_candidates(conn):
-    """Delete the candidates that `pathrank candidates` makes."""
+    """Delete those of `pathrank candidates` that need no costs to be learned again."""
     conn.execute("""
         DELETE FROM candidate_search USING candidate_set JOIN cost_set ON cost_set.id = cost_set_id
-        WHERE candidate_set.id = candidate_set_id AND purpose IN ('fold', 'held_out')
+        WHERE candidate_set.id = candidate_set_id AND purpose = 'held_out'
     """)

@@ -76,9 +76,9 @@ def test_replacing_takes_a_flag_and_keeps_trips_and_queries(db):
            CREATE TEMP VIEW path AS
                SELECT trip.id AS trip_id, '{1}'::integer[] AS edge_ids, geom, ST_StartPoint(geom) AS place
                FROM trip, edge WHERE trip.name = 'used' AND edge.id = 1;
-           INSERT INTO matched_path
-                   (trip_id, piece, edge_ids, start_fraction, end_fraction, length_m, confidence, geom)
-               SELECT trip_id, 1, edge_ids, 0, 1, 100, 1, geom FROM path;
+           INSERT INTO matched_piece
+                   (trip_id, piece, edge_ids, start_fraction, end_fraction, length_m, confidence)
+               SELECT trip_id, 1, edge_ids, 0, 1, 100, 1 FROM path;
            INSERT INTO driven_route (trip_id, edge_ids, start_fraction, end_fraction, origin, destination)
                SELECT trip_id, edge_ids, 0, 1, place, place FROM path;
            INSERT INTO route_query (name, trip_id, origin, destination, status)

@@ -44,8 +44,8 @@ def test_trips_as_they_change_under_an_open_page(page, town_conn, start_server):
     # It gains a spur, which driven_route lacks, and a short second piece.
     add_spurs(town_conn)
     town_conn.execute(
-        """INSERT INTO matched_path (trip_id, piece, edge_ids, start_fraction, end_fraction, length_m, confidence, geom)
-           SELECT %s, 2, ARRAY[id], 0, 1, length_m, 1, geom FROM edge WHERE id = 1""",
+        """INSERT INTO matched_path (trip_id, piece, edge_ids, start_fraction, end_fraction, length_m, confidence)
+           SELECT %s, 2, ARRAY[id], 0, 1, length_m, 1 FROM edge WHERE id = 1""",
         [trip_id],
     )
     similarity = scalar(town_conn, "SELECT similarity FROM trip_comparison WHERE trip_id = %s", [trip_id])
