@@ -7,6 +7,7 @@ Prints the figures of docs/dispatch.md. `pathrank run` has finished in the datab
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -49,14 +50,16 @@ def matrix(conn: Connection, city: Path, queries: list[Query]) -> None:
     origins, destinations = ends(queries, SIDE)
     sources, targets = (";".join(map(str, half)) for half in np.arange(2 * len(origins)).reshape(2, -1))
     params = {"sources": sources, "destinations": targets, "annotations": "duration,distance"}
-    time_s = pathrank.travel_time_matrix(conn, origins, destinations).travel_time_s
-    ours_s = cpu_s_for(conn, lambda: pathrank.travel_time_matrix(conn, origins, destinations))
+    without_range = partial(pathrank.travel_time_matrix, conn, origins, destinations, with_range=False)
+    time_s, ours_s = without_range().travel_time_s, cpu_s_for(conn, without_range)
+    with_range_s = cpu_s_for(conn, partial(without_range, with_range=True))
     with serving_osrm(conn) as (url, pid):
         table, before_s = f"{url}/table/v1/driving/{coordinates(np.r_[origins, destinations])}", cpu_s_of(pid)
         for _ in range(REPEATS):
             httpx.get(table, params=params, timeout=60, trust_env=False).raise_for_status()
         osrm_s = (cpu_s_of(pid) - before_s) / REPEATS
     print(f"{SIDE} by {SIDE}: {ours_s:.2f} s of CPU, {ours_s / osrm_s:.1f} times OSRM's {osrm_s:.2f} s")
+    print(f"With the range: {with_range_s:.2f} s")
     gaps = [
         abs(time_s[row, column] / route_s - 1)
         for row, column in np.random.default_rng(0).integers(len(origins), size=(COMPARED_PAIRS, 2))
@@ -68,7 +71,9 @@ def matrix(conn: Connection, city: Path, queries: list[Query]) -> None:
 def large(conn: Connection, city: Path, queries: list[Query]) -> None:
     origins, destinations = ends(queries, LARGE_SIDE)
     with pathrank.connect(conn.info.dbname) as fresh:
-        cpu_s = cpu_s_for(fresh, lambda: pathrank.travel_time_matrix(fresh, origins, destinations))
+        cpu_s = cpu_s_for(
+            fresh, lambda: pathrank.travel_time_matrix(fresh, origins, destinations, with_range=False)
+        )
         status = Path(f"/proc/{fresh.info.backend_pid}/status").read_text()
     peak_mb = int(status.split("VmHWM:")[1].split()[0]) / 1024
     print(
@@ -92,9 +97,9 @@ def export(conn: Connection, city: Path, queries: list[Query]) -> None:
             ]
             theirs.append(Answer(one, routes))
     firsts = [
-        [one.routes[0].travel_time_s for one in pair]
-        for pair in zip(ours, theirs, strict=True)
-        if all(one.routes for one in pair)
+        (our.routes[0].travel_time_mean_s, their.routes[0].travel_time_s)
+        for our, their in zip(ours, theirs, strict=True)
+        if our.routes and their.routes
     ]
     ours_s, theirs_s = np.transpose(firsts)
     print(

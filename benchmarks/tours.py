@@ -16,7 +16,7 @@ from pathrank.db import Connection, scalar
 from pathrank.network.graph import load_graph, to_metres
 
 AT_STOP_M, LEAST_SERVICE_S = 25, 30
-AREAS, PLACES = 5, 400
+AREAS, PLACES = 12, 300
 ROUNDS = """
     SELECT split, depart_at, array_agg(start_s ORDER BY leg), array_agg(ARRAY[ST_X(origin), ST_Y(origin)] ORDER BY leg),
            (array_agg(ARRAY[ST_X(destination), ST_Y(destination)] ORDER BY leg DESC))[1:1], ST_AsBinary(fixes)
