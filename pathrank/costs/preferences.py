@@ -6,6 +6,7 @@ near zero until enough trips speak for them, and attributes decide until then.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,13 +26,11 @@ from pathrank.optimizer import Adam
 TRIPS_PER_STEP = 96  # or more, until every trip is in some step
 FEWEST_BATCHES, LEAST_BATCH_TRIPS = 4, 16  # a small history gets smaller batches
 FEWEST_STEPS, MOST_STEPS, TRIPS_PER_ADDED_STEP = 80, 400, 40
-LEARNING_RATE = 0.4  # divided by the square root of the number of steps, and falling linearly to 0
 TIME_ELASTICITY = 0.5  # of an edge's cost with respect to its observed time, where the fit starts
 # A turn costs TURN_SCALE_S * softplus(TURN_TERM_SCALE * its terms + TURN_START_LOGIT), which starts at 1.6 s.
 TURN_SCALE_S, TURN_TERM_SCALE, TURN_START_LOGIT = 8, 2, -1.5
 SCALING_ROUTES = 5000  # the sample on which costs are scaled to seconds
 NOISE = 0.55  # without it, the fit would stop as soon as the driven route was barely the cheapest
-GUIDE_SHARE = 0.8  # of the mean cost of a metre, as A*'s heuristic
 ODD_TRIP_EXCESS = 0.3  # a trip dearer than the router's route by this log ratio counts half
 # The weight of each term's pull toward zero, in trips.
 PRIORS = {
@@ -44,6 +43,15 @@ PRIORS = {
 }
 ATTRIBUTE_PRIOR = 0.1
 MAP_PRIOR = 500  # the weight of the imagined journeys
+
+
+class Descent(NamedTuple):
+    learning_rate: float  # divided by the square root of the number of steps, and falling linearly to 0
+    guide_share: float  # of the mean cost of a metre, as A*'s heuristic; with more, fewer detours are tried
+
+
+GENTLE, THOROUGH = Descent(0.4, 0.8), Descent(0.8, 0.6)
+FEWEST_THOROUGH_ROUTES = 4000  # fewer can be overfitted
 
 
 class CostModel(nn.Module):
@@ -133,7 +141,9 @@ def fit_preferences(
     model = CostModel(area.graph, travel_time_s[:, area.edge_ids])
     priors = {name: PRIORS.get(name, ATTRIBUTE_PRIOR) for name, _ in model.named_parameters()}
     map_prior = MapPrior(area.graph, within) if (area.graph.component == 1).any() and not is_rough else None
-    routes = descend(area.graph, within, model, priors, map_prior, is_rough=is_rough)[:SCALING_ROUTES]
+    descent = THOROUGH if len(history.trip_id) >= FEWEST_THOROUGH_ROUTES else GENTLE
+    routes = descend(area.graph, within, model, priors, map_prior, is_rough=is_rough, descent=descent)
+    routes = routes[:SCALING_ROUTES]
     if area.graph is not graph:
         model = model.beyond(area, graph, travel_time_s)
     begins, ends = between_junctions(history)
@@ -149,6 +159,7 @@ def descend(
     map_prior: MapPrior | None = None,
     *,
     is_rough: bool,
+    descent: Descent = GENTLE,
 ) -> Ints:
     """Fit a model that gives costs as CostModel does. Returns the routes in a random order."""
     random, count = np.random.default_rng(0), len(history.trip_id)
@@ -170,7 +181,7 @@ def descend(
         )
         driven_s = _path_costs(graph, edge_cost_s, turn_cost_s, driven, slots)
         driven_m = graph.length_m[driven.edges(graph)].sum()
-        guide_per_m = GUIDE_SHARE * driven_s.sum().item() / driven_m
+        guide_per_m = descent.guide_share * driven_s.sum().item() / driven_m
         found = cheapest_steps(
             router,
             edge_cost_s.detach().numpy(),
@@ -193,7 +204,7 @@ def descend(
         for name, values in model.named_parameters():
             assert values.grad is not None
             values.grad.add_(values.detach(), alpha=priors[name] / count)
-        optimizer.step(LEARNING_RATE / math.sqrt(step_count) * (1 - step / step_count))
+        optimizer.step(descent.learning_rate / math.sqrt(step_count) * (1 - step / step_count))
     return order[:count]
 
 
