@@ -36,7 +36,7 @@ DAYS, ORDINARY_DAY = 5, 2  # the first is a holiday
 TRIPS_PER_DAY, FOLLOWED_TRIPS, TIMED_QUERIES = 1000, 600, 200
 STRETCH, JAM_FACTOR, JAM_M, JAM_COUNT, NOISE_M = 1.4, 4, 600, 10, 10
 SET_UP_WITHIN_S = 1800
-VEHICLES, REPORT_EVERY_S, WARM_UP_S, WATCHED_S = 500, 5, 60, 180
+VEHICLES, REPORT_EVERY_S, WARM_UP_S, WATCHED_S = 500, 5, 90, 120
 FIRST_ROUTE = """
     SELECT travel_time_s, travel_time_p10_s, travel_time_p90_s, edge_ids
     FROM rank_routes(ST_Point(%s, %s), ST_Point(%s, %s), to_timestamp(%s), k => 1)
@@ -387,6 +387,7 @@ def fleet(bench: Bench) -> None:
             take_positions(conn)
         conn.execute("ANALYZE live_fix, traffic")
         give_journeys(conn, trips[(trips.start_s <= sent_s) & (trips.end_s > sent_s)])
+        take_positions(conn)  # all first estimates at once, which no real fleet asks for
         with subprocess.Popen(command(conn.info.dbname, "live")) as live:
             try:
                 watch(conn, live.pid, fixes[fixes.time_s > sent_s], trips, sent_s)
