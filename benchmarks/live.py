@@ -177,8 +177,10 @@ def traffic(bench: Bench) -> None:
 
 def under_way(conn: Connection, fixes: pd.DataFrame, trips: pd.DataFrame) -> None:
     """From the fix that is nearest to each share of the trip's time, other than its first and last."""
-    fixes = fixes.join(trips[["time_s", "end_s", "to_lon", "to_lat"]], "trip", "inner", rsuffix="_at_start")
-    done = (fixes.time_s - fixes.time_s_at_start) / (fixes.end_s - fixes.time_s_at_start)
+    fixes = fixes.join(
+        trips[["end_s", "to_lon", "to_lat"]].assign(start_s=trips.time_s), on="trip", how="inner"
+    )
+    done = (fixes.time_s - fixes.start_s) / (fixes.end_s - fixes.start_s)
     for share in 0.3, 0.5, 0.8:
         here = fixes.loc[abs(done[(done > 0) & (done < 1)] - share).groupby(fixes.trip).idxmin()]
         found, taken_s = (

@@ -18,6 +18,7 @@ CHOICES = {
     "road_half_life_s": (900, 1800, 3600, 7200),
     "road_prior_passes": (3, 6, 12),
 }
+OFFSET_PRIOR_S = 50_000  # so that the few roads of a small fleet set no offset
 LEAST_LEAD_ERRORS = 2  # a choice must beat the default by this many standard errors
 
 
@@ -42,6 +43,7 @@ def choose_settings(sections: Sections, layout: Layout, level: float) -> Traffic
     best = best._replace(usual_ratio=float(sections.taken_s.sum() / sections.usual_s.sum() / level))
     if len(moments := list(_moments(sections, layout))) < FEWEST_MOMENTS:
         return best
+    best = best._replace(road_offset=_road_offset(moments, best))
     errors = _errors(moments, best)
     for name, values in CHOICES.items():
         rivals = [best._replace(**{name: value}) for value in values if value != getattr(best, name)]
@@ -64,6 +66,17 @@ def _moments(sections: Sections, layout: Layout) -> Iterator[_Moment]:
             ahead_s = after.end_s - after.taken_s / 2 - at_s
             _, part = np.unique(after.vehicle * FORESEEN_S + ahead_s // PART_S, return_inverse=True)
             yield _Moment(Observed(sections, at_s, layout), after, ahead_s, part)
+
+
+def _road_offset(moments: list[_Moment], settings: TrafficSettings) -> float:
+    """What leaves the roads that are driven next as slow as the town, on average."""
+    excess_s = seen_s = 0.0
+    for before, after, _, _ in moments:
+        traffic = before.traffic(settings)
+        s_per_m = after.usual_s / (after.edges @ before.length_m)
+        usual_s = (after.edges.T @ s_per_m * before.length_m)[traffic.edge_ids]
+        excess_s, seen_s = excess_s + usual_s @ np.expm1(traffic.roads), seen_s + usual_s.sum()
+    return float(-np.log1p(excess_s / (seen_s + OFFSET_PRIOR_S)))
 
 
 def _errors(moments: list[_Moment], settings: TrafficSettings) -> Floats:

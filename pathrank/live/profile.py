@@ -19,7 +19,7 @@ MOST_TIMED_TRIPS, MOST_FOLLOWED_TRIPS = 3000, 600
 
 
 def traffic_settings(profile: dict[str, Any]) -> TrafficSettings:
-    return TrafficSettings(**{name: profile[name] for name in TrafficSettings._fields})
+    return TrafficSettings(**{name: profile[name] for name in TrafficSettings._fields if name in profile})
 
 
 def learn_profile(conn: Connection) -> dict[str, Any]:

@@ -38,6 +38,9 @@ class TrafficSettings(NamedTuple):
     town_half_life_s: float = 7200  # that of the town's factor, into the future
     road_half_life_s: float = 1800  # both, for a road
     road_prior_passes: float = 6  # its district's pace counts as this many vehicles on each road
+    road_offset: float = (
+        0  # makes up for what limiting each pass takes off the roads' factors, as a logarithm
+    )
 
 
 class Traffic(NamedTuple):
@@ -82,7 +85,7 @@ class Observed:
         road = self._roads(
             ratio / self._town(ratio, road_weight * is_free)[0], road_weight, jam == 0, settings
         )
-        log_road = np.log(np.where(jam > 0, jam / town, road))
+        log_road = np.log(np.where(jam > 0, jam / town, road * np.exp(settings.road_offset)))
         edge_ids = np.flatnonzero(np.isfinite(log_road) & (self.length_m > 0))
         return Traffic(
             float(np.log(town)), variance, vehicles, edge_ids, log_road[edge_ids], jam[edge_ids] > 0

@@ -3,7 +3,6 @@
 sql/57_under_way.sql and sql/58_journeys.sql apply both.
 """
 
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,8 @@ PLACES_PER_TRIP, SEARCHES_PER_CALL = 10, 500
 # As in pathrank._pace_so_far() and pathrank._time_under_way().
 PACE_WINDOW_S, PACE_LASTS_S, MOST_SECTION_RATIO = 900, 1800, 3
 PACE_PRIORS_S = 300, 600, 1200  # the usual pace counts as this much of the vehicle's own driving
-OFFSETS_S = range(-30, 31, 5)
+OFFSETS_S = range(-40, 31, 2)
+STAGE_BOUNDS = 0.4, 0.65  # shares of a trip's time
 SHORTEST_S = 30
 OFF_ROUTE_SHARE = 0.04  # of ordinary trips, that are ever flagged
 LEAST_OFF_ROUTE_EXCESS = 0.15
@@ -70,8 +70,9 @@ def measure_under_way(
     np.maximum.at(peaks, owner[is_known | is_start][1:], np.minimum(least[1:], least[:-1]))
     unusual = float(np.quantile(peaks, 1 - OFF_ROUTE_SHARE, method="weibull"))
     taken_s = (end["time_s"] - here["time_s"])[is_known]
+    stage = np.digitize(1 - taken_s / (end["time_s"] - start["time_s"])[is_known], STAGE_BOUNDS)
     recent = _recent_times(sections, timed, rows[places][is_known], here[is_known])
-    return _fit_remaining(level * time_s[is_known], taken_s, *recent) | {
+    return _fit_remaining(level * time_s[is_known], taken_s, stage, *recent) | {
         "off_route_excess": max(unusual, LEAST_OFF_ROUTE_EXCESS)
     }
 
@@ -113,18 +114,26 @@ def _recent_times(sections: Sections, timed: Ints, rows: Ints, here: Fixes) -> t
     return taken_s[end] - taken_s[first], usual_s[end] - usual_s[first]
 
 
-def _fit_remaining(route_s: Floats, taken_s: Floats, own_s: Floats, usual_s: Floats) -> dict[str, Any]:
+def _fit_remaining(
+    route_s: Floats, taken_s: Floats, stage: Ints, own_s: Floats, usual_s: Floats
+) -> dict[str, Any]:
     """The median is `factor` times the route's time and an offset, at a pace between the vehicle's and the usual."""
 
     def unscaled_s(prior_s: float, offset_s: float) -> Floats:
         base_s, pace = np.maximum(route_s + offset_s, route_s / 2), (own_s + prior_s) / (usual_s + prior_s)
         return base_s * (1 + (pace - 1) / (1 + base_s / PACE_LASTS_S))
 
-    def misfit(choice: tuple[float, float]) -> float:
-        errors = np.log(taken_s / unscaled_s(*choice))
+    def unevenness(offset_s: float) -> float:
+        """Estimates should be as right near the end of a trip as near its start."""
+        errors = np.log(taken_s / unscaled_s(PACE_PRIORS_S[-1], offset_s))
+        return float(np.std([np.median(errors[stage == one]) for one in np.unique(stage)]))
+
+    def misfit(prior_s: float) -> float:
+        errors = np.log(taken_s / unscaled_s(prior_s, offset_s))
         return float(np.abs(errors - np.median(errors)).mean())
 
-    prior_s, offset_s = min(product(PACE_PRIORS_S, OFFSETS_S), key=misfit)
+    offset_s = min(sorted(OFFSETS_S, key=abs), key=unevenness)
+    prior_s = min(PACE_PRIORS_S, key=misfit)
     factor = float(np.median(taken_s / unscaled_s(prior_s, offset_s)))
     expected_s = factor * unscaled_s(prior_s, offset_s)
     spread = fit_range(
