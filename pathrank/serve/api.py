@@ -15,7 +15,7 @@ from pathrank.score.matrix import reachable_area
 from pathrank.serve import page_schemas
 from pathrank.serve.routes import Json, Text, departure, read_point
 from pathrank.serve.service import Served
-from pathrank.upkeep.status import load_records, model_records, status_record
+from pathrank.upkeep.status import find_problems, load_records, model_records
 
 TRIPS_LISTED = 50
 STREETS_LISTED = 10
@@ -131,7 +131,13 @@ def upkeep(service: Served) -> Json:
     """What needs looking into, what to run next, and the loads."""
     with service.connection() as conn:
         loads = load_records(conn)
-        return status_record(conn) | {"loads": loads[::-1][:LOADS_LISTED], "load_count": len(loads)}
+        return {
+            "usable_trips": scalar(conn, "SELECT count(*) FROM trip WHERE status = 'usable'"),
+            "problems": find_problems(conn),
+            "next_step": scalar(conn, query("status.next_step")),
+            "loads": loads[::-1][:LOADS_LISTED],
+            "load_count": len(loads),
+        }
 
 
 @router.get("/api/quality", response_model=list[page_schemas.DayQuality])

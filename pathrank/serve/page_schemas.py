@@ -76,7 +76,6 @@ class Upkeep(BaseModel):
 
     usable_trips: int
     problems: list[str]
-    set_aside: list[str]
     next_step: str | None
     loads: list[Load] = Field(description="The last 20, newest first.")
     load_count: int

@@ -86,7 +86,7 @@ export function loads({ loads: latest, load_count }) {
       "div.row",
       el(
         "span",
-        el("b", `Load ${id}`), ` ${dateTime(loaded_at)} · ${plural(trips, "trip")}`,
+        el("b", `Load ${id}`), ` · ${dateTime(loaded_at)} · ${plural(trips, "trip")}`,
         el("small", names.join(", "), others), el("small", options.join("; ")),
         set_aside.map((why) => el("small.warning", `Set aside: ${why}`)),
       ),

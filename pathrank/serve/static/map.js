@@ -38,7 +38,7 @@ function layers() {
     } },
     // Each direction is drawn to its right.
     { ...eachWay, id: "verdict", filter: ["in", ["get", "verdict"], ["literal", ["favoured", "avoided"]]], paint: {
-      "line-color": ["match", ["get", "verdict"], "favoured", "#0b8a6f", "#d9600f"],
+      "line-color": ["match", ["get", "verdict"], "favoured", "#58b9a0", "#f0a45f"],
       "line-width": roadWidth(0.55, 0.8), "line-offset": roadWidth(0.27, 0.4),
     } },
     // It is faint where few trips back it. With none, a road never feels shorter.
@@ -79,6 +79,7 @@ function layers() {
 export class RoadMap {
   #markers = new Map();
   #drawn = {}; // each overlay's data, as JSON
+  #tipTitle; // if the tip is about something in an overlay
   #pointer = "mouse"; // what last moved or touched the map
   #bounds;
   #ready;
@@ -175,8 +176,12 @@ export class RoadMap {
       const data = Array.isArray(things) ? { ...NOTHING, features: things.map(feature) } : things;
       const text = JSON.stringify(data);
       if (text !== this.#drawn[name]) this.map.getSource(name).setData(data);
-      if (text !== this.#drawn[name] && name === "closures") tip.hidden = true; // it may tell of one that is gone
       this.#drawn[name] = text;
+    }
+    // A tip must not outlast the closure or the vehicle that it tells of.
+    if (this.#tipTitle && !Object.values(overlays).flat().some((thing) => thing?.title === this.#tipTitle)) {
+      tip.hidden = true;
+      tip.replaceChildren();
     }
   }
 
@@ -246,8 +251,9 @@ export class RoadMap {
 
   /** Show a tip about what lies at a pixel. Returns whether there is anything to tell. */
   #describe(pixel) {
-    const { title, text } = this.#nearest(pixel, "vehicles") ?? this.#nearest(pixel, "closures") ?? this.#nearest(pixel, "traffic")
-      ?? describeRoad(this.#nearest(pixel, "verdict"), this.#nearest(pixel, "felt"));
+    const thing = this.#nearest(pixel, "vehicles") ?? this.#nearest(pixel, "closures") ?? this.#nearest(pixel, "traffic");
+    const { title, text } = thing ?? describeRoad(this.#nearest(pixel, "verdict"), this.#nearest(pixel, "felt"));
+    if (title) this.#tipTitle = thing?.title;
     tip.hidden = !title;
     if (!title) return false;
     tip.replaceChildren(el("b", title), text);

@@ -79,10 +79,12 @@ def test_it_follows_the_journeys_with_the_late_ones_first(page, streets, start_s
     expect(rows.nth(1)).to_have_attribute("aria-pressed", "true")
     expect(page.locator("#map .end")).to_have_count(1)
 
+    expect(page.locator("#tip b")).to_have_text("slow")
     rows.nth(2).focus()
     forget(streets, driver="slow")
     expect(rows.locator("b")).to_have_text(["straying", "a punctual", "quiet", MARKUP])
     expect(page.locator("#map .end")).to_have_count(0)
+    expect(page.locator("#tip")).to_be_empty()
     expect(rows.nth(1)).to_be_focused()
     # So does a click on its remaining route.
     wait_until_drawn(page)
