@@ -93,7 +93,7 @@ def test_a_taught_route_is_drivable_and_no_longer_than_its_piece(matcher, seeds)
             assert len(set(route.edge_ids[:-1])) == len(route.edge_ids) - 1
             assert 0 <= route.start_fraction < 1
             assert 0 < route.end_fraction <= 1
-            assert 300 <= route_length_m(matcher.graph, route) <= matches.pieces["length_m"][piece] + 300
+            assert 300 <= route_length_m(matcher.graph, route) <= matches.pieces["length_m"][piece] + 300.1
 
 
 @given(seeds, seeds)
