@@ -23,8 +23,7 @@ SELECT CASE
         WHEN NOT EXISTS (SELECT FROM current_ranking WHERE trip_id IS NOT NULL) AND EXISTS (SELECT FROM driven_route WHERE leg = 0)
             THEN 'score'
     END
-    WHEN NOT EXISTS (SELECT FROM cost_set WHERE purpose = 'final' AND trip_ids = ids) THEN 'costs'
-    ELSE 'train'
+    ELSE 'update'
 END
 FROM usable;
 

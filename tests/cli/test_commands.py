@@ -45,7 +45,7 @@ def test_status_names_the_next_step(conn, town_files, command):
     assert "Next: pathrank match" in command("status")
     assert "pathrank match" in command("costs", status=1)
     command("match", "--workers", 1)
-    assert "Next: pathrank costs" in command("status")
+    assert "Next: pathrank update" in command("status")
     assert "Run `pathrank costs` first" in command("train", status=1)
 
 

@@ -12,7 +12,6 @@ from pathrank.train.classical import train_baselines
 from pathrank.train.named import FITTED_BASELINES
 from pathrank.upkeep.forget import forget
 from pathrank.upkeep.retrain import train_variant
-from pathrank.upkeep.status import status_record
 from tests.serve.page.steps import open_link
 
 QUICK = {"strategy": StrategyOptions(layers=3), "most_trips": 30, "refit": False, "workers": 1}
@@ -87,7 +86,7 @@ def test_it_tells_what_has_worsened_and_what_to_do_without_models(page, town_con
 
     forget(town_conn, driver="driver-01", models=True)
     expect(page.locator(".next")).to_contain_text("No trained model is stored")
-    expect(page.locator(".next code")).to_have_text(f"pathrank {status_record(town_conn)['next_step']}")
+    expect(page.locator(".next code")).to_have_text("pathrank update")
     expect(page.locator(".chart")).to_have_count(1)
 
     town_conn.execute(
