@@ -33,9 +33,9 @@ from pathrank.network.graph import load_graph, to_metres
 ZONE = "America/Los_Angeles"
 FIRST_DAY_S, DAY_S, HOUR_S = pd.Timestamp("2008-05-26", tz=ZONE).timestamp(), 86400, 3600
 DAYS, ORDINARY_DAY = 5, 2  # the first is a holiday
-TRIPS_PER_DAY, FOLLOWED_TRIPS, TIMED_QUERIES = 1000, 600, 200
+TRIPS_PER_DAY, FOLLOWED_TRIPS, TIMED_QUERIES = 700, 600, 100
 STRETCH, JAM_FACTOR, JAM_M, JAM_COUNT, NOISE_M = 1.4, 4, 600, 10, 10
-SET_UP_WITHIN_S = 1800
+STRETCHED_TRIPS, UNDER_WAY_PER_DAY, SET_UP_WITHIN_S = 500, 160, 1800
 VEHICLES, REPORT_EVERY_S, WARM_UP_S, WATCHED_S = 500, 5, 90, 120
 FIRST_ROUTE = """
     SELECT travel_time_s, travel_time_p10_s, travel_time_p90_s, edge_ids
@@ -171,7 +171,7 @@ def traffic(bench: Bench) -> None:
         for day, of_day in trips.groupby("day"):
             compare(f"{26 + day:.0f} May", of_day, usual, live)
         compare("27 to 30 May", trips[trips.day > 0], usual, live)
-        under_way(conn, fixes, trips.groupby("day").head(TRIPS_PER_DAY // DAYS))
+        under_way(conn, fixes, trips.groupby("day").head(UNDER_WAY_PER_DAY))
         query_cost(conn, trips.head(TIMED_QUERIES))
 
 
@@ -215,7 +215,7 @@ def stretched(bench: Bench) -> None:
         start_s = fixes.groupby("trip").time_s.transform("first")
         fixes = fixes[(start_s - FIRST_DAY_S) // DAY_S == ORDINARY_DAY]
         trips = direct_trips(conn, fixes)
-        trips = trips[trips.time_s >= FIRST_DAY_S + ORDINARY_DAY * DAY_S + HOUR_S].head(TRIPS_PER_DAY // 2)
+        trips = trips[trips.time_s >= FIRST_DAY_S + ORDINARY_DAY * DAY_S + HOUR_S].head(STRETCHED_TRIPS)
         trips["end_s"] += (STRETCH - 1) * (trips.end_s - trips.time_s)
         usual = first_routes(conn, trips)
         # A stretched trip may run into its taxi's next, so each taxi becomes three.
