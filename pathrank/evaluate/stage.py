@@ -70,9 +70,8 @@ def evaluate(
             with conn.transaction():
                 for name, model in models.items():
                     figures = Jsonb({"evaluation": evaluation.heading() | evaluation.figures(name)})
-                    is_its_own = (
-                        model.held_out_id is None or "test" in model.figures
-                    )  # and no update's version
+                    # An update's version has figures of other trips.
+                    is_its_own = model.held_out_id is None or "test" in model.figures
                     conn.execute(
                         query("models.add_figures"), [figures, [twins[name].id, *[model.id] * is_its_own]]
                     )

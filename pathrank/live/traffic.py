@@ -31,16 +31,14 @@ LEAST_JAM_SHARE = 0.3  # of an edge, that a vehicle must have driven to count
 class TrafficSettings(NamedTuple):
     """The defaults serve until a history shows better ones."""
 
-    usual_ratio: float = (
-        1.0  # of sections' time taken over time expected, which is of whole trips and a median
-    )
+    # Of sections' time taken over time expected, which is of whole trips and a median.
+    usual_ratio: float = 1.0
     town_memory_s: float = 900  # the half-life of a section's weight
     town_half_life_s: float = 7200  # that of the town's factor, into the future
     road_half_life_s: float = 1800  # both, for a road
     road_prior_passes: float = 6  # its district's pace counts as this many vehicles on each road
-    road_offset: float = (
-        0  # makes up for what limiting each pass takes off the roads' factors, as a logarithm
-    )
+    # Makes up for what limiting each pass takes off the roads' factors, as a logarithm.
+    road_offset: float = 0
 
 
 class Traffic(NamedTuple):

@@ -19,9 +19,8 @@ class MatchSettings:
     max_speed_m_s: float = 55.0  # on any road; less is believed on a minor one
     max_gap_s: float = 300.0  # no route is guessed across a longer silence
     min_length_m: float = 300.0  # a shorter trip holds no choice of route
-    max_spur_m: float = (
-        1000.0  # a loop up to this long, there and back, is erased; a longer one makes a round
-    )
+    # A loop up to this long, there and back, is erased; a longer one makes a round.
+    max_spur_m: float = 1000.0
     min_confidence: float = 0.5
 
     def __post_init__(self) -> None:

@@ -19,9 +19,8 @@ class ForgetReport:
     queries: int = 0  # that were asked for the driver
     cost_sets: int = 0
     deleted_models: list[str] = field(default_factory=list)
-    stale_models: list[str] = field(
-        default_factory=list
-    )  # kept, though they learned from trips that are gone
+    # Kept, though they learned from trips that are gone.
+    stale_models: list[str] = field(default_factory=list)
     active_was_stale: bool = False
     is_dry_run: bool = False
     load_id: int | None = None  # that was undone, in whole or in part

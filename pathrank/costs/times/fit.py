@@ -52,9 +52,8 @@ class TimeFit:
         self.edge_of_part = np.r_[edge, graph.original_id[graph.turn_from[turn]], 0]
 
         parts = hstack([by_slot[:, pairs], timings.turns[:, turn], timings.end_count[:, None]], format="csr")
-        parts = (
-            diags_array(np.exp(hours @ (PEAK_SLOWNESS * USUAL_WEEK))) @ parts
-        )  # the mean of the hours' prior
+        # The hours start at the mean of their prior.
+        parts = diags_array(np.exp(hours @ (PEAK_SLOWNESS * USUAL_WEEK))) @ parts
         base_s = np.r_[graph.travel_time_s[edge], self.terms.usual_delay_s[turn], END_S]
         self.level = np.median((timings.taken_s + 1) / (parts @ base_s + 1))
 

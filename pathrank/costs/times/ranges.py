@@ -35,9 +35,8 @@ def fit_range(errors: Floats, expected_s: Floats, other_variance: Floats) -> Tim
     (variance, variance_s), _ = nnls(np.column_stack([np.ones(len(errors)), 1 / expected_s]), squares)
     variance = max(variance, 1e-4)
     scaled = errors / np.sqrt(variance + variance_s / expected_s + other_variance)
-    low, high = np.quantile(
-        scaled, [0.1, 0.9], method="weibull"
-    )  # which is right for a new trip, however few
+    # These quantiles are right for a new trip, however few there are.
+    low, high = np.quantile(scaled, [0.1, 0.9], method="weibull")
     is_credible = np.abs(z_scores(errors)) < WRONG_CLOCK_DEVIATIONS
     mean_factor = np.average(np.exp(errors[is_credible]), weights=expected_s[is_credible])
     return TimeRange(*map(float, (variance, variance_s, min(low, 0), max(high, 0), mean_factor)))

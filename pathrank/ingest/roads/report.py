@@ -35,9 +35,8 @@ class RoadsReport:
     forbidden_km: dict[str, float]  # by what forbids it: 'height', 'width', 'length', 'weight' or 'access'
     forbidden_barriers: int
     changes: str | None = None  # from the map that this one replaced
-    timed_rules: dict[str, int] = field(
-        default_factory=dict
-    )  # how many roads, barriers and turn restrictions
+    # How many roads, barriers and turn restrictions.
+    timed_rules: dict[str, int] = field(default_factory=dict)
     unread_conditions: list[str] = field(default_factory=list)
     toll_km: float = 0
     ferry_km: float = 0

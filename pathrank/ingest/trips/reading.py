@@ -137,9 +137,8 @@ class Reading:
         drivers = values.ids(batch["driver"]) if "driver" in batch else pa.nulls(count, pa.string())
         if "vehicle" in batch and drivers.null_count:
             vehicles = values.ids(batch["vehicle"])
-            labelled = pc.binary_join_element_wise(
-                batch["vehicle"].name, vehicles, " "
-            )  # van 7 is not driver 7
+            # Van 7 is not driver 7.
+            labelled = pc.binary_join_element_wise(batch["vehicle"].name, vehicles, " ")
             drivers = pc.coalesce(drivers, pc.if_else(values.matches(vehicles, r"\d+"), labelled, vehicles))
         return pc.coalesce(drivers, otherwise)
 

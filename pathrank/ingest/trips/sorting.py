@@ -94,9 +94,8 @@ class FixSorter(ExitStack):
         for batch in self._sorted(source_ids):
             is_break = series_starts(batch)
             is_silence = np.diff(values.floats(batch["time_s"])) > gap_s + SAFE_SILENCE_S
-            is_break[1:] |= is_silence & (
-                batch["track"].to_numpy()[1:] == 0
-            )  # a track's untimed fixes come last
+            # A track's untimed fixes come last.
+            is_break[1:] |= is_silence & (batch["track"].to_numpy()[1:] == 0)
             last_break = int(np.flatnonzero(is_break)[-1])
             if last_break or sum(map(len, held)) > MOST_HELD_BACK:
                 yield pa.concat_batches([*held, batch[:last_break]])

@@ -110,9 +110,8 @@ class PaperNetwork(nn.Module):
             torch.stack([getattr(self.gru, f"{name}_l0"), getattr(self.gru, f"{name}_l0_reverse")])
             for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
         )
-        by_vertex = (
-            self.embedding(batch.vertices) @ input_weight.mT + input_bias[:, None]
-        )  # (2, vertex, 3 × hidden)
+        # (2, vertex, 3 × hidden)
+        by_vertex = self.embedding(batch.vertices) @ input_weight.mT + input_bias[:, None]
         rows = torch.cat([batch.steps[0], batch.steps[1] + len(batch.vertices)])
         by_step = by_vertex.flatten(0, 1).index_select(0, rows).unflatten(0, (2, -1))
         state, states = by_step.new_zeros(2, path_count, size), []
