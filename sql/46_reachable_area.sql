@@ -97,6 +97,8 @@ BEGIN
     hull := ST_Buffer(ST_ConcaveHull(points, (
         SELECT widest_gap_m / greatest(max(ST_Length(geom)), widest_gap_m) FROM ST_DumpSegments(ST_ConvexHull(points))
     ), true), margin_m, 2);
+    -- GEOS 3.11 loses points that lie nearly in a line.
+    hull := ST_Union(hull || ARRAY(SELECT ST_Buffer(line, margin_m, 2) FROM unnest(lines) AS line WHERE NOT ST_Covers(hull, line)));
     -- What is left of each link between the parts that are reached from its two ends.
     WITH part (link_id, reached) AS (
         SELECT least(original_id, reverse_id), CASE
