@@ -42,6 +42,7 @@ def page(tab):
     yield tab
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
+    tab.unroute_all(behavior="ignoreErrors")
     tab.set_viewport_size(DESKTOP)
     assert errors == []
     assert hosts - {None} == {"127.0.0.1"}

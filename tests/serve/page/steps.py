@@ -16,7 +16,8 @@ def open_link(page, server, **state):
 
 
 def state(page):
-    return dict(parse_qsl(urlsplit(page.url).fragment))
+    """From the page itself, as Playwright's copy of the URL lags behind a click."""
+    return dict(parse_qsl(urlsplit(page.evaluate("location.href")).fragment))
 
 
 def wait_for_answer(page):

@@ -163,7 +163,7 @@ def test_the_keyboard_alone_places_both_ends(page, url, served):
 
 def test_a_link_shows_what_its_sender_saw(page, url):
     open_link(page, url, **ENDS, map="14.2/-5/45.5/460/600")
-    link, place = page.url, page.locator("#map .end.from").bounding_box()
+    link, place = page.evaluate("location.href"), page.locator("#map .end.from").bounding_box()
     open_link(page, url, **ENDS, map="17/-5.001/45.501/460/600")
     assert not ends_are_in_view(page)
     page.go_back()
