@@ -4,7 +4,8 @@ CREATE TYPE pathrank.edge_part AS (edge_id integer, from_fraction float8, to_fra
 
 CREATE FUNCTION pathrank._reached_parts(starts pathrank.place_snap[], seconds float8, routing pathrank.routing, timing pathrank.timing)
 RETURNS pathrank.edge_part[]
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off AS $$
+-- A generic plan takes the arrays for short ones, and joins every pair of their elements.
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     driving_s float8;
     unit float8 := 1 + seconds / 1000;
@@ -71,7 +72,7 @@ END $$;
 COMMENT ON FUNCTION pathrank._reached_parts IS 'The parts of edges that the cheapest paths from one place reach within a time.';
 
 CREATE FUNCTION pathrank._outline(parts pathrank.edge_part[], latitude float8) RETURNS geometry
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off SET enable_mergejoin = off AS $$
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET jit = off SET enable_mergejoin = off SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     widest_gap_m CONSTANT float8 := 250;  -- between roads, that the outline spans
     margin_m CONSTANT float8 := 25;
