@@ -137,7 +137,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._with_cheapest IS 'Those of the queries that have a path, each with its cheapest.';
 
-CREATE FUNCTION pathrank._turns_round_closures(routing pathrank.routing, searches pathrank.search[]) RETURNS tid[]
+CREATE FUNCTION pathrank._turns_round_closures(routing pathrank.routing, searches pathrank.search[], loaded tid[]) RETURNS tid[]
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     setting _search_settings := (SELECT one FROM _search_settings AS one);
@@ -145,13 +145,14 @@ BEGIN
     RETURN CASE WHEN NOT routing.hindered_edges <@ routing.penalised_edges THEN _turns_in(routing.cost_set_id, _circles(ARRAY(
         SELECT xy
         FROM edge, LATERAL (VALUES (ST_StartPoint(geom)), (ST_EndPoint(geom))) AS its (junction), _plane_point(junction) AS xy
-        WHERE id = ANY (routing.hindered_edges) AND id <> ALL (routing.penalised_edges) AND xy <@ ANY (ARRAY(
+        WHERE id = ANY (routing.hindered_edges) AND id <> ALL (routing.penalised_edges)
+          AND (id IN (SELECT to_edge FROM turn_cost WHERE ctid = ANY (loaded))) IS TRUE AND xy <@ ANY (ARRAY(
             SELECT _ellipse_bounds(ends, setting.closure_detour * length(ends) + setting.closure_slack_m) FROM unnest(searches)
         ))
     ), setting.closure_radius_m, 'Infinity')) END;
 END $$;
 COMMENT ON FUNCTION pathrank._turns_round_closures IS
-    'All turns near the closed or slowed edges that these queries may meet, where side streets become the way round. A town '
+    'All turns near the closed or slowed edges among those loaded, where side streets become the way round. A town '
     'always has a few live jams, so only the cheapest path gets side streets for those.';
 
 CREATE FUNCTION pathrank._noisy_paths(routing pathrank.routing, searches pathrank.search[], layers integer)
@@ -182,11 +183,12 @@ BEGIN
         SELECT ARRAY(SELECT DISTINCT address FROM step) || _turns_in(routing.cost_set_id, array_agg((
             ends, core_m, (1 + setting.margin_share) * core_m + setting.margin_slack_m,
             CASE WHEN length(ends) > setting.far_m THEN setting.far_reach_share ELSE setting.reach_share END, 0
-        )::region)) || _turns_round_closures(routing, batch.searches)
+        )::region))
         INTO turns
         FROM unnest(batch.searches)
         FULL JOIN (SELECT query_number, max(by_way_m) AS farthest_m FROM step GROUP BY 1) AS path USING (query_number),
         LATERAL (SELECT greatest(length(ends), farthest_m) AS core_m) AS its;
+        turns := turns || _turns_round_closures(routing, batch.searches, turns);
         RETURN QUERY SELECT (path).* FROM _search_layers(routing, batch.searches, turns, 1, layers - 1, batch.guide_per_m);
     END LOOP;
 END $$;
