@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from itertools import chain
 from typing import Any, TypeVar
 
 from pathrank.candidates.stage import (
@@ -137,11 +136,8 @@ def _train(conn: Connection, workers: int | None) -> TrainReport:
         cross_fitted_samples(conn, plan, workers=workers),
     )
     set_ids = [one.candidate_set_id for one in (samples.test, *samples.training)]
-    unseen = list(chain.from_iterable(unseen_searches(conn, set_ids, to_rank).values()))
+    unseen = (one.query_ids for _, one in unseen_searches(conn, set_ids, to_rank))
     final_set_id = candidate_set(conn, cost_set_of(conn, plan.final), DEFAULT_STRATEGY)
-    wanted += [
-        *unseen,
-        Searched(final_set_id, sorted(set(to_rank).difference(*(one.query_ids for one in unseen)))),
-    ]
+    wanted.append(Searched(final_set_id, sorted(set(to_rank).difference(*unseen))))
     with searching_ahead(conn, wanted, workers=workers):
         return train_default(conn, workers=workers)

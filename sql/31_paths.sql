@@ -11,31 +11,45 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION pathrank._path_pieces IS 'A row for each edge of a path, with the part of it that is driven.';
 
+CREATE TYPE pathrank.edge_path AS (edge_ids integer[], start_fraction float8, end_fraction float8);
+
+CREATE FUNCTION pathrank._similarities(paths pathrank.edge_path[], other pathrank.edge_path) RETURNS float8[]
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH driven AS MATERIALIZED (
+            SELECT number, original_id, min(length_m) AS length_m, least(1, sum(to_fraction - from_fraction)) AS share,
+                   min(from_fraction) AS from_fraction, max(to_fraction) AS to_fraction
+            FROM (
+                -- Paths share most of their edges, so each is looked up once.
+                SELECT unnest(numbers) AS number, original_id, length_m, from_fraction, to_fraction
+                FROM (
+                    SELECT edge_id, from_fraction, to_fraction, array_agg(ordinality - 1) AS numbers
+                    FROM unnest(other || paths) WITH ORDINALITY, _path_pieces(edge_ids, start_fraction, end_fraction)
+                    GROUP BY 1, 2, 3
+                ) AS piece
+                JOIN edge ON edge.id = edge_id
+            ) AS step
+            GROUP BY 1, 2
+        )
+        SELECT coalesce(shared_m / nullif(own_m + (SELECT coalesce(sum(length_m * share), 0) FROM driven WHERE number = 0) - shared_m, 0), 0)
+        FROM generate_subscripts(paths, 1) AS number LEFT JOIN (
+            SELECT one.number, sum(one.length_m * one.share) AS own_m, sum(one.length_m * greatest(0, least(
+                one.share, coalesce(theirs.share, 0), least(one.to_fraction, theirs.to_fraction) - greatest(one.from_fraction, theirs.from_fraction)
+            ))) AS shared_m
+            FROM driven AS one FULL JOIN (SELECT * FROM driven WHERE number = 0) AS theirs USING (original_id)
+            GROUP BY 1
+        ) AS summed USING (number)
+        ORDER BY number
+    );
+END $$;
+
 CREATE FUNCTION pathrank.path_similarity(
     a integer[], b integer[],
     a_start float8 DEFAULT 0, a_end float8 DEFAULT 1, b_start float8 DEFAULT 0, b_end float8 DEFAULT 1
 ) RETURNS float8
-LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET plan_cache_mode = force_generic_plan AS $$
-BEGIN
-    RETURN (
-        SELECT coalesce(sum(length_m * shared) / nullif(sum(length_m * (in_a + in_b - shared)), 0), 0)
-        FROM (
-            SELECT min(length_m) AS length_m,
-                   least(1, sum((to_fraction - from_fraction) * is_a::integer)) AS in_a,
-                   least(1, sum((to_fraction - from_fraction) * (NOT is_a)::integer)) AS in_b,
-                   least(max(to_fraction) FILTER (WHERE is_a), max(to_fraction) FILTER (WHERE NOT is_a))
-                   - greatest(min(from_fraction) FILTER (WHERE is_a), min(from_fraction) FILTER (WHERE NOT is_a))
-                       AS overlap
-            FROM (
-                SELECT true AS is_a, * FROM pathrank._path_pieces(a, a_start, a_end)
-                UNION ALL
-                SELECT false, * FROM pathrank._path_pieces(b, b_start, b_end)
-            ) AS piece
-            JOIN pathrank.edge ON edge.id = piece.edge_id
-            GROUP BY original_id
-        ) AS by_edge, LATERAL (SELECT greatest(0, least(in_a, in_b, overlap)) AS shared) AS both_paths
-    );
-END $$;
+LANGUAGE sql STABLE STRICT PARALLEL SAFE
+RETURN (pathrank._similarities(ARRAY[(a, a_start, a_end)::pathrank.edge_path], (b, b_start, b_end)::pathrank.edge_path))[1];
 COMMENT ON FUNCTION pathrank.path_similarity IS
     'Shared length over joint length of two paths (weighted Jaccard), 0 to 1. Direction counts.';
 
@@ -81,22 +95,25 @@ COMMENT ON FUNCTION pathrank._known_share IS 'The share of a path''s length that
 
 CREATE FUNCTION pathrank._usual_piece_times(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
 RETURNS TABLE (step bigint, edge_id integer, from_fraction float8, to_fraction float8, time_s float8)
-LANGUAGE sql STABLE PARALLEL SAFE ROWS 40
-BEGIN ATOMIC
-    SELECT piece.*, (to_fraction - from_fraction) * (
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 40 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    slot_weights float8[] := timing.slot_weights;
+BEGIN
+    RETURN QUERY
+    SELECT piece.*, (piece.to_fraction - piece.from_fraction) * (
                (
-                   SELECT pathrank._edge_time(travel_time_s, (timing).slot_weights) FROM pathrank.edge_cost
-                   WHERE cost_set_id = (timing).cost_set_id AND edge_cost.edge_id = piece.edge_id
-               ) + (timing).turn_factor * coalesce((
-                   SELECT delay_s FROM pathrank.turn_cost
-                   WHERE cost_set_id = (timing).cost_set_id AND turn_id = (
+                   SELECT _edge_time(travel_time_s, slot_weights) FROM edge_cost
+                   WHERE cost_set_id = timing.cost_set_id AND edge_cost.edge_id = piece.edge_id
+               ) + timing.turn_factor * coalesce((
+                   SELECT delay_s FROM turn_cost
+                   WHERE cost_set_id = timing.cost_set_id AND turn_id = (
                        -- The sum keeps the planner to the index on from_edge.
-                       SELECT id FROM pathrank.turn WHERE turn.from_edge = piece.edge_id AND turn.to_edge + 0 = edge_ids[step + 1]
+                       SELECT id FROM turn WHERE turn.from_edge = piece.edge_id AND turn.to_edge + 0 = edge_ids[piece.step + 1]
                    )
                ), 0)
-           ) + (timing).ends_s / 2 * ((step = 1)::integer + (step = cardinality(edge_ids))::integer)
-    FROM pathrank._path_pieces(edge_ids, start_fraction, end_fraction) AS piece;
-END;
+           ) + timing.ends_s / 2 * ((piece.step = 1)::integer + (piece.step = cardinality(edge_ids))::integer)
+    FROM _path_pieces(edge_ids, start_fraction, end_fraction) AS piece;
+END $$;
 COMMENT ON FUNCTION pathrank._usual_piece_times IS 'The pieces of a path, each with its usual time up to the next.';
 
 CREATE FUNCTION pathrank._piece_times_in_traffic(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
@@ -118,7 +135,7 @@ BEGIN
            ), time_s
     FROM (
         SELECT *, (sum(time_s) OVER (ORDER BY step) - time_s / 2) * (SELECT _town_factor(traffic, 0)) AS ahead_s
-        FROM (SELECT * FROM _usual_piece_times(edge_ids, start_fraction, end_fraction, timing) OFFSET 0) AS usual
+        FROM _usual_piece_times(edge_ids, start_fraction, end_fraction, timing)
     ) AS piece;
 END $$;
 COMMENT ON FUNCTION pathrank._piece_times_in_traffic IS 'The same with the traffic, as it will have faded when the vehicle gets there.';
@@ -159,16 +176,19 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._piece_times IS 'The pieces of a path with their expected times, and the rules that hold when the vehicle is on each.';
 
-CREATE FUNCTION pathrank._path_times(edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing)
-RETURNS TABLE (travel_time_s float8, travel_time_p10_s float8, travel_time_p90_s float8, travel_time_mean_s float8)
+CREATE FUNCTION pathrank._path_times(
+    edge_ids integer[], start_fraction float8, end_fraction float8, timing pathrank.timing, known_share float8 DEFAULT NULL
+) RETURNS TABLE (travel_time_s float8, travel_time_p10_s float8, travel_time_p90_s float8, travel_time_mean_s float8)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     median_s float8 := (SELECT sum(time_s) FROM _piece_times(edge_ids, start_fraction, end_fraction, timing));
-    known_share float8 := CASE WHEN timing.variance IS NOT NULL THEN _known_share(edge_ids, start_fraction, end_fraction, timing.cost_set_id) END;
 BEGIN
+    IF timing.variance IS NOT NULL THEN
+        known_share := coalesce(known_share, _known_share(edge_ids, start_fraction, end_fraction, timing.cost_set_id));
+    END IF;
     RETURN QUERY SELECT median_s, * FROM _time_figures(median_s, known_share, timing);
 END $$;
-COMMENT ON FUNCTION pathrank._path_times IS 'The median time of a path, its range and its mean.';
+COMMENT ON FUNCTION pathrank._path_times IS 'The median time of a path, its range and its mean. The share known to the timing''s cost set may be given.';
 
 CREATE FUNCTION pathrank._trip_times(trip_id bigint, cost_set_id integer)
 RETURNS TABLE (taken_s float8, travel_time_s float8, travel_time_p10_s float8, travel_time_p90_s float8, ingest_s float8)
@@ -197,8 +217,7 @@ CREATE FUNCTION pathrank._path_totals(
 )
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
 BEGIN ATOMIC
-    SELECT length_m, travel_time_s, fuel_ml, geom, pathrank._known_share(edge_ids, start_fraction, end_fraction, cost_set_id),
-           travel_time_p10_s, travel_time_p90_s, travel_time_mean_s
+    SELECT length_m, travel_time_s, fuel_ml, geom, known_share, travel_time_p10_s, travel_time_p90_s, travel_time_mean_s
     FROM (
         SELECT sum(share * edge.length_m), sum(share * edge.fuel_ml), ST_MakeLine(
                    CASE WHEN share = 1 THEN edge.geom ELSE pathrank._line_part(edge.geom, from_fraction, to_fraction) END
@@ -208,7 +227,8 @@ BEGIN ATOMIC
         JOIN pathrank.edge ON edge.id = piece.edge_id
         CROSS JOIN LATERAL (SELECT to_fraction - from_fraction AS share) AS driven
     ) AS whole (length_m, fuel_ml, geom)
-    CROSS JOIN pathrank._path_times(edge_ids, start_fraction, end_fraction, timing);
+    CROSS JOIN pathrank._known_share(edge_ids, start_fraction, end_fraction, cost_set_id) AS known_share
+    CROSS JOIN pathrank._path_times(edge_ids, start_fraction, end_fraction, timing, CASE WHEN cost_set_id = (timing).cost_set_id THEN known_share END);
 END;
 COMMENT ON FUNCTION pathrank._path_totals IS
     'Length, times, estimated fuel, line and known share of a path. The cost set counts the trips.';

@@ -66,8 +66,8 @@ RETURN (
     ) AS its_end (edge_id, fraction)
     JOIN pathrank.edge ON edge.id = edge_id
     CROSS JOIN pathrank._sample_key('headings ' || route_name) AS key
-    WHERE trip.id = _training_heading.trip_id AND CASE WHEN is_origin THEN key < 0.35 ELSE key BETWEEN 0.2 AND 0.4 END
+    WHERE trip.id = _training_heading.trip_id AND CASE WHEN is_origin THEN key < 0.875 ELSE key >= 0.5 END
 );
 COMMENT ON FUNCTION pathrank._training_heading IS
-    'The heading that a trip is asked with in training: 20% of trips have the origin''s, 15% both, 5% the '
-    'destination''s, and the rest none. Half are up to 3 degrees off, and half up to 25, as from GPS.';
+    'The heading that a trip is asked with in training: half of the trips have only the origin''s, an eighth only the '
+    'destination''s, and the rest both. Half are up to 3 degrees off, and half up to 25, as from GPS.';

@@ -17,17 +17,17 @@ from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.db.cluster import current_cluster
 from pathrank.db.replicas import Replicas, read_value
 from pathrank.db.workers import in_batches, meanwhile, run_batches
-from pathrank.history.plan import Part, Plan, make_plan
+from pathrank.history.plan import MOST_TRAINING_TRIPS, Part, Plan, make_plan
 from pathrank.progress import say
 
 Strategy = dict[str, Any]
 
 DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 15, "past_paths": 8}
-# Some training trips are asked with headings, so that a ranker is right with and without.
-TRAINING_STRATEGY: Strategy = DEFAULT_STRATEGY | {"trip_headings": True}
+WITH_HEADINGS: Strategy = {"trip_headings": "all"}
+HEADING_SHARE = 0.4  # of the training trips, so that a ranker is right with headings and without
 QUERIES_PER_CALL = 1000
 # A small fold would load the graph for each time slot's few queries. The noise dwarfs what the slots differ by.
-SMALL_FOLD_STRATEGY: Strategy = TRAINING_STRATEGY | {"any_time": True}
+SMALL_FOLD_STRATEGY: Strategy = DEFAULT_STRATEGY | {"any_time": True}
 QUERIES_PER_SLOW_BATCH = 100  # the top-k strategies share no work between queries
 FEWEST_QUERIES_TO_SPREAD = 10
 
@@ -37,6 +37,17 @@ class Searched:
     """Queries that have their candidates in a set."""
 
     candidate_set_id: int
+    query_ids: list[int]
+
+    def __len__(self) -> int:
+        return len(self.query_ids)
+
+
+@dataclass(frozen=True)
+class Call:
+    """Searches that share one graph: pairs of a candidate set and a query."""
+
+    set_ids: list[int]
     query_ids: list[int]
 
     def __len__(self) -> int:
@@ -83,10 +94,7 @@ def make_candidates(conn: Connection, *, workers: int | None = None) -> Candidat
     """
     with exclusive(conn):
         samples = cross_fitted_samples(conn, make_plan(conn), workers=workers)
-    parts = samples.all()
-    set_ids = [part.candidate_set_id for part in parts for _ in part.query_ids]
-    query_ids = [query_id for part in parts for query_id in part.query_ids]
-    (totals,) = conn.execute(query("candidates.totals"), [set_ids, query_ids])
+    (totals,) = conn.execute(query("candidates.totals"), vars(_pairs(samples.all())))
     return CandidatesReport(*totals)
 
 
@@ -95,54 +103,37 @@ def cross_fitted_samples(conn: Connection, plan: Plan, *, workers: int | None = 
         set_id = candidate_set(conn, cost_set_of(conn, part), strategy)
         return Searched(set_id, trip_queries(conn, trip_ids.tolist()))
 
-    held_out = sample(plan.held_out, plan.held_out.searches_for)  # together, to share the calls
-    strategy = (
-        TRAINING_STRATEGY if len(plan.folds[0].searches_for) > QUERIES_PER_CALL else SMALL_FOLD_STRATEGY
-    )
-    training = [sample(fold, fold.searches_for, strategy) for fold in plan.folds]
-    if lacking := [
-        fold
-        for fold, one in zip(plan.folds, training, strict=True)
-        if _is_trimmed(conn, one) and _calls(conn, [one])
-    ]:
+    strategy = DEFAULT_STRATEGY if len(plan.folds[0].searches_for) > QUERIES_PER_CALL else SMALL_FOLD_STRATEGY
+    # The first trips of a sample are those that get ranked, from two points. A small fleet's are asked both ways.
+    most_plain = ceil((1 - HEADING_SHARE) * MOST_TRAINING_TRIPS / len(plan.folds))
+    training: list[Searched] = []
+    lacking = []
+    for fold in plan.folds:
+        trip_ids = fold.searches_for
+        both = (
+            sample(fold, trip_ids[:most_plain], strategy),
+            sample(fold, trip_ids[-ceil(HEADING_SHARE * len(trip_ids)) :], strategy | WITH_HEADINGS),
+        )
+        training += both
+        if scalar(conn, query("candidates.is_trimmed"), [both[0].candidate_set_id]) and _calls(conn, both):
+            lacking.append(fold)
+    if lacking:
         from pathrank.costs.stage import restore_folds  # which loads the learning code
 
         restore_folds(conn, lacking, workers)
-    search_all(conn, [held_out, *training], workers=workers)
-    return Samples(training, sample(plan.held_out, plan.validation), sample(plan.held_out, plan.test))
+    samples = Samples(training, sample(plan.held_out, plan.validation), sample(plan.held_out, plan.test))
+    search_all(conn, samples.all(), workers=workers)
+    return samples
 
 
 def unseen_searches(
     conn: Connection, candidate_set_ids: Sequence[int], query_ids: Sequence[int]
-) -> dict[int, list[Searched]]:
-    """By cost set, the candidates from two points of the queries that these sets searched out of sample.
-
-    Most have them already. One that was asked with a heading still has to be searched without, by the same costs;
-    once those are trimmed, it is left out.
-    """
-    by_cost_set: dict[int, list[Searched]] = {}
-    waiting = set(query_ids)
-    for set_id in candidate_set_ids:
-        found = conn.execute(query("candidates.unseen"), {"set_id": set_id, "query_ids": list(waiting)})
-        for cost_set_id, strategy, plain, with_heading in found.fetchall():
-            searches = by_cost_set.setdefault(cost_set_id, [])
-            searches.append(Searched(set_id, plain))
-            if with_heading:
-                del strategy["trip_headings"]
-                searches.append(Searched(candidate_set(conn, cost_set_id, strategy), with_heading))
-            if _is_trimmed(conn, searches[0]):
-                searches[:] = [_without_lacking(conn, one) for one in searches]
-            waiting.difference_update(*(one.query_ids for one in searches))
-    return by_cost_set
-
-
-def _is_trimmed(conn: Connection, one: Searched) -> bool:
-    return scalar(conn, query("candidates.is_trimmed"), [one.candidate_set_id])
-
-
-def _without_lacking(conn: Connection, one: Searched) -> Searched:
-    lacking = {query_id for call in _calls(conn, [one]) for query_id in call.query_ids}
-    return Searched(one.candidate_set_id, [query_id for query_id in one.query_ids if query_id not in lacking])
+) -> list[tuple[int, Searched]]:
+    """Those of the queries that these sets searched out of sample and from two points, each part with its cost set."""
+    params = {"set_ids": list(candidate_set_ids), "query_ids": list(query_ids)}
+    return [
+        (costs_id, Searched(*rest)) for costs_id, *rest in conn.execute(query("candidates.unseen"), params)
+    ]
 
 
 def candidate_set(conn: Connection, cost_set_id: int, strategy: Strategy) -> int:
@@ -192,15 +183,22 @@ def searching_ahead(
     return meanwhile(conn, search_batch, _calls(conn, wanted), label="Batches of candidates", workers=workers)
 
 
-def _calls(conn: Connection, wanted: Sequence[Searched]) -> list[Searched]:
-    """What the sets lack, in batches of one time slot."""
-    calls = []
-    for one in wanted:
-        set_id, params = one.candidate_set_id, [one.query_ids, one.candidate_set_id]
-        conn.execute(query("candidates.drop_outdated"), params)
-        by_slot = conn.execute(query("candidates.unsearched"), params)
-        calls += [Searched(set_id, batch) for batch in _even_batches(conn, set_id, by_slot.fetchall())]
-    return calls
+def _pairs(wanted: Sequence[Searched]) -> Call:
+    return Call(
+        [one.candidate_set_id for one in wanted for _ in one.query_ids],
+        [query_id for one in wanted for query_id in one.query_ids],
+    )
+
+
+def _calls(conn: Connection, wanted: Sequence[Searched]) -> list[Call]:
+    """What the sets lack."""
+    params = vars(_pairs(wanted))
+    conn.execute(query("candidates.drop_outdated"), params)
+    return [
+        Call(*batch)
+        for name, *columns in conn.execute(query("candidates.unsearched"), params).fetchall()
+        for batch in zip(*(_even_batches(ids, name) for ids in columns), strict=True)
+    ]
 
 
 def search_groups(
@@ -208,21 +206,21 @@ def search_groups(
 ) -> list[list[int]]:
     """The places of queries that are not stored, in the batches that are best searched together."""
     by_slot = conn.execute(query("candidates.by_slot"), [list(departures), candidate_set_id])
-    return _even_batches(conn, candidate_set_id, by_slot.fetchall())
+    return [batch for name, places in by_slot for batch in _even_batches(places, name)]
 
 
-def _even_batches(conn: Connection, set_id: int, by_slot: Sequence[tuple[list[int]]]) -> list[list[int]]:
+def _even_batches(ids: list[int], strategy_name: str) -> list[list[int]]:
     """A short last batch would pay for loading the graph with few queries."""
-    strategy = scalar(conn, "SELECT strategy ->> 'name' FROM candidate_set WHERE id = %s", [set_id])
-    most = QUERIES_PER_CALL if strategy == "layers" else QUERIES_PER_SLOW_BATCH
-    return [batch for (ids,) in by_slot for batch in in_batches(ids, ceil(len(ids) / ceil(len(ids) / most)))]
+    most = QUERIES_PER_CALL if strategy_name == "layers" else QUERIES_PER_SLOW_BATCH
+    return in_batches(ids, ceil(len(ids) / ceil(len(ids) / most)))
 
 
-def search_batch(conn: Connection, batch: Searched, *, replicas: Replicas | None = None) -> dict[str, str]:
-    """Search for queries of one time slot, and store the result. Returns why replicas were passed over."""
-    params = {"candidate_set_id": batch.candidate_set_id, "query_ids": batch.query_ids}
+def search_batch(conn: Connection, call: Call, *, replicas: Replicas | None = None) -> dict[str, str]:
+    """Search, and store the result. Returns why replicas were passed over."""
     (paths, questions), troubles = read_value(
-        conn, replicas or Replicas(), query("candidates.search"), params
+        conn, replicas or Replicas(), query("candidates.search"), vars(call)
     )
-    conn.execute(query("candidates.store"), params | {"paths": paths, "questions": questions}, prepare=False)
+    conn.execute(
+        query("candidates.store"), vars(call) | {"paths": paths, "questions": questions}, prepare=False
+    )
     return troubles

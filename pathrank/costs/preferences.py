@@ -58,7 +58,7 @@ class CostModel(nn.Module):
     def __init__(self, graph: RoadGraph, travel_time_s: Floats, typical: float | None = None) -> None:
         super().__init__()
         ingest_s = np.maximum(graph.travel_time_s, LEAST_TIME_S)
-        slowness = np.log(np.maximum(travel_time_s, LEAST_TIME_S) / ingest_s)
+        slowness = np.log(np.maximum(travel_time_s, LEAST_TIME_S) / ingest_s, order="C")
         self.typical = typical = (
             float(np.median(slowness[0, stored_edges(graph)])) if typical is None else typical
         )

@@ -9,7 +9,7 @@ from pathrank.arrays import Floats, Ints
 from pathrank.costs.reach import turn_reach
 from pathrank.costs.times.limits import limited_delays, limited_times
 from pathrank.db import Connection, query, scalar
-from pathrank.db.bulk import Columns, copy_arrays
+from pathrank.db.bulk import Columns, copy_arrays, id_list
 from pathrank.errors import PathRankError
 from pathrank.history.plan import Part
 from pathrank.network.area import METRES_PER_DEGREE, Area, whole_area
@@ -93,7 +93,7 @@ def store_costs(
     profile = costs.time_profile and Jsonb(costs.time_profile)
     with conn.transaction():
         cost_set_id: int = scalar(
-            conn, query("costs.add_set"), [purpose, digest, trip_ids.tolist(), cost_per_m, profile]
+            conn, query("costs.add_set"), [purpose, digest, id_list(trip_ids), cost_per_m, profile]
         )
         copy_arrays(conn, "edge_cost", stored_edges(graph), edge_columns)
         copy_arrays(conn, "turn_cost", turn_order, turn_columns)

@@ -23,7 +23,6 @@ from pathrank.seeding import repeatable
 
 GUIDE_QUANTILE = 0.05
 AREA_MARGIN_M = 4000
-FEW_TRIPS = 20_000
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples spread a sample evenly over the ids
 
 
@@ -64,14 +63,13 @@ def learn_costs(conn: Connection, *, workers: int | None = None) -> CostsReport:
 
 def learn_sets(conn: Connection, parts: list[Part], workers: int | None) -> bool:
     """Returns whether any was missing."""
-    if not (missing := [part for part in parts if not find_cost_set(conn, part)]):
+    if not (missing := {part.fingerprint: part for part in parts if not find_cost_set(conn, part)}):
         return False
     ((*bounds,),) = conn.execute(query("costs.driven_bounds"))
-    is_light = max(len(part.learns_from) for part in missing) <= FEW_TRIPS
     task = partial(_learn_set, tuple(bounds), ingest_reach(conn, load_graph(conn)))
-    batches = [[part] for part in missing]
+    batches = [[part] for part in missing.values()]
     with repeatable(seed=0):
-        run_batches(conn, task, batches, label="Cost sets", workers=workers, is_light=is_light)
+        run_batches(conn, task, batches, label="Cost sets", workers=workers, is_light=True)
     return True
 
 
@@ -100,7 +98,7 @@ def _learn_set(bounds: Bounds, ingest_reach_m: Floats, conn: Connection, batch: 
     else:
         covered, learn = whole_area(whole), partial(_full_costs, area)
     fitted = part.learns_from[np.argsort(part.learns_from * GOLDEN_RATIO % 1)[:MOST_FITTED_TRIPS]]
-    graph, history = covered.graph, load_history(conn, fitted.tolist())
+    graph, history = covered.graph, load_history(conn, fitted)
     history = history._replace(edge_ids=covered.renumbered(history.edge_ids))
     with repeatable(seed=0):
         costs = learn(conn, part, covered, history)

@@ -1,17 +1,17 @@
-"""COPY straight from numeric arrays, for tables with millions of rows."""
+"""Millions of rows, to and from numeric arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from psycopg import sql
 
-from pathrank.arrays import Ints
+from pathrank.arrays import Ints, Ragged, starts_of, unpack
 from pathrank.db.connection import Connection
 
-ROWS_PER_WRITE = 20_000
+ROWS_PER_WRITE, ROWS_PER_READ = 20_000, 5000
 SIGNATURE, END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 INTEGER_OID, REAL_OID = 23, 700
 
@@ -35,6 +35,32 @@ def copy_arrays(conn: Connection, table: str, keys: Ints, columns_of: Callable[[
             rows["field_count"], rows["words"] = len(columns), words
             copy.write(rows.tobytes())
         copy.write(END)
+
+
+def read_arrays(
+    conn: Connection, statement: str, params: Any, types: Sequence[DTypeLike], list_types: Sequence[DTypeLike]
+) -> tuple[list[NDArray[Any]], list[Ragged]]:
+    """The columns of numbers, and the last ones, of lists from array_send(). Only a batch of rows is held at a time."""
+    numbers = [[np.zeros(0, dtype)] for dtype in types]
+    lists = [[unpack([], dtype)] for dtype in list_types]
+    with conn.transaction(), conn.cursor("arrays", binary=True) as cursor:
+        cursor.execute(statement, params)
+        while columns := list(zip(*cursor.fetchmany(ROWS_PER_READ), strict=True)):
+            for parts, values, dtype in zip(numbers, columns, types, strict=False):
+                parts.append(np.array(values, dtype))
+            for rows, values, dtype in zip(lists, columns[len(types) :], list_types, strict=True):
+                rows.append(unpack(values, dtype))
+    return list(map(np.concatenate, numbers)), list(map(_joined, lists))
+
+
+def _joined(parts: list[Ragged]) -> Ragged:
+    lengths = np.concatenate([np.diff(part.starts) for part in parts])
+    return Ragged(np.concatenate([part.values for part in parts]), starts_of(lengths))
+
+
+def id_list(ids: Sequence[int] | Ints) -> str:
+    """An SQL array's text. psycopg takes ten times as long over a list."""
+    return "{" + ",".join(map(str, np.asarray(ids, np.int64).tolist())) + "}"
 
 
 def binary_arrays(values: NDArray[Any], starts: Ints) -> list[bytes]:

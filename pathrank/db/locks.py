@@ -31,9 +31,10 @@ class Lock(IntEnum):
 @contextmanager
 def exclusive(conn: Connection) -> Iterator[None]:
     """Let one command at a time run a stage."""
+    is_nested = conn.info.backend_pid in _holders(conn, Lock.WRITER)  # then any batches are our own
     with holding(conn, Lock.WRITER, "Waiting for another pathrank command on this database to finish."):
         # A killed command's batches may still be running on other machines.
-        while _holders(conn, Lock.BATCH) - {conn.info.backend_pid}:
+        while not is_nested and _holders(conn, Lock.BATCH) - {conn.info.backend_pid}:
             _pause()
         yield
 

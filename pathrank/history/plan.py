@@ -58,6 +58,10 @@ class Plan:
     held_out: Part
     final: Part
 
+    def seen_before_test(self) -> Ints:
+        """The trips that a held-out model learns from or is chosen by."""
+        return np.unique(np.r_[self.held_out.learns_from, self.training, self.validation])
+
 
 def make_plan(conn: Connection) -> Plan:
     assign_splits(conn)
@@ -81,12 +85,17 @@ def make_plan(conn: Connection) -> Plan:
     # A fold is at most a quarter of the training trips, so a large fleet needs only one.
     fold_count = math.ceil(MOST_FOLDS * len(training) / len(np.unique(trip_id[is_training])))
     folds = [training[fold::fold_count] for fold in range(fold_count)]
+    # The held-out costs can then spare that one, and search for it too.
+    purpose, is_spared = (
+        "held_out" if fold_count == 1 else "fold",
+        np.isin(trip_id, training) & (fold_count == 1),
+    )
     return Plan(
         history,
         training,
         validation,
         test,
-        folds=[part("fold", is_training & ~np.isin(trip_id, fold), fold) for fold in folds],
-        held_out=part("held_out", is_training, np.concatenate([validation, test])),
+        folds=[part(purpose, is_training & ~np.isin(trip_id, fold), fold) for fold in folds],
+        held_out=part("held_out", is_training & ~is_spared, np.concatenate([validation, test])),
         final=part("final", trip_id > 0, trip_id[:0]),
     )

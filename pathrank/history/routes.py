@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pathrank.arrays import Bools, Floats, Ints, starts_of, unpack
+from pathrank.arrays import Bools, Floats, Ints, starts_of
 from pathrank.db import Connection, query
+from pathrank.db.bulk import id_list, read_arrays
 from pathrank.history.splits import SPLITS
 from pathrank.network.graph import RoadGraph
 
@@ -57,29 +58,21 @@ class History(NamedTuple):
 
 
 def load_history(
-    conn: Connection, trip_ids: Sequence[int] | None = None, *, with_edges: bool = True
+    conn: Connection, trip_ids: Sequence[int] | Ints | None = None, *, with_edges: bool = True
 ) -> History:
     """The routes of the given trips that still exist, or of all trips with a split. Edges are most of their size."""
-    params = {"trip_ids": trip_ids, "splits": list(SPLITS), "with_edges": with_edges}
+    chosen = None if trip_ids is None else id_list(trip_ids)
+    params = {"trip_ids": chosen, "splits": list(SPLITS), "with_edges": with_edges}
     types = np.int64, np.int8, np.int8, np.int64, *[np.float64] * 5
-    columns = [[np.zeros(0, dtype)] for dtype in (*types, np.int32, np.int64)]
-    with conn.transaction(), conn.cursor("history", binary=True) as cursor:
-        cursor.execute(query("history.routes"), params)
-        while rows := cursor.fetchmany(5000):
-            *by_route, edge_lists = zip(*rows, strict=True)
-            routes = unpack(edge_lists)
-            chunk = [*map(np.array, by_route, types), routes.values, np.diff(routes.starts)]
-            for column, values in zip(columns, chunk, strict=True):
-                column.append(values)
-    *arrays, lengths = map(np.concatenate, columns)
-    return History._make([*arrays, starts_of(lengths.astype(np.int64))])
+    by_route, (edges,) = read_arrays(conn, query("history.routes"), params, types, [np.int32])
+    return History._make([*by_route, *edges])
 
 
 def count_trips(conn: Connection, graph: RoadGraph, trip_ids: Ints) -> Ints:
     """By edge, how many of these trips drove it. Only a batch of them is in memory."""
     counts = np.zeros(len(graph.length_m), np.int32)
     for start in range(0, len(trip_ids), TRIPS_PER_COUNT):
-        counts += trip_counts(graph, load_history(conn, trip_ids[start : start + TRIPS_PER_COUNT].tolist()))
+        counts += trip_counts(graph, load_history(conn, trip_ids[start : start + TRIPS_PER_COUNT]))
     return counts
 
 

@@ -10,6 +10,7 @@ from psycopg.types.json import Jsonb
 
 from pathrank.arrays import Ints
 from pathrank.db import Connection, query, scalar
+from pathrank.db.bulk import id_list
 from pathrank.errors import PathRankError
 
 BASELINES = ("fastest", "shortest")
@@ -113,7 +114,7 @@ def store_model(
         "training_set_ids": list(training_set_ids),
         "held_out_id": held_out_id,
         "fingerprint": fingerprint,
-        "trip_ids": trip_ids.tolist(),
+        "trip_ids": id_list(trip_ids),
         "settings": Jsonb(settings),
         "figures": Jsonb(figures),
         "weights": weights,

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,17 +94,16 @@ class Scorer:
         ((learned, set_ids),) = conn.execute(query("ranking.learned_trips"), params)
         if not (learned and set_ids):
             return set()
-        by_cost_set, twin = unseen_searches(conn, set_ids, learned), held_out_twin(conn, self.model)
-        search_all(conn, list(chain.from_iterable(by_cost_set.values())), workers=workers)
+        searches, twin = unseen_searches(conn, set_ids, learned), held_out_twin(conn, self.model)
+        search_all(conn, [one for _, one in searches], workers=workers)  # those that are outdated
         # A network can remember a trip that it trained on. The few weights of `costs` know no road.
         seen = np.zeros(0, np.int64) if twin.kind == "costs" else trips_seen(conn, twin)
         done: set[int] = set()
-        for cost_set_id, searches in by_cost_set.items():
+        for cost_set_id, one in searches:
+            routed = scalar(conn, query("ranking.with_candidates"), [one.candidate_set_id, one.query_ids])
             judge = Judge(load_ranker(conn, replace(twin, cost_set_id=cost_set_id)), seen)
-            for one in searches:
-                routed = scalar(conn, query("ranking.with_candidates"), [one.candidate_set_id, one.query_ids])
-                self._rank_searched(conn, judge, Searched(one.candidate_set_id, routed), k, workers)
-                done.update(routed)
+            self._rank_searched(conn, judge, Searched(one.candidate_set_id, routed), k, workers)
+            done.update(routed)
             del judge  # before the next one's precedents are loaded
         return done
 

@@ -58,9 +58,7 @@ def _train(
 
 def _learn_costs(seed: int, conn: Connection, plan: Plan, samples: Samples) -> Learned:
     ranker = fit_costs_model(conn, stream(conn, samples.training, unchanged, seed=seed))
-    return Learned(
-        ranker, {"weights": ranker.weights}, None, np.union1d(plan.held_out.learns_from, plan.validation)
-    )
+    return Learned(ranker, {"weights": ranker.weights}, None, plan.seen_before_test())
 
 
 def _refit_costs(conn: Connection, plan: Plan, samples: Samples, first: Learned) -> Learned:
@@ -81,7 +79,7 @@ def _learn_network(
 
     def prepare(choices: Choices) -> Features:
         batch = features(choices)
-        if choices.cost_set_id != cost_set_ids[0]:  # not the validation trips
+        if choices.trip_id[0] not in plan.validation:
             precedents.append(batch.precedents.numpy())
         return batch
 
@@ -99,7 +97,7 @@ def _learn_network(
         ranker,
         {"network": asdict(settings), **asdict(schedule), **learned},
         safetensors.torch.save(network.state_dict()),
-        np.union1d(plan.held_out.learns_from, plan.validation),
+        plan.seen_before_test(),
     )
 
 

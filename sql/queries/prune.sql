@@ -18,17 +18,12 @@ WITH RECURSIVE once_active (id, age) AS (
 DELETE FROM model WHERE NOT EXISTS (SELECT FROM kept WHERE model.id IN (kept.id, kept.held_out_id));
 
 -- name: candidates
--- What a model learned from is kept while it is the newest of its name, as training it again would reuse that. So are the
--- other searches by its folds' costs, from which trips are ranked.
-WITH learned_from AS (
-    SELECT * FROM candidate_set WHERE id IN (
-        SELECT unnest(training_set_ids) FROM model
-        WHERE id IN (SELECT max(id) FROM model WHERE name NOT LIKE '%%-held-out' GROUP BY name)
-    )
-)
+-- What a model learned from is kept while it is the newest of its name, as trips are ranked from that, and training
+-- it again would reuse it.
 DELETE FROM candidate_set
-WHERE id NOT IN (SELECT candidate_set_id FROM model) AND id NOT IN (SELECT id FROM learned_from)
-  AND cost_set_id NOT IN (SELECT cost_set_id FROM learned_from WHERE strategy ? 'trip_headings');
+WHERE id NOT IN (SELECT candidate_set_id FROM model) AND id NOT IN (
+    SELECT unnest(training_set_ids) FROM model WHERE id IN (SELECT max(id) FROM model WHERE name NOT LIKE '%%-held-out' GROUP BY name)
+);
 
 -- name: costs
 -- Sets that are newer than every trained model may still be waiting for one.

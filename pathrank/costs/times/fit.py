@@ -8,7 +8,7 @@ from scipy.sparse import block_diag, csr_array, diags_array, hstack
 from scipy.sparse.linalg import aslinearoperator
 
 from pathrank.arrays import Floats, Ints
-from pathrank.costs.times.regression import Regression
+from pathrank.costs.times.regression import Regression, product
 from pathrank.costs.times.terms import SLOTS, Design, NetworkTerms
 from pathrank.costs.times.timings import Timings
 from pathrank.costs.times.week import HOURS, IN_SLOT, PEAK_SLOWNESS, USUAL_WEEK, between_hours, hour_patterns
@@ -23,7 +23,13 @@ HALF_LIFE_DAYS, RECENT_HALF_LIFE_DAYS = 180, 14
 def one_hot(column: Ints, column_count: int | None = None) -> csr_array:
     """Row i has a 1 in `column[i]`. By default there are just enough columns."""
     shape = len(column), column_count or column.max() + 1
-    return csr_array((np.ones(len(column)), column, np.arange(len(column) + 1)), shape)
+    starts = np.arange(len(column) + 1, dtype=np.int32)
+    return csr_array((np.ones(len(column), np.float32), column.astype(np.int32), starts), shape)
+
+
+def scaled_rows(factor: Floats, matrix: csr_array) -> csr_array:
+    """In single precision, as these matrices are most of a fit's memory and time. Rows times 0 are left empty."""
+    return diags_array(factor.astype(np.float32)) @ matrix
 
 
 class Fitted(NamedTuple):
@@ -44,18 +50,18 @@ class TimeFit:
     def __init__(self, graph: RoadGraph, timings: Timings) -> None:
         self.graph, self.terms = graph, NetworkTerms(graph)
         hours, edge_count = between_hours(timings.hour), len(graph.length_m)
-        by_slot = hstack([diags_array(mix) @ timings.edges for mix in (hours @ IN_SLOT).T], format="csr")
-        by_slot.eliminate_zeros()
-        pairs, turn = (np.flatnonzero(np.bincount(one.indices)) for one in (by_slot, timings.turns))
+        parts = hstack([scaled_rows(mix, timings.edges) for mix in (hours @ IN_SLOT).T], format="csr")
+        pairs, turn = (np.flatnonzero(np.bincount(one.indices)) for one in (parts, timings.turns))
         slot, edge = np.divmod(pairs, edge_count)
         self.edges, self.turns = Design(self.terms.of_edges(edge, slot)), Design(self.terms.of_turns(turn))
         self.edge_of_part = np.r_[edge, graph.original_id[graph.turn_from[turn]], 0]
 
-        parts = hstack([by_slot[:, pairs], timings.turns[:, turn], timings.end_count[:, None]], format="csr")
+        parts, ends = parts[:, pairs], csr_array(timings.end_count[:, None], dtype=np.float32)
+        parts = hstack([parts, timings.turns[:, turn], ends], format="csr")
         # The hours start at the mean of their prior.
-        parts = diags_array(np.exp(hours @ (PEAK_SLOWNESS * USUAL_WEEK))) @ parts
+        parts = scaled_rows(np.exp(hours @ (PEAK_SLOWNESS * USUAL_WEEK)), parts)
         base_s = np.r_[graph.travel_time_s[edge], self.terms.usual_delay_s[turn], END_S]
-        self.level = np.median((timings.taken_s + 1) / (parts @ base_s + 1))
+        self.level = np.median((timings.taken_s + 1) / (product(parts, base_s) + 1))
 
         days, day = np.unique(timings.hour // 24, return_inverse=True)
         self.age_days = len(days) - 1 - day

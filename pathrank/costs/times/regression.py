@@ -28,6 +28,11 @@ def z_scores(errors: Floats) -> Floats:
     return centred / max(MAD_TO_DEVIATION * np.median(np.abs(centred)), LEAST_DEVIATION)
 
 
+def product(matrix: csr_array, vector: Floats) -> Floats:
+    """`matrix @ vector` would first copy a matrix of single precision to double."""
+    return (matrix @ vector.astype(matrix.dtype)).astype(float)
+
+
 @dataclass(frozen=True)
 class Regression:
     """A section takes `exp(by_section @ c) * (parts @ (base_s * exp(by_part @ c)))`, for coefficients c.
@@ -47,7 +52,7 @@ class Regression:
         return self.base_s * np.exp(self.by_part @ coefficients)
 
     def expected_s(self, coefficients: Floats) -> Floats:
-        return np.exp(self.by_section @ coefficients) * (self.parts @ self.part_s(coefficients))
+        return np.exp(self.by_section @ coefficients) * product(self.parts, self.part_s(coefficients))
 
     def piece_errors(self, expected_s: Floats) -> Floats:
         """Each piece's log ratio of the time taken, less its stops, to the time expected."""
@@ -78,16 +83,16 @@ class Regression:
 
     def _step(self, coefficients: Floats, weight: Floats) -> Floats:
         part_s = self.part_s(coefficients)
-        sum_s = self.parts @ part_s
+        sum_s = product(self.parts, part_s)
         errors, precision = self.evidence(np.exp(self.by_section @ coefficients) * sum_s)
         precision *= weight
         parts, by_part, by_section = self.parts.T, self.by_part.T, self.by_section.T
 
         def gradient_of(by_row: Floats) -> Floats:
-            return by_part @ (part_s * (parts @ (by_row / sum_s))) + by_section @ by_row
+            return by_part @ (part_s * product(parts, by_row / sum_s)) + by_section @ by_row
 
         def curvature(step: Floats) -> Floats:
-            change = self.parts @ (part_s * (self.by_part @ step)) / sum_s + self.by_section @ step
+            change = product(self.parts, part_s * (self.by_part @ step)) / sum_s + self.by_section @ step
             return step + gradient_of(precision * change)
 
         system = LinearOperator((len(coefficients),) * 2, curvature, dtype=float)
@@ -104,7 +109,7 @@ class Regression:
     def _scales(self) -> csr_array:
         """One over the rough curvature along each coefficient."""
         stride = 1 + self.parts.nnz // SAMPLED_ENTRIES
-        sum_s = self.parts @ self.base_s
+        sum_s = product(self.parts, self.base_s)
         precision = self.evidence(sum_s)[1]
         slopes = self.parts[::stride] @ (diags_array(self.base_s) @ self.by_part)
         by_part = stride * slopes.power(2).T @ (precision / sum_s**2)[::stride]

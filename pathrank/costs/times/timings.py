@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from pathrank.arrays import Bools, Floats, Ints, Ragged, unpack
+from pathrank.arrays import Bools, Floats, Ints, Ragged
 from pathrank.costs.search import driven_steps
 from pathrank.db import Connection, query
+from pathrank.db.bulk import id_list, read_arrays
 from pathrank.network.area import Area
 from pathrank.network.graph import RoadGraph
 
@@ -48,47 +49,34 @@ class Timings(NamedTuple):
 
 
 def load_pieces(conn: Connection, trip_ids: Ints) -> Pieces:
-    params = {"trip_ids": trip_ids.tolist(), "most": MOST_TRIPS}
-    rows = conn.execute(query("times.pieces"), params, binary=True).fetchall()
-    columns = zip(*rows, strict=True) if rows else [()] * 9
-    trip_id, vehicle, key, hour, start, end, is_direct, edges, times = columns
-    numbers = (np.array(values, float) for values in (key, hour, start, end))
-    return Pieces._make(
-        [
-            np.array(trip_id, np.int64),
-            np.array(vehicle, np.int64),
-            *numbers,
-            np.array(is_direct, bool),
-            unpack(edges),
-            unpack(times, np.float32),
-        ]
-    )
+    params, types = {"trip_ids": id_list(trip_ids), "most": MOST_TRIPS}, [np.int64] * 2 + [float] * 4 + [bool]
+    by_piece, lists = read_arrays(conn, query("times.pieces"), params, types, [np.int32, np.float32])
+    return Pieces._make([*by_piece, *lists])
 
 
 def cut_into_sections(graph: RoadGraph, pieces: Pieces) -> Timings:
     (edge, starts), (times_s, time_starts) = pieces.edges, pieces.times_s
     first, last = starts[:-1], starts[1:] - 1
-    piece = np.repeat(np.arange(len(first)), np.diff(starts))
+    piece = np.repeat(np.arange(len(first), dtype=np.int32), np.diff(starts))
     share = np.ones(len(edge), np.float32)
     share[first] -= pieces.start_fraction
     share[last] -= 1 - pieces.end_fraction
 
     # Cutting by time would put the slow moments into short sections, and bias them.
-    length_m = share * graph.length_m[edge]
-    along_m = np.cumsum(length_m)
+    along_m = np.cumsum(share * graph.length_m[edge])
     along_m -= along_m[first][piece]
     has_fixes = np.diff(time_starts) > np.diff(starts)
     opens = np.diff(has_fixes[piece] * (along_m // SECTION_M), prepend=-1) != 0
     opens[first] = True
     heads = np.flatnonzero(opens)
-    section_piece = piece[heads]
+    section_piece = piece[heads].astype(np.int64)
     entered_s = times_s[time_starts[section_piece] + heads - first[section_piece]]
     is_last = np.diff(section_piece, append=-1) != 0
     left_s = np.where(is_last, times_s[time_starts[section_piece + 1] - 1], np.roll(entered_s, -1))
 
-    bounds = np.r_[heads, len(edge)]
+    bounds = np.r_[heads, len(edge)].astype(np.int32)  # or the matrices' indices would take twice the room
     turns = driven_steps(graph, edge, first, starts[1:]).turn
-    turn_bounds = bounds - np.r_[section_piece, len(first)]
+    turn_bounds = bounds - np.r_[section_piece, len(first)].astype(np.int32)
     return Timings(
         section_piece,
         pieces.hour[section_piece] + times_s[time_starts[section_piece]] / 3600,
