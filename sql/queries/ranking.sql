@@ -100,7 +100,11 @@ SELECT FROM route_query WHERE id = ANY (%(query_ids)s::bigint[]) ORDER BY id FOR
 DELETE FROM ranked_path WHERE query_id = ANY (%(query_ids)s::bigint[]) AND model_id = %(model_id)s;
 
 -- name: store
--- Offers name a candidate by its position.
+-- Offers name a candidate by its position. New candidates have no statistics, so the plan is left no choice.
+WITH asked AS MATERIALIZED (
+    SELECT id, question, _timing_of(question) AS timing
+    FROM (SELECT id, _stored_question(route_query) AS question FROM route_query WHERE id = ANY (%(query_ids)s::bigint[]) OFFSET 0) AS stored
+)
 INSERT INTO ranked_path (
     query_id, model_id, ranker, rank, score, probability, in_sample,
     length_m, travel_time_s, fuel_ml, start_fraction, end_fraction, edge_ids, geom, chance, known_share,
@@ -114,13 +118,11 @@ FROM unnest(
     %(query_id)s::bigint[], %(position)s::integer[], %(rank)s::integer[], %(score)s::float8[],
     %(probability)s::float8[], %(in_sample)s::boolean[], %(chance)s::float8[]
 ) AS offer (query_id, position, rank, score, probability, in_sample, chance)
-JOIN (
-    SELECT id, question, _timing_of(question) AS timing
-    FROM (SELECT id, _stored_question(route_query) AS question FROM route_query WHERE id = ANY (%(query_ids)s::bigint[]) OFFSET 0) AS stored
-    OFFSET 0
-) AS asked ON asked.id = offer.query_id
-JOIN candidate_path AS candidate ON candidate_set_id = %(candidate_set_id)s
-    AND candidate.query_id = offer.query_id AND candidate.position = offer.position
+JOIN asked ON asked.id = offer.query_id
+CROSS JOIN LATERAL (
+    SELECT edge_ids, start_fraction, end_fraction FROM candidate_path
+    WHERE candidate_set_id = %(candidate_set_id)s AND query_id = offer.query_id AND position = offer.position LIMIT 1
+) AS candidate
 CROSS JOIN LATERAL _path_totals(edge_ids, start_fraction, end_fraction, %(cost_set_id)s, timing) AS totals
 ORDER BY offer.query_id, rank;
 
