@@ -130,9 +130,10 @@ def unseen_searches(
     conn: Connection, candidate_set_ids: Sequence[int], query_ids: Sequence[int]
 ) -> list[tuple[int, Searched]]:
     """Those of the queries that these sets searched out of sample and from two points, each part with its cost set."""
-    params = {"set_ids": list(candidate_set_ids), "query_ids": list(query_ids)}
     return [
-        (costs_id, Searched(*rest)) for costs_id, *rest in conn.execute(query("candidates.unseen"), params)
+        (cost_set_id, Searched(set_id, found))
+        for set_id in dict.fromkeys(candidate_set_ids)
+        for cost_set_id, found in conn.execute(query("candidates.unseen"), {"set_id": set_id, "query_ids": query_ids})
     ]
 
 

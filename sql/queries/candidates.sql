@@ -39,16 +39,17 @@ GROUP BY 1, cost_set_id, strategy - 'trip_headings', CASE WHEN purpose <> 'inges
 ORDER BY min(place);
 
 -- name: unseen
--- By set, those of the given queries of trips for which it has paths by costs that never saw the trip. A heading in
--- training comes from the driven route itself, so sets with those do not count.
-SELECT cost_set_id, candidate_set.id, unseen.query_ids
-FROM candidate_set JOIN cost_set ON cost_set.id = cost_set_id, LATERAL (
-    SELECT array_agg(query_id ORDER BY query_id)
-    FROM route_query JOIN candidate_search ON candidate_set_id = candidate_set.id AND query_id = route_query.id AND found_count > 0
-    WHERE route_query.id = ANY (%(query_ids)s::bigint[]) AND NOT (is_outdated AND is_trimmed) AND trip_id NOT IN (SELECT unnest(trip_ids))
-) AS unseen (query_ids)
-WHERE candidate_set.id = ANY (%(set_ids)s::integer[]) AND NOT strategy ? 'trip_headings' AND unseen.query_ids IS NOT NULL
-ORDER BY 2;
+-- Those of the given queries of trips for which a set has paths by costs that never saw the trip. A heading in training
+-- comes from the driven route itself, so a set with those does not count.
+SELECT cost_set_id, array_agg(query_id ORDER BY query_id)
+FROM route_query
+JOIN candidate_search ON candidate_set_id = %(set_id)s AND query_id = route_query.id AND found_count > 0
+JOIN candidate_set ON candidate_set.id = %(set_id)s AND NOT strategy ? 'trip_headings'
+JOIN cost_set ON cost_set.id = cost_set_id
+WHERE route_query.id = ANY (%(query_ids)s::bigint[]) AND NOT (is_outdated AND is_trimmed) AND trip_id NOT IN (
+    SELECT unnest(trip_ids) FROM cost_set WHERE id = (SELECT cost_set_id FROM candidate_set WHERE id = %(set_id)s)
+)
+GROUP BY 1;
 
 -- name: by_slot
 -- As `unsearched`, for departures that are not stored, by their places from 0.
