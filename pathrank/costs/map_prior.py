@@ -16,9 +16,7 @@ from pathrank.costs.sets import COST_SMOOTHING_S
 from pathrank.history.routes import History
 from pathrank.network.graph import RoadGraph
 
-MAP_PRIOR_TRIPS = 500  # what the journeys weigh together
-# A step draws them as it draws trips, in proportion to their weight.
-FEWEST_JOURNEYS, MOST_JOURNEYS = 6, 24
+JOURNEYS_PER_STEP = 24
 SAME_PLACE_M = 300
 # Log ratios of time on the map: a detour has no weight up to the first, and a weight of 1 at the second.
 USUAL_DETOUR, ODD_DETOUR = 0.1, 0.3
@@ -35,7 +33,6 @@ class Journeys(NamedTuple):
 class MapPrior:
     def __init__(self, graph: RoadGraph, history: History) -> None:
         self.graph, self.slots, self.random = graph, history.slot, np.random.default_rng(0)
-        self.weight = MAP_PRIOR_TRIPS / len(history.trip_id)  # against that of all trips
         self.router = new_router(graph, 0, self.random)
         is_original = graph.original_id == np.arange(len(graph.original_id))
         self.edges = np.flatnonzero((graph.component == 1) & is_original).astype(np.int32)
@@ -50,17 +47,14 @@ class MapPrior:
             np.quantile(history.totals(self.map_s) / history.totals(graph.length_m), GUIDE_QUANTILE)
         )
 
-    def journeys(
-        self, edge_cost_s: Floats, turn_cost_s: Floats, guide_per_m: float, trip_count: int
-    ) -> Journeys:
-        """New ones for a step of so many trips: as long as those and at their hours, in any place and direction."""
-        count = int(np.clip(trip_count * self.weight, FEWEST_JOURNEYS, MOST_JOURNEYS))
-        like = self.random.integers(len(self.slots), size=count)
-        start = self.random.integers(len(self.edges), size=count)
-        angle = self.random.uniform(0, 2 * np.pi, count)
+    def journeys(self, edge_cost_s: Floats, turn_cost_s: Floats, guide_per_m: float) -> Journeys:
+        """New ones, as long as the fleet's trips and at its hours, in any place and direction."""
+        like = self.random.integers(len(self.slots), size=JOURNEYS_PER_STEP)
+        start = self.random.integers(len(self.edges), size=JOURNEYS_PER_STEP)
+        angle = self.random.uniform(0, 2 * np.pi, JOURNEYS_PER_STEP)
         away_m = self.spans_m[like, None] * np.c_[np.cos(angle), np.sin(angle)]
         ends = self.edges[start], self.edges[self.places.query(self.places.data[start] + away_m)[1]]
-        slot, windows = self.slots[like], np.zeros(count, np.int64)
+        slot, windows = self.slots[like], np.zeros(JOURNEYS_PER_STEP, np.int64)
         by_costs = cheapest_steps(self.router, edge_cost_s, turn_cost_s, slot, *ends, windows, guide_per_m)
         by_map = cheapest_steps(
             self.router, self.map_s[None], self.penalty_s, 0 * slot, *ends, windows, self.map_per_m

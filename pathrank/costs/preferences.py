@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from pathrank.arrays import Floats, Ints
-from pathrank.costs.map_prior import Journeys, MapPrior
+from pathrank.costs.map_prior import MapPrior
 from pathrank.costs.search import NOISE_WINDOWS, Steps, cheapest_steps, driven_steps, new_router
 from pathrank.costs.sets import COST_SMOOTHING_S, LEAST_TIME_S, SLOT_COUNT
 from pathrank.history.routes import History
@@ -42,6 +42,7 @@ PRIORS = {
     "by_slot_stretch": 1,
 }
 ATTRIBUTE_PRIOR = 0.1
+MAP_PRIOR = 500  # the weight of the imagined journeys
 
 
 class Descent(NamedTuple):
@@ -198,10 +199,7 @@ def descend(
         weight = 1 / (1 + (excess.detach().clamp(min=0) / ODD_TRIP_EXCESS) ** 2)
         loss = (weight * excess).mean()
         if map_prior:
-            journeys = map_prior.journeys(
-                edge_cost_s.detach().numpy(), turn_cost_s.detach().numpy(), guide_per_m, batch_size
-            )
-            loss += map_prior.weight * _map_loss(graph, journeys, edge_cost_s, turn_cost_s)
+            loss += MAP_PRIOR / count * _map_loss(graph, map_prior, edge_cost_s, turn_cost_s, guide_per_m)
         loss.backward()
         for name, values in model.named_parameters():
             assert values.grad is not None
@@ -210,9 +208,13 @@ def descend(
     return order[:count]
 
 
-def _map_loss(graph: RoadGraph, journeys: Journeys, edge_cost_s: Tensor, turn_cost_s: Tensor) -> Tensor:
+def _map_loss(
+    graph: RoadGraph, prior: MapPrior, edge_cost_s: Tensor, turn_cost_s: Tensor, guide_per_m: float
+) -> Tensor:
     """How much dearer the map's fastest route seems than a detour that the costs prefer."""
-    slots, *paths, detour_weight = journeys
+    slots, *paths, detour_weight = prior.journeys(
+        edge_cost_s.detach().numpy(), turn_cost_s.detach().numpy(), guide_per_m
+    )
     by_map_s, by_costs_s = (
         _path_costs(graph, edge_cost_s, turn_cost_s, steps, slots) + COST_SMOOTHING_S for steps in paths
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pathrank.costs import map_prior, preferences
+from pathrank.costs import preferences
 from pathrank.costs.map_prior import MapPrior
 from pathrank.costs.search import cheapest_steps, new_router
 from pathrank.costs.sets import SLOT_COUNT
@@ -37,7 +37,7 @@ def test_a_shuttle_keeps_its_habit_and_bends_few_other_routes(conn, monkeypatch)
         return {*own.first_edge, *graph.turn_to[own.turn]} == set(driven), odd
 
     keeps_habit, odd_share = fit()
-    monkeypatch.setattr(map_prior, "MAP_PRIOR_TRIPS", 0)
+    monkeypatch.setattr(preferences, "MAP_PRIOR", 0)
     assert keeps_habit
     assert odd_share < fit()[1] / 2
 
