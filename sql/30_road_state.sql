@@ -100,7 +100,8 @@ CREATE TYPE pathrank.routing AS (
     time_factors jsonb,  -- by edge
     turn_penalties jsonb,  -- by the two edges; infinite for a banned turn
     hindered_edges integer[],  -- those that drivers would go round by side streets
-    penalised_edges integer[]  -- those of them that only cost more to turn into
+    penalised_edges integer[],  -- those of them that only cost more to turn into
+    noise float8  -- in place of usual_noise
 );
 COMMENT ON TYPE pathrank.routing IS 'What a search makes least, on one state of the roads. A map with no entry is null.';
 
@@ -112,7 +113,7 @@ RETURNS pathrank.routing
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     IF coalesce(cardinality(rules), 0) = 0 THEN
-        RETURN (cost_set_id, slot, measure, '{}', NULL, NULL, NULL, '{}', '{}')::routing;
+        RETURN (cost_set_id, slot, measure, '{}', NULL, NULL, NULL, '{}', '{}', NULL)::routing;
     END IF;
     RETURN (
         SELECT (
@@ -123,7 +124,7 @@ BEGIN
             jsonb_object_agg(from_edge || ' ' || edge_id, CASE WHEN closed_from IS NULL THEN penalty_s ELSE 'Infinity' END)
                 FILTER (WHERE from_edge IS NOT NULL),
             coalesce(array_agg(edge_id) FILTER (WHERE closed_from IS NOT NULL OR penalty_s > 0 OR _is_jam(factor)), '{}'),
-            coalesce(array_agg(edge_id) FILTER (WHERE is_only_penalised), '{}')
+            coalesce(array_agg(edge_id) FILTER (WHERE is_only_penalised), '{}'), NULL
         )::routing
         FROM (
             SELECT edge_id, from_edge, max(penalty_s) AS penalty_s,

@@ -21,6 +21,7 @@ SELECT
     1e8::float8 AS whole_map_m,  -- The span after that, which holds every road.
     20000::float8 AS far_m,  -- Between ends this far apart, reach counts even by the map's own speeds.
     -- The layers of noise
+    0.85::float8 AS usual_noise,  -- The logarithm of the largest factor on a stretch's cost.
     0.12::float8 AS margin_share,  -- The noisy layers' region holds the cheapest path, and a margin of this share.
     350::float8 AS margin_slack_m,  -- Added to that margin.
     0.9::float8 AS far_reach_share,  -- In place of reach_share in those layers, between ends over far_m apart.

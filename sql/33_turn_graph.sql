@@ -120,14 +120,14 @@ END $$;
 COMMENT ON FUNCTION pathrank._terminal_arcs IS
     'The arcs that tie queries'' points into the turn graph; null where no query has two distinct ends near roads.';
 
-CREATE FUNCTION pathrank._cost_noise(key integer, layer integer) RETURNS float8
+CREATE FUNCTION pathrank._cost_noise(key integer, layer integer, noise float8) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE
     WHEN layer = 0 THEN 1
-    ELSE exp(hashint4(key # ((layer + 1) / 2 << 24)) * ((2 * (layer % 2) - 1) * 0.85::float8 / 2147483648))
+    ELSE exp(hashint4(key # ((layer + 1) / 2 << 24)) * ((2 * (layer % 2) - 1) * (noise / 2147483648)))
 END;
 COMMENT ON FUNCTION pathrank._cost_noise IS
-    'A fixed factor between 0.43 and 2.3 for each key and layer: one driver''s view of a street. 1 in layer 0. '
+    'A fixed factor for each key and layer: one driver''s view of a street. 1 in layer 0. '
     'Each even layer is the opposite of the one before, so a street that one shuns, the other seeks.';
 
 CREATE FUNCTION pathrank._arcs_query(routing pathrank.routing, terminals pathrank.terminal_arc[], turns tid[]) RETURNS text
@@ -154,8 +154,8 @@ BEGIN
     END IF;
     RETURN format(
         'SELECT id, _in_layer(source, layer) AS source, _in_layer(target, layer) AS target,'
-        '       drive_cost * _cost_noise(stretch_id, layer)'
-        '           + CASE WHEN gap_cost > 0 THEN gap_cost * _cost_noise(-edge_id, layer) ^ 3 ELSE 0 END AS cost, x1, y1, x2, y2 '
+        '       drive_cost * _cost_noise(stretch_id, layer, %1$s)'
+        '           + CASE WHEN gap_cost > 0 THEN gap_cost * _cost_noise(-edge_id, layer, %1$s) ^ 3 ELSE 0 END AS cost, x1, y1, x2, y2 '
         'FROM (SELECT *, generate_series(:layers) AS layer FROM ('
         '    SELECT turn_id::bigint AS id, from_edge::bigint AS source, to_edge::bigint AS target, %s::float8 AS drive_cost,'
         '           0::real AS gap_cost, stretch_id, 0 AS edge_id, x_m AS x1, y_m AS y1, next_x_m AS x2, next_y_m AS y2'
@@ -165,7 +165,7 @@ BEGIN
         '           source_xy[0]::real, source_xy[1]::real, target_xy[0]::real, target_xy[1]::real'
         '    FROM unnest(%L::terminal_arc[])'
         ') AS arc) AS copy',
-        step_cost, tables, terminals
+        coalesce(routing.noise, (SELECT usual_noise FROM _search_settings)), step_cost, tables, terminals
     );
 END $$;
 COMMENT ON FUNCTION pathrank._arcs_query IS

@@ -133,7 +133,9 @@ def unseen_searches(
     return [
         (cost_set_id, Searched(set_id, found))
         for set_id in dict.fromkeys(candidate_set_ids)
-        for cost_set_id, found in conn.execute(query("candidates.unseen"), {"set_id": set_id, "query_ids": query_ids})
+        for cost_set_id, found in conn.execute(
+            query("candidates.unseen"), {"set_id": set_id, "query_ids": query_ids}
+        )
     ]
 
 

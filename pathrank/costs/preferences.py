@@ -23,9 +23,9 @@ from pathrank.network.graph import ROAD_CLASSES, RoadGraph, stored_edges
 from pathrank.network.stretches import streets, stretches
 from pathrank.optimizer import Adam
 
-TRIPS_PER_STEP = 96  # or more, until every trip is in some step
+TRIPS_PER_STEP = 96  # or more, once the steps are at their limit
 FEWEST_BATCHES, LEAST_BATCH_TRIPS = 4, 16  # a small history gets smaller batches
-FEWEST_STEPS, MOST_STEPS, TRIPS_PER_ADDED_STEP = 80, 400, 40
+MOST_STEPS, MOST_SEARCHES = 400, 100_000
 TIME_ELASTICITY = 0.5  # of an edge's cost with respect to its observed time, where the fit starts
 # A turn costs TURN_SCALE_S * softplus(TURN_TERM_SCALE * its terms + TURN_START_LOGIT), which starts at 1.6 s.
 TURN_SCALE_S, TURN_TERM_SCALE, TURN_START_LOGIT = 8, 2, -1.5
@@ -43,6 +43,15 @@ PRIORS = {
 }
 ATTRIBUTE_PRIOR = 0.1
 MAP_PRIOR = 500  # the weight of the imagined journeys
+
+
+class Effort(NamedTuple):
+    passes: float  # over the trips
+    fewest_steps: int
+
+
+# Noise decides each search, so costs improve for many passes. Those that answer users' queries get the most.
+ROUGH, USUAL, LONG = Effort(2.4, 40), Effort(2.4, 80), Effort(8, 80)
 
 
 class Descent(NamedTuple):
@@ -129,8 +138,7 @@ def fit_preferences(
     history: History,
     travel_time_s: Floats,
     area: Area | None = None,
-    *,
-    is_rough: bool = False,
+    effort: Effort = USUAL,
 ) -> tuple[Floats, Floats]:
     """Costs by (slot, edge) and by (slot, turn), scaled so that the driven routes cost what they take.
 
@@ -140,9 +148,11 @@ def fit_preferences(
     within = history._replace(edge_ids=area.renumbered(history.edge_ids))
     model = CostModel(area.graph, travel_time_s[:, area.edge_ids])
     priors = {name: PRIORS.get(name, ATTRIBUTE_PRIOR) for name, _ in model.named_parameters()}
-    map_prior = MapPrior(area.graph, within) if (area.graph.component == 1).any() and not is_rough else None
+    map_prior = (
+        MapPrior(area.graph, within) if (area.graph.component == 1).any() and effort != ROUGH else None
+    )
     descent = THOROUGH if len(history.trip_id) >= FEWEST_THOROUGH_ROUTES else GENTLE
-    routes = descend(area.graph, within, model, priors, map_prior, is_rough=is_rough, descent=descent)
+    routes = descend(area.graph, within, model, priors, effort, descent, map_prior)
     routes = routes[:SCALING_ROUTES]
     if area.graph is not graph:
         model = model.beyond(area, graph, travel_time_s)
@@ -156,17 +166,16 @@ def descend(
     history: History,
     model: nn.Module,
     priors: dict[str, float],
-    map_prior: MapPrior | None = None,
-    *,
-    is_rough: bool,
+    effort: Effort,
     descent: Descent = GENTLE,
+    map_prior: MapPrior | None = None,
 ) -> Ints:
     """Fit a model that gives costs as CostModel does. Returns the routes in a random order."""
     random, count = np.random.default_rng(0), len(history.trip_id)
-    fewest_steps = FEWEST_STEPS // 2 if is_rough else FEWEST_STEPS
-    step_count = int(np.clip(count // TRIPS_PER_ADDED_STEP, fewest_steps, MOST_STEPS))
+    searches = max(min(effort.passes * count, MOST_SEARCHES), count)
+    step_count = int(np.clip(searches // TRIPS_PER_STEP, effort.fewest_steps, MOST_STEPS))
     batch_size = max(
-        min(TRIPS_PER_STEP, count // FEWEST_BATCHES + LEAST_BATCH_TRIPS), math.ceil(count / step_count)
+        min(TRIPS_PER_STEP, count // FEWEST_BATCHES + LEAST_BATCH_TRIPS), int(searches // step_count) + 1
     )
     order = np.concatenate(
         [random.permutation(count) for _ in range(math.ceil(batch_size * step_count / count))]

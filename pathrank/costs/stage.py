@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from pathrank.arrays import Floats
-from pathrank.costs.preferences import fit_preferences
+from pathrank.costs.preferences import LONG, ROUGH, USUAL, fit_preferences
 from pathrank.costs.reach import driven_reach, learned_reach
 from pathrank.costs.road_use import count_road_use
 from pathrank.costs.sets import Costs, cost_set_of, find_cost_set, ingest_reach, store_costs
@@ -126,7 +126,7 @@ def _learn_set(bounds: Bounds, ingest_reach_m: Floats, conn: Connection, batch: 
 def _rough_costs(conn: Connection, part: Part, covered: Area, history: History) -> Costs:
     graph = covered.graph
     times = learn_travel_times(graph, load_pieces(conn, part.learns_from).within(covered), with_range=False)
-    edge_cost_s, turn_cost_s = fit_preferences(graph, history, times.edge_s, is_rough=True)
+    edge_cost_s, turn_cost_s = fit_preferences(graph, history, times.edge_s, effort=ROUGH)
     return with_times(
         graph, Costs(edge_cost_s, times.edge_s, turn_cost_s, trip_counts(graph, history)), times
     )
@@ -135,7 +135,8 @@ def _rough_costs(conn: Connection, part: Part, covered: Area, history: History) 
 def _full_costs(driven: Area, conn: Connection, part: Part, covered: Area, history: History) -> Costs:
     graph = covered.graph
     times = learn_travel_times(graph, load_pieces(conn, part.learns_from))
-    edge_cost_s, turn_cost_s = fit_preferences(graph, history, times.edge_s, driven)
+    effort = LONG if part.purpose == "final" else USUAL
+    edge_cost_s, turn_cost_s = fit_preferences(graph, history, times.edge_s, driven, effort)
     counts = trip_counts(graph, history) + count_trips(
         conn, graph, np.setdiff1d(part.learns_from, history.trips())
     )

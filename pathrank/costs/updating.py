@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from pathrank.arrays import Bools, Floats, Ints
-from pathrank.costs.preferences import PRIORS, TIME_ELASTICITY, TURN_SCALE_S, descend
+from pathrank.costs.preferences import PRIORS, ROUGH, TIME_ELASTICITY, TURN_SCALE_S, descend
 from pathrank.costs.reach import driven_reach
 from pathrank.costs.search import driven_steps
 from pathrank.costs.sets import LEAST_TIME_S, SLOT_COUNT, Costs
@@ -101,7 +101,7 @@ def follow_routes(graph: RoadGraph, costs: Costs, history: History, is_new: Bool
         return costs
     model = CostShift(graph, costs, history.subset(~is_new), age_weights(history)[~is_new])
     new = history.subset(is_new)
-    descend(graph, new, model, PRIORS, is_rough=True)
+    descend(graph, new, model, PRIORS, ROUGH)
     with torch.no_grad():
         by_edge_s, by_turn_s = (values.numpy() for values in model(LEAST_COST_CHANGE))
     assert costs.reach_m is not None

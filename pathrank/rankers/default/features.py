@@ -18,15 +18,26 @@ from pathrank.network.attributes import edge_attributes, turn_attributes
 from pathrank.network.graph import ROAD_CLASSES, RoadGraph, load_graph
 from pathrank.rankers.choices import Choices
 from pathrank.rankers.default.costs import CostRanker, overlap
-from pathrank.rankers.default.precedents import BOTH_END_GROUPS, GROUPS, SAME_ENDS, Precedents
+from pathrank.rankers.default.precedents import (
+    BOTH_END_GROUPS,
+    FLEET,
+    GROUPS,
+    PASSING_GROUPS,
+    SAME_ENDS,
+    Evidence,
+    Precedents,
+)
 from pathrank.rankers.default.walk import walk_paths
 
-MOVE_FEATURES = 6 + 11 + len(ROAD_CLASSES) + 10 + 3 * GROUPS
-CHOICE_FEATURES = 13 + 2 * BOTH_END_GROUPS + 3 * GROUPS + 2
-QUERY_FEATURES = 4 + SLOT_COUNT + GROUPS + 2
+# New features of moves and paths go last, as a stored network reads only as many as it was trained on.
+END_GROUPS = GROUPS - PASSING_GROUPS
+MOVE_FEATURES = 6 + 11 + len(ROAD_CLASSES) + 10 + 3 * PASSING_GROUPS + 2 * END_GROUPS
+CHOICE_FEATURES = 13 + 2 * BOTH_END_GROUPS + 3 * PASSING_GROUPS + 2 + 5 * END_GROUPS
+QUERY_FEATURES = 4 + SLOT_COUNT + PASSING_GROUPS + 2
 
 # Stored networks were trained on these values. The other factors below only bring each feature to about 1.
 PSEUDO_COUNT = 0.5  # trips, added to both sides of a share
+END_PSEUDO_COUNT = 0.25  # the same for the trips that began or ended here, which are fewer
 NEAR_END_M = 200  # nearness to a path's end falls to 1/e over this distance
 LENGTH_SMOOTHING_M = 100  # added before a ratio of lengths is taken
 LOG_RATIO_SCALE = 5
@@ -96,10 +107,14 @@ class FeatureMaker:
         done_m = done_m[step] - done_m[choices.starts[path]]
         time_s = costs.travel_time_s[slot, edge] + LEAST_TIME_S
         turn_cost_s = np.where(turn < 0, 0, costs.turn_cost_s[slot, np.maximum(turn, 0)])
-        on_edge, on_turn = evidence.on_edge[step].clip(0), evidence.on_turn[step].clip(0)
-        edge_share = on_edge / (evidence.weight[query] + PSEUDO_COUNT)
+        passing, (end_share, end_log_probability) = (
+            slice(PASSING_GROUPS),
+            _end_shares(evidence, step, turn, query),
+        )
+        on_edge, on_turn = evidence.on_edge[step, passing].clip(0), evidence.on_turn[step, passing].clip(0)
+        edge_share = on_edge / (evidence.weight[query, passing] + PSEUDO_COUNT)
         # Of the past trips on the edge before, the share that turned this way; 1 where there were none.
-        before = np.where(turn[:, None] < 0, 0, evidence.on_edge[step - 1].clip(0))
+        before = np.where(turn[:, None] < 0, 0, evidence.on_edge[step - 1, passing].clip(0))
         turn_log_probability = np.log(np.minimum((on_turn + PSEUDO_COUNT) / (before + PSEUDO_COUNT), 1))
         log_count = np.log1p(on_edge)
         measures = [
@@ -120,6 +135,8 @@ class FeatureMaker:
                 edge_share,
                 turn_log_probability / 2,
                 log_count / 4,
+                end_share,
+                end_log_probability / 2,
             ],
             dtype=np.float32,
         )
@@ -160,6 +177,11 @@ class FeatureMaker:
                 against_cheapest(sum_along(turn_log_probability)) / 4,
                 against_cheapest(mean_along(log_count)),
                 np.log1p(np.nan_to_num(np.c_[choices.start_error_deg, choices.end_error_deg]) / 10),
+                4 * against_cheapest(mean_along(end_share)),
+                against_cheapest(sum_along(end_log_probability)) / 4,
+                2 * end_share[walk.step_move[choices.starts[:-1]]],
+                2 * end_share[walk.step_move[choices.starts[1:] - 1]],
+                np.log1p(evidence.weight[path_query, PASSING_GROUPS:]) / 3,
             ]
         )
         straight_m = (
@@ -174,7 +196,7 @@ class FeatureMaker:
                 choices.padded(shared).max(axis=1),
                 np.eye(SLOT_COUNT)[choices.slot],
                 # The size of the fleet is the same for all its queries, and grows at the refit.
-                np.log1p(evidence.weight) / 3 * (np.arange(GROUPS) < GROUPS - 1),
+                np.log1p(evidence.weight[:, passing]) / 3 * (np.arange(PASSING_GROUPS) != FLEET),
                 choices.padded(choices.has_headings())[:, 0],
             ]
         )
@@ -198,6 +220,15 @@ class FeatureMaker:
             label=floats(choices.padded(choices.label)),
             precedents=floats(evidence.weight[:, SAME_ENDS]),
         )
+
+
+def _end_shares(evidence: Evidence, step: Ints, turn: Ints, query: Ints) -> tuple[Floats, Floats]:
+    """By move, of the trips that began or ended here: the share on its edge, and the log of that which chose it."""
+    groups, is_first = slice(PASSING_GROUPS, None), turn[:, None] < 0
+    on_edge, weight = evidence.on_edge[step, groups], evidence.weight[query, groups]
+    chose = np.where(is_first, on_edge, evidence.on_turn[step, groups]) + END_PSEUDO_COUNT
+    could_choose = np.where(is_first, weight, evidence.on_edge[step - 1, groups]) + END_PSEUDO_COUNT
+    return on_edge / (weight + END_PSEUDO_COUNT), np.log(np.minimum(chose / could_choose, 1))
 
 
 def _as_complex(xy_m: Floats) -> NDArray[np.complex128]:

@@ -16,6 +16,7 @@ from pathrank.rankers.default.recurrence import mean_states
 
 # These bring a run's sums to about 1.
 LENGTH_SCALE, USUAL_RUN_STEPS = 4, 16
+FIRST_ROUTE_TEMPERATURE = 0.033  # in the loss, scores this close share the first place
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,9 @@ class NetworkSettings:
     choice_weight: float = 0.1  # of the error in which candidate was nearest to the driven route
     choice_temperature: float = 0.05
     totals_weight: float = 0.02  # of the error in length, time and fuel
+    first_route_weight: float = 0.3  # of how far the best-scored candidate falls short of the best
+    move_features: int = MOVE_FEATURES
+    choice_features: int = CHOICE_FEATURES
 
 
 class Output(NamedTuple):
@@ -37,16 +41,16 @@ class SequenceNetwork(nn.Module):
     def __init__(self, settings: NetworkSettings, overlap_weight: float) -> None:
         super().__init__()
         self.settings, width = settings, settings.width
-        self.read_move = nn.Sequential(nn.Linear(MOVE_FEATURES, width), nn.ReLU())
+        self.read_move = nn.Sequential(nn.Linear(settings.move_features, width), nn.ReLU())
         # Reads a run. Stored weights fix its name.
         self.read_leg = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU())
         self.gru = nn.GRU(width, width // 2, batch_first=True, bidirectional=True)
         self.read_path = nn.Sequential(
-            nn.Linear(3 * width + CHOICE_FEATURES + QUERY_FEATURES, 2 * width),
+            nn.Linear(3 * width + settings.choice_features + QUERY_FEATURES, 2 * width),
             nn.SiLU(),
             nn.Dropout(settings.dropout),
         )
-        self.utility_head = _zero_linear(2 * width + CHOICE_FEATURES, 1)
+        self.utility_head = _zero_linear(2 * width + settings.choice_features, 1)
         self.score_head = _zero_linear(4 * width + QUERY_FEATURES, 2)
         self.totals_head = nn.Linear(3 * width, 3)
         self.overlap_weight = nn.Parameter(torch.tensor(overlap_weight))
@@ -58,10 +62,10 @@ class SequenceNetwork(nn.Module):
             )
 
         path_query = batch.is_path.nonzero()[:, 0]
-        encoded = self._encode(batch)
+        encoded, paths = self._encode(batch), batch.paths[:, : self.settings.choice_features]
         encoded = encoded - padded(encoded)[path_query, 0]  # what sets a path apart from the cheapest
-        hidden = self.read_path(torch.cat([encoded, batch.paths, batch.queries[path_query]], dim=1))
-        correction = self.utility_head(torch.cat([hidden, batch.paths], dim=1)).squeeze(1)
+        hidden = self.read_path(torch.cat([encoded, paths, batch.queries[path_query]], dim=1))
+        correction = self.utility_head(torch.cat([hidden, paths], dim=1)).squeeze(1)
         log_weight = (batch.utility + padded(correction)).log_softmax(dim=1)
         weight = log_weight.exp()[:, :, None]
         overlap = (batch.similarity @ weight).squeeze(2)
@@ -73,7 +77,7 @@ class SequenceNetwork(nn.Module):
 
     def _encode(self, batch: Features) -> Tensor:
         """(path, 3 × width)."""
-        move = self.read_move(batch.moves.float())
+        move = self.read_move(batch.moves[:, : self.settings.move_features].float())
         # Roads count by their length, and turns by their number.
         by_length, by_number = (
             embedding_bag(batch.step_move, move, batch.run_starts, mode="sum", per_sample_weights=weights)
@@ -95,16 +99,23 @@ class SequenceNetwork(nn.Module):
         return self._ranking_error(batch, self(batch))
 
     def _ranking_error(self, batch: Features, output: Output) -> Tensor:
+        settings = self.settings
         score_error = ((output.score - batch.label) ** 2 * batch.is_path).sum(dim=1) / batch.is_path.sum(
             dim=1
         )
         nearest = (
-            (batch.label / self.settings.choice_temperature)
+            (batch.label / settings.choice_temperature)
             .masked_fill(~batch.is_path, NO_PATH_LOGIT)
             .softmax(dim=1)
         )
         choice_error = -(nearest * output.log_weight).sum(dim=1)
-        return (score_error + self.settings.choice_weight * choice_error).mean()
+        is_first = (
+            (output.score / FIRST_ROUTE_TEMPERATURE).masked_fill(~batch.is_path, NO_PATH_LOGIT).softmax(dim=1)
+        )
+        shortfall = batch.label.amax(dim=1) - (is_first * batch.label).sum(dim=1)
+        return (
+            score_error + settings.choice_weight * choice_error + settings.first_route_weight * shortfall
+        ).mean()
 
 
 def _zero_linear(inputs: int, outputs: int) -> nn.Linear:

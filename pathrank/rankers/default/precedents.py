@@ -16,6 +16,7 @@ from pathrank.costs.search import driven_steps
 from pathrank.history.routes import History
 from pathrank.network.graph import RoadGraph
 from pathrank.rankers.choices import Choices
+from pathrank.rankers.default.end_trips import EndTrips
 
 NEAR_JUNCTIONS = 48
 FARTHEST_M = 1200.0
@@ -33,8 +34,8 @@ MOST_DRIVER_TRIPS = 400
 
 # The groups of past trips whose passages are counted.
 CLOSE, WIDE, WIDER, SAME_ENDS, SAME_DRIVER_ENDS, BOUND_THERE, COME_FROM_THERE, DRIVER, FLEET = range(9)
-BOTH_END_GROUPS = 5
-GROUPS = 9
+BEGAN_HERE, ENDED_HERE = 9, 10  # as in end_trips.py
+BOTH_END_GROUPS, PASSING_GROUPS, GROUPS = 5, 9, 11
 
 
 class Index(NamedTuple):
@@ -63,7 +64,7 @@ class Evidence(NamedTuple):
 
 class Precedents:
     def __init__(self, graph: RoadGraph, history: History) -> None:
-        self.graph = graph
+        self.graph, self.end_trips = graph, EndTrips(graph, history)
         junctions, first_use, junction_of = np.unique(
             np.r_[graph.source[1:], graph.target[1:]], return_index=True, return_inverse=True
         )
@@ -97,7 +98,15 @@ class Precedents:
         # By (query, end, nearness). Junction 0 goes with an infinite distance.
         junction = np.append(self.visited, 0)[nearest]
         distance_m = distance_m - NEAREST_DISCOUNT * np.minimum(distance_m[:, :, :1], MOST_DISCOUNTED_M)
-        return _evidence(self.index, self.graph.length_m, choices, step_turn, distance_m, junction)
+        return _evidence(
+            self.index,
+            self.graph.length_m,
+            choices,
+            step_turn,
+            distance_m,
+            junction,
+            *self.end_trips.near(choices),
+        )
 
 
 @njit(cache=True, nogil=True)
@@ -192,7 +201,14 @@ def _both_end_weights(apart_m: Floats, beyond_m: Floats, is_driver: Bools, wide_
 
 @njit(cache=True, nogil=True)
 def _evidence(
-    index: Index, length_m: Floats, choices: Choices, step_turn: Ints, distance_m: Floats, junction: Ints
+    index: Index,
+    length_m: Floats,
+    choices: Choices,
+    step_turn: Ints,
+    distance_m: Floats,
+    junction: Ints,
+    end_routes: Ints,
+    end_weights: Floats,
 ) -> Evidence:
     history, route_starts = index.history, index.history.starts
     on_edge = np.zeros((len(step_turn), GROUPS), np.float32)
@@ -259,6 +275,15 @@ def _evidence(
                         break
             weight[row, group] = weights[:taken].sum()
             _count(index, counts, starts[:taken], stops[:taken], weights, group)
+
+        for end, group in ((0, BEGAN_HERE), (1, ENDED_HERE)):
+            has_weight = end_weights[row, end] > 0
+            routes, weights = (
+                end_routes[row, end][has_weight],
+                end_weights[row, end][has_weight].reshape(-1, 1),
+            )
+            weight[row, group] = weights.sum()
+            _count(index, counts, route_starts[routes], route_starts[routes + 1], weights, group)
 
         if driver != 0:
             routes = index.driver_route[np.searchsorted(index.drivers, driver) :][:MOST_DRIVER_TRIPS]
