@@ -9,6 +9,7 @@ import pyarrow.parquet
 from benchmarks.bench import Bench, run_rows
 from benchmarks.meters import cpu_s_for, measured
 from benchmarks.speed_candidates import candidates
+from benchmarks.speed_interfaces import interfaces
 from benchmarks.speed_queries import query
 from benchmarks.speed_region import far, inside, roads
 from pathrank.db import Connection, connect
@@ -65,4 +66,4 @@ def ingest(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    run_rows(__doc__, jobs, ingest, candidates, query, roads, far, inside)
+    run_rows(__doc__, jobs, ingest, candidates, query, roads, far, inside, interfaces)

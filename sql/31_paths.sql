@@ -32,7 +32,8 @@ BEGIN
             ) AS step
             GROUP BY 1, 2
         )
-        SELECT coalesce(shared_m / nullif(own_m + (SELECT coalesce(sum(length_m * share), 0) FROM driven WHERE number = 0) - shared_m, 0), 0)
+        -- Rounded, so that the order of the sums does not show.
+        SELECT coalesce(round(1e10 * shared_m / nullif(own_m + (SELECT sum(length_m * share) FROM driven WHERE number = 0) - shared_m, 0)) / 1e10, 0)
         FROM generate_subscripts(paths, 1) AS number LEFT JOIN (
             SELECT one.number, sum(one.length_m * one.share) AS own_m, sum(one.length_m * greatest(0, least(
                 one.share, coalesce(theirs.share, 0), least(one.to_fraction, theirs.to_fraction) - greatest(one.from_fraction, theirs.from_fraction)

@@ -28,7 +28,7 @@ LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 BEGIN
     CASE strategy ->> 'name'
     WHEN 'layers' THEN
-        routing.noise := strategy -> 'noise';
+        routing.noise := strategy ->> 'noise';
         RETURN QUERY SELECT * FROM _layered_candidates(
             asked, routing, (strategy -> 'layers')::integer, coalesce((strategy -> 'past_paths')::integer, 0)
         );

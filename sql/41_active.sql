@@ -2,7 +2,7 @@
 
 CREATE VIEW pathrank.sql_ranker AS
 SELECT model.id AS model_id, model.name, model.settings -> 'weights' AS settings, cost_set_id,
-       strategy ->> 'measure' AS measure
+       strategy ->> 'measure' AS measure, (strategy -> 'noise')::float8 AS noise
 FROM pathrank.model AS active
 JOIN pathrank.model ON model.name = 'fastest' OR model.id = active.id AND model.kind = 'least_cost'
                     OR model.kind = 'costs' AND model.candidate_set_id = active.candidate_set_id
@@ -16,6 +16,7 @@ COMMENT ON COLUMN pathrank.sql_ranker.model_id IS 'Refers to model.id.';
 COMMENT ON COLUMN pathrank.sql_ranker.name IS 'Its name, such as ''costs'' or ''fastest''.';
 COMMENT ON COLUMN pathrank.sql_ranker.settings IS 'The weights that turn costs into scores; null for a baseline.';
 COMMENT ON COLUMN pathrank.sql_ranker.measure IS 'What its searches make least: ''cost'', ''distance'' or ''fuel''.';
+COMMENT ON COLUMN pathrank.sql_ranker.noise IS 'That of its layers, if it learned on other noise than the usual.';
 
 CREATE VIEW pathrank.active_edge_cost AS
 SELECT edge_id, road_id, source, target, slot, felt.cost_s[slot] AS cost_s, timed.travel_time_s[slot] AS travel_time_s,

@@ -17,7 +17,7 @@ DECLARE
             ARRAY[asked], CASE WHEN is_plain THEN (SELECT id FROM cost_set WHERE purpose = 'ingest') ELSE active.cost_set_id END,
             coalesce(
                 strategy || jsonb_build_object('measure', replace(strategy ->> 'measure', 'time', 'cost')),
-                jsonb_build_object('name', 'layers', 'measure', active.measure, 'layers', _layers_for(k))
+                jsonb_build_object('name', 'layers', 'measure', active.measure, 'layers', _layers_for(k), 'noise', active.noise)
             )
         ) AS one ORDER BY position
     );

@@ -22,12 +22,14 @@ from pathrank.progress import say
 
 Strategy = dict[str, Any]
 
-DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 15, "past_paths": 8}
+DEFAULT_STRATEGY: Strategy = {"name": "layers", "measure": "cost", "layers": 21, "past_paths": 8}
+# More layers offer better routes, but teach a ranker no more.
+TRAINING_STRATEGY: Strategy = DEFAULT_STRATEGY | {"layers": 15}
 WITH_HEADINGS: Strategy = {"trip_headings": "all"}
 HEADING_SHARE = 0.4  # of the training trips, so that a ranker is right with headings and without
 QUERIES_PER_CALL = 1000
 # A small fold would load the graph for each time slot's few queries. The noise dwarfs what the slots differ by.
-SMALL_FOLD_STRATEGY: Strategy = DEFAULT_STRATEGY | {"any_time": True}
+SMALL_FOLD_STRATEGY: Strategy = TRAINING_STRATEGY | {"any_time": True}
 QUERIES_PER_SLOW_BATCH = 100  # the top-k strategies share no work between queries
 FEWEST_QUERIES_TO_SPREAD = 10
 
@@ -103,7 +105,9 @@ def cross_fitted_samples(conn: Connection, plan: Plan, *, workers: int | None = 
         set_id = candidate_set(conn, cost_set_of(conn, part), strategy)
         return Searched(set_id, trip_queries(conn, trip_ids.tolist()))
 
-    strategy = DEFAULT_STRATEGY if len(plan.folds[0].searches_for) > QUERIES_PER_CALL else SMALL_FOLD_STRATEGY
+    strategy = (
+        TRAINING_STRATEGY if len(plan.folds[0].searches_for) > QUERIES_PER_CALL else SMALL_FOLD_STRATEGY
+    )
     # The first trips of a sample are those that get ranked, from two points. A small fleet's are asked both ways.
     most_plain = ceil((1 - HEADING_SHARE) * MOST_TRAINING_TRIPS / len(plan.folds))
     training: list[Searched] = []

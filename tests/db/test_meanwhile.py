@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from pathrank.db import exclusive
 from pathrank.db.workers import meanwhile
 
 
@@ -29,3 +30,17 @@ def test_a_failing_block_ends_the_work_ahead(conn):
         meanwhile(conn, sleep, [[1], [2], [3]], label="Testing", workers=2),
     ):
         started.wait(60) / 0
+
+
+def test_a_stage_within_the_block_does_not_wait_for_the_work_ahead(conn):
+    has_started, may_end, ended_in_time = threading.Event(), threading.Event(), []
+
+    def task(_conn, _batch):
+        has_started.set()
+        ended_in_time.append(may_end.wait(20))
+
+    with exclusive(conn), meanwhile(conn, task, [[1]], label="Testing", workers=2):
+        assert has_started.wait(20)
+        with exclusive(conn):
+            may_end.set()
+    assert ended_in_time == [True]

@@ -13,6 +13,7 @@ import pytest
 import safetensors.numpy
 from alembic import command
 
+from pathrank import Query, rank_queries
 from pathrank.db import code, connect, database_url, revising, scalar
 from pathrank.db.connection import open_connection
 from pathrank.db.migrate import alembic_config, upgrade
@@ -27,7 +28,7 @@ from pathrank.rankers.registry import load_ranker
 from pathrank.score.stored import Scorer
 from pathrank.upkeep.forget import forget
 from pathrank.upkeep.status import list_loads
-from pathrank.upkeep.versions import rollback
+from pathrank.upkeep.versions import activate, rollback
 from tests.db.test_schema import dump_schema
 from tests.manual.examples import examples, shell
 
@@ -109,7 +110,7 @@ def test_every_row_is_kept_and_the_schema_is_todays(old, url, new_database):
         """SELECT table_name, string_agg(quote_ident(column_name), ', ') FROM information_schema.columns
            JOIN pg_tables ON (schemaname, tablename) = (table_schema, table_name)
            WHERE table_schema = 'pathrank' AND table_name <> 'alembic_version'
-             AND column_name NOT IN ('weights', 'figures', 'time_profile', 'settings')
+             AND column_name NOT IN ('weights', 'figures', 'time_profile', 'settings', 'strategy')
              AND (table_name, column_name) <> ('matched_path', 'geom')
            GROUP BY 1"""
     ).fetchall()
@@ -153,6 +154,18 @@ def test_every_kind_of_model_ranks_as_well_as_before(old, url):
     assert len(changes) == 10
     assert np.mean(changes) > -0.02
     assert len(stored & set(old.execute(firsts, [asked]))) >= 0.85 * len(stored) > 100
+
+
+def test_a_model_keeps_the_noise_that_it_learned_on(old, url, release):
+    strategies = "SELECT array_agg(strategy - 'noise' ORDER BY id) FROM candidate_set"
+    before = scalar(old, strategies)
+    upgrade(url)
+    assert scalar(old, strategies) == before
+    activate(old, get_model(old, "costs"))
+    assert scalar(old, "SELECT noise FROM sql_ranker") == {"0.1.0": 0.7, "0.2.0": None}[release]
+    (answer,) = rank_queries(old, [Query("asked", -5.006, 45.496, -4.994, 45.504)])
+    in_sql = scalar(old, f"SELECT array_agg(score) FROM rank_routes({ENDS})")
+    assert [route.score for route in answer.routes] == pytest.approx(in_sql, abs=1e-3)
 
 
 def test_the_released_examples_run(old, tmp_path, monkeypatch):

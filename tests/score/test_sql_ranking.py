@@ -109,7 +109,8 @@ def test_a_baseline_has_ranks_and_no_scores_and_is_scored_once(town_conn):
 def some_queries(conn, count):
     rows = conn.execute(
         """SELECT trip_id::text, ST_X(origin), ST_Y(origin), ST_X(destination), ST_Y(destination), NULL, NULL, 1,
-                  _training_heading(trip_id, true), _training_heading(trip_id, false)
+                  _training_heading(nullif(trip_id, trip_id / 2 * 2), true),
+                  _training_heading(nullif(trip_id, trip_id / 3 * 3), false)
            FROM driven_route ORDER BY trip_id LIMIT %s""",
         [count],
     )

@@ -12,7 +12,7 @@ from pathrank.rankers.default.walk import walk_paths
 from pathrank.upkeep import prune
 
 FOLDS = "SELECT array_agg(is_trimmed ORDER BY id) FROM cost_set WHERE purpose = 'fold'"
-FIRST_FOLD = "SELECT min(id) FROM candidate_set WHERE strategy ? 'trip_headings'"
+FIRST_FOLD = "SELECT min(id) FROM candidate_set WHERE strategy ? 'any_time'"
 CANDIDATES = "SELECT * FROM candidate_path ORDER BY 1, 2, 3"
 
 
