@@ -51,7 +51,7 @@ class Effort(NamedTuple):
 
 
 # Noise decides each search, so costs improve for many passes. Those that answer users' queries get the most.
-ROUGH, USUAL, LONG = Effort(2.4, 40), Effort(2.4, 80), Effort(8, 80)
+ROUGH, USUAL, LONG = Effort(2.4, 40), Effort(2.4, 80), Effort(8, 250)
 
 
 class Descent(NamedTuple):

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,11 +101,12 @@ class Scorer:
         # A network can remember a trip that it trained on. The few weights of `costs` know no road.
         seen = np.zeros(0, np.int64) if twin.kind == "costs" else trips_seen(conn, twin)
         done: set[int] = set()
-        for cost_set_id, one in searches:
-            routed = scalar(conn, query("ranking.with_candidates"), [one.candidate_set_id, one.query_ids])
+        for cost_set_id, parts in groupby(searches, key=itemgetter(0)):
             judge = Judge(load_ranker(conn, replace(twin, cost_set_id=cost_set_id)), seen)
-            self._rank_searched(conn, judge, Searched(one.candidate_set_id, routed), k, workers)
-            done.update(routed)
+            for _, one in parts:
+                routed = scalar(conn, query("ranking.with_candidates"), [one.candidate_set_id, one.query_ids])
+                self._rank_searched(conn, judge, Searched(one.candidate_set_id, routed), k, workers)
+                done.update(routed)
             del judge  # before the next one's precedents are loaded
         return done
 

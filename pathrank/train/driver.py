@@ -65,7 +65,7 @@ def train_models(
             candidate_set_id=(twin and refitted_set_id) or samples.test.candidate_set_id,
             training_set_ids=[sample.candidate_set_id for sample in samples.training],
             fingerprint=digest,
-            trip_ids=np.sort(learned.trip_ids),
+            trip_ids=np.unique(learned.trip_ids),
             settings=learned.settings,
             figures=figures,
             weights=learned.weights,

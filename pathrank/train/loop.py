@@ -19,6 +19,7 @@ from pathrank.train.epochs import Prepare, epochs
 # An nn.Module with `loss(batch)` to descend and `error(batch)` to stop by. A batch is a named tuple of tensors.
 Network = Any
 MOST_GRADIENT_NORM = 1
+LEAST_GAIN = 0.001  # the share by which the error must fall for training to go on
 
 
 @dataclass(frozen=True)
@@ -87,17 +88,18 @@ def fit(
         ) as batches_by_epoch,
         epochs(conn, [validation], prepare) as validation_batches,
     ):
-        best_error, best_epoch, best_weights = trainer.error(next(validation_batches)), 0, trainer.weights()
+        errors, best_weights = [trainer.error(next(validation_batches))], trainer.weights()
         for epoch in range(1, schedule.most_epochs + 1):
             with progress(f"Training, epoch {epoch}", steps) as advance:
                 trainer.learn(next(batches_by_epoch), advance)
-            if (latest := trainer.error(next(validation_batches))) < best_error:
-                best_error, best_epoch, best_weights = latest, epoch, trainer.weights()
-            elif epoch - best_epoch >= schedule.patience:
+            errors.append(trainer.error(next(validation_batches)))
+            if errors[-1] < min(errors[:-1]):
+                best_weights = trainer.weights()
+            if min(errors) > (1 - LEAST_GAIN) * min(errors[: -schedule.patience], default=math.inf):
                 break
     network.load_state_dict(best_weights)
     network.cpu()
-    return best_epoch
+    return errors.index(min(errors))
 
 
 def fit_once_more(

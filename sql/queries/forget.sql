@@ -48,11 +48,15 @@ INSERT INTO forgotten (driver_digest, since, before)
 VALUES (sha256(convert_to(%(driver)s, 'UTF8')), %(since)s, %(before)s);
 
 -- name: stale_models
+-- Models of one training share their trips, which are counted once, in one pass over the index.
 SELECT coalesce(array_agg(id ORDER BY id), '{}')
-FROM model
-WHERE (%(among)s::integer[] IS NULL OR id = ANY (%(among)s::integer[])) AND (saw_undone_fixes OR EXISTS (
-    SELECT FROM unnest(trip_ids) AS seen (trip_id) WHERE NOT EXISTS (SELECT FROM trip WHERE trip.id = seen.trip_id)
-));
+FROM (
+    SELECT array_agg(id) AS ids, (SELECT count(*) FROM trip WHERE id = ANY (trip_ids)) < cardinality(trip_ids) OR saw_undone_fixes AS is_stale
+    FROM model
+    WHERE %(among)s::integer[] IS NULL OR id = ANY (%(among)s::integer[])
+    GROUP BY trip_ids, saw_undone_fixes
+) AS alike, unnest(ids) AS id
+WHERE is_stale;
 
 -- name: model_names
 SELECT coalesce(array_agg(name ORDER BY id), '{}'), coalesce(bool_or(is_active), false) FROM model WHERE id = ANY (%s::integer[]);

@@ -27,6 +27,7 @@ from pathrank.rankers.models import KINDS, get_model
 from pathrank.rankers.registry import load_ranker
 from pathrank.score.stored import Scorer
 from pathrank.upkeep.forget import forget
+from pathrank.upkeep.stale import stale_ids
 from pathrank.upkeep.status import list_loads
 from pathrank.upkeep.versions import activate, rollback
 from tests.db.test_schema import dump_schema
@@ -141,6 +142,7 @@ def test_every_kind_of_model_ranks_as_well_as_before(old, url):
     before = dict(old.execute(top1))
     upgrade(url)
     assert set(scalar(old, "SELECT array_agg(kind) FROM model")) == set(KINDS)
+    assert stale_ids(old) == []
     asked = scalar(old, "SELECT array_agg(id) FROM route_query WHERE trip_id IS NULL")
     firsts = (
         "SELECT model_id, query_id, edge_ids::text FROM ranked_path WHERE rank = 1 AND query_id = ANY (%s)"

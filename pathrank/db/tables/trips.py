@@ -64,6 +64,7 @@ class StoredTrip(Base):
         CheckConstraint("status IN ('new', 'usable', 'unused')", name="status"),
         CheckConstraint("split IN ('training', 'validation', 'test')", name="split"),
         Index("trip_new_idx", "id", postgresql_where=text("status = 'new'")),
+        Index("trip_state_idx", "status", "is_surplus", "split", "reason"),  # counts then read no fixes
         Index("trip_driver_time_idx", text("coalesce(driver_id, '')"), "arrive_at", "depart_at"),
         {"comment": "One journey of one vehicle: GPS fixes, or a path that was already matched."},
     )

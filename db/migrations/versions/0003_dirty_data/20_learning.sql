@@ -1,5 +1,6 @@
 ALTER TABLE pathrank.trip ADD is_surplus boolean DEFAULT false NOT NULL;
 COMMENT ON COLUMN pathrank.trip.is_surplus IS 'Its vehicle, route or day has its share of trips without it, so nothing learns from it.';
+CREATE INDEX trip_state_idx ON pathrank.trip (status, is_surplus, split, reason);
 COMMENT ON COLUMN pathrank.trip.split IS '''training'', ''validation'' or ''test''; set by whole days, on usable trips that are no surplus.';
 
 ALTER TABLE pathrank.model ADD saw_undone_fixes boolean DEFAULT false NOT NULL;
