@@ -25,7 +25,7 @@ from pathrank.optimizer import Adam
 
 TRIPS_PER_STEP = 96  # or more, once the steps are at their limit
 FEWEST_BATCHES, LEAST_BATCH_TRIPS = 4, 16  # a small history gets smaller batches
-MOST_STEPS, MOST_SEARCHES = 400, 100_000
+MOST_STEPS, MOST_SEARCHES = 400, 100_000  # but every trip is searched once
 TIME_ELASTICITY = 0.5  # of an edge's cost with respect to its observed time, where the fit starts
 # A turn costs TURN_SCALE_S * softplus(TURN_TERM_SCALE * its terms + TURN_START_LOGIT), which starts at 1.6 s.
 TURN_SCALE_S, TURN_TERM_SCALE, TURN_START_LOGIT = 8, 2, -1.5

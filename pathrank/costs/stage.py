@@ -15,7 +15,7 @@ from pathrank.costs.times.timings import load_pieces
 from pathrank.costs.travel_times import learn_travel_times, with_times
 from pathrank.db import Connection, exclusive, query, scalar
 from pathrank.db.workers import run_batches
-from pathrank.history.plan import MOST_FITTED_TRIPS, Part, make_plan
+from pathrank.history.plan import MOST_FINAL_TRIPS, MOST_FITTED_TRIPS, Part, make_plan
 from pathrank.history.routes import History, count_trips, load_history, trip_counts
 from pathrank.network.area import Area, Bounds, area_around, whole_area
 from pathrank.network.graph import RoadGraph, load_graph
@@ -97,7 +97,8 @@ def _learn_set(bounds: Bounds, ingest_reach_m: Floats, conn: Connection, batch: 
         covered, learn = area, _rough_costs
     else:
         covered, learn = whole_area(whole), partial(_full_costs, area)
-    fitted = part.learns_from[np.argsort(part.learns_from * GOLDEN_RATIO % 1)[:MOST_FITTED_TRIPS]]
+    most_trips = MOST_FINAL_TRIPS if part.purpose == "final" else MOST_FITTED_TRIPS
+    fitted = part.learns_from[np.argsort(part.learns_from * GOLDEN_RATIO % 1)[:most_trips]]
     graph, history = covered.graph, load_history(conn, fitted)
     history = history._replace(edge_ids=covered.renumbered(history.edge_ids))
     with repeatable(seed=0):

@@ -57,7 +57,7 @@ def run_batches(
 
     By default there is a worker a core. A worker is a process, or a thread where the task only waits for
     work `in_server`. Each replica in use then has that many threads. Unless workers are asked for, threads also do
-    work that `is_light`, which would be over before a process had started.
+    work that `is_light` on the interpreter: it is compiled, or over before a process would have started.
     """
     cluster = current_cluster()
     servers = max(len(cluster.replicas), 1) if in_server else 1

@@ -18,7 +18,7 @@ from pathrank.history.routes import History, load_history
 from pathrank.history.splits import TEST, TRAINING, VALIDATION, assign_splits
 
 # Costs are fitted to, and rankers learn from and are judged on, about this many routes at most.
-MOST_FITTED_TRIPS = 100_000
+MOST_FITTED_TRIPS, MOST_FINAL_TRIPS = 100_000, 250_000
 MOST_TRAINING_TRIPS = 12_000
 MOST_HELD_OUT_TRIPS = 2_000
 FEWEST_TRIPS = 20

@@ -50,7 +50,7 @@ def test_towns_without_trips_get_costs_and_take_no_part_in_the_fit(conn, town_fi
 
 def test_trips_beyond_the_fitted_sample_are_still_counted(town_conn, monkeypatch):
     whole = load_costs(town_conn, scalar(town_conn, FINAL))
-    monkeypatch.setattr(stage, "MOST_FITTED_TRIPS", 100)
+    monkeypatch.setattr(stage, "MOST_FINAL_TRIPS", 100)
     town_conn.execute("DELETE FROM cost_set WHERE purpose = 'final'")
     pathrank.learn_costs(town_conn, workers=1)
     sampled = load_costs(town_conn, scalar(town_conn, FINAL))
