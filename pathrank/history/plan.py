@@ -86,10 +86,8 @@ def make_plan(conn: Connection) -> Plan:
     fold_count = math.ceil(MOST_FOLDS * len(training) / len(np.unique(trip_id[is_training])))
     folds = [training[fold::fold_count] for fold in range(fold_count)]
     # The held-out costs can then spare that one, and search for it too.
-    purpose, is_spared = (
-        "held_out" if fold_count == 1 else "fold",
-        np.isin(trip_id, training) & (fold_count == 1),
-    )
+    purpose = "held_out" if fold_count == 1 else "fold"
+    is_spared = np.isin(trip_id, training) & (fold_count == 1)
     return Plan(
         history,
         training,

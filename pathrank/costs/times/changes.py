@@ -52,10 +52,8 @@ def changes(fit: TimeFit, coefficients: Floats, vehicle: Ints) -> Floats:
     # The parts of this fit are the changed edges, by the span in which they were driven, and all else as one.
     is_changed = np.diff(groups.indptr) > 0
     rows = (shares @ one_hot(np.arange(len(is_changed)) * is_changed)).tocoo()
-    keys_driven = rows.col * np.int64(len(SPANS_DAYS) + 1) + (_span_of(fit.age_days)[rows.row] + 1) * (
-        rows.col > 0
-    )
-    keys_driven, part = np.unique(keys_driven, return_inverse=True)
+    driven_in = (_span_of(fit.age_days)[rows.row] + 1) * (rows.col > 0)
+    keys_driven, part = np.unique(rows.col * np.int64(len(SPANS_DAYS) + 1) + driven_in, return_inverse=True)
     edge, part_span = np.divmod(keys_driven, len(SPANS_DAYS) + 1)
     by_part = groups[edge].tocoo()
     by_part.data *= part_span[by_part.row] - 1 <= span[by_part.col]

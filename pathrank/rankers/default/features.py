@@ -107,10 +107,8 @@ class FeatureMaker:
         done_m = done_m[step] - done_m[choices.starts[path]]
         time_s = costs.travel_time_s[slot, edge] + LEAST_TIME_S
         turn_cost_s = np.where(turn < 0, 0, costs.turn_cost_s[slot, np.maximum(turn, 0)])
-        passing, (end_share, end_log_probability) = (
-            slice(PASSING_GROUPS),
-            _end_shares(evidence, step, turn, query),
-        )
+        end_share, end_log_probability = _end_shares(evidence, step, turn, query)
+        passing = slice(PASSING_GROUPS)
         on_edge, on_turn = evidence.on_edge[step, passing].clip(0), evidence.on_turn[step, passing].clip(0)
         edge_share = on_edge / (evidence.weight[query, passing] + PSEUDO_COUNT)
         # Of the past trips on the edge before, the share that turned this way; 1 where there were none.
