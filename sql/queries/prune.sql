@@ -48,7 +48,7 @@ WITH used AS MATERIALIZED (
 )
 DELETE FROM turn_cost
 WHERE cost_set_id = %(id)s
-  AND (from_edge::bigint << 32 | to_edge) NOT IN (SELECT unnest(ARRAY(SELECT edge_id::bigint << 32 | next_id FROM used WHERE next_id IS NOT NULL)));
+  AND turn_id NOT IN (SELECT unnest(ARRAY(SELECT id FROM used JOIN turn ON from_edge = edge_id AND to_edge = next_id)));
 
 -- name: vacuum
 VACUUM ({options}) edge_cost, turn_cost, candidate_search, candidate_path, ranked_path, cost_set, model;

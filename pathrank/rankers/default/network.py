@@ -1,4 +1,4 @@
-"""The default ranker's network: a multi-task bidirectional GRU that corrects the learned-cost score.
+"""The default ranker's network: a multi-task model of a path's roads and turns that corrects the learned-cost score.
 
 Its last layers start at zero, so before any training it says exactly what the learned costs say.
 """
@@ -9,13 +9,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
+from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
 
 from pathrank.rankers.default.costs import NO_PATH_LOGIT
 from pathrank.rankers.default.features import CHOICE_FEATURES, MOVE_FEATURES, QUERY_FEATURES, Features
-from pathrank.rankers.default.recurrence import mean_states
 
 # These bring a run's sums to about 1.
-LENGTH_SCALE, USUAL_RUN_STEPS = 4, 16
+LENGTH_SCALE, USUAL_RUN_STEPS, RUN_SCALE = 4, 16, 0.25
 FIRST_ROUTE_TEMPERATURE = 0.033  # in the loss, scores this close share the first place
 
 
@@ -29,6 +29,8 @@ class NetworkSettings:
     first_route_weight: float = 0.3  # of how far the best-scored candidate falls short of the best
     move_features: int = MOVE_FEATURES
     choice_features: int = CHOICE_FEATURES
+    # Released models read the runs in order, with a GRU. It doubles the time of training, and ranks no better.
+    is_recurrent: bool = False
 
 
 class Output(NamedTuple):
@@ -44,7 +46,9 @@ class SequenceNetwork(nn.Module):
         self.read_move = nn.Sequential(nn.Linear(settings.move_features, width), nn.ReLU())
         # Reads a run. Stored weights fix its name.
         self.read_leg = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU())
-        self.gru = nn.GRU(width, width // 2, batch_first=True, bidirectional=True)
+        self.gru = (
+            nn.GRU(width, width // 2, batch_first=True, bidirectional=True) if settings.is_recurrent else None
+        )
         self.read_path = nn.Sequential(
             nn.Linear(3 * width + settings.choice_features + QUERY_FEATURES, 2 * width),
             nn.SiLU(),
@@ -84,11 +88,17 @@ class SequenceNetwork(nn.Module):
             for weights in (LENGTH_SCALE * batch.step_length, None)
         )
         runs = torch.cat([by_length, by_number / USUAL_RUN_STEPS], dim=1)  # (run, 2 × width)
-        counts = batch.run_counts
-        totals = runs.new_zeros(len(counts), runs.shape[1]).index_add(
-            0, torch.repeat_interleave(counts), runs
-        )
-        return torch.cat([totals, mean_states(self.gru, self.read_leg(runs), counts)], dim=1)
+        counts, read = batch.run_counts, self.read_leg(runs)
+
+        def along(by_run: Tensor) -> Tensor:
+            return by_run.new_zeros(len(counts), by_run.shape[1]).index_add(
+                0, torch.repeat_interleave(counts), by_run
+            )
+
+        if self.gru is None:
+            return torch.cat([along(runs), RUN_SCALE * along(read)], dim=1)
+        states = self.gru(pack_sequence(read.split(counts.tolist()), enforce_sorted=False))[0]
+        return torch.cat([along(runs), pad_packed_sequence(states)[0].sum(dim=0) / counts[:, None]], dim=1)
 
     def loss(self, batch: Features) -> Tensor:
         output, settings = self(batch), self.settings
