@@ -122,7 +122,7 @@ def run(
                 report.summary.append(str(timed("train", partial(_train, conn, workers), tell=False)))
         report.summary.append(describe_times(conn))
         report.summary.append(str(timed("score", partial(score_queries, conn, workers=workers), tell=False)))
-        compact(conn)
+        compact(conn, has_just_trained="train" in report.seconds)
     return report
 
 

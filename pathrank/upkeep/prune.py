@@ -40,10 +40,10 @@ def prune(conn: Connection, *, earlier: int = 0, shrink: bool = False) -> PruneR
     return report
 
 
-def compact(conn: Connection) -> None:
+def compact(conn: Connection, *, has_just_trained: bool = False) -> None:
     """Give back the space that a training needed, once. A table that is in use, or has no room for a copy, stays."""
-    freed_rows = _trim_folds(conn)
-    if not freed_rows or conn.info.transaction_status != TransactionStatus.IDLE:
+    freed_rows = _trim_folds(conn)  # a large fleet has no fold
+    if not (freed_rows or has_just_trained) or conn.info.transaction_status != TransactionStatus.IDLE:
         return
     tables = ["trip"]  # matching and splitting each left an old copy of every row
     if sum(freed_rows) > scalar(conn, "SELECT max(id) FROM turn"):  # on a large map, folds are a small part

@@ -84,3 +84,12 @@ def test_a_table_in_use_is_left_as_it_is_and_the_others_shrink(town_conn, monkey
     assert town_conn.execute(state).fetchone()[0] == trip_file
     assert town_conn.execute(state).fetchone()[1] < 0.8 * size
     assert scalar(town_conn, "SHOW lock_timeout") == "7s"
+
+
+def test_trips_shrink_after_a_training_that_had_no_fold_and_at_no_other_time(town_conn):
+    file = "SELECT pg_relation_filenode('trip')"
+    before = scalar(town_conn, file)
+    prune.compact(town_conn)
+    assert scalar(town_conn, file) == before
+    prune.compact(town_conn, has_just_trained=True)
+    assert scalar(town_conn, file) != before
