@@ -54,7 +54,8 @@ def timed(find: Callable[[Trip], list], trips: list[Trip]) -> tuple[list, float]
     return [find(trip) for trip in trips], 1000 * (time.perf_counter() - started) / len(trips)
 
 
-def ours(conn: Connection, trips: list[Trip], cost_set_id: int) -> float:
+def ours(conn: Connection, trips: list[Trip], cost_set_id: int) -> tuple[float, int]:
+    """The time for each trip, and the usual number of its paths."""
     with conn.transaction(force_rollback=True):
         conn.execute("DELETE FROM candidate_search")
         set_id = candidate_set(conn, cost_set_id, DEFAULT_STRATEGY)
@@ -63,7 +64,8 @@ def ours(conn: Connection, trips: list[Trip], cost_set_id: int) -> float:
         search(conn, set_id, query_ids, workers=1)
         each_ms = 1000 * (time.perf_counter() - started) / len(query_ids)
         found = [[path for (path,) in conn.execute(OUR_PATHS, [set_id, trip.id])] for trip in trips]
-    return report(conn, f"PathRank, for {len(query_ids):,} trips", trips, found, each_ms)
+    report(conn, f"PathRank, for {len(query_ids):,} trips", trips, found, each_ms)
+    return each_ms, round(np.mean([len(paths) for paths in found]))
 
 
 def osrm(conn: Connection, trips: list[Trip], model: Model) -> None:
@@ -84,7 +86,7 @@ def osrm(conn: Connection, trips: list[Trip], model: Model) -> None:
     report(conn, f"OSRM, by {model.name}", trips, found, each_ms)
 
 
-def aequilibrae(conn: Connection, trips: list[Trip], model: Model) -> None:
+def aequilibrae(conn: Connection, trips: list[Trip], model: Model, path_count: int) -> None:
     import pandas as pd
     from aequilibrae.route_choice import RouteChoice
     from aequilibrae.routing.network import Network
@@ -96,7 +98,7 @@ def aequilibrae(conn: Connection, trips: list[Trip], model: Model) -> None:
     choice = RouteChoice(Network(links, modes="c", centroids=centroids).build_graph("c", "cost", **options))
     choice.set_cores(1)
     for algorithm, penalty in ("link-penalisation", 1.1), ("bfsle", 1.0):
-        choice.set_choice_set_generation(algorithm, max_routes=DEFAULT_STRATEGY["layers"], penalty=penalty)
+        choice.set_choice_set_generation(algorithm, max_routes=path_count, penalty=penalty)
         choice.prepare(list({trip.junctions for trip in trips if len(set(trip.junctions)) == 2}))
         started = time.perf_counter()
         choice.execute(perform_assignment=False)
@@ -118,6 +120,7 @@ def candidates(bench: Bench) -> None:
 
         # Times are of a sample of all trips, as ours is of all.
         ksp_ms = report(conn, "pgr_KSP", trips, list(map(ksp, trips)), timed(ksp, sample_trips(conn))[1])
-        print(f"  times as fast: {ksp_ms / ours(conn, trips, model.cost_set_id):.1f}")
-        for peer in osrm, aequilibrae:
-            peer(conn, trips, model)
+        our_ms, path_count = ours(conn, trips, model.cost_set_id)
+        print(f"  times as fast: {ksp_ms / our_ms:.1f}")
+        osrm(conn, trips, model)
+        aequilibrae(conn, trips, model, path_count)
