@@ -21,10 +21,7 @@ MOST_TRIPS, USUAL_SPAN_M = 200, 3000
 class EndTrips:
     def __init__(self, graph: RoadGraph, history: History) -> None:
         def along(edge: Ints, fraction: Floats) -> Floats:
-            start, end = (
-                graph.point_xy_m[graph.point_starts[edge]],
-                graph.point_xy_m[graph.point_starts[edge + 1] - 1],
-            )
+            start, end = graph.point_xy_m[[graph.point_starts[edge], graph.point_starts[edge + 1] - 1]]
             return start + (end - start) * fraction[:, None]
 
         first, last = history.edge_ids[history.starts[:-1]], history.edge_ids[history.starts[1:] - 1]
@@ -43,17 +40,13 @@ class EndTrips:
         routes = np.stack(
             [tree.query(_scaled(ends_m, end), places)[1] for end, tree in enumerate(self.trees)], axis=1
         )
-        apart_m = np.linalg.norm(
-            self.ends_m[routes] - ends_m[:, None, None], axis=-1
-        )  # (query, end, place, its end)
-        other_end_m = OTHER_END_SHARE * (
-            np.linalg.norm(ends_m[:, 0] - ends_m[:, 1], axis=1) + SPAN_SMOOTHING_M
-        )
-        width_m = np.where(np.eye(2, dtype=bool)[:, None], SAME_END_M, other_end_m[:, None, None, None])
+        # By (query, end, place, the route's own end).
+        apart_m = np.linalg.norm(self.ends_m[routes] - ends_m[:, None, None], axis=-1)
+        span_m = np.linalg.norm(ends_m[:, 0] - ends_m[:, 1], axis=1)[:, None, None, None] + SPAN_SMOOTHING_M
+        width_m = np.where(np.eye(2, dtype=bool)[:, None], SAME_END_M, OTHER_END_SHARE * span_m)
         weights = np.exp(-(apart_m / width_m).sum(axis=-1))
-        return routes, weights * (
-            (weights > LEAST_WEIGHT) & (self.trip_id[routes] != choices.trip_id[:, None, None])
-        )
+        is_other_trip = self.trip_id[routes] != choices.trip_id[:, None, None]
+        return routes, weights * ((weights > LEAST_WEIGHT) & is_other_trip)
 
 
 def _scaled(ends_m: Floats, end: int) -> Floats:
