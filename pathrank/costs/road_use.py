@@ -17,7 +17,7 @@ MOST_ROUTES = 20_000
 def count_road_use(conn: Connection, history: History) -> None:
     """Fill `edge_use`, by the travel times in force."""
     graph, time_s = load_graph(conn), load_costs(conn, scalar(conn, "SELECT _time_set()")).travel_time_s
-    history = load_history(conn, history.sample(history.trip_id > 0, MOST_ROUTES).tolist())
+    history = load_history(conn, history.sample(history.trip_id > 0, MOST_ROUTES))
     begins, ends = between_junctions(history)
     driven, edges = driven_steps(graph, history.edge_ids, begins, ends), np.unique(history.edge_ids)
     fastest = noiseless_steps(

@@ -191,7 +191,7 @@ def _store_set(
     trip_ids, counted = history.trips(), scalar(conn, query("costs.trips"), [base.cost_set_id])
     counts = start.trip_count + count_trips(conn, graph, np.setdiff1d(trip_ids, counted))
     new, old = (history.sample(among, MOST_FITTED_TRIPS // 2) for among in (is_new, ~is_new))
-    history = load_history(conn, [*new.tolist(), *old.tolist()])
+    history = load_history(conn, np.r_[new, old])
     is_new = np.isin(history.trip_id, new)
     times = learn_travel_times(graph, load_pieces(conn, trip_ids))
     costs = follow_routes(graph, follow_times(graph, start, times, counts), history, is_new)
