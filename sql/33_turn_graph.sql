@@ -120,26 +120,36 @@ END $$;
 COMMENT ON FUNCTION pathrank._terminal_arcs IS
     'The arcs that tie queries'' points into the turn graph; null where no query has two distinct ends near roads.';
 
-CREATE FUNCTION pathrank._cost_noise(key integer, layer integer, noise float8) RETURNS float8
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE
-    WHEN layer = 0 THEN 1
-    ELSE exp(hashint4(key # ((layer + 1) / 2 << 24)) * ((2 * (layer % 2) - 1) * (noise / 2147483648)))
-END;
-COMMENT ON FUNCTION pathrank._cost_noise IS
-    'A fixed factor for each key and layer: one driver''s view of a street. 1 in layer 0. '
+CREATE FUNCTION pathrank._layer_rows(first_layer integer, last_layer integer, noise float8) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN (
+        SELECT string_agg(format(
+            '(%s::bigint, %s, %s::float8)', _in_layer(0, layer), (layer + 1) / 2 << 24,
+            sign(layer) * (2 * (layer % 2) - 1) * (coalesce(noise, usual_noise) / 2147483648)
+        ), ', ')
+        FROM generate_series(first_layer, last_layer) AS layer, _search_settings
+    );
+END $$;
+COMMENT ON FUNCTION pathrank._layer_rows IS
+    'A VALUES list of layers: the shift of their vertices, and the salt and the scale of their noise. Layer 0 has no noise. '
     'Each even layer is the opposite of the one before, so a street that one shuns, the other seeks.';
 
-CREATE FUNCTION pathrank._arcs_query(routing pathrank.routing, terminals pathrank.terminal_arc[], turns tid[]) RETURNS text
+CREATE FUNCTION pathrank._cost_noise(key integer, salt integer, scale float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN CASE WHEN scale = 0 THEN 1 ELSE exp(hashint4(key # salt) * scale) END;
+COMMENT ON FUNCTION pathrank._cost_noise IS 'A fixed factor for each key and layer: one driver''s view of a street.';
+
+CREATE FUNCTION pathrank._arcs_query(
+    routing pathrank.routing, terminals pathrank.terminal_arc[], cells pathrank.cell[], other_turn_ids integer[] DEFAULT '{}'
+) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     step_cost text := format('step_cost_s[%s]', routing.slot);
-    -- As a subquery, the list is hidden from the planner, which would think a long one dearer than a full scan.
-    tables text := format('(SELECT * FROM turn_cost WHERE ctid = ANY ((SELECT %L::tid[])::tid[])) AS turn_cost', turns);
+    tables text := format('_turns_of(%s, %L, %L)', routing.cost_set_id, cells, other_turn_ids);
     penalty text;
 BEGIN
     IF routing.measure <> 'cost' THEN
-        tables := tables || ' JOIN edge ON edge.id = to_edge';
+        tables := tables || ', LATERAL (SELECT length_m, fuel_ml FROM edge WHERE id = to_edge LIMIT 1) AS edge';
         step_cost := format('(cost_s[%s] + _measured_cost(%L, 0, length_m, fuel_ml))', routing.slot, routing.measure);
     ELSIF routing.time_factors IS NOT NULL THEN
         step_cost := format('(cost_s[%1$s] + (step_cost_s[%1$s] - cost_s[%1$s]) * _time_factor(%2$L, to_edge))', routing.slot, routing.time_factors);
@@ -153,10 +163,9 @@ BEGIN
         tables := tables || format(' AND %s < ''Infinity''', penalty);
     END IF;
     RETURN format(
-        'SELECT id, _in_layer(source, layer) AS source, _in_layer(target, layer) AS target,'
-        '       drive_cost * _cost_noise(stretch_id, layer, %1$s)'
-        '           + CASE WHEN gap_cost > 0 THEN gap_cost * _cost_noise(-edge_id, layer, %1$s) ^ 3 ELSE 0 END AS cost, x1, y1, x2, y2 '
-        'FROM (SELECT *, generate_series(:layers) AS layer FROM ('
+        'SELECT id, source + shift AS source, target + shift AS target, drive_cost * _cost_noise(stretch_id, salt, scale)'
+        '           + CASE WHEN gap_cost > 0 THEN gap_cost * _cost_noise(-edge_id, salt, scale) ^ 3 ELSE 0 END AS cost, x1, y1, x2, y2 '
+        'FROM ('
         '    SELECT turn_id::bigint AS id, from_edge::bigint AS source, to_edge::bigint AS target, %s::float8 AS drive_cost,'
         '           0::real AS gap_cost, stretch_id, 0 AS edge_id, x_m AS x1, y_m AS y1, next_x_m AS x2, next_y_m AS y2'
         '    FROM %s'
@@ -164,13 +173,12 @@ BEGIN
         '    SELECT id, source, target, drive_cost, gap_cost, stretch_id, edge_id,'
         '           source_xy[0]::real, source_xy[1]::real, target_xy[0]::real, target_xy[1]::real'
         '    FROM unnest(%L::terminal_arc[])'
-        ') AS arc) AS copy',
-        coalesce(routing.noise, (SELECT usual_noise FROM _search_settings)), step_cost, tables, terminals
+        ') AS arc, (VALUES :layers) AS layer (shift, salt, scale)',
+        step_cost, tables, terminals
     );
 END $$;
 COMMENT ON FUNCTION pathrank._arcs_query IS
-    'pgRouting''s edges SQL over these rows of turn_cost. In place of :layers go the first and the last '
-    'layer of cost noise, each of which gets a copy of the graph.';
+    'pgRouting''s edges SQL over these turns. In place of :layers go _layer_rows(), each of which gets a copy of the graph.';
 
 CREATE FUNCTION pathrank._has_needless_loop(edge_ids integer[], turn_penalties jsonb DEFAULT NULL) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE

@@ -23,37 +23,41 @@ END $$;
 COMMENT ON FUNCTION pathrank._searches IS 'The queries that have roads at both ends.';
 
 CREATE FUNCTION pathrank._search_layers(
-    routing pathrank.routing, searches pathrank.search[], turns tid[], first_layer integer, last_layer integer, guide_per_m float8
+    routing pathrank.routing, searches pathrank.search[], cells pathrank.cell[], other_turn_ids integer[],
+    first_layer integer, last_layer integer, guide_per_m float8
 ) RETURNS TABLE (path pathrank.arc_path, path_cost float8)
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
     stride CONSTANT bigint := _in_layer(0, 1);
     terminals terminal_arc[] := ARRAY(SELECT unnest(one.terminals) FROM unnest(searches) AS one);
-    layers_per_call integer := (SELECT 1 + turns_per_call / cardinality(searches) / (1 + cardinality(turns)) FROM _search_settings);
+    layers_per_call integer := (SELECT 1 + cells_per_call / cardinality(searches) / (1 + cardinality(cells)) FROM _search_settings);
     -- pgr_aStar drops its heuristic once it has seen the goal, and then floods the graph until the goal is the
     -- cheapest vertex. So the goal lies one free arc beyond the destination, and is seen only on arrival.
     arcs text := _arcs_query(routing, terminals || ARRAY(
         SELECT DISTINCT ON (target)
                (0, target, 2 * target, 0, 0, 0, target_xy, target_xy, 0, NULL, NULL, NULL, NULL, NULL, NULL)::terminal_arc
         FROM unnest(terminals) WHERE end_fraction IS NOT NULL
-    ), turns);
+    ), cells, other_turn_ids);
     origins bigint[] := ARRAY(SELECT DISTINCT source FROM unnest(terminals) WHERE start_fraction IS NOT NULL);
-    layers text;
+    last_of_call integer;
+    layered_arcs text;
     pairs text;
 BEGIN
     FOR layer IN first_layer..last_layer BY layers_per_call LOOP
-        layers := format('%s, %s', layer, least(last_layer, layer + layers_per_call - 1));
+        last_of_call := least(last_layer, layer + layers_per_call - 1);
+        layered_arcs := replace(arcs, ':layers', _layer_rows(layer, last_of_call, routing.noise));
         pairs := format(
             'SELECT origin + %1$s * layer AS source, 2 * (origin + 1) + %1$s * layer AS target '
-            'FROM unnest(%2$L::bigint[]) AS origin, generate_series(%3$s) AS layer', stride, origins, layers
+            'FROM unnest(%2$L::bigint[]) AS origin, generate_series(%3$s, %4$s) AS layer', stride, origins, layer, last_of_call
         );
         RETURN QUERY
         SELECT (_vertex_query(start_vid % stride), array_agg(edge ORDER BY path_seq), start_vid / stride)::arc_path, sum(cost)
         FROM (
-            SELECT start_vid, path_seq, edge, cost FROM pgr_dijkstra(replace(arcs, ':layers', layers), pairs) WHERE guide_per_m IS NULL
+            SELECT start_vid, path_seq, edge, cost FROM pgr_dijkstra(layered_arcs, pairs) WHERE guide_per_m IS NULL
             UNION ALL
             SELECT start_vid, path_seq, edge, cost
-            FROM pgr_aStar(replace(arcs, ':layers', layers), pairs, heuristic => 4, factor => guide_per_m) WHERE guide_per_m IS NOT NULL
+            FROM pgr_aStar(layered_arcs, pairs, heuristic => 4, factor => guide_per_m) WHERE guide_per_m IS NOT NULL
         ) AS step
         WHERE edge > 0
         GROUP BY start_vid;
@@ -88,11 +92,11 @@ LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode 
 DECLARE
     setting _search_settings := (SELECT one FROM _search_settings AS one);
     cost_per_m float8 := (SELECT CASE WHEN is_exact THEN least_per_m ELSE guide_per_m END FROM _pace(routing));
-    turns tid[];
+    cells cell[];
     done search[];
 BEGIN
     WHILE cardinality(searches) > 0 LOOP
-        turns := _turns_in(routing.cost_set_id, ARRAY(
+        cells := _cells(routing.cost_set_id, ARRAY(
             SELECT CASE WHEN is_exact THEN _whole_region(ends, span_m)
                         ELSE (ends, length(ends), span_m, setting.reach_share, setting.near_end_m)::region END
             FROM unnest(searches)
@@ -101,7 +105,7 @@ BEGIN
                array_agg((query_number, ends, terminals, wider_m, NULL, NULL)::search) FILTER (WHERE NOT is_done)
         INTO done, searches
         -- A full join cannot be a nested loop, which the planner, blind to these sizes, would sometimes choose.
-        FROM unnest(searches) FULL JOIN _search_layers(routing, searches, turns, 0, 0, NULL) ON query_number = (path).query_number,
+        FROM unnest(searches) FULL JOIN _search_layers(routing, searches, cells, '{}', 0, 0, NULL) ON query_number = (path).query_number,
              LATERAL (
                  -- A cheaper path cannot be longer than this one's cost allows.
                  SELECT coalesce(path_cost / cost_per_m <= span_m, NOT is_exact) OR span_m >= setting.whole_map_m AS is_done,
@@ -137,22 +141,25 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pathrank._with_cheapest IS 'Those of the queries that have a path, each with its cheapest.';
 
-CREATE FUNCTION pathrank._turns_round_closures(routing pathrank.routing, searches pathrank.search[], loaded tid[]) RETURNS tid[]
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
+CREATE FUNCTION pathrank._circles_round_closures(
+    routing pathrank.routing, searches pathrank.search[], cells pathrank.cell[], other_turn_ids integer[]
+) RETURNS pathrank.region[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     setting _search_settings := (SELECT one FROM _search_settings AS one);
+    set_id integer := routing.cost_set_id;
 BEGIN
-    RETURN CASE WHEN NOT routing.hindered_edges <@ routing.penalised_edges THEN _turns_in(routing.cost_set_id, _circles(ARRAY(
+    RETURN _circles(ARRAY(
         SELECT xy
         FROM edge, LATERAL (VALUES (ST_StartPoint(geom)), (ST_EndPoint(geom))) AS its (junction), _plane_point(junction) AS xy
         WHERE id = ANY (routing.hindered_edges) AND id <> ALL (routing.penalised_edges)
-          AND (id IN (SELECT to_edge FROM turn_cost WHERE ctid = ANY (loaded))) IS TRUE AND xy <@ ANY (ARRAY(
+          AND (id IN (SELECT to_edge FROM _turns_of(set_id, cells, other_turn_ids))) IS TRUE AND xy <@ ANY (ARRAY(
             SELECT _ellipse_bounds(ends, setting.closure_detour * length(ends) + setting.closure_slack_m) FROM unnest(searches)
         ))
-    ), setting.closure_radius_m, 'Infinity')) END;
+    ), setting.closure_radius_m, 'Infinity');
 END $$;
-COMMENT ON FUNCTION pathrank._turns_round_closures IS
-    'All turns near the closed or slowed edges among those loaded, where side streets become the way round. A town '
+COMMENT ON FUNCTION pathrank._circles_round_closures IS
+    'Regions around the closed or slowed edges among those loaded, where side streets become the way round. A town '
     'always has a few live jams, so only the cheapest path gets side streets for those.';
 
 CREATE FUNCTION pathrank._noisy_paths(routing pathrank.routing, searches pathrank.search[], layers integer)
@@ -162,7 +169,9 @@ DECLARE
     setting _search_settings := (SELECT one FROM _search_settings AS one);
     usual_per_m float8 := (_pace(routing)).guide_per_m;
     batch record;
-    turns tid[];
+    regions region[];
+    cells cell[];
+    own_turn_ids integer[];
 BEGIN
     -- A call of pgr_aStar has one guide. The usual one would make a search along motorways greedy.
     FOR batch IN
@@ -175,21 +184,24 @@ BEGIN
         WITH step AS MATERIALIZED (
             SELECT query_number, ends, turn.*
             FROM unnest(batch.searches), unnest((cheapest).arc_ids[2:cardinality((cheapest).arc_ids) - 1]) AS arc (id), LATERAL (
-                SELECT ctid AS address, (point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]) AS by_way_m
+                SELECT turn_id, (point(x_m, y_m) <-> ends[0]) + (point(x_m, y_m) <-> ends[1]) AS by_way_m
                 FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = arc.id::integer LIMIT 1
             ) AS turn
         )
         -- With the cheapest paths' own turns, every layer has a way through.
-        SELECT ARRAY(SELECT DISTINCT address FROM step) || _turns_in(routing.cost_set_id, array_agg((
+        SELECT ARRAY(SELECT DISTINCT turn_id FROM step), array_agg((
             ends, core_m, (1 + setting.margin_share) * core_m + setting.margin_slack_m,
             CASE WHEN length(ends) > setting.far_m THEN setting.far_reach_share ELSE setting.reach_share END, 0
-        )::region))
-        INTO turns
+        )::region)
+        INTO own_turn_ids, regions
         FROM unnest(batch.searches)
         FULL JOIN (SELECT query_number, max(by_way_m) AS farthest_m FROM step GROUP BY 1) AS path USING (query_number),
         LATERAL (SELECT greatest(length(ends), farthest_m) AS core_m) AS its;
-        turns := turns || _turns_round_closures(routing, batch.searches, turns);
-        RETURN QUERY SELECT (path).* FROM _search_layers(routing, batch.searches, turns, 1, layers - 1, batch.guide_per_m);
+        cells := _cells(routing.cost_set_id, regions);
+        IF NOT routing.hindered_edges <@ routing.penalised_edges THEN
+            cells := _cells(routing.cost_set_id, regions || _circles_round_closures(routing, batch.searches, cells, own_turn_ids));
+        END IF;
+        RETURN QUERY SELECT (path).* FROM _search_layers(routing, batch.searches, cells, own_turn_ids, 1, layers - 1, batch.guide_per_m);
     END LOOP;
 END $$;
 COMMENT ON FUNCTION pathrank._noisy_paths IS 'Each query''s path in each layer after the first.';

@@ -137,7 +137,7 @@ BEGIN
     -- No path drives past its destination, or comes by its origin again.
     routing.closed_edges := routing.closed_edges || ARRAY(SELECT DISTINCT edge_id FROM unnest(terminals));
     corridor := _corridor_query(
-        replace(_arcs_query(routing, terminals, _turns_in(routing.cost_set_id, ARRAY[_whole_region(ends, span_m)])), ':layers', '0, 0'),
+        replace(_arcs_query(routing, terminals, _cells(routing.cost_set_id, ARRAY[_whole_region(ends, span_m)])), ':layers', _layer_rows(0, 0, 0)),
         most_cost
     );
     -- pgr_KSP cannot carry on where it stopped, so it is asked again for more.

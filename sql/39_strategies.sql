@@ -55,6 +55,7 @@ LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode 
 DECLARE
     most_rounds CONSTANT integer := 4;  -- then every rule of the span counts
     timing timing := _timing_of(asked);
+    changing_edges integer[] := ARRAY(SELECT edge_id FROM unnest(timing.rules) WHERE NOT held @> timing.during);
     causes_met text[] := '{}';
     newly_met text[];
     passable candidate[];
@@ -65,7 +66,7 @@ BEGIN
             FROM unnest(paths) AS path, LATERAL (
                 SELECT array_agg(cause), bool_or(time_factor IS NULL)
                 FROM _piece_times(edge_ids, start_fraction, end_fraction, timing), unnest(rules_met)
-                WHERE NOT held @> timing.during AND cause <> ALL (causes_met)
+                WHERE edge_ids && changing_edges AND NOT held @> timing.during AND cause <> ALL (causes_met)
             ) AS met (causes, is_barred)
         )
         SELECT (SELECT causes FROM judged WHERE position = 1), array_agg(path ORDER BY position) FILTER (WHERE is_barred IS NOT TRUE)

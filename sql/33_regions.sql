@@ -36,9 +36,48 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN point(greatest(0, abs(place[0] - middle[0]) - half[0]), greatest(0, abs(place[1] - middle[1]) - half[1])) <-> point(0, 0);
 COMMENT ON FUNCTION pathrank._cell_distance IS 'From a place to the nearest point of a cell.';
 
-CREATE FUNCTION pathrank._turns_in(cost_set_id integer, regions pathrank.region[]) RETURNS tid[]
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+CREATE TYPE pathrank.cell AS (
+    band integer, west_m real, east_m real, needed_m real, eastward_m real, westward_m real, northward_m real, southward_m real
+);
+COMMENT ON TYPE pathrank.cell IS
+    'A part of a band, with the reach that its turns need. One that leads backward needs more, so each direction has a need too.';
+
+CREATE TYPE pathrank.loaded_turn AS (
+    address tid, turn_id integer, from_edge integer, to_edge integer, stretch_id integer,
+    x_m real, y_m real, next_x_m real, next_y_m real, step_cost_s real[], cost_s real[]
+);
+
+CREATE FUNCTION pathrank._scan_cells(set_id integer, cells pathrank.cell[], least_need_m real, need_below_m real)
+RETURNS SETOF pathrank.loaded_turn
+LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT turn.*
+    FROM unnest(cells) AS cell, LATERAL (
+        SELECT ctid, turn_id, from_edge, to_edge, stretch_id, x_m, y_m, next_x_m, next_y_m, step_cost_s, cost_s
+        FROM pathrank.turn_cost
+        WHERE cost_set_id = set_id AND band = cell.band AND x_m >= west_m AND x_m < east_m AND reach_m >= needed_m AND reach_m >= least_need_m
+          AND abs(next_x_m - x_m) * (reach_m - CASE WHEN next_x_m > x_m THEN eastward_m ELSE westward_m END)
+            + abs(next_y_m - y_m) * (reach_m - CASE WHEN next_y_m > y_m THEN northward_m ELSE southward_m END) >= 0::real
+        OFFSET 0  -- each cell is then one scan of an index
+    ) AS turn
+    WHERE needed_m >= least_need_m AND needed_m < need_below_m;
+END;
+
+CREATE FUNCTION pathrank._turns_of(set_id integer, cells pathrank.cell[], other_ids integer[] DEFAULT '{}') RETURNS SETOF pathrank.loaded_turn
+LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT * FROM pathrank._scan_cells(set_id, cells, 0, 5000) WHERE turn_id <> ALL (other_ids)
+    UNION ALL
+    -- These have a small index of their own, turn_cost_far_idx.
+    SELECT * FROM pathrank._scan_cells(set_id, cells, 5000, 'Infinity') WHERE turn_id <> ALL (other_ids)
+    UNION ALL
+    SELECT ctid, turn_id, from_edge, to_edge, stretch_id, x_m, y_m, next_x_m, next_y_m, step_cost_s, cost_s
+    FROM pathrank.turn_cost WHERE cost_set_id = set_id AND turn_id = ANY (other_ids);
+END;
+COMMENT ON FUNCTION pathrank._turns_of IS 'The turns that have the reach that their cell needs, and some others; each once.';
+
+CREATE FUNCTION pathrank._cells(cost_set_id integer, regions pathrank.region[]) RETURNS pathrank.cell[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
     setting _search_settings := (SELECT one FROM _search_settings AS one);
     cell_m float8 := (
@@ -52,7 +91,7 @@ DECLARE
     first_band integer;
     last_band integer;
 BEGIN
-    SELECT min(band), max(band) INTO first_band, last_band FROM turn_cost WHERE turn_cost.cost_set_id = _turns_in.cost_set_id;
+    SELECT min(band), max(band) INTO first_band, last_band FROM turn_cost WHERE turn_cost.cost_set_id = _cells.cost_set_id;
     RETURN ARRAY(
         WITH covered AS (
             SELECT region.*, row, generate_series(floor((bounds[1])[0] / cell_m)::integer, floor((bounds[0])[0] / cell_m)::integer) AS col
@@ -77,28 +116,26 @@ BEGIN
             ) AS its (by_distance_m)
             WHERE behind_m + ahead_m <= span_m
             OFFSET 0
-        ), cell AS MATERIALIZED (
-            -- A turn that leads backward needs more, so each direction of travel has a need of its own.
-            SELECT row, (col * cell_m)::real AS west_m, ((col + 1) * cell_m)::real AS east_m, min(needed_m)::real AS needed_m,
-                   min(needed_m - by_distance_m * onward[0])::real AS eastward_m, min(needed_m + by_distance_m * onward[0])::real AS westward_m,
-                   min(needed_m - by_distance_m * onward[1])::real AS northward_m, min(needed_m + by_distance_m * onward[1])::real AS southward_m
-            FROM asked
-            GROUP BY row, col
         )
-        SELECT unnest(ARRAY(
-            SELECT ctid
-            FROM (
-                -- The first part has a small index of its own, turn_cost_far_idx.
-                SELECT ctid, * FROM turn_cost WHERE needed_m >= 5000 AND reach_m >= 5000
-                UNION ALL
-                SELECT ctid, * FROM turn_cost WHERE needed_m < 5000
-            ) AS turn
-            WHERE turn.cost_set_id = _turns_in.cost_set_id AND band = row AND x_m >= west_m AND x_m < east_m AND reach_m >= needed_m
-              AND abs(next_x_m - x_m) * (reach_m - CASE WHEN next_x_m > x_m THEN eastward_m ELSE westward_m END)
-                + abs(next_y_m - y_m) * (reach_m - CASE WHEN next_y_m > y_m THEN northward_m ELSE southward_m END) >= 0
-        ))
-        FROM cell
+        SELECT (
+            row, col * cell_m, (col + 1) * cell_m, min(needed_m),
+            min(needed_m - by_distance_m * onward[0]), min(needed_m + by_distance_m * onward[0]),
+            min(needed_m - by_distance_m * onward[1]), min(needed_m + by_distance_m * onward[1])
+        )::cell
+        FROM asked
+        GROUP BY row, col
+        ORDER BY row, col
     );
+END $$;
+COMMENT ON FUNCTION pathrank._cells IS 'The cells that some regions cover.';
+
+CREATE FUNCTION pathrank._turns_in(cost_set_id integer, regions pathrank.region[]) RETURNS tid[]
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+    cells cell[] := _cells(cost_set_id, regions);
+BEGIN
+    RETURN ARRAY(SELECT address FROM _turns_of(cost_set_id, cells));
 END $$;
 COMMENT ON FUNCTION pathrank._turns_in IS
     'The rows of turn_cost that some regions ask for, by their addresses, which are the quickest way to read them again and again.';
