@@ -25,12 +25,13 @@ SELECT
     0.12::float8 AS margin_share,  -- The noisy layers' region holds the cheapest path, and a margin of this share.
     350::float8 AS margin_slack_m,  -- Added to that margin.
     0.9::float8 AS far_reach_share,  -- In place of reach_share in those layers, between ends over far_m apart.
+    0.03::float8 AS far_end_share,  -- Of such a distance. Side streets that near an end make no alternative of their own.
     600::float8 AS closure_radius_m,  -- Every turn this close to a closed edge is loaded for those layers.
     2::float8 AS closure_detour,  -- A closure counts if a path of this many times the straight distance could pass it.
     3000::float8 AS closure_slack_m,  -- Added to that length.
     1.3::float8 AS usual_cost_factor,  -- A metre's usual learned cost over its lowest. As a guide, it halves the work of A*.
     0.75::float8 AS guide_share,  -- A path under this share of the usual cost is guided by this share of its own.
-    4000 AS cells_per_call,  -- Layers share a call while cells times queries times layers stay near this.
+    20000 AS cells_per_call,  -- Layers share a call while cells times queries times layers stay near this.
     -- Matrices and reachable areas
     2.5::float8 AS matrix_detour,  -- A matrix's first_detour. It is larger, as one pair that needs more has all searched again.
     10::float8 AS first_speed_m_per_s;  -- An area's first region reaches as far as this speed does.

@@ -1,10 +1,11 @@
 -- Which turns a search loads. Loading is most of a pgRouting call, so the fewer the better.
 -- Each question names a region. Each cell of a grid then needs a reach: the least that any region asks of it.
 
-CREATE TYPE pathrank.region AS (ends lseg, core_m float8, span_m float8, reach_share float8, near_end_m float8);
+CREATE TYPE pathrank.region AS (ends lseg, core_m float8, span_m float8, reach_share float8, near_end_m float8, least_distance_m float8);
 COMMENT ON TYPE pathrank.region IS
     'The ellipse that a path of length span_m between the ends cannot leave. A turn in it must reach a share of its '
-    'distance from the nearer end, and more outside the ellipse of core_m. Within near_end_m of an end, any turn will do.';
+    'distance from the nearer end, or of least_distance_m, and more outside the ellipse of core_m. Within near_end_m of an '
+    'end, any turn will do.';
 
 CREATE FUNCTION pathrank._ellipse_bounds(ends lseg, span_m float8) RETURNS box
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -15,7 +16,7 @@ RETURN box(
 COMMENT ON FUNCTION pathrank._ellipse_bounds IS 'The box around the ellipse that a path of this length between the ends cannot leave.';
 
 CREATE FUNCTION pathrank._whole_region(ends lseg, span_m float8) RETURNS pathrank.region
-LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN (ends, span_m, span_m, 0, 'Infinity')::pathrank.region;
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN (ends, span_m, span_m, 0, 'Infinity', 0)::pathrank.region;
 COMMENT ON FUNCTION pathrank._whole_region IS 'A region with all its turns, however short their reach.';
 
 CREATE FUNCTION pathrank._circles(places point[], radius_m float8, near_end_m float8) RETURNS pathrank.region[]
@@ -23,7 +24,7 @@ LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN ARRAY(
         -- Places in one square share a circle, which is wider by the square's side.
-        SELECT (lseg(middle, middle), span_m, span_m, reach_share, _circles.near_end_m + side_m)::region
+        SELECT (lseg(middle, middle), span_m, span_m, reach_share, _circles.near_end_m + side_m, 0)::region
         FROM _search_settings, LATERAL (SELECT greatest(least_cell_m, radius_m / most_columns)) AS grid (side_m),
              LATERAL (SELECT DISTINCT round(xy[0] / side_m), round(xy[1] / side_m) FROM unnest(places) AS xy) AS square (east, north),
              LATERAL (SELECT point(side_m * east, side_m * north), 2 * (radius_m + side_m)) AS circle (middle, span_m)
@@ -112,7 +113,7 @@ BEGIN
                    -- The way onward: away from the origin, and toward the destination.
                    (middle - ends[0]) / point(1 + (middle <-> ends[0]), 0) + (ends[1] - middle) / point(1 + (middle <-> ends[1]), 0) AS onward
             FROM measured, LATERAL (
-                SELECT CASE WHEN least(behind_m, ahead_m) < near_end_m THEN 0 ELSE reach_share * least(behind_m, ahead_m) END
+                SELECT CASE WHEN least(behind_m, ahead_m) < near_end_m THEN 0 ELSE reach_share * greatest(least(behind_m, ahead_m), least_distance_m) END
             ) AS its (by_distance_m)
             WHERE behind_m + ahead_m <= span_m
             OFFSET 0

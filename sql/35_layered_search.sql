@@ -98,7 +98,7 @@ BEGIN
     WHILE cardinality(searches) > 0 LOOP
         cells := _cells(routing.cost_set_id, ARRAY(
             SELECT CASE WHEN is_exact THEN _whole_region(ends, span_m)
-                        ELSE (ends, length(ends), span_m, setting.reach_share, setting.near_end_m)::region END
+                        ELSE (ends, length(ends), span_m, setting.reach_share, setting.near_end_m, 0)::region END
             FROM unnest(searches)
         ));
         SELECT array_agg((query_number, ends, terminals, span_m, path, path_cost)::search) FILTER (WHERE is_done),
@@ -191,12 +191,13 @@ BEGIN
         -- With the cheapest paths' own turns, every layer has a way through.
         SELECT ARRAY(SELECT DISTINCT turn_id FROM step), array_agg((
             ends, core_m, (1 + setting.margin_share) * core_m + setting.margin_slack_m,
-            CASE WHEN length(ends) > setting.far_m THEN setting.far_reach_share ELSE setting.reach_share END, 0
+            CASE WHEN is_far THEN setting.far_reach_share ELSE setting.reach_share END, 0,
+            CASE WHEN is_far THEN setting.far_end_share * length(ends) ELSE 0 END
         )::region)
         INTO own_turn_ids, regions
         FROM unnest(batch.searches)
         FULL JOIN (SELECT query_number, max(by_way_m) AS farthest_m FROM step GROUP BY 1) AS path USING (query_number),
-        LATERAL (SELECT greatest(length(ends), farthest_m) AS core_m) AS its;
+        LATERAL (SELECT greatest(length(ends), farthest_m) AS core_m, length(ends) > setting.far_m AS is_far) AS its;
         cells := _cells(routing.cost_set_id, regions);
         IF NOT routing.hindered_edges <@ routing.penalised_edges THEN
             cells := _cells(routing.cost_set_id, regions || _circles_round_closures(routing, batch.searches, cells, own_turn_ids));

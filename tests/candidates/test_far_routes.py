@@ -11,7 +11,7 @@ START_M, END_M = (100, 700), (30_900, 300)
 MAIN_TURNS = """
     SELECT ARRAY(SELECT to_edge FROM turn_cost WHERE ctid = ANY (turns))
     FROM lseg(_plane_point(%s), _plane_point(%s)) AS ends,
-         _turns_in(%s, ARRAY[(ends, length(ends), length(ends) + 20000, 0.3, 0)::region]) AS turns
+         _turns_in(%s, ARRAY[(ends, length(ends), length(ends) + 20000, 0.3, 0, 0)::region]) AS turns
 """
 
 

@@ -13,7 +13,7 @@ from tests.networks import grid, lon_lat, road, store_roads
 TURNS = """
     SELECT ARRAY(SELECT turn_id FROM turn_cost WHERE ctid = ANY (turns))
     FROM _turns_in(%s, ARRAY(
-        SELECT (ends, length(ends), 1.5 * length(ends) + 300, 0.5, 50)::region FROM unnest(%s::lseg[]) AS ends
+        SELECT (ends, length(ends), 1.5 * length(ends) + 300, 0.5, 50, 0)::region FROM unnest(%s::lseg[]) AS ends
     )) AS turns
 """
 ROWS_READ = (

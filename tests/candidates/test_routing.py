@@ -232,7 +232,7 @@ def test_the_turns_that_one_query_loads_hold_its_cheapest_path(conn, real_data):
                JOIN turn ON from_edge = edge_ids[step - 1] AND to_edge = edge_ids[step]
                JOIN turn_cost ON cost_set_id = %(set)s AND turn_id = turn.id
            ) <@ _turns_in(%(set)s, ARRAY[
-               (ends, length(ends), first_detour * length(ends) + first_slack_m, reach_share, near_end_m)::region
+               (ends, length(ends), first_detour * length(ends) + first_slack_m, reach_share, near_end_m, 0)::region
            ]))::integer)::float8
            FROM found, _search_settings""",
         {"set": ingest_cost_set(conn)},
