@@ -13,7 +13,7 @@ from pathrank.network.graph import load_graph
 from pathrank.rankers.base import Ranker
 from pathrank.rankers.choices import Choices, choices_from, read_rows
 from pathrank.rankers.offers import Offers, choose_offers
-from pathrank.rankers.stream import stream, unchanged
+from pathrank.rankers.stream import stream
 
 COVERED_SIMILARITY = 0.8
 OFFERED_MEASURES = ("top1", "precision", "recall", "best_of_3", "best_candidate", "coverage")
@@ -34,9 +34,11 @@ def try_rankers(
     """
     driven_m = np.array(scalar(conn, query("evaluate.driven_lengths"), [own.query_ids]))
     sheets = [_Sheet(np.array(own.query_ids)) for _ in rankers]
-    for choices in stream(conn, [own], unchanged):
-        for sheet, ranker in zip(sheets, rankers, strict=True):
-            sheet.mark_offers(choices, choose_offers(conn, ranker, choices), driven_m)
+    for choices, offers in stream(
+        conn, [own], lambda one: (one, [choose_offers(conn, by, one) for by in rankers])
+    ):
+        for sheet, its_offers in zip(sheets, offers, strict=True):
+            sheet.mark_offers(choices, its_offers, driven_m)
     graph = load_graph(conn)
     for batch in in_batches(own.query_ids, 128) if common_set_id else ():
         params = {"query_ids": batch, "own_set_id": own.candidate_set_id, "common_set_id": common_set_id}

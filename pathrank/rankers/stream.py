@@ -18,7 +18,7 @@ from pathrank.rankers.choices import Choices, choices_from, fetch_rows
 Batch = TypeVar("Batch")
 Key = TypeVar("Key")
 
-BATCHES_AHEAD = 4
+READERS, BATCHES_AHEAD = 2, 4
 
 
 def unchanged(choices: Choices) -> Choices:
@@ -34,34 +34,40 @@ def stream(
     seed: int | None = None,
 ) -> Generator[Batch, None, None]:
     """One pass over the samples, shuffled if there is a seed. Only ids and a few batches are in memory."""
-    random = np.random.default_rng(seed)
-    batches = [
-        (sample.candidate_set_id, query_ids)
-        for sample in samples
-        for query_ids in in_batches(
-            sample.query_ids if seed is None else random.permutation(sample.query_ids).tolist(), batch_queries
-        )
-    ]
-    if seed is not None:
-        batches = [batches[index] for index in random.permutation(len(batches))]
     graph = load_graph(conn)
     with open_connection(connection_string(conn)) as reader:
 
-        def read(ids: tuple[int, list[int]]) -> list[Batch]:
-            rows = fetch_rows(reader, *ids)
+        def read(ids: Searched) -> list[Batch]:
+            rows = fetch_rows(reader, ids.candidate_set_id, ids.query_ids)
             return [prepare(choices_from(graph, rows))] if rows else []
 
-        with closing(ahead(read, batches)) as results:
+        with closing(ahead(read, batches_of(samples, batch_queries, seed))) as results:
             for found in results:
                 yield from found
 
 
+def batches_of(samples: Sequence[Searched], size: int, seed: int | None, epoch: int = 0) -> list[Searched]:
+    """A seed shuffles each sample in a way of its own, so its batches are the same among any other samples."""
+
+    def shuffled(items: list[Key], salt: int) -> list[Key]:
+        if seed is None:
+            return items
+        return [items[place] for place in np.random.default_rng([salt, seed]).permutation(len(items))]
+
+    batches = [
+        Searched(sample.candidate_set_id, query_ids)
+        for sample in samples
+        for query_ids in in_batches(shuffled(sample.query_ids, 0), size)
+    ]
+    return shuffled(batches, 1 + epoch)
+
+
 def ahead(read: Callable[[Key], Batch], keys: Sequence[Key]) -> Generator[Batch, None, None]:
-    """Like `map`, but a second thread keeps a few results ready."""
-    with ThreadPoolExecutor(1) as thread:
+    """Like `map`, but other threads keep a few results ready."""
+    with ThreadPoolExecutor(READERS) as threads:
         pending: deque[Future[Batch]] = deque()
         for key in keys:
-            pending.append(thread.submit(read, key))
+            pending.append(threads.submit(read, key))
             if len(pending) > BATCHES_AHEAD:
                 yield pending.popleft().result()
         for future in pending:

@@ -24,7 +24,7 @@ from pathrank.rankers.baselines.totals import PathTotals
 from pathrank.rankers.choices import Choices
 from pathrank.rankers.models import Model
 from pathrank.rankers.stream import stream
-from pathrank.train.driver import Learned, TrainingSpec, top1_table
+from pathrank.train.driver import Fits, Learned, TrainingSpec, top1_table
 from pathrank.train.named import sampled_plan, sampled_trips, train_named
 
 # As for the fastest and the shortest route.
@@ -72,21 +72,18 @@ def train_baselines(
     def on_candidates(
         name: str, kind: str, fit: Callable[[Connection, Sequence[Searched], Ints], Learned]
     ) -> TrainingSpec:
-        def learn(conn: Connection, plan: Plan, samples: Samples) -> Learned:
-            return fit(conn, samples.training, plan.training)
+        def learn(conn: Connection, plan: Plan, samples: Samples) -> Fits:
+            first = fit(conn, samples.training, plan.training)
+            return Fits(first, fit(conn, samples.all(), sampled_trips(plan)) if refit else None)
 
-        def learn_all(conn: Connection, plan: Plan, samples: Samples, first: Learned) -> Learned:
-            return fit(conn, samples.all(), sampled_trips(plan))
+        return TrainingSpec(name, kind, learn, refit)
 
-        return TrainingSpec(name, kind, learn, learn_all if refit else None)
+    def count_trips(conn: Connection, plan: Plan, samples: Samples) -> Fits:
+        first = _count_trips(conn, plan, plan.held_out.learns_from)
+        return Fits(first, _count_trips(conn, plan, plan.final.learns_from) if refit else None)
 
     specs = [
-        TrainingSpec(
-            "most-travelled",
-            "most_travelled",
-            lambda conn, plan, _: _count_trips(conn, plan, plan.held_out.learns_from),
-            (lambda conn, plan, *_: _count_trips(conn, plan, plan.final.learns_from)) if refit else None,
-        ),
+        TrainingSpec("most-travelled", "most_travelled", count_trips, refit),
         on_candidates("linear", "regression", partial(_fit_regression, None)),
         on_candidates("boosted-trees", "regression", partial(_fit_regression, seed)),
         on_candidates("path-size-logit", "path_size_logit", _fit_path_size_logit),
@@ -95,7 +92,7 @@ def train_baselines(
     with exclusive(conn):
         plan = sampled_plan(conn, most_trips, most_held_out)
         nothing = Learned(LeastCost(), {}, None, plan.training[:0])
-        untrained = TrainingSpec("least-fuel", "least_cost", lambda *_: nothing, None)
+        untrained = TrainingSpec("least-fuel", "least_cost", lambda *_: Fits(nothing), refit=False)
         no_training = replace(plan, training=plan.training[:0])
         models = [train_named(conn, untrained, None, no_training, LEAST_FUEL.stored(), workers)]
         models += [train_named(conn, spec, seed, plan, stored_strategy, workers) for spec in specs]

@@ -22,13 +22,16 @@ class Learned(NamedTuple):
     trip_ids: Ints  # all that it saw, in fitting or in choosing
 
 
-class TrainingSpec(NamedTuple):
-    """How one model learns: first without the test trips, then, given that result, from all."""
+class Fits(NamedTuple):
+    held_out: Learned  # without the test trips
+    refitted: Learned | None = None  # on all trips
 
+
+class TrainingSpec(NamedTuple):
     name: str
     kind: str
-    learn: Callable[[Connection, Plan, Samples], Learned]
-    refit: Callable[[Connection, Plan, Samples, Learned], Learned] | None
+    learn: Callable[[Connection, Plan, Samples], Fits]
+    refit: bool = True  # whether it does, which is part of a named model's fingerprint
 
 
 def train_models(
@@ -45,14 +48,11 @@ def train_models(
 
     Both rank the candidate set of the test sample, unless the refit has its own.
     """
-    firsts = [spec.learn(conn, plan, samples) for spec in specs]
+    fits = [spec.learn(conn, plan, samples) for spec in specs]
     baselines = _baseline_top1(conn, plan, workers)
     judged = [
         _figures(conn, first.ranker, samples, baselines) | {"history_trips": len(plan.final.learns_from)}
-        for first in firsts
-    ]
-    refits = [
-        one.refit and one.refit(conn, plan, samples, first) for one, first in zip(specs, firsts, strict=True)
+        for first, _ in fits
     ]
 
     def store(
@@ -74,7 +74,7 @@ def train_models(
 
     models = []
     with conn.transaction():
-        for (name, kind, *_), first, refit, figures in zip(specs, firsts, refits, judged, strict=True):
+        for (name, kind, *_), (first, refit), figures in zip(specs, fits, judged, strict=True):
             twin = store(name + HELD_OUT_SUFFIX, kind, first, figures) if refit else None
             models.append(store(name, kind, refit or first, figures, twin))
     return models

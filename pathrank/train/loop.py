@@ -4,17 +4,16 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from pathrank.candidates.stage import Searched
-from pathrank.db import Connection
 from pathrank.optimizer import Adam
 from pathrank.progress import progress
-from pathrank.rankers.stream import stream
-from pathrank.train.epochs import Prepare, epochs
+from pathrank.train.prepared import PreparedBatches
 
 # An nn.Module with `loss(batch)` to descend and `error(batch)` to stop by. A batch is a named tuple of tensors.
 Network = Any
@@ -69,9 +68,8 @@ class Trainer:
 
 
 def fit(
-    conn: Connection,
     network: Network,
-    prepare: Prepare,
+    batches: PreparedBatches,
     training: Sequence[Searched],
     validation: Searched,
     schedule: Schedule,
@@ -82,37 +80,30 @@ def fit(
     """
     steps = _steps(training, schedule)
     trainer = Trainer(network, schedule, steps)
-    with (
-        epochs(
-            conn, training, prepare, batch_queries=schedule.batch_queries, seed=schedule.seed
-        ) as batches_by_epoch,
-        epochs(conn, [validation], prepare) as validation_batches,
-    ):
-        errors, best_weights = [trainer.error(next(validation_batches))], trainer.weights()
-        for epoch in range(1, schedule.most_epochs + 1):
-            with progress(f"Training, epoch {epoch}", steps) as advance:
-                trainer.learn(next(batches_by_epoch), advance)
-            errors.append(trainer.error(next(validation_batches)))
-            if errors[-1] < min(errors[:-1]):
-                best_weights = trainer.weights()
-            if min(errors) > (1 - LEAST_GAIN) * min(errors[: -schedule.patience], default=math.inf):
-                break
+    read = partial(batches.read, batch_queries=schedule.batch_queries, seed=schedule.seed)
+    errors, best_weights = [trainer.error(read([validation]))], trainer.weights()
+    for epoch in range(1, schedule.most_epochs + 1):
+        with progress(f"Training, epoch {epoch}", steps) as advance:
+            trainer.learn(read(training, epoch=epoch), advance)
+        errors.append(trainer.error(read([validation])))
+        if errors[-1] < min(errors[:-1]):
+            best_weights = trainer.weights()
+        if min(errors) > (1 - LEAST_GAIN) * min(errors[: -schedule.patience], default=math.inf):
+            break
     network.load_state_dict(best_weights)
     network.cpu()
     return errors.index(min(errors))
 
 
-def fit_once_more(
-    conn: Connection, network: Network, prepare: Prepare, samples: Sequence[Searched], schedule: Schedule
-) -> None:
-    """One more epoch, with nothing to judge it by."""
+def fitted_once_more(
+    network: Network, batches: PreparedBatches, samples: Sequence[Searched], schedule: Schedule
+) -> Network:
+    """A copy after one more epoch, with nothing to judge it by."""
     steps = _steps(samples, schedule)
-    trainer = Trainer(network, schedule, steps)
-    batches = stream(conn, samples, prepare, batch_queries=schedule.batch_queries, seed=schedule.seed)
+    trainer = Trainer(copy.deepcopy(network), schedule, steps)
     with progress("Training on all samples", steps) as advance:
-        trainer.learn(batches, advance)
-    network.load_state_dict(trainer.weights())
-    network.cpu()
+        trainer.learn(batches.read(samples, schedule.batch_queries, schedule.seed), advance)
+    return trainer.average.module.cpu()
 
 
 def _steps(samples: Sequence[Searched], schedule: Schedule) -> int:

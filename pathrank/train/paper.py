@@ -1,6 +1,5 @@
 """Train one of the paper's variants."""
 
-import copy
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice
@@ -9,6 +8,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from pathrank.arrays import Ints
 from pathrank.candidates.stage import Samples, Strategy
 from pathrank.db import Connection
 from pathrank.history.plan import Plan
@@ -18,13 +18,14 @@ from pathrank.rankers.paper.network import PaperNetwork, PaperRanker, PathReader
 from pathrank.rankers.paper.options import PaperSettings, Variant, WalkWeight
 from pathrank.rankers.stream import stream
 from pathrank.seeding import repeatable
-from pathrank.train.driver import Learned, TrainingSpec
-from pathrank.train.loop import Schedule, fit, fit_once_more
+from pathrank.train.driver import Fits, Learned, TrainingSpec
+from pathrank.train.loop import Schedule, fit, fitted_once_more
 from pathrank.train.named import (
     sampled_trips,
     train_named,
 )
 from pathrank.train.node2vec import node2vec, walk_graph
+from pathrank.train.prepared import PreparedBatches
 
 SCHEDULE = Schedule(learning_rate=0.015)
 # The spread that embeddings start with. A wider one saturates the GRU, and learns much more slowly.
@@ -45,16 +46,14 @@ def fit_variant(
 ) -> Model:
     """Train a variant on the costs from ingest, unless that is done for these trips and settings."""
     schedule = replace(SCHEDULE, most_epochs=settings.most_epochs, seed=seed)
-    spec = TrainingSpec(
-        name, "paper", partial(_learn, settings, schedule), partial(_refit, schedule) if refit else None
-    )
+    spec = TrainingSpec(name, "paper", partial(_learn, settings, schedule, refit), refit)
     with repeatable(seed):
         return train_named(conn, spec, (settings, schedule), plan, strategy, workers)
 
 
 def _learn(
-    settings: PaperSettings, schedule: Schedule, conn: Connection, plan: Plan, samples: Samples
-) -> Learned:
+    settings: PaperSettings, schedule: Schedule, refit: bool, conn: Connection, plan: Plan, samples: Samples
+) -> Fits:
     reader = PathReader(load_graph(conn))
     drivers = np.union1d([0], plan.history.driver[np.isin(plan.history.trip_id, plan.training)])
     network = PaperNetwork(settings, int(np.max(reader.junctions)) + 1, torch.from_numpy(drivers))
@@ -69,22 +68,18 @@ def _learn(
     )
     network.totals_mean = totals.mean(dim=0)
     network.totals_scale = (totals.std(dim=0, correction=0) + 0.01) / (labels.std(correction=0) + 0.01)
-    epochs = fit(conn, network, reader, samples.training, samples.validation, schedule)
-    return Learned(
-        PaperRanker(network, reader),
-        {"network": asdict(settings), **asdict(schedule), "epochs": epochs},
-        safetensors.torch.save(network.state_dict()),
-        np.concatenate([plan.training, plan.validation]),
+    with PreparedBatches(conn, reader) as prepared:
+        epochs = fit(network, prepared, samples.training, samples.validation, schedule)
+        refitted = fitted_once_more(network, prepared, samples.all(), schedule) if refit else None
+
+    def learned(one: PaperNetwork, trip_ids: Ints) -> Learned:
+        stored = {"network": asdict(settings), **asdict(schedule), "epochs": epochs}
+        return Learned(PaperRanker(one, reader), stored, safetensors.torch.save(one.state_dict()), trip_ids)
+
+    return Fits(
+        learned(network, np.concatenate([plan.training, plan.validation])),
+        learned(refitted, sampled_trips(plan)) if refitted else None,
     )
-
-
-def _refit(schedule: Schedule, conn: Connection, plan: Plan, samples: Samples, first: Learned) -> Learned:
-    """One more epoch, over the validation and test trips too."""
-    assert isinstance(first.ranker, PaperRanker)
-    network, reader = copy.deepcopy(first.ranker.network), first.ranker.reader
-    fit_once_more(conn, network, reader, samples.all(), schedule)
-    weights = safetensors.torch.save(network.state_dict())
-    return Learned(PaperRanker(network, reader), first.settings, weights, sampled_trips(plan))
 
 
 def _junction_vectors(reader: PathReader, settings: PaperSettings, seed: int) -> np.ndarray:

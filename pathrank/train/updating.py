@@ -1,6 +1,5 @@
 """The next versions of `costs` and `default`, from the last ones and the trips that they have not seen."""
 
-import copy
 import math
 from dataclasses import replace
 from functools import partial
@@ -29,7 +28,8 @@ from pathrank.rankers.default.sequence import SequenceRanker, load_precedents
 from pathrank.rankers.models import Model, find_model, get_model, store_model, trips_seen
 from pathrank.rankers.registry import load_ranker
 from pathrank.seeding import repeatable
-from pathrank.train.loop import Schedule, fit_once_more
+from pathrank.train.loop import Schedule, fitted_once_more
+from pathrank.train.prepared import PreparedBatches
 
 # Searching is the dearest step, so one sample of the new trips scores the model, tunes it and tries the challenger.
 MOST_SEARCHED_TRIPS, TRIPS_TO_ONE_HELD_OUT = 1000, 3
@@ -176,8 +176,8 @@ def _tuned_network(
     conn: Connection, ranker: SequenceRanker, history: History, training: Searched
 ) -> SequenceNetwork:
     """One epoch on new trips, whose candidates come from costs that never saw them. It counts by their share."""
-    network = copy.deepcopy(ranker.network)
-    fit_once_more(conn, network, ranker.features, [training], SCHEDULE)
+    with PreparedBatches(conn, ranker.features) as batches:
+        network: SequenceNetwork = fitted_once_more(ranker.network, batches, [training], SCHEDULE)
     share = len(training) / (len(training) + min(age_weights(history).sum(), MOST_TRAINING_TRIPS))
     for new, old in zip(network.parameters(), ranker.network.parameters(), strict=True):
         new.data = torch.lerp(old.data, new.data, float(share))

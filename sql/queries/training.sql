@@ -1,5 +1,5 @@
 -- name: create_prepared
-CREATE TEMPORARY TABLE prepared_batch (number integer PRIMARY KEY, tensors bytea NOT NULL);
+CREATE TEMPORARY TABLE prepared_batch (key text PRIMARY KEY, tensors bytea NOT NULL);
 -- Unpacking would take longer than reading.
 ALTER TABLE prepared_batch ALTER tensors SET STORAGE EXTERNAL
 
@@ -7,7 +7,7 @@ ALTER TABLE prepared_batch ALTER tensors SET STORAGE EXTERNAL
 INSERT INTO prepared_batch VALUES (%s, %b)
 
 -- name: prepared
-SELECT tensors FROM prepared_batch WHERE number = %s
+SELECT tensors FROM prepared_batch WHERE key = %s
 
 -- name: trip_count
 SELECT count(DISTINCT trip_id) FROM route_query WHERE id = ANY (%s::bigint[]);

@@ -31,7 +31,7 @@ from pathrank.rankers.offers import choose_offers
 from pathrank.rankers.registry import load_ranker
 from pathrank.rankers.stream import stream, unchanged
 from pathrank.score.asked import rank_queries
-from pathrank.train.epochs import epochs
+from pathrank.train.prepared import PreparedBatches
 from pathrank.upkeep.prune import prune
 from pathrank.upkeep.retrain import train_default
 from pathrank.upkeep.versions import activate
@@ -164,11 +164,13 @@ def test_later_epochs_repeat_the_first_ones_batches_in_new_orders_without_prepar
     def contents(batches):
         return [(batch.query_id.tolist(), batch.similarity.tolist()) for batch in batches]
 
-    with epochs(learned, samples.training, prepare, batch_queries=8) as passes:
-        first, second, third = (contents(next(passes)) for _ in range(3))
+    with PreparedBatches(learned, prepare) as batches:
+        first, second, third = (contents(batches.read(samples.training, 8, 0, epoch)) for epoch in range(3))
+        assert len(prepared) == len(first)
+        with_others = contents(batches.read([samples.test, *samples.training], 8, 0))
     assert first != second != third
     assert sorted(first) == sorted(second) == sorted(third)
-    assert len(prepared) == len(first)
+    assert len(prepared) == len(with_others) > len(first)
 
 
 @pytest.mark.parametrize("whole_passes", [0, 1])
@@ -177,10 +179,10 @@ def test_an_abandoned_epoch_leaves_no_thread(learned, samples, whole_passes):
         return Batch(torch.as_tensor(choices.query_id), torch.as_tensor(choices.similarity))
 
     before = set(threading.enumerate())
-    with epochs(learned, samples.training, prepare, batch_queries=8) as passes:
+    with PreparedBatches(learned, prepare) as batches:
         for _ in range(whole_passes):
-            list(next(passes))
-        next(abandoned := next(passes))
+            list(batches.read(samples.training, 8, 0))
+        next(abandoned := batches.read(samples.training, 8, 0))
         assert set(threading.enumerate()) > before
     assert set(threading.enumerate()) <= before
     assert list(abandoned) == []

@@ -10,8 +10,8 @@ down_revision = "0002"
 
 
 REMOVED_FUNCTIONS = (
-    "_is_far _bounds_of _bands_of _turns_in_box _is_worth_sharing _turns_at _turns_near _main_turns _turns_of _turns_round_closures "
-    "_cheapest_alone _shared_lengths _path_sums _closed_roads _active_routing"
+    "_is_far _bounds_of _bands_of _turns_in_box _is_worth_sharing _turns_at _turns_near _main_turns _turns_of "
+    "_turns_round_closures _cheapest_alone _shared_lengths _path_sums _closed_roads _active_routing"
 )
 
 
