@@ -52,11 +52,12 @@ CREATE FUNCTION pathrank._scan_cells(set_id integer, cells pathrank.cell[], leas
 RETURNS SETOF pathrank.loaded_turn
 LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
+    -- The subquery hides the id from the planner. It would take a set that its statistics lack for empty, and use any index.
     SELECT turn.*
     FROM unnest(cells) AS cell, LATERAL (
         SELECT ctid, turn_id, from_edge, to_edge, stretch_id, x_m, y_m, next_x_m, next_y_m, step_cost_s, cost_s
         FROM pathrank.turn_cost
-        WHERE cost_set_id = set_id AND band = cell.band AND x_m >= west_m AND x_m < east_m AND reach_m >= needed_m AND reach_m >= least_need_m
+        WHERE cost_set_id = (SELECT set_id) AND band = cell.band AND x_m >= west_m AND x_m < east_m AND reach_m >= needed_m AND reach_m >= least_need_m
           AND abs(next_x_m - x_m) * (reach_m - CASE WHEN next_x_m > x_m THEN eastward_m ELSE westward_m END)
             + abs(next_y_m - y_m) * (reach_m - CASE WHEN next_y_m > y_m THEN northward_m ELSE southward_m END) >= 0::real
         OFFSET 0  -- each cell is then one scan of an index
@@ -73,7 +74,7 @@ BEGIN ATOMIC
     SELECT * FROM pathrank._scan_cells(set_id, cells, 5000, 'Infinity') WHERE turn_id <> ALL (other_ids)
     UNION ALL
     SELECT ctid, turn_id, from_edge, to_edge, stretch_id, x_m, y_m, next_x_m, next_y_m, step_cost_s, cost_s
-    FROM pathrank.turn_cost WHERE cost_set_id = set_id AND turn_id = ANY (other_ids);
+    FROM pathrank.turn_cost WHERE cost_set_id = (SELECT set_id) AND turn_id = ANY (other_ids);
 END;
 COMMENT ON FUNCTION pathrank._turns_of IS 'The turns that have the reach that their cell needs, and some others; each once.';
 
