@@ -124,6 +124,7 @@ DECLARE
     most_similarity CONSTANT float8 := coalesce(threshold, 0.85);
     least_own_road_m CONSTANT float8 := 50;  -- that a further route has beside each one before it
     most_cost_ratio CONSTANT float8 := 1.5;
+    least_dear_weight CONSTANT float8 := 0.02;  -- a dearer path is offered only if this share of drivers is expected on it
     tie_break_weight CONSTANT float8 := 0.001;  -- of the merit, among routes that serve equally many drivers
     odds_smoothing CONSTANT float8 := 0.02;  -- keeps the log odds of 0 and 1 finite
     similarity float8[] := choices.similarity;
@@ -160,7 +161,7 @@ BEGIN
         FOR a IN 1..count LOOP
             is_open[a] := is_open[a] AND a <> best AND similarity[best][a] < most_similarity
                 AND lengths_m[a] - similarity[best][a] / (1 + similarity[best][a]) * (lengths_m[a] + lengths_m[best]) >= least_own_road_m
-                AND choices.costs[a] <= most_cost_ratio * choices.costs[1];
+                AND (choices.costs[a] <= most_cost_ratio * choices.costs[1] OR NOT by_cost AND weights[a] >= least_dear_weight) IS TRUE;
             IF similarity[best][a] > served[a] THEN
                 served[a] := similarity[best][a];
                 served_by[a] := best;
