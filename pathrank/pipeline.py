@@ -35,6 +35,7 @@ from pathrank.train.default import DEFAULT_NAME
 from pathrank.train.driver import first_route_set
 from pathrank.upkeep.last_update import recording_update
 from pathrank.upkeep.prune import compact
+from pathrank.upkeep.quality import keep_quality
 from pathrank.upkeep.retrain import TrainReport, train_default
 from pathrank.upkeep.roads import ingest_roads
 from pathrank.upkeep.status import describe_trips
@@ -122,6 +123,7 @@ def run(
                 report.summary.append(str(timed("train", partial(_train, conn, workers), tell=False)))
         report.summary.append(describe_times(conn))
         report.summary.append(str(timed("score", partial(score_queries, conn, workers=workers), tell=False)))
+        keep_quality(conn)
         compact(conn, has_just_trained="train" in report.seconds)
     return report
 

@@ -1,6 +1,6 @@
 -- What daily use needs: figures by day, and servers that let go of deleted trips.
 
-CREATE VIEW pathrank.quality_by_day AS
+CREATE VIEW pathrank._fresh_day_quality AS
 SELECT (coalesce(depart_at, loaded_at) AT TIME ZONE time_zone)::date AS day, count(*) AS trips,
        count(*) FILTER (WHERE break_reason IS NULL AND confidence >= 0.5)::float8 / count(*) AS matched_share,
        count(similarity) AS scored_trips, avg(similarity) AS agreement,
@@ -9,10 +9,20 @@ SELECT (coalesce(depart_at, loaded_at) AT TIME ZONE time_zone)::date AS day, cou
 FROM pathrank.trip
 CROSS JOIN pathrank.network
 LEFT JOIN pathrank.trip_source ON trip_source.id = source_id
-LEFT JOIN pathrank.matched_path AS path ON path.trip_id = trip.id AND piece = 1
+LEFT JOIN pathrank.matched_piece AS path ON path.trip_id = trip.id AND piece = 1
 LEFT JOIN pathrank.trip_score ON trip_score.trip_id = trip.id
-WHERE status <> 'new' AND (depart_at <= now() + interval '1 day') IS NOT FALSE  -- a wrong clock would be the last day for good
+WHERE status <> 'new' AND coalesce(depart_at, loaded_at) IS NOT NULL
 GROUP BY 1;
+COMMENT ON VIEW pathrank._fresh_day_quality IS 'The rows of day_quality, from every trip.';
+
+CREATE VIEW pathrank.quality_by_day AS
+SELECT * FROM (
+    SELECT * FROM pathrank.day_quality
+    UNION ALL
+    SELECT * FROM pathrank._fresh_day_quality WHERE NOT EXISTS (SELECT FROM pathrank.day_quality)
+) AS either
+-- A wrong clock would be the last day for good.
+WHERE day <= (SELECT now() AT TIME ZONE time_zone FROM pathrank.network)::date + 1;
 COMMENT ON VIEW pathrank.quality_by_day IS 'How the active model did on each day''s trips, before it learned from them.';
 COMMENT ON COLUMN pathrank.quality_by_day.day IS 'The local day of departure, or of loading for trips without times.';
 COMMENT ON COLUMN pathrank.quality_by_day.trips IS 'All of its trips.';
@@ -24,6 +34,20 @@ COMMENT ON COLUMN pathrank.quality_by_day.time_error IS 'Mean error of the expec
 COMMENT ON COLUMN pathrank.quality_by_day.model_id IS 'The newest model that was scored that day.';
 COMMENT ON COLUMN pathrank.quality_by_day.ranker IS 'The name of the model that was scored most.';
 COMMENT ON COLUMN pathrank.quality_by_day.time_covered IS 'The share of the timed trips between their 10th and 90th percentile.';
+
+CREATE FUNCTION pathrank._clear_day_quality() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM pathrank.day_quality;
+    RETURN NULL;
+END $$;
+REVOKE EXECUTE ON FUNCTION pathrank._clear_day_quality FROM PUBLIC;
+
+CREATE TRIGGER clear_day_quality AFTER DELETE OR UPDATE OF status, depart_at, source_id ON pathrank.trip
+EXECUTE FUNCTION pathrank._clear_day_quality();
+CREATE TRIGGER clear_day_quality AFTER INSERT OR DELETE OR UPDATE ON pathrank.matched_piece EXECUTE FUNCTION pathrank._clear_day_quality();
+CREATE TRIGGER clear_day_quality AFTER INSERT OR DELETE OR UPDATE ON pathrank.trip_score EXECUTE FUNCTION pathrank._clear_day_quality();
+CREATE TRIGGER clear_day_quality AFTER UPDATE OF time_zone ON pathrank.network EXECUTE FUNCTION pathrank._clear_day_quality();
 
 CREATE FUNCTION pathrank._reload_models() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$

@@ -3,11 +3,12 @@
 CREATE FUNCTION pathrank._search_key(typed text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 -- In the C locale lower() knows only ASCII, so the other letters are listed.
-RETURN translate(lower(CASE WHEN octet_length(typed) = length(typed) THEN typed ELSE translate(
+-- Six calls of replace() take a third of the time of one translate().
+RETURN replace(replace(replace(replace(replace(replace(lower(CASE WHEN octet_length(typed) = length(typed) THEN typed ELSE translate(
     replace(regexp_replace(normalize(typed, NFKD), '[\u0300-\u036f\u2010-\u2019]', '', 'g'), 'ß', 'ss'),
     'АБВГДЕЖЗИКЛМНОПРСТУФХЦЧШЩЪЫЬЭЮЯЄІҐЂЈЉЊЋЏΑΒΓΔΕΖΗΘΙΚΛΜΝΞΟΠΡΣςΤΥΦΧΨΩÆŒŁłØøĐđı',
     'абвгдежзиклмнопрстуфхцчшщъыьэюяєіґђјљњћџαβγδεζηθικλμνξοπρσστυφχψωæœllooddi'
-) END), E' \t-_.''', '');
+) END), ' ', ''), E'\t', ''), '-', ''), '_', ''), '.', ''), '''', '');
 COMMENT ON FUNCTION pathrank._search_key IS
     'A name without what people type differently: case, accents, spaces, hyphens and the like.';
 

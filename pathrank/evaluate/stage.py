@@ -10,12 +10,14 @@ from pathrank.arrays import Bools, Floats, Ints
 from pathrank.candidates.stage import search_trips
 from pathrank.costs.times.errors import describe_times, held_out_time_errors
 from pathrank.db import Connection, exclusive, query, scalar
+from pathrank.db.bulk import id_list
 from pathrank.errors import PathRankError
 from pathrank.evaluate.report import SAME_END_M, Evaluation
 from pathrank.evaluate.trial import Trial, try_rankers
 from pathrank.history.plan import make_plan
 from pathrank.history.routes import History
 from pathrank.history.splits import TEST
+from pathrank.network.graph import load_graph, to_metres
 from pathrank.progress import progress
 from pathrank.rankers.models import Model, get_model, held_out_twin
 from pathrank.rankers.registry import load_ranker
@@ -116,10 +118,12 @@ def _try_models(
 
 def _have_known_ends(conn: Connection, history: History, trip_ids: Ints) -> Bools:
     """Whether some other trip, from outside the test split, starts and ends where each of these does."""
+    graph = load_graph(conn)
 
     def ends_m(of_trips: Ints) -> Floats:
-        packed = scalar(conn, query("evaluate.ends"), [of_trips.tolist()])
-        return np.frombuffer(packed or b"", ">f8").reshape(-1, 4).astype(np.float64)
+        packed = scalar(conn, query("evaluate.ends"), [id_list(of_trips)])
+        lon_lat = np.frombuffer(packed or b"", ">f8").reshape(-1, 2).astype(np.float64)
+        return to_metres(graph.centre_lon, graph.centre_lat, lon_lat).reshape(-1, 4)
 
     past = KDTree(ends_m(np.setdiff1d(history.trip_id[history.split != TEST], trip_ids)))
     return past.query(ends_m(trip_ids), p=np.inf, distance_upper_bound=SAME_END_M)[0] < np.inf

@@ -1,6 +1,5 @@
 """What monitors ask: `/health`, `/metrics` in Prometheus's format, and the log of requests."""
 
-import threading
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -19,11 +18,9 @@ from pathrank.progress import say
 from pathrank.rankers.models import get_model
 from pathrank.serve.service import Served, Service
 from pathrank.upkeep.last_update import last_update
-from pathrank.upkeep.quality import GAUGES, Quality, recent_quality
+from pathrank.upkeep.quality import GAUGES, recent_quality
 from pathrank.upkeep.status import files_set_aside
 
-# Some figures read every trip. Where that takes long, they are kept for a while.
-SLOW_READING_S, KEPT_FOR_S = 0.5, 300
 DESCRIPTIONS = {
     "database_up": "1 if the database answers.",
     "requests_waiting": "Requests that wait for a connection.",
@@ -72,9 +69,7 @@ class Gauges:
     """Read from the database at each scrape. One that has no value yet is left out."""
 
     def __init__(self, service: Service) -> None:
-        self.service, self._reading = service, threading.Lock()
-        self._kept: tuple[datetime | None, Quality] = None, Quality({}, [])
-        self._kept_until = 0.0
+        self.service = service
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         values: dict[str, float | None] = {"database_up": 0, "requests_waiting": self.service.waiting_count}
@@ -90,23 +85,15 @@ class Gauges:
     def _stored(self, conn: Connection) -> dict[str, float | None]:
         cursor = conn.cursor(row_factory=dict_row)
         (values,) = cursor.execute(query("status.gauges"), [get_model(conn, self.service.by).id])
-        update, (last_trip_at, quality) = last_update(conn), self._of_all_trips(conn)
+        update, quality = last_update(conn), recent_quality(conn)
         return values | {
-            "last_trip_age_seconds": _age_s(last_trip_at),
+            "last_trip_age_seconds": _age_s(scalar(conn, query("status.last_trip"))),
             "last_update_age_seconds": _age_s(update.started_at if update else None),
             "last_update_failed": bool(update and update.has_failed),
             "files_set_aside": len(files_set_aside(conn)),
             "quality_worse": bool(quality.warnings),
             **{f"quality_{name}": value for name, value in quality.last_day.items()},
         }
-
-    def _of_all_trips(self, conn: Connection) -> tuple[datetime | None, Quality]:
-        with self._reading:
-            if (started := time.monotonic()) >= self._kept_until:
-                self._kept = scalar(conn, query("status.last_trip")), recent_quality(conn)
-                if time.monotonic() - started > SLOW_READING_S:
-                    self._kept_until = started + KEPT_FOR_S
-            return self._kept
 
 
 def _age_s(moment: datetime | None) -> float | None:

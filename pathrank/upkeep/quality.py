@@ -42,6 +42,12 @@ class Quality(NamedTuple):
         )
 
 
+def keep_quality(conn: Connection) -> None:
+    """Store the figures by day, so that monitors need not read every trip."""
+    with conn.transaction():
+        conn.execute(query("update.keep_quality"))
+
+
 def recent_quality(conn: Connection) -> Quality:
     rows = conn.execute(query("update.quality"), [EARLIER_DAYS + max(RECENT_DAYS)]).fetchall()
     by_day = np.nan_to_num(np.array(rows, float)).reshape(-1, len(GAUGES), 2)

@@ -35,7 +35,7 @@ from pathrank.train.updating import (
 from pathrank.upkeep.last_update import recording_update
 from pathrank.upkeep.positions import make_trips_of_positions, tidy_live
 from pathrank.upkeep.prune import prune
-from pathrank.upkeep.quality import recent_quality
+from pathrank.upkeep.quality import keep_quality, recent_quality
 from pathrank.upkeep.retrain import train_default
 from pathrank.upkeep.stale import delete_succeeded, stale_ids, unpin_if_stale
 from pathrank.upkeep.versions import conclude
@@ -110,6 +110,7 @@ def update(
         lines += update_models(conn, afresh=afresh, workers=workers)
         tidy_live(conn)
         lines.append(str(score_queries(conn, workers=workers)))
+        keep_quality(conn)
         quality = recent_quality(conn)
         return UpdateReport(get_model(conn), [*lines, str(quality)], earlier, loaded, quality.warnings)
 

@@ -33,8 +33,8 @@ WHERE id IN (
 );
 
 -- name: ends
--- Each driven route's origin and destination in metres, as four big-endian doubles, in order of trip and leg.
-SELECT string_agg(point_send(_plane_point(origin)) || point_send(_plane_point(destination)), '' ORDER BY trip_id, leg)
+-- Each driven route's origin and destination in degrees, as four big-endian doubles, in order of trip and leg.
+SELECT string_agg(point_send(origin::point) || point_send(destination::point), '' ORDER BY trip_id, leg)
 FROM driven_route
 JOIN unnest(%s::bigint[]) AS chosen (trip_id) USING (trip_id);
 

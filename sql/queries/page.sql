@@ -123,16 +123,16 @@ SELECT (SELECT count(*) FROM trip), ARRAY(
 
 -- name: found_trips
 -- The same for a search: first the trips of the driver, or with the name, that was typed.
-WITH keyed AS (
-    SELECT id, driver_id, status, reason, _search_key(driver_id) AS driver_key, _search_key(name) AS name_key FROM trip OFFSET 0
+WITH sought AS MATERIALIZED (
+    SELECT _search_key(%(search)s) AS key
 ), found AS MATERIALIZED (
     SELECT id, CASE
-        WHEN driver_id = trim(%(search)s) THEN 1 WHEN driver_key = sought THEN 2 WHEN name_key = sought THEN 3
-        WHEN strpos(driver_key, sought) > 0 THEN 4 ELSE 5
+        WHEN driver_id = trim(%(search)s) THEN 1 WHEN _search_key(driver_id) = (TABLE sought) THEN 2 WHEN _search_key(name) = (TABLE sought) THEN 3
+        WHEN strpos(_search_key(driver_id), (TABLE sought)) > 0 THEN 4 ELSE 5
     END AS fit
-    FROM keyed, _search_key(%(search)s) AS sought
-    WHERE strpos(driver_key, sought) > 0 OR strpos(name_key, sought) > 0
-       OR status = sought OR strpos(_search_key(reason), sought) > 0
+    FROM trip
+    -- One key for the three, with a line break, which no one types, between them.
+    WHERE strpos(_search_key(coalesce(driver_id, '') || E'\n' || name || E'\n' || coalesce(reason, '')), (TABLE sought)) > 0 OR status = (TABLE sought)
 )
 SELECT (SELECT count(*) FROM found), ARRAY(
     SELECT to_json(listed)

@@ -9,23 +9,24 @@ SELECT status, reason, count(*) FROM trip GROUP BY 1, 2 ORDER BY 3 DESC, 2;
 SELECT max(coalesce(arrive_at, depart_at)) FROM trip WHERE coalesce(arrive_at, depart_at) <= now() + interval '1 day';
 
 -- name: next_step
-WITH usable AS (SELECT coalesce(array_agg(id ORDER BY id), '{}') AS ids FROM trip WHERE status = 'usable' AND NOT is_surplus),
+WITH usable AS NOT MATERIALIZED (SELECT id FROM trip WHERE status = 'usable' AND NOT is_surplus),
      newest AS (SELECT * FROM model WHERE name = 'default' ORDER BY id DESC LIMIT 1)
 SELECT CASE
     WHEN EXISTS (
         SELECT FROM newest
-        WHERE trip_ids <> ids OR saw_undone_fixes OR verdict IS NULL OR EXISTS (SELECT FROM trip WHERE status = 'new')
+        WHERE cardinality(trip_ids) <> usable_count OR trip_ids[usable_count] <> (SELECT max(id) FROM usable)
+           OR saw_undone_fixes OR verdict IS NULL OR EXISTS (SELECT FROM trip WHERE status = 'new')
            OR EXISTS (SELECT FROM driven_route WHERE rematched_at > created_at)
     ) THEN 'update'
     WHEN EXISTS (SELECT FROM trip WHERE status = 'new') THEN 'match'
-    WHEN cardinality(ids) < 20 THEN 'ingest trips FILE...'
+    WHEN usable_count < 20 THEN 'ingest trips FILE...'
     WHEN EXISTS (SELECT FROM newest) THEN CASE
         WHEN NOT EXISTS (SELECT FROM current_ranking WHERE trip_id IS NOT NULL) AND EXISTS (SELECT FROM driven_route WHERE leg = 0)
             THEN 'score'
     END
     ELSE 'update'
 END
-FROM usable;
+FROM (SELECT count(*) FROM usable) AS counted (usable_count);
 
 -- name: example_query
 -- A ranked trip with the most routes.

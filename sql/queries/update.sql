@@ -40,6 +40,11 @@ SELECT verdict IS NULL AND training_set_ids <> '{}' FROM model WHERE name = 'def
 -- For each measure, its value and its trips on the newest days.
 SELECT matched_share, trips, agreement, scored_trips, time_error, timed_trips FROM quality_by_day ORDER BY day DESC LIMIT %s;
 
+-- name: keep_quality
+-- The lock keeps a change of trips from slipping in between the sums and their commit.
+LOCK day_quality IN EXCLUSIVE MODE;
+INSERT INTO day_quality SELECT * FROM _fresh_day_quality WHERE NOT EXISTS (SELECT FROM day_quality);
+
 -- name: start
 INSERT INTO last_update (started_at, backend_pid) VALUES (clock_timestamp(), pg_backend_pid())
 ON CONFLICT (id) DO UPDATE SET started_at = excluded.started_at, backend_pid = excluded.backend_pid, finished_at = NULL, error = NULL;

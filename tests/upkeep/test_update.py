@@ -79,6 +79,28 @@ def test_an_update_scores_the_new_trips_first_and_then_learns_them(updated):
     assert get_model(updated).id == model.id
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "DELETE FROM trip WHERE id = (SELECT max(id) FROM trip)",
+        "UPDATE trip SET status = 'new' WHERE id = (SELECT max(id) FROM trip)",
+        "UPDATE matched_piece SET confidence = 0",
+        "UPDATE trip_score SET similarity = 0",
+        "UPDATE network SET time_zone = 'Pacific/Kiritimati'",
+    ],
+)
+def test_the_figures_by_day_are_stored_and_never_outdated(updated, change):
+    def rows(table):
+        return updated.execute(
+            f"SELECT day, trips, matched_share, agreement::real FROM {table} ORDER BY 1"
+        ).fetchall()
+
+    before = rows("day_quality")
+    assert before == rows("quality_by_day") == rows("_fresh_day_quality") != []
+    updated.execute(change)
+    assert before != rows("quality_by_day") == rows("_fresh_day_quality")
+
+
 def test_the_new_model_has_ranked_the_asked_queries_when_it_takes_over(updated, days, monkeypatch):
     seen, rank = [], Scorer.rank
     with open_connection(connection_string(updated)) as reader:

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from geoalchemy2 import WKBElement
-from sqlalchemy import Index
+from sqlalchemy import Index, text
 from sqlalchemy.orm import Mapped
 
 from pathrank.db.tables.base import Base, column, geometry, identity, owner
@@ -40,6 +40,9 @@ class DrivenRoute(Base):
     __tablename__ = "driven_route"
     __table_args__ = (
         Index(None, "edge_ids", postgresql_using="gin"),
+        Index(
+            "driven_route_rematched_idx", "rematched_at", postgresql_where=text("rematched_at IS NOT NULL")
+        ),
         {
             "comment": "A route that a usable trip teaches: its path with short spurs erased, or one leg of a round."
         },

@@ -65,6 +65,7 @@ class StoredTrip(Base):
         CheckConstraint("split IN ('training', 'validation', 'test')", name="split"),
         Index("trip_new_idx", "id", postgresql_where=text("status = 'new'")),
         Index("trip_state_idx", "status", "is_surplus", "split", "reason"),  # counts then read no fixes
+        Index("trip_end_idx", text("coalesce(arrive_at, depart_at)")),
         Index("trip_driver_time_idx", text("coalesce(driver_id, '')"), "arrive_at", "depart_at"),
         {"comment": "One journey of one vehicle: GPS fixes, or a path that was already matched."},
     )
