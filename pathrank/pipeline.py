@@ -7,21 +7,11 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
-from pathrank.candidates.stage import (
-    DEFAULT_STRATEGY,
-    Searched,
-    candidate_set,
-    cross_fitted_samples,
-    make_candidates,
-    searching_ahead,
-    trip_queries,
-    unseen_searches,
-)
-from pathrank.costs.sets import cost_set_of
+from pathrank.candidates.stage import make_candidates
 from pathrank.costs.stage import learn_costs
 from pathrank.costs.times.errors import describe_times
 from pathrank.db import Connection, exclusive
-from pathrank.history.plan import TooFewTrips, make_plan
+from pathrank.history.plan import TooFewTrips
 from pathrank.ingest.formats.database import is_table
 from pathrank.ingest.options import TripOptions
 from pathrank.ingest.roads.load import RoadSource
@@ -29,14 +19,13 @@ from pathrank.ingest.trips import ingest_trips
 from pathrank.ingest.trips.sources import Sources, expand
 from pathrank.match import match_trips
 from pathrank.progress import say
-from pathrank.rankers.models import BASELINES, find_model, get_model
-from pathrank.score.stored import score_queries, trips_to_rank
+from pathrank.rankers.models import find_model
+from pathrank.score.stored import score_queries
 from pathrank.train.default import DEFAULT_NAME
-from pathrank.train.driver import first_route_set
 from pathrank.upkeep.last_update import recording_update
 from pathrank.upkeep.prune import compact
 from pathrank.upkeep.quality import keep_quality
-from pathrank.upkeep.retrain import TrainReport, train_default
+from pathrank.upkeep.retrain import train_default
 from pathrank.upkeep.roads import ingest_roads
 from pathrank.upkeep.status import describe_trips
 from pathrank.upkeep.update import update_models
@@ -120,26 +109,10 @@ def run(
                 report.summary.append(f"{error} Nothing was learned, so the fastest route stays active.")
             else:
                 timed("candidates", partial(make_candidates, conn, workers=workers))
-                report.summary.append(str(timed("train", partial(_train, conn, workers), tell=False)))
+                trained = timed("train", partial(train_default, conn, workers=workers), tell=False)
+                report.summary.append(str(trained))
         report.summary.append(describe_times(conn))
         report.summary.append(str(timed("score", partial(score_queries, conn, workers=workers), tell=False)))
         keep_quality(conn)
         compact(conn, has_just_trained="train" in report.seconds)
     return report
-
-
-def _train(conn: Connection, workers: int | None) -> TrainReport:
-    """Training uses one core. The others search for what will be judged and ranked after it."""
-    plan = make_plan(conn)
-    held_out = trip_queries(conn, plan.held_out.searches_for.tolist())
-    wanted = [Searched(first_route_set(conn, get_model(conn, name)), held_out) for name in BASELINES]
-    to_rank, samples = (
-        trip_queries(conn, trips_to_rank(conn)),
-        cross_fitted_samples(conn, plan, workers=workers),
-    )
-    set_ids = [one.candidate_set_id for one in (samples.test, *samples.training)]
-    unseen = (one.query_ids for _, one in unseen_searches(conn, set_ids, to_rank))
-    final_set_id = candidate_set(conn, cost_set_of(conn, plan.final), DEFAULT_STRATEGY)
-    wanted.append(Searched(final_set_id, sorted(set(to_rank).difference(*unseen))))
-    with searching_ahead(conn, wanted, workers=workers):
-        return train_default(conn, workers=workers)

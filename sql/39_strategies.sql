@@ -89,10 +89,15 @@ END $$;
 COMMENT ON FUNCTION pathrank._search_in_time IS
     'pgRouting knows no time. So paths are timed after their search, which is made again with the rules that they ran into.';
 
+CREATE FUNCTION pathrank._has_slots(cost_set_id integer, strategy jsonb) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN NOT strategy ? 'any_time' AND (SELECT purpose <> 'ingest' FROM pathrank.cost_set WHERE id = cost_set_id);
+COMMENT ON FUNCTION pathrank._has_slots IS 'Whether searches differ by time slot. The costs from ingest know no slots.';
+
 CREATE FUNCTION pathrank._find_candidates(asked pathrank.question[], cost_set_id integer, strategy jsonb) RETURNS SETOF pathrank.candidate
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    has_slots boolean := NOT strategy ? 'any_time' AND (SELECT purpose <> 'ingest' FROM cost_set WHERE id = cost_set_id);
+    has_slots boolean := _has_slots(cost_set_id, strategy);
     batch record;
     routing routing;
     path candidate;

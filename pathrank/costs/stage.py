@@ -57,7 +57,7 @@ def learn_costs(conn: Connection, *, workers: int | None = None) -> CostsReport:
                 conn.execute(query("times.refresh"), {"with_trips": True, "with_departed": False})
             conn.execute("DELETE FROM edge_use")
         if not scalar(conn, "SELECT count(*) FROM edge_use"):
-            count_road_use(conn, plan.history)
+            count_road_use(conn, plan.history, workers)
         return CostsReport(len(plan.final.learns_from), describe_times(conn))
 
 

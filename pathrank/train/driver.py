@@ -6,7 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pathrank.arrays import Floats, Ints
-from pathrank.candidates.stage import Samples, candidate_set, search_trips
+from pathrank.candidates.stage import (
+    Samples,
+    Searched,
+    candidate_set,
+    search_trips,
+    searching_ahead,
+    trip_queries,
+)
 from pathrank.db import Connection, query, scalar
 from pathrank.evaluate.trial import top1_by_trip, try_rankers
 from pathrank.history.plan import Plan
@@ -48,7 +55,10 @@ def train_models(
 
     Both rank the candidate set of the test sample, unless the refit has its own.
     """
-    fits = [spec.learn(conn, plan, samples) for spec in specs]
+    held_out = trip_queries(conn, plan.held_out.searches_for.tolist())
+    by_baselines = [Searched(first_route_set(conn, get_model(conn, name)), held_out) for name in BASELINES]
+    with searching_ahead(conn, by_baselines, workers=workers):  # training keeps only one core busy
+        fits = [spec.learn(conn, plan, samples) for spec in specs]
     baselines = _baseline_top1(conn, plan, workers)
     judged = [
         _figures(conn, first.ranker, samples, baselines) | {"history_trips": len(plan.final.learns_from)}

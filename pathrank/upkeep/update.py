@@ -130,7 +130,7 @@ def update_models(conn: Connection, *, afresh: bool, workers: int | None) -> lis
         lines = _learn_afresh(conn, "No model has been trained yet", workers)
     delete_succeeded(conn)
     if not scalar(conn, "SELECT count(*) FROM edge_use") or get_model(conn).id != active.id:
-        count_road_use(conn, plan.history)
+        count_road_use(conn, plan.history, workers)
     if newest and get_model(conn, DEFAULT_NAME).id != newest.id:
         prune(conn, earlier=EARLIER_VERSIONS_KEPT)
     return lines

@@ -28,14 +28,13 @@ DELETE FROM candidate_search
 WHERE is_outdated AND (candidate_set_id, query_id) IN (SELECT * FROM unnest(%(set_ids)s::integer[], %(query_ids)s::bigint[]));
 
 -- name: unsearched
--- The pairs of a set and a query that lack a search, a row for those that can share a graph. The costs from ingest know no slots.
+-- The pairs of a set and a query that lack a search, a row for those that can share a graph.
 SELECT strategy ->> 'name', array_agg(set_id ORDER BY query_id, set_id), array_agg(query_id ORDER BY query_id, set_id)
 FROM unnest(%(set_ids)s::integer[], %(query_ids)s::bigint[]) WITH ORDINALITY AS chosen (set_id, query_id, place)
 JOIN route_query ON route_query.id = query_id
 JOIN candidate_set ON candidate_set.id = set_id
-JOIN cost_set ON cost_set.id = cost_set_id
 WHERE NOT EXISTS (SELECT FROM candidate_search AS done WHERE candidate_set_id = set_id AND done.query_id = chosen.query_id)
-GROUP BY 1, cost_set_id, strategy - 'trip_headings', CASE WHEN purpose <> 'ingest' AND NOT strategy ? 'any_time' THEN time_slot(depart_at) END
+GROUP BY 1, cost_set_id, strategy - 'trip_headings', CASE WHEN _has_slots(cost_set_id, strategy) THEN time_slot(depart_at) END
 ORDER BY min(place);
 
 -- name: unseen
@@ -56,8 +55,7 @@ GROUP BY 1;
 SELECT strategy ->> 'name', array_agg(place - 1 ORDER BY place)
 FROM unnest(%s::timestamptz[]) WITH ORDINALITY AS given (depart_at, place)
 JOIN candidate_set ON candidate_set.id = %s
-JOIN cost_set ON cost_set.id = cost_set_id
-GROUP BY 1, CASE WHEN purpose <> 'ingest' AND NOT strategy ? 'any_time' THEN time_slot(depart_at) END
+GROUP BY 1, CASE WHEN _has_slots(cost_set_id, strategy) THEN time_slot(depart_at) END
 ORDER BY count(*) DESC, min(place);
 
 -- name: search
