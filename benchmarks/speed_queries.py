@@ -42,8 +42,8 @@ class Trip:
         self.points = "{},{}".format(*self.ends[:2]), "{},{}".format(*self.ends[2:])
 
 
-def sample_trips(conn: Connection, split: str = "%") -> list[Trip]:
-    return [Trip(*row) for row in conn.execute(TRIPS, [split, SAMPLE])]
+def sample_trips(conn: Connection, split: str = "%", most: int | None = SAMPLE) -> list[Trip]:
+    return [Trip(*row) for row in conn.execute(TRIPS, [split, most])]
 
 
 def in_turn(ways: dict[str, Callable], cases: list) -> dict[str, np.ndarray]:
