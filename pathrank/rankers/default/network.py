@@ -22,7 +22,6 @@ FIRST_ROUTE_TEMPERATURE = 0.033  # in the loss, scores this close share the firs
 @dataclass(frozen=True)
 class NetworkSettings:
     width: int = 32
-    dropout: float = 0.1
     choice_weight: float = 0.1  # of the error in which candidate was nearest to the driven route
     choice_temperature: float = 0.05
     totals_weight: float = 0.02  # of the error in length, time and fuel
@@ -52,7 +51,6 @@ class SequenceNetwork(nn.Module):
         self.read_path = nn.Sequential(
             nn.Linear(3 * width + settings.choice_features + QUERY_FEATURES, 2 * width),
             nn.SiLU(),
-            nn.Dropout(settings.dropout),
         )
         self.utility_head = _zero_linear(2 * width + settings.choice_features, 1)
         self.score_head = _zero_linear(4 * width + QUERY_FEATURES, 2)

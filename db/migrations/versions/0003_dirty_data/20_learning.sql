@@ -21,7 +21,7 @@ SET settings = settings - 'weights_in_sql' || jsonb_build_object(
 WHERE kind = 'costs';
 UPDATE pathrank.model
 SET settings = '{"chance_weights": [0.6, 0.6, -0.05, -1.0], "fewest_precedents": []}' || settings
-    || jsonb_build_object('network', settings -> 'network' || '{"move_features": 70, "choice_features": 52, "is_recurrent": true}')
+    || jsonb_build_object('network', (settings -> 'network') - 'dropout' || '{"move_features": 70, "choice_features": 52, "is_recurrent": true}')
 WHERE kind = 'sequence';
 -- A model keeps the noise that it learned on. Only the first release searched 17 layers by learned costs.
 UPDATE pathrank.candidate_set SET strategy = strategy || '{"noise": 0.7}' WHERE strategy @> '{"layers": 17, "past_paths": 8}';
