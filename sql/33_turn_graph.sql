@@ -207,6 +207,17 @@ BEGIN
     ), ended AS MATERIALIZED (
         SELECT begun.*, arc::terminal_arc AS tail
         FROM begun FULL JOIN unnest(terminals) AS arc ON arc.id = arc_ids[cardinality(arc_ids)]
+    ), used AS MATERIALIZED (
+        -- Paths share most of their turns. So each is looked up once, and then found by bisection.
+        SELECT array_agg(turn_id ORDER BY turn_id) AS ids, array_agg(to_edge ORDER BY turn_id) AS to_edges,
+               array_agg(point(next_x_m, next_y_m) ORDER BY turn_id) AS junctions,
+               array_agg(CASE WHEN routing.measure = 'cost' THEN step_cost_s[routing.slot]
+                                  + (step_cost_s[routing.slot] - cost_s[routing.slot]) * (_time_factor(routing.time_factors, to_edge) - 1)
+                              ELSE cost_s[routing.slot] + (
+                                  SELECT _measured_cost(routing.measure, 0, length_m, fuel_ml) FROM edge WHERE id = to_edge
+                              ) END + _turn_penalty(routing.turn_penalties, from_edge, to_edge) ORDER BY turn_id) AS costs
+        FROM (SELECT DISTINCT unnest(arc_ids[2:cardinality(arc_ids) - 1])::integer FROM different) AS arc (id),
+             LATERAL (SELECT * FROM turn_cost WHERE cost_set_id = routing.cost_set_id AND turn_id = arc.id LIMIT 1) AS turn
     ), described AS MATERIALIZED (
         SELECT query_number, votes, (head).start_fraction, (tail).end_fraction, (head).start_gap_m, (tail).end_gap_m,
                (head).start_error_deg, (tail).end_error_deg, layer_bits,
@@ -215,18 +226,15 @@ BEGIN
                CASE WHEN (head).id = (tail).id THEN ARRAY[(head).edge_id]
                     ELSE (head).edge_id || body.edge_ids || (tail).edge_id END AS edge_ids,
                body.junction_count < cardinality(arc_ids) - 1 AS passes_twice
-        FROM (SELECT * FROM ended WHERE votes IS NOT NULL) AS path
+        FROM used CROSS JOIN (SELECT * FROM ended WHERE votes IS NOT NULL) AS path
         CROSS JOIN LATERAL (
-            SELECT array_agg(to_edge ORDER BY step) AS edge_ids,
-                   sum(CASE WHEN routing.measure = 'cost' THEN step_cost_s[routing.slot]
-                                + (step_cost_s[routing.slot] - cost_s[routing.slot]) * (_time_factor(routing.time_factors, to_edge) - 1)
-                            ELSE cost_s[routing.slot] + (
-                                SELECT _measured_cost(routing.measure, 0, length_m, fuel_ml) FROM edge WHERE id = to_edge
-                            ) END + _turn_penalty(routing.turn_penalties, from_edge, to_edge)) AS cost,
-                   1 + count(DISTINCT next_x_m + 1e5::float8 * next_y_m)
-                     - count(*) FILTER (WHERE point(next_x_m, next_y_m) <-> (head).target_xy < 0.1) AS junction_count
-            FROM unnest(arc_ids[2:cardinality(arc_ids) - 1]) WITH ORDINALITY AS arc (id, step)
-            JOIN turn_cost ON cost_set_id = routing.cost_set_id AND turn_id = arc.id::integer
+            SELECT array_agg(to_edges[place] ORDER BY step) AS edge_ids, sum(costs[place]) AS cost,
+                   1 + count(DISTINCT (junctions[place])[0] + 1e5::float8 * (junctions[place])[1])
+                     - count(*) FILTER (WHERE junctions[place] <-> (head).target_xy < 0.1) AS junction_count
+            FROM (
+                SELECT step, width_bucket(id::integer, ids) AS place
+                FROM unnest(arc_ids[2:cardinality(arc_ids) - 1]) WITH ORDINALITY AS arc (id, step) WHERE id IS NOT NULL OFFSET 0
+            ) AS arc
         ) AS body
     ), judged AS (
         SELECT *, rank() OVER (PARTITION BY query_number ORDER BY passes_twice AND _has_needless_loop(edge_ids, routing.turn_penalties)) AS tier
