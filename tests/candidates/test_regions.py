@@ -5,8 +5,9 @@ import pytest
 import shapely
 
 from pathrank import reachable_area, travel_time_matrix
-from pathrank.costs.sets import ingest_cost_set
+from pathrank.costs.sets import ingest_cost_set, load_costs, store_costs
 from pathrank.db import scalar
+from pathrank.network.graph import load_graph
 from tests.candidates.test_far_routes import town
 from tests.networks import grid, lon_lat, road, store_roads
 
@@ -16,9 +17,13 @@ TURNS = """
         SELECT (ends, length(ends), 1.5 * length(ends) + 300, 0.5, 50, 0)::region FROM unnest(%s::lseg[]) AS ends
     )) AS turns
 """
-ROWS_READ = (
-    "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables WHERE relname = 'edge_cost'"
-)
+ROWS_READ = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables WHERE relname = %s"
+SHORT_SEARCH = """
+    SELECT count(*) FROM _find_candidates(
+        ARRAY[_question(ST_Point(%s, %s, 4326), ST_Point(%s, %s, 4326), NULL, NULL, NULL, NULL, NULL)], %s,
+        '{"name": "layers", "measure": "cost", "layers": 3}'
+    )
+"""
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -45,9 +50,30 @@ def test_a_batch_loads_what_its_queries_load_alone(conn, seed):
 def test_other_towns_are_not_read(conn, ask):
     store_roads(conn, [one for number in range(9) for one in town(str(number), 20_000 * number)])
     with conn.transaction():
-        before = scalar(conn, ROWS_READ)
+        before = scalar(conn, ROWS_READ, ["edge_cost"])
         ask(conn)
-        assert 0 < scalar(conn, ROWS_READ) - before < scalar(conn, "SELECT count(*) / 2 FROM edge")
+        assert (
+            0
+            < scalar(conn, ROWS_READ, ["edge_cost"]) - before
+            < scalar(conn, "SELECT count(*) / 2 FROM edge")
+        )
+
+
+def test_costs_that_the_statistics_lack_are_read_by_place_too(conn):
+    store_roads(conn, grid(20, 20, 150))
+    new_id = store_costs(
+        conn,
+        load_graph(conn),
+        load_costs(conn, ingest_cost_set(conn)),
+        purpose="fold",
+        digest="new",
+        trip_ids=np.zeros(0, np.int64),
+        cost_per_m=0.05,
+    )
+    with conn.transaction():
+        before = scalar(conn, ROWS_READ, ["turn_cost"])
+        assert scalar(conn, SHORT_SEARCH, [*lon_lat(100, 0), *lon_lat(400, 150), new_id]) > 0
+        assert scalar(conn, ROWS_READ, ["turn_cost"]) - before < scalar(conn, "SELECT count(*) FROM turn")
 
 
 def test_a_matrix_finds_a_distant_bridge(conn):

@@ -202,6 +202,19 @@ def test_offers_are_a_sound_choice_whatever_the_weights(learned, choices, seed, 
     assert offers.rank.max() <= k
 
 
+@pytest.mark.parametrize(
+    ("weights", "by_cost", "offered"),
+    [([0.9, 0.1], False, 2), ([0.99, 0.01], False, 1), ([0.9, 0.1], True, 1), (None, False, 1)],
+)
+def test_a_dear_route_is_offered_only_where_drivers_are_expected_on_it(learned, weights, by_cost, offered):
+    statement = """
+        SELECT count(rank) FROM _choose_routes(
+            ('{{1,0},{0,1}}', '{1000,1000}', '{100,200}', NULL, NULL, NULL), ('{0.8,0.2}', %s, NULL, NULL), 3, NULL, %s
+        )
+    """
+    assert scalar(learned, statement, [weights, by_cost]) == offered
+
+
 def test_training_again_does_nothing_and_pruning_keeps_what_ranks(town_conn):
     first = get_model(town_conn)
     assert train_default(town_conn).model == first
