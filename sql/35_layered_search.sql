@@ -31,7 +31,9 @@ SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
     stride CONSTANT bigint := _in_layer(0, 1);
     terminals terminal_arc[] := ARRAY(SELECT unnest(one.terminals) FROM unnest(searches) AS one);
-    layers_per_call integer := (SELECT 1 + cells_per_call / cardinality(searches) / (1 + cardinality(cells)) FROM _search_settings);
+    layers_per_call integer := (
+        SELECT least(most_layers_per_call, 1 + cells_per_call / cardinality(searches) / (1 + cardinality(cells))) FROM _search_settings
+    );
     -- pgr_aStar drops its heuristic once it has seen the goal, and then floods the graph until the goal is the
     -- cheapest vertex. So the goal lies one free arc beyond the destination, and is seen only on arrival.
     arcs text := _arcs_query(routing, terminals || ARRAY(
