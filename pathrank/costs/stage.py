@@ -23,6 +23,7 @@ from pathrank.seeding import repeatable
 
 GUIDE_QUANTILE = 0.05
 AREA_MARGIN_M = 4000
+EFFORTS = {"fold": ROUGH, "held_out": USUAL, "final": LONG}
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples spread a sample evenly over the ids
 
 
@@ -93,16 +94,11 @@ def _learn_set(bounds: Bounds, ingest_reach_m: Floats, conn: Connection, batch: 
         return
     whole = load_graph(conn)
     area = area_around(whole, bounds, AREA_MARGIN_M)
-    if part.purpose == "fold":  # it serves only past trips, so it ends with their area and may be rough
-        covered, learn = area, _rough_costs
-    else:
-        covered, learn = whole_area(whole), partial(_full_costs, area)
-    most_trips = MOST_FINAL_TRIPS if part.purpose == "final" else MOST_FITTED_TRIPS
-    fitted = part.learns_from[np.argsort(part.learns_from * GOLDEN_RATIO % 1)[:most_trips]]
-    graph, history = covered.graph, load_history(conn, fitted)
-    history = history._replace(edge_ids=covered.renumbered(history.edge_ids))
+    # A fold serves only past trips, so it ends with their area.
+    covered = area if part.purpose == "fold" else whole_area(whole)
     with repeatable(seed=0):
-        costs = learn(conn, part, covered, history)
+        costs, history = _fit(conn, part, covered, area)
+    graph = covered.graph
     cost_per_m = _low_cost_per_m(graph, history, costs)
     reach_m = np.maximum(driven_reach(graph, history), ingest_reach_m[covered.turns])
     if part.purpose == "final":  # single queries need more than the others, which are searched in bulk
@@ -124,24 +120,23 @@ def _learn_set(bounds: Bounds, ingest_reach_m: Floats, conn: Connection, batch: 
             store_time_errors(conn, cost_set_id)
 
 
-def _rough_costs(conn: Connection, part: Part, covered: Area, history: History) -> Costs:
-    graph = covered.graph
-    times = learn_travel_times(graph, load_pieces(conn, part.learns_from).within(covered), with_range=False)
-    edge_cost_s, turn_cost_s = fit_preferences(graph, history, times.edge_s, effort=ROUGH)
-    return with_times(
-        graph, Costs(edge_cost_s, times.edge_s, turn_cost_s, trip_counts(graph, history)), times
+def _fit(conn: Connection, part: Part, covered: Area, driven: Area) -> tuple[Costs, History]:
+    """Also returns the routes that it was fitted to. They are loaded after the times, which take the most memory."""
+    graph, is_fold = covered.graph, part.purpose == "fold"
+    most_trips = MOST_FINAL_TRIPS if part.purpose == "final" else MOST_FITTED_TRIPS
+    fitted = part.learns_from[np.argsort(part.learns_from * GOLDEN_RATIO % 1)[:most_trips]]
+    times = learn_travel_times(
+        graph, load_pieces(conn, part.learns_from).within(covered), with_range=not is_fold
     )
-
-
-def _full_costs(driven: Area, conn: Connection, part: Part, covered: Area, history: History) -> Costs:
-    graph = covered.graph
-    times = learn_travel_times(graph, load_pieces(conn, part.learns_from))
-    effort = LONG if part.purpose == "final" else USUAL
-    edge_cost_s, turn_cost_s = fit_preferences(graph, history, times.edge_s, driven, effort)
-    counts = trip_counts(graph, history) + count_trips(
-        conn, graph, np.setdiff1d(part.learns_from, history.trips())
+    history = load_history(conn, fitted)
+    history = history._replace(edge_ids=covered.renumbered(history.edge_ids))
+    edge_cost_s, turn_cost_s = fit_preferences(
+        graph, history, times.edge_s, None if is_fold else driven, EFFORTS[part.purpose]
     )
-    return with_times(graph, Costs(edge_cost_s, times.edge_s, turn_cost_s, counts), times)
+    counts = trip_counts(graph, history)
+    if not is_fold:
+        counts += count_trips(conn, graph, np.setdiff1d(part.learns_from, history.trips()))
+    return with_times(graph, Costs(edge_cost_s, times.edge_s, turn_cost_s, counts), times), history
 
 
 def _low_cost_per_m(graph: RoadGraph, history: History, costs: Costs) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -43,11 +43,17 @@ class Judge(NamedTuple):
 
 
 class Scorer:
-    """A model, loaded once, that ranks stored queries."""
+    """A model, loaded once, that ranks stored queries. Past trips may need only its twin, hence `is_lazy`."""
 
-    def __init__(self, conn: Connection, model: Model) -> None:
+    def __init__(self, conn: Connection, model: Model, *, is_lazy: bool = False) -> None:
         self.model, self.graph = model, load_graph(conn)
-        self.ranker, self.trips_seen = load_ranker(conn, model), trips_seen(conn, model)
+        self._judge = cache(lambda: Judge(load_ranker(conn, model), trips_seen(conn, model)))
+        if not is_lazy:
+            self._judge()
+
+    @property
+    def ranker(self) -> Ranker:
+        return self._judge().ranker
 
     def rank(
         self, conn: Connection, query_ids: list[int], k: int = DEFAULT_K, workers: int | None = None
@@ -83,7 +89,7 @@ class Scorer:
         done = self._rank_out_of_sample(conn, query_ids, k, workers)
         if others := [query_id for query_id in query_ids if query_id not in done]:
             searched = search(conn, self.model.candidate_set_id, others, workers=workers)
-            self._rank_searched(conn, Judge(self.ranker, self.trips_seen), searched, k, workers)
+            self._rank_searched(conn, self._judge(), searched, k, workers)
 
     def _rank_out_of_sample(
         self, conn: Connection, query_ids: list[int], k: int, workers: int | None
@@ -232,7 +238,7 @@ def score_queries(
                 "columns status and reason of pathrank.trip."
             )
         conn.execute("SELECT _apply_closures()")  # some may have started or ended
-        if waiting := unranked(conn, model, trip_queries(conn, trip_ids)):
-            Scorer(conn, model).rank(conn, waiting, k, workers)
+        if waiting := unranked(conn, model, of_trips := trip_queries(conn, trip_ids)):
+            Scorer(conn, model, is_lazy=set(waiting) <= set(of_trips)).rank(conn, waiting, k, workers)
         (totals,) = conn.execute(query("ranking.totals"), [model.id])
         return ScoreReport(model.name, *totals)
