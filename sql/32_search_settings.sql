@@ -31,7 +31,7 @@ SELECT
     3000::float8 AS closure_slack_m,  -- Added to that length.
     1.3::float8 AS usual_cost_factor,  -- A metre's usual learned cost over its lowest. As a guide, it halves the work of A*.
     0.75::float8 AS guide_share,  -- A path under this share of the usual cost is guided by this share of its own.
-    10000 AS cells_per_call,  -- Layers share a call while cells times queries times layers stay near this.
+    20000 AS cells_per_call,  -- Layers share a call while cells times queries times layers stay near this.
     7 AS most_layers_per_call,  -- A larger graph takes more memory, and is no quicker.
     -- Matrices and reachable areas
     2.5::float8 AS matrix_detour,  -- A matrix's first_detour. It is larger, as one pair that needs more has all searched again.

@@ -95,12 +95,16 @@ def test_past_trips_ignore_closures(town_conn):
             "SELECT query_id, edge_ids FROM current_ranking ORDER BY query_id, rank"
         ).fetchall()
 
-    before = rankings()
+    def searched_again():
+        query_id = rankings()[0][0]
+        for table in "ranked_path", "candidate_search":
+            town_conn.execute(f"DELETE FROM {table} WHERE query_id = %s", [query_id])
+        score_queries(town_conn, workers=1)
+        return rankings()
+
+    before = searched_again()  # by the final costs now, as the next search will be
     town_conn.execute(
         "INSERT INTO closure (road_id) SELECT road_id FROM edge WHERE id = ANY (%s)", [before[0][1]]
     )
     assert rankings() == before
-    town_conn.execute("DELETE FROM ranked_path WHERE query_id = %s", [before[0][0]])
-    town_conn.execute("DELETE FROM candidate_search WHERE query_id = %s", [before[0][0]])
-    score_queries(town_conn, workers=1)
-    assert rankings()[0] == before[0]
+    assert searched_again() == before
